@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+
+.PHONY: demo test lint format bench test-live constraints
+
+demo: $(READY)
+	@$(BIN)/lasthop demo
+	@echo "The command is $(BIN)/lasthop."
+
+test: $(READY)
+	@sh tools/install-postgresql.sh
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(READY)
+	$(BIN)/ruff check --fix-only --quiet .
+	$(BIN)/ruff format --quiet .
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks $(ARGS)
+
+test-live: $(READY)
+	sh tools/live/prepare.sh .live
+	$(BIN)/pytest -m live tests/live $(ARGS)
+
+# Moves every development dependency to its newest version.
+constraints:
+	rm -rf .venv
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m pip list --format=freeze --exclude lasthop --exclude pip --exclude setuptools > constraints.txt
+	touch $(READY)
+
+$(READY): pyproject.toml constraints.txt
+	@echo "Setting up .venv; the first time takes a minute or two."
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Lasthop needs Python 3.11 or later. Try: make PYTHON=python3.11")'
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@

@@ -1,0 +1,1 @@
+"""The vocabulary, the fact types and redaction."""

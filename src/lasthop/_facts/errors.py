@@ -1,0 +1,17 @@
+"""Errors about Lasthop's own set-up. Each message is one line that names the cause."""
+
+
+class LasthopError(Exception):
+    """The base of every error that Lasthop raises."""
+
+
+class SettingsError(LasthopError, ValueError):
+    """A setting has a value that cannot be used."""
+
+
+class StoreError(LasthopError):
+    """The store cannot be reached or used."""
+
+
+class NotFound(LasthopError, LookupError):
+    """The store holds nothing under that id."""

@@ -1,0 +1,164 @@
+"""What a run records. Facts hold ids, codes and counts, never content.
+
+These types are a stored format: add fields with defaults, and never rename or reuse a tag.
+"""
+
+from typing import Any
+
+from msgspec import Struct
+
+from lasthop._facts.causes import describe
+
+LANE_SIZE = 1 << 32
+"""Each process that records into a run numbers its facts in a lane of its own. The run's owner has lane 0."""
+
+
+class Failure(Struct, frozen=True, omit_defaults=True):
+    stage: str
+    cause: str
+    retry: str | None = None
+    retry_after_s: float | None = None
+    timeout_owner: str | None = None
+    by: str | None = None
+    """Who cancelled the run."""
+    error_type: str | None = None
+    location: str | None = None
+    """File name and line where an exception was raised."""
+    source: str | None = None
+    """The id of the fact that first recorded this failure. Its message is kept under that id."""
+    inferred: bool = False
+
+    @classmethod
+    def of(cls, stage: str, cause: str, **details: Any) -> "Failure":
+        """A failure with its cause's usual retry advice, unless `retry=` says otherwise."""
+        details.setdefault("retry", describe(cause).retry)
+        return cls(stage, cause, **details)
+
+    @property
+    def code(self) -> str:
+        return f"{self.stage}:{self.cause}"
+
+
+class Usage(Struct, omit_defaults=True):
+    """None is "not reported". Input includes cached tokens."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    thought_tokens: int | None = None
+    """Reasoning that the provider bills on top of `output_tokens`, as Gemini does."""
+    cost_usd: float | None = None
+
+
+class ProposedCall(Struct, omit_defaults=True):
+    tool: str
+    declared: bool = False
+    """Whether the process had a `lasthop.tool` of this name."""
+    by_provider: bool = False
+    """No code of the user's runs it: the provider does, in its sandbox, or it only carries structured output."""
+
+
+class Fact(Struct, tag_field="kind", omit_defaults=True, gc=False):
+    seq: int
+    at: float
+
+
+class Attached(Fact, tag="attached"):
+    """A process began to record into this run."""
+
+    pid: int
+
+
+class StageEntered(Fact, tag="stage_entered"):
+    name: str
+
+
+class StageLeft(Fact, tag="stage_left"):
+    entered: int
+    outcome: str = "ok"
+    failure: Failure | None = None
+
+
+class RequestSent(Fact, tag="request_sent"):
+    turn: int
+    """The `seq` of the turn's first request."""
+    api: str
+    host: str
+    model: str | None = None
+    offers_undeclared: bool = False
+
+
+class ResponseBegan(Fact, tag="response_began"):
+    request: int
+    status: int
+    provider_request_id: str | None = None
+
+
+class RequestEnded(Fact, tag="request_ended"):
+    request: int
+    outcome: str
+    failure: Failure | None = None
+    streamed: bool = False
+    served_model: str | None = None
+    usage: Usage | None = None
+    calls: tuple[ProposedCall, ...] = ()
+    unseen_calls: bool = False
+    """The caller may have got tool calls that are not in `calls`."""
+    price_as: str | None = None
+    """The model and `price_at` the address by which the store prices `usage`."""
+    price_at: str | None = None
+
+
+class ToolStarted(Fact, tag="tool_started"):
+    tool: str
+    effect_id: str | None = None
+    """Set for writes."""
+
+
+class ToolEnded(Fact, tag="tool_ended"):
+    started: int
+    outcome: str
+    failure: Failure | None = None
+    paused: bool = False
+    """The tool asked its framework to wait for a person."""
+
+
+class Paused(Fact, tag="paused"):
+    pass
+
+
+class Handled(Fact, tag="handled"):
+    """The application called `run.finish()`."""
+
+
+class Crashed(Fact, tag="crashed"):
+    """An exception or a guard ended a process that records into the run but does not own it."""
+
+    failure: Failure
+
+
+class RunEnded(Fact, tag="run_ended"):
+    failure: Failure | None = None
+    exit_status: int | None = None
+    """Set by `lasthop exec`; negative for a signal."""
+
+
+AnyFact = (
+    Attached
+    | StageEntered
+    | StageLeft
+    | RequestSent
+    | ResponseBegan
+    | RequestEnded
+    | ToolStarted
+    | ToolEnded
+    | Paused
+    | Handled
+    | Crashed
+    | RunEnded
+)
+
+
+def fact_id(run_id: str, seq: int) -> str:
+    return f"{run_id}:{seq}"

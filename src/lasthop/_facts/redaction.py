@@ -1,0 +1,81 @@
+"""Removes secrets, by key name and by the shape of the value, from whatever is about to be stored."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from typing import Any
+
+REDACTED = "[redacted]"
+
+# Matched against the end of a name, so that `access_token` is a secret and `max_tokens` or `token_count` is not.
+_SECRET_NAME = (
+    r"(?:pass(?:word|wd|phrase)|pwd|secret|(?<!page)(?<!page_)(?<!next)(?<!next_)token|credentials?|authorization"
+    r"|cookies?|(?:api|access|secret|private|account|signing|encryption|subscription|license|master)[-_ ]?keys?"
+    r"|(?<![a-z])(?:auth|jwt|bearer|cvv|cvc))"
+)
+_SECRET_KEY = re.compile(rf"{_SECRET_NAME}(?:[-_]?(?:value|hash|header|\d+))?$", re.IGNORECASE)
+
+# Every repetition is bounded or anchored, to keep the search linear on hostile text.
+_SECRET_VALUE = re.compile(
+    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]{0,30}PRIVATE KEY-----|\Z)"
+    r"|(?<![A-Za-z0-9])(?:"
+    r"sk-[\w*-]{12,}(?:\.{3}\w+)?|sk-[\w-]{0,12}(?:\*{3,}|\.{3})\w+"
+    r"|(?:[sr]k_(?:live|test)|whsec|gsk|hf|r8|gh[pousr]|github_pat|lsv2)_[\w*]{12,}"
+    r"|(?:xai|pplx|nvapi|csk|tvly)-[A-Za-z0-9_*]{20,}[\w-]*|(?:glpat|xox[abeprs])-[\w-]{12,}"
+    r"|AIza[\w-]{20,}|ya29\.[\w.-]{20,}|(?:AKIA|ASIA)[A-Z0-9]{16}|ABSK[A-Za-z0-9+/=]{20,}"
+    r"|(?<![_-])eyJ[\w-]{6,}\.[\w-]{2,}\.[\w-]*"
+    r")"
+)
+_AFTER_A_LABEL = (
+    re.compile(r"(://[^\s/:@]{0,200}:)[^\s/]{1,500}(?=@)"),
+    re.compile(r"(\bBearer\s{1,5})(?=[\w.~+/=-]{0,200}[\d_=-]|[\w.~+/=-]{20})[\w.~+/=-]{6,}", re.IGNORECASE),
+    re.compile(r"((?i:authorization)[\"']?\s{0,5}[:=]\s{0,5}[\"']?(?i:basic|token|digest)\s{1,5})[^\s\"',;]+"),
+    re.compile(r"([?&](?:key|sig|signature|x-amz-signature)=)[^\s&\"']+", re.IGNORECASE),
+    re.compile(rf"({_SECRET_NAME}\\?[\"']?\s{{0,5}}[:=]\s{{0,5}}\\?\")[^\"\\\n]+", re.IGNORECASE),
+    re.compile(rf"({_SECRET_NAME}[\"']?\s{{0,5}}[:=]\s{{0,5}}')[^'\n]+", re.IGNORECASE),
+    # After a colon, prose such as "invalid token: expired" is not a secret; a value with a digit or symbol may be.
+    re.compile(
+        rf"({_SECRET_NAME}(?:\s{{0,5}}=\s{{0,5}}|:\s{{0,5}}(?=[a-z]{{0,40}}[\d_*+/!@#$%^-])|(?<=password):\s{{0,5}}))"
+        r"(?!\[redacted)[^\s\"'\\&,;)]+",
+        re.IGNORECASE,
+    ),
+)
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def storable(text: str) -> str:
+    """Replace what neither database can hold: NUL and lone surrogates."""
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def redact_text(text: str) -> str:
+    text = _SECRET_VALUE.sub(REDACTED, text)
+    if ":" in text or "=" in text or "earer" in text:
+        for pattern in _AFTER_A_LABEL:
+            text = pattern.sub(rf"\1{REDACTED}", text)
+    return storable(text)
+
+
+def redact(value: Any) -> Any:
+    """A redacted copy of JSON-like data."""
+    if isinstance(value, str):
+        return redact_text(value)
+    if isinstance(value, Mapping):
+        return {
+            redact_id(str(key)): REDACTED if _is_secret(str(key), item) else redact(item) for key, item in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return [redact(item) for item in value]
+    return value
+
+
+def redact_id(identifier: str) -> str:
+    """Redact an id so that it still names one thing only, as when a JWT is used as a session id."""
+    redacted = redact_text(identifier)
+    if redacted == identifier:
+        return identifier
+    return f"{redacted}~{hashlib.sha256(identifier.encode(errors='surrogatepass')).hexdigest()[:16]}"
+
+
+def _is_secret(key: str, value: object) -> bool:
+    return value is not None and not isinstance(value, bool) and _SECRET_KEY.search(key[-60:]) is not None
