@@ -1,0 +1,52 @@
+"""Providers' error codes and types, in lower case without separators. Where several are present, the first wins."""
+
+from typing import TypeVar
+
+from lasthop._facts.vocabulary import Cause
+
+_Meaning = TypeVar("_Meaning")
+
+
+def _by_code(groups: dict[_Meaning, str]) -> dict[str, _Meaning]:
+    return {code: meaning for meaning, codes in groups.items() for code in codes.split()}
+
+
+CAUSE_OF_CODE = _by_code(
+    {
+        Cause.QUOTA_EXHAUSTED: "insufficientquota insufficientbalance insufficientcredits insufficientfunds "
+        "insufficientuserquota budgetexceeded billingerror billinghardlimitreached billingnotactive billingdisabled "
+        "creditlimit paymentrequired usagelimitreached arrearage exceededcurrentquotaerror blockedapiaccess",
+        Cause.CONTEXT_OVERFLOW: "contextlengthexceeded exceedcontextsizeerror contextwindowexceeded "
+        "contextwindowexceedederror modelmaxprompttokensexceeded",
+        Cause.CONTENT_FILTERED: "contentfilter contentfiltered contentpolicyviolation responsibleaipolicyviolation "
+        "datainspectionfailed moderationblocked",
+        Cause.INVALID_JSON: "toolusefailed jsonvalidatefailed outputparsefailed",
+        Cause.AUTH_INVALID: "invalidapikey apikeyinvalid apikeyexpired expiredtokenexception expiredtoken tokenexpired "
+        "unrecognizedclientexception invalidsignatureexception accesstokenexpired wrongapikey",
+        Cause.PERMISSION_DENIED: "unsupportedcountryregionterritory servicedisabled modeltermsrequired",
+        Cause.MODEL_NOT_FOUND: "modelnotfound deploymentnotfound modeldecommissioned invalidmodel unknownmodel "
+        "modelnotavailable modelnotsupported",
+        Cause.REQUEST_TOO_LARGE: "requesttoolarge payloadtoolarge",
+        Cause.OVERLOADED: "overloadederror overloaded serverisoverloaded serveroverloaded engineoverloaded "
+        "engineoverloadederror capacityexceeded servicetiercapacityexceeded nocapacity modelnotreadyexception "
+        "queueexceeded modelcapacityexhausted",
+        Cause.PROVIDER_TIMEOUT: "modeltimeoutexception timeouterror deadlineexceeded",
+    }
+)
+"""Codes that settle the cause."""
+
+STATUS_OF_CODE = _by_code(
+    {
+        429: "ratelimitexceeded ratelimiterror ratelimit ratelimited toomanyrequests resourceexhausted "
+        "throttlingexception servicequotaexceededexception",
+        401: "authenticationerror unauthenticated unauthorized",
+        403: "permissionerror permissiondenied accessdeniedexception forbidden",
+        404: "notfounderror notfound resourcenotfoundexception",
+        504: "timeout requesttimeout",
+        503: "unavailable serviceunavailable serviceunavailableexception serviceunavailableerror",
+        500: "servererror apierror internal internalerror internalservererror internalserverexception",
+        400: "invalidrequesterror invalidrequest invalidargument badrequesterror validationexception invalidprompt "
+        "failedprecondition",
+    }
+)
+"""Codes that say no more than a status does. They stand in for it inside a 200."""

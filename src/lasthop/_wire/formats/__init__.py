@@ -1,0 +1,19 @@
+"""One module per provider format."""
+
+from lasthop._wire.formats.anthropic import AnthropicReply
+from lasthop._wire.formats.bedrock import BedrockReply
+from lasthop._wire.formats.gemini import GeminiReply
+from lasthop._wire.formats.ollama import OllamaReply
+from lasthop._wire.formats.openai_chat import ChatReply
+from lasthop._wire.formats.openai_responses import ResponsesReply
+from lasthop._wire.reply import Reply
+from lasthop._wire.request import Api
+
+FORMATS: dict[Api, type[Reply]] = {
+    Api.OPENAI_CHAT: ChatReply,
+    Api.OPENAI_RESPONSES: ResponsesReply,
+    Api.ANTHROPIC: AnthropicReply,
+    Api.GEMINI: GeminiReply,
+    Api.BEDROCK: BedrockReply,
+    Api.OLLAMA: OllamaReply,
+}

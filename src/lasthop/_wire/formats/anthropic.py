@@ -1,0 +1,63 @@
+"""Anthropic Messages."""
+
+from lasthop._wire.reply import Reply
+from lasthop._wire.values import Json, count, fields, objects, text
+
+
+class AnthropicReply(Reply):
+    body_fields = ("content", "stop_reason")
+
+    def read_body(self, body: Json) -> None:
+        self.set_model(body.get("model"))
+        for index, block in enumerate(objects(body.get("content"))):
+            self._read_block(index, block)
+        self._read_ending(body, body)
+
+    def read_event(self, event: Json) -> None:
+        kind, index = event.get("type"), count(event.get("index"))
+        if kind == "content_block_delta":
+            delta = fields(event.get("delta"))
+            self.add_text(delta.get("text"))
+            if index in self.calls:
+                self.add_arguments(self.calls[index], delta.get("partial_json"))
+        elif kind == "content_block_start":
+            block = fields(event.get("content_block"))
+            self._read_block(index, block)
+            if index in self.calls and not block.get("input"):
+                self.add_arguments(self.calls[index], "")
+        elif kind == "content_block_stop":
+            self.call_is_actionable = self.call_is_actionable or index in self.calls
+        elif kind == "message_start":
+            self.read_body(fields(event.get("message")))
+        elif kind == "message_delta":
+            self._read_ending(fields(event.get("delta")), event)
+            self.call_is_actionable = bool(self.calls)
+        elif kind == "message_stop":
+            self.ended = True
+
+    def _read_block(self, index: int | None, block: Json) -> None:
+        kind = text(block.get("type"))
+        if kind == "tool_use":
+            call = self.call(index, block.get("name"), block.get("id"))
+            self.add_arguments(call, block.get("input"))
+        elif kind == "text":
+            self.add_text(block.get("text"))
+        elif kind not in ("thinking", "redacted_thinking"):
+            self.has_content = True
+            self.reached_outside = self.reached_outside or kind == "mcp_tool_use"
+
+    def _read_ending(self, message: Json, holder_of_usage: Json) -> None:
+        reason = message.get("stop_reason")
+        self.finish(reason)
+        # Both may rightly come before any text.
+        self.has_content = self.has_content or reason in ("stop_sequence", "pause_turn")
+        usage = fields(holder_of_usage.get("usage"))
+        self.set_usage_apart_from_cache(
+            # Gateways restate the input as 0 at the end of a stream.
+            count(usage.get("input_tokens"))
+            or (0 if "input_tokens" in usage and not self.usage.input_tokens else None),
+            # The count in `message_start` is a placeholder, and would pass for the total if the stream were cut.
+            count(usage.get("output_tokens")) if reason or message.get("content") else None,
+            count(usage.get("cache_read_input_tokens")),
+            count(usage.get("cache_creation_input_tokens")),
+        )

@@ -1,0 +1,51 @@
+"""Gemini and Vertex AI `generateContent`. A stream's events have the shape of a whole body."""
+
+from lasthop._facts.vocabulary import Cause
+from lasthop._wire.reply import Reply
+from lasthop._wire.values import Json, count, fields, objects
+
+# Vertex sends the enum's number when the request asks for `enum-encoding=int`.
+_FINISH_REASONS = (
+    *(None, "STOP", "MAX_TOKENS", "SAFETY", "RECITATION", "OTHER", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII"),
+    *("MALFORMED_FUNCTION_CALL", "MODEL_ARMOR"),
+)
+_NOT_AN_ANSWER = frozenset({"text", "thought", "thoughtSignature"})
+
+
+class GeminiReply(Reply):
+    body_fields = ("candidates", "promptFeedback", "usageMetadata")
+
+    def read_body(self, body: Json) -> None:
+        self.set_model(body.get("modelVersion"))
+        if fields(body.get("promptFeedback")).get("blockReason"):
+            self.finished, self.bad_ending = True, Cause.CONTENT_FILTERED
+        for candidate in objects(body.get("candidates")):
+            for part in objects(fields(candidate.get("content")).get("parts")):
+                self._read_part(part)
+            reason = candidate.get("finishReason")
+            if type(reason) is int:
+                reason = _FINISH_REASONS[reason] if 0 <= reason < len(_FINISH_REASONS) else "OTHER"
+            if reason != "FINISH_REASON_UNSPECIFIED":
+                self.finish(reason)
+        usage = fields(body.get("usageMetadata"))
+        prompt = count(usage.get("promptTokenCount"))
+        self.set_usage(
+            input_tokens=None if prompt is None else prompt + (count(usage.get("toolUsePromptTokenCount")) or 0),
+            output_tokens=count(usage.get("candidatesTokenCount")),
+            cache_read_tokens=count(usage.get("cachedContentTokenCount")),
+            thought_tokens=count(usage.get("thoughtsTokenCount")),
+        )
+
+    def read_event(self, event: Json) -> None:
+        self.read_body(event)
+
+    def _read_part(self, part: Json) -> None:
+        if "functionCall" in part:
+            function = fields(part["functionCall"])
+            # A part without a name continues a call whose arguments are streamed.
+            if function.get("name") or not self.calls:
+                self.call(len(self.calls), function.get("name"), function.get("id"))
+            self.call_is_actionable = True
+        elif not part.get("thought"):
+            self.add_text(part.get("text"))
+            self.has_content = self.has_content or not part.keys() <= _NOT_AN_ANSWER

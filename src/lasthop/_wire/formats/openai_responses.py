@@ -1,0 +1,93 @@
+"""The OpenAI Responses API."""
+
+from collections.abc import Hashable
+
+from lasthop._facts.vocabulary import Cause
+from lasthop._wire.reply import Reply
+from lasthop._wire.values import Json, amount, count, fields, objects, text
+
+_CLIENT_CALLS = frozenset(
+    {"function_call", "custom_tool_call", "computer_call", "local_shell_call", "shell_call", "apply_patch_call"}
+)
+_LAST_EVENTS = frozenset(
+    {"response.completed", "response.incomplete", "response.failed", "response.cancelled", "response.done"}
+)
+
+
+class ResponsesReply(Reply):
+    body_fields = ("output", "status")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._latest_call: Hashable = None
+
+    def read_body(self, body: Json) -> None:
+        self.set_model(body.get("model"))
+        self._read_usage(fields(body.get("usage")))
+        output = objects(body.get("output"))
+        # The closing event restates the calls, and is what frameworks act on. Some servers leave its output empty.
+        if any(text(item.get("type")) in _CLIENT_CALLS for item in output):
+            self.calls.clear()
+        for index, item in enumerate(output):
+            self._read_item(index, item)
+        status = text(body.get("status"))
+        if status in ("queued", "in_progress"):
+            self.deferred = not self.ended
+        elif status == "failed":
+            self.error = body
+        elif status in ("incomplete", "cancelled"):
+            self.finish(fields(body.get("incomplete_details")).get("reason") or status)
+            self.bad_ending = self.bad_ending or Cause.STREAM_INTERRUPTED
+        self.finished = True
+
+    def read_event(self, event: Json) -> None:
+        kind = text(event.get("type"))
+        if kind == "response.output_text.delta":
+            self.add_text(event.get("delta"))
+        elif kind == "response.function_call_arguments.delta":
+            key = count(event.get("output_index"))
+            self.add_arguments(self.call(key if key in self.calls else self._latest_call), event.get("delta"))
+        elif kind in ("response.function_call_arguments.done", "response.custom_tool_call_input.done"):
+            self.call_is_actionable = True
+        elif kind in ("response.output_item.added", "response.output_item.done"):
+            item, index = fields(event.get("item")), count(event.get("output_index"))
+            self._read_item(text(item.get("call_id")) if index is None else index, item)
+            if kind.endswith("done") and text(item.get("type")) in _CLIENT_CALLS:
+                self.call_is_actionable = True
+        elif kind in _LAST_EVENTS:
+            self.ended = True
+            response = fields(event.get("response"))
+            self.read_body({**response, "status": response.get("status") or kind.removeprefix("response.")})
+            if response.get("error"):
+                self.error = response
+        elif kind.startswith("response.refusal."):
+            self.bad_ending = Cause.REFUSED
+        elif "response" in event:
+            self.set_model(fields(event["response"]).get("model"))
+
+    def _read_item(self, key: Hashable, item: Json) -> None:
+        kind = text(item.get("type"))
+        if kind in _CLIENT_CALLS:
+            self._latest_call = key
+            call = self.call(key, item.get("name") or kind.removesuffix("_call"), item.get("call_id"))
+            if kind == "function_call":
+                call.arguments = None
+                self.add_arguments(call, item.get("arguments") or "")
+        elif kind == "message":
+            for part in objects(item.get("content")):
+                if part.get("type") == "refusal":
+                    self.bad_ending = Cause.REFUSED
+                self.add_text(part.get("text"))
+        elif kind and kind != "reasoning":
+            self.has_content = True
+            self.reached_outside = self.reached_outside or kind == "mcp_call"
+
+    def _read_usage(self, usage: Json) -> None:
+        details = fields(usage.get("input_tokens_details"))
+        self.set_usage(
+            input_tokens=count(usage.get("input_tokens")),
+            output_tokens=count(usage.get("output_tokens")),
+            cache_read_tokens=count(details.get("cached_tokens")),
+            cache_write_tokens=count(details.get("cache_write_tokens")),
+            cost_usd=None if usage.get("is_byok") else amount(usage.get("cost")),
+        )

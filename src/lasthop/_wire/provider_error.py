@@ -1,0 +1,165 @@
+"""Collects what a provider said about a failure, from the many shapes that error bodies take."""
+
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+
+import msgspec
+
+from lasthop._wire.values import Json, amount, fields, parse, text
+
+MAX_ERROR_BODY = 64 * 1024
+_MAX_DEPTH = 8
+
+# Only these fields are read. Others, such as `failed_generation` and `input`, hold what the model or the user said.
+_CODE_FIELDS = ("code", "type", "status", "status_code", "reason", "error_type", "error_code", "__type", "quotaId")
+_TEXT_FIELDS = ("error", "message", "Message", "msg", "detail", "title", "error_msg", "status_msg", "raw", "errors")
+_NESTED_FIELDS = ("innererror", "inner_error", "details", "violations", "metadata", "base_resp")
+_WAIT_FIELDS = ("retry_after", "retryAfter", "retry_after_seconds", "retryDelay", "estimated_time")
+
+_UNIT_SECONDS = {"ms": 0.001, "mil": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "hou": 3600, "day": 86400}
+_QUANTITY = r"(\d{1,9}(?:\.\d{1,12})?) ?(milliseconds?|ms|seconds?|secs?|s|minutes?|mins?|m|hours?|h|days?)(?![a-z])"
+_STATED_WAIT = re.compile(
+    r"(?:(?:try|tried)(?: again| your request)? (?:in|after)|wait(?: for)?|resets? (?:in|after)|available in)"
+    rf":? (?:about |approximately |~)?((?:{_QUANTITY}(?:,| and)? ?){{1,4}})",
+    re.IGNORECASE,
+)
+
+
+class ProviderError(msgspec.Struct):
+    status: int
+    """The HTTP status; inside a 200, the status that the body states, if any."""
+    codes: set[str] = set()
+    """Every code and type, in lower case without separators."""
+    texts: list[str] = []
+    retry_after_s: float | None = None
+    is_json: bool = True
+    is_page: bool = False
+    is_challenge: bool = False
+
+    @property
+    def message(self) -> str:
+        return " ".join(dict.fromkeys(self.texts))
+
+
+def carries_error(document: Json, has_answer: bool = True) -> bool:
+    """Whether a 200's body or event is an error. `"error": null` and an all-empty error object are not."""
+    error = document.get("error")
+    if (error and (type(error) is not dict or any(error.values()))) or document.get("type") in (
+        "error",
+        "response.error",
+    ):
+        return True
+    if has_answer:
+        return document.get("object") == "error"
+    stated = any(type(code := document.get(field)) is int and code not in (0, 200) for field in _CODE_FIELDS)
+    return bool(
+        document.get("object") == "error"
+        or document.get("errors")
+        or document.get("success") is False
+        or fields(document.get("base_resp")).get("status_code")
+        or "__type" in document
+        or stated
+    )
+
+
+def read_error_body(status: int, headers: Mapping[str, str], body: bytes, now: float) -> ProviderError:
+    body = body[:MAX_ERROR_BODY].strip()
+    event = re.search(rb"^data: ?(\{.*)", body, re.MULTILINE)
+    document = parse(event[1] if event else body)
+    if type(document) in (dict, list):
+        return read_error(status, headers, document, now)
+    words = body.decode(errors="replace")
+    is_page = words.startswith("<")
+    if is_page:
+        title = re.search(r"<title[^>]{0,100}>([^<]{0,300})", words, re.IGNORECASE)
+        words = title[1] if title else ""
+    error = read_error(status, headers, words, now)
+    error.is_json, error.is_page = False, is_page
+    return error
+
+
+def read_error(status: int, headers: Mapping[str, str], document: object, now: float | None = None) -> ProviderError:
+    error = ProviderError(status, is_challenge="cf-mitigated" in headers or "x-vercel-mitigated" in headers)
+    _add_code(error, headers.get("x-amzn-errortype", "").partition(":")[0])
+    _collect(error, document, 0)
+    waits = (_header_wait(headers, now), error.retry_after_s, _stated_wait(error.message))
+    error.retry_after_s = next((wait for wait in waits if wait is not None), None)
+    return error
+
+
+def _collect(error: ProviderError, value: object, depth: int) -> None:
+    if depth > _MAX_DEPTH:
+        return
+    if type(value) is str:
+        _collect_text(error, value[:4000], depth)
+    elif type(value) is list:
+        for item in value[:10]:
+            _collect(error, item, depth + 1)
+    elif type(value) is dict:
+        for field in _CODE_FIELDS:
+            _add_code(error, value.get(field))
+        for field in _WAIT_FIELDS:
+            if field in value and error.retry_after_s is None:
+                error.retry_after_s = _seconds(value[field])
+        if value.get("cloudflare_error"):
+            error.codes.add("cloudflareerror")
+        if value.get("flagged_input") is not None:
+            error.codes.add("contentfilter")
+        for field in (*_TEXT_FIELDS, *_NESTED_FIELDS):
+            _collect(error, value.get(field), depth + 1)
+
+
+def _collect_text(error: ProviderError, words: str, depth: int) -> None:
+    # Gateways wrap the upstream's JSON in a string of their own.
+    start, end = words.find("{"), words.rfind("}") + 1
+    wrapped = fields(parse(words[start:end])) if 0 <= start < end else {}
+    is_wrapper = "error" in wrapped or "message" in wrapped
+    words = (words[:start] + words[end:] if is_wrapper else words).strip()
+    if words and len(error.texts) < 10:
+        error.texts.append(words)
+    if is_wrapper:
+        _collect(error, wrapped, depth + 1)
+
+
+def _add_code(error: ProviderError, value: object) -> None:
+    code = str(value) if type(value) is int and abs(value) < 10**9 else text(value)[:200]
+    if re.fullmatch(r"[45]\d\d", code, re.ASCII):
+        error.status = int(code) if error.status == 200 else error.status
+    elif code:
+        error.codes.add(re.sub(r"[^a-z0-9]", "", code.rpartition("#")[2].lower()))
+
+
+def _seconds(value: object) -> float | None:
+    try:
+        return amount(float(value.removesuffix("s")) if type(value) is str else value)
+    except ValueError:
+        return None
+
+
+def _header_wait(headers: Mapping[str, str], now: float | None) -> float | None:
+    if (milliseconds := _seconds(headers.get("retry-after-ms"))) is not None:
+        return milliseconds / 1000
+    value = headers.get("retry-after", "")
+    if (seconds := _seconds(value)) is not None:
+        return seconds
+    # A date is on the server's clock, so the server's own Date is the better "now".
+    until, start = _timestamp(value), _timestamp(headers.get("date", "")) or now
+    return None if until is None or start is None else max(0.0, round(until - start, 3))
+
+
+def _timestamp(date: str) -> float | None:
+    try:
+        moment: datetime = parsedate_to_datetime(date)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError):
+        return None
+
+
+def _stated_wait(message: str) -> float | None:
+    match = _STATED_WAIT.search(message)
+    if match is None:
+        return None
+    parts = re.findall(_QUANTITY, match[1].lower())
+    return round(sum(float(number) * _UNIT_SECONDS[unit[:3]] for number, unit in parts), 6)

@@ -1,0 +1,194 @@
+"""Follows one successful response's body, and says how much of it a client may safely see."""
+
+from collections.abc import Iterator, Mapping
+
+import msgspec
+
+from lasthop._facts.facts import Failure
+from lasthop._facts.vocabulary import Cause, Stage
+from lasthop._wire.classify import classify
+from lasthop._wire.formats import FORMATS
+from lasthop._wire.framing import DONE, MALFORMED, AwsEventStream, Event, Framer, JsonLines, ServerSentEvents
+from lasthop._wire.provider_error import carries_error, read_error
+from lasthop._wire.request import Api, ModelRequest
+from lasthop._wire.values import NOT_JSON, Json, TooComplex, objects, parse
+
+_SSE_OPENINGS = (b"data:", b"event:", b"id:", b"retry:", b"error:", b":")
+_PADDING = b" \t\r\n\xef\xbb\xbf"
+
+
+class Judgement(msgspec.Struct, frozen=True):
+    failure: Failure | None = None
+    message: str = ""
+    broken: bool = False
+    """A client must not go on as if this reply were whole."""
+
+
+class ReplyReader:
+    """Feed it the decoded body. It raises TooComplex rather than hold more than `limit` bytes."""
+
+    def __init__(self, request: ModelRequest, headers: Mapping[str, str], limit: int) -> None:
+        self.reply = FORMATS[request.api]()
+        self.received = 0
+        self.hold_from: int | None = None
+        """The offset from which bytes must wait for the judgement, because a client could run a tool on them."""
+        self._request = request
+        self._headers = headers
+        self._limit = limit
+        self._content_type = headers.get("content-type", "").lower()
+        self._body = bytearray()
+        self._framer: Framer | None = None
+        self._is_one_document = False
+        self._has_events = False
+        self._malformed = False
+
+    @property
+    def streamed(self) -> bool:
+        return self._framer is not None or self._has_events
+
+    @property
+    def is_decided(self) -> bool:
+        """No later byte can change the judgement."""
+        return self.reply.ended or (self.reply.error is not None and bool(self.reply.calls))
+
+    def feed(self, data: bytes) -> None:
+        self.received += len(data)
+        if self._framer is None:
+            self._body += data
+            self._framer = None if self._is_one_document else self._choose_framer()
+            if self._framer is not None:
+                data, self._body = bytes(self._body), bytearray()
+        if self._framer is not None:
+            self._read_events(self._framer.feed(data))
+        held = 0 if self.hold_from is None else self.received - self.hold_from
+        if (self._framer.buffered if self._framer else len(self._body)) + max(held, self.reply.size) > self._limit:
+            raise TooComplex
+
+    def judge(self) -> Judgement:
+        """The judgement on a body that has ended in good order, or is decided."""
+        if self._framer is not None:
+            self._read_events(self._framer.close())
+        elif problem := self._read_document():
+            return problem
+        reply = self.reply
+        has_calls, has_end = bool(reply.calls), reply.ended or reply.finished
+        if reply.error is not None:
+            return self._judge_error(reply.error, broken=has_calls or (self.streamed and not has_end))
+        if self.streamed and not has_end:
+            return self.judge_cut()
+        if reply.bad_ending is not None:
+            stage = Stage.RESPONSE_PARSE
+            if reply.bad_ending in (Cause.PROVIDER_ERROR, Cause.OVERLOADED, Cause.STREAM_INTERRUPTED):
+                stage = Stage.STREAM_ASSEMBLY if self.streamed else Stage.PROVIDER_DISPATCH
+            return Judgement(Failure.of(stage, reply.bad_ending), broken=has_calls)
+        if self.streamed and not reply.finished and self._has_unfinished_call():
+            return self.judge_cut()
+        if self._malformed or not all(call.is_usable for call in reply.calls.values()):
+            return Judgement(Failure.of(Stage.RESPONSE_PARSE, Cause.INVALID_JSON), broken=has_calls)
+        if not has_calls and not reply.deferred and (reply.promises_a_call or not reply.has_content):
+            return Judgement(Failure.of(Stage.RESPONSE_PARSE, Cause.EMPTY_RESPONSE))
+        return Judgement()
+
+    def judge_unfinished(self) -> Judgement | None:
+        """The judgement on a body that the client stopped reading, if what came so far allows one."""
+        if self.reply.error is not None or self.reply.finished:
+            return self.judge()
+        if self._malformed:
+            return Judgement(Failure.of(Stage.RESPONSE_PARSE, Cause.INVALID_JSON), broken=True)
+        return None
+
+    def judge_cut(self) -> Judgement:
+        """The judgement on a body that broke off."""
+        if self.reply.error is not None:
+            return self._judge_error(self.reply.error, broken=True)
+        cause = Cause.PARTIAL_TOOL_CALL if self.reply.calls else Cause.STREAM_INTERRUPTED
+        return Judgement(Failure.of(Stage.STREAM_ASSEMBLY, cause), broken=True)
+
+    def _judge_error(self, document: Json, broken: bool) -> Judgement:
+        error = read_error(200, self._headers, document)
+        stage = Stage.STREAM_ASSEMBLY if self.streamed else Stage.PROVIDER_DISPATCH
+        return Judgement(classify(error, stage), error.message, broken)
+
+    def _has_unfinished_call(self) -> bool:
+        # A gateway may close a cut stream with its own end marker, before the first byte of the arguments.
+        return any(
+            not call.is_usable or (call.lacks_arguments and self._request.tools.get(call.name, True))
+            for call in self.reply.calls.values()
+        )
+
+    def _choose_framer(self) -> Framer | None:
+        """Go by the first bytes, since gateways mislabel streams, and label errors as streams."""
+        if "amazon.eventstream" in self._content_type:
+            return AwsEventStream()
+        opening = bytes(self._body[:4096]).lstrip(_PADDING)
+        if opening.startswith(_SSE_OPENINGS):
+            return ServerSentEvents()
+        if opening.startswith(b"{") and self._request.api is Api.OLLAMA and "ndjson" in self._content_type:
+            return JsonLines()
+        if len(self._body) < 4096 and any(known.startswith(opening) for known in _SSE_OPENINGS):
+            return None
+        if "event-stream" in self._content_type and not opening.startswith((b"{", b"[", b"<")):
+            return ServerSentEvents()
+        self._is_one_document = True
+        return None
+
+    def _read_events(self, events: Iterator[Event]) -> None:
+        reply = self.reply
+        for event, start in events:
+            if self.is_decided:
+                return
+            self._read_event(event)
+            is_closing = reply.call_is_actionable or reply.ended or reply.bad_ending or reply.error
+            if is_closing and reply.calls and self.hold_from is None:
+                self.hold_from = start
+
+    def _read_event(self, event: Json) -> None:
+        self._has_events = True
+        if event is DONE:
+            # Only in Chat Completions is this the format's own end. Elsewhere a gateway added it.
+            self.reply.ended = self._request.api is Api.OPENAI_CHAT or self.reply.finished
+        elif event is MALFORMED:
+            self._malformed = True
+        else:
+            self.reply.read_event(event)
+            if self.reply.error is None and carries_error(event):
+                self.reply.error = event
+
+    def _read_document(self) -> Judgement | None:
+        body, self._body = self._body, bytearray()
+        opening = bytes(body[:4096]).lstrip(_PADDING)[:1]
+        expects_stream = self._request.streamed
+        document = parse(body)
+        if document is NOT_JSON and self._request.api is Api.OLLAMA and expects_stream and opening == b"{":
+            self._framer = JsonLines()
+            self._read_events(self._framer.feed(bytes(body) + b"\n"))
+            return None
+        if document is NOT_JSON:
+            if expects_stream and opening in (b"", b"[", b"{"):
+                self._has_events = True
+                return self.judge_cut()
+            causes = {b"": Cause.EMPTY_RESPONSE, b"{": Cause.INVALID_JSON, b"[": Cause.INVALID_JSON}
+            return self._unusable(causes.get(opening, Cause.UNEXPECTED_CONTENT))
+        if type(document) is list and self._request.api is Api.GEMINI and expects_stream:
+            for event in objects(document):
+                self._read_event(event)
+            self._has_events = True
+            return None
+        document = document[0] if type(document) is list and len(document) == 1 else document
+        if document in ({}, [], None, ""):
+            return self._unusable(Cause.EMPTY_RESPONSE)
+        if type(document) is not dict:
+            return self._unusable(Cause.UNEXPECTED_CONTENT)
+        self.reply.read_body(document)
+        if carries_error(document, has_answer=self.reply.has_content or bool(self.reply.calls)):
+            return self._judge_error(document, broken=expects_stream or bool(self.reply.calls))
+        if not any(field in document for field in self.reply.body_fields):
+            is_envelope = "usage" in document or "model" in document
+            return self._unusable(Cause.EMPTY_RESPONSE if is_envelope else Cause.UNEXPECTED_CONTENT)
+        if self._request.api is Api.OLLAMA and document.get("done") is False:
+            return self.judge_cut()
+        return None
+
+    def _unusable(self, cause: Cause) -> Judgement:
+        # A client that waits for events finds none in such a body, and would end without a word.
+        return Judgement(Failure.of(Stage.RESPONSE_PARSE, cause), broken=self._request.streamed)

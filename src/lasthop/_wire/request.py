@@ -1,0 +1,94 @@
+"""Recognises a model request by the end of its path, on any host."""
+
+import re
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import Any
+
+import msgspec
+
+from lasthop._wire.values import Json, fields, name, objects, text
+
+
+class Api(StrEnum):
+    OPENAI_CHAT = "openai-chat"
+    OPENAI_RESPONSES = "openai-responses"
+    ANTHROPIC = "anthropic-messages"
+    GEMINI = "gemini"
+    BEDROCK = "bedrock"
+    OLLAMA = "ollama"
+
+
+_ROUTES = (
+    (re.compile(r"(?:/deployments/(?P<model>[^/]+))?/chat/completions$"), Api.OPENAI_CHAT),
+    (re.compile(r"(?:/models/(?P<model>[^/]+))?:(?:generateContent|(?P<stream>streamGenerateContent))$"), Api.GEMINI),
+    (re.compile(r"/model/(?P<model>.+)/converse(?P<stream>-stream)?$"), Api.BEDROCK),
+    (re.compile(r"/anthropic/models/(?P<model>[^/]+):(?:rawPredict|(?P<stream>streamRawPredict))$"), Api.ANTHROPIC),
+    (re.compile(r"/model/(?P<model>.*anthropic\..+)/invoke(?P<stream>-with-response-stream)?$"), Api.ANTHROPIC),
+)
+# Ordinary applications have these paths too, so the body must name a model or hold only fields of the API.
+_SHARED_ROUTES: tuple[tuple[str, Api, set[str]], ...] = (
+    ("/responses", Api.OPENAI_RESPONSES, {"input", "instructions", "prompt", "previous_response_id", "tools"}),
+    ("/v1/messages", Api.ANTHROPIC, {"messages", "max_tokens", "system", "tools"}),
+    ("/converse", Api.BEDROCK, {"messages", "system", "inferenceConfig", "toolConfig"}),
+    ("/api/chat", Api.OLLAMA, set()),
+)
+_ENDINGS = (
+    *(ending for ending, _, _ in _SHARED_ROUTES),
+    *("/chat/completions", "enerateContent", "/converse-stream", "awPredict", "/invoke", "-with-response-stream"),
+)
+_top_level = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+class ModelRequest(msgspec.Struct, frozen=True):
+    api: Api
+    model: str | None = None
+    streamed: bool = False
+    tools: dict[str, bool] = {}
+    """The tools on offer, and whether each takes arguments."""
+
+
+def may_be_model_request(method: str, path: str) -> bool:
+    return method == "POST" and path.rstrip("/").endswith(_ENDINGS)
+
+
+def read_request(path: str, body: bytes) -> ModelRequest | None:
+    path = path.rstrip("/")
+    try:
+        raw = _top_level(body)
+    except (ValueError, RecursionError):
+        raw = None
+    # The conversation is skipped, not parsed: it is most of the body.
+    wanted = ("model", "stream", "tools", "toolConfig", "functions")
+    head = {key: _small_value(raw[key]) for key in wanted if raw and key in raw}
+
+    for pattern, api in _ROUTES:
+        if match := pattern.search(path):
+            return _model_request(api, head, match.groupdict())
+    for ending, api, own_fields in _SHARED_ROUTES:
+        if path.endswith(ending) and raw is not None and ("model" in raw or raw.keys() - {"stream"} <= own_fields):
+            return _model_request(api, head, {})
+    return None
+
+
+def _small_value(raw: msgspec.Raw) -> Any:
+    try:
+        return msgspec.json.decode(raw)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _model_request(api: Api, head: Json, from_path: dict[str, str | None]) -> ModelRequest:
+    streamed = bool(from_path.get("stream") or head.get("stream", api is Api.OLLAMA))
+    model = name(head.get("model")) or name(from_path.get("model"))
+    return ModelRequest(api, model, streamed, dict(_offered_tools(head)))
+
+
+def _offered_tools(head: Json) -> Iterator[tuple[str, bool]]:
+    offers = objects(head.get("tools") or head.get("functions") or fields(head.get("toolConfig")).get("tools"))
+    for offer in offers:
+        group = offer.get("functionDeclarations") or offer.get("function_declarations") or offer.get("tools")
+        for tool in objects(group) or [fields(offer.get("function") or offer.get("toolSpec")) or offer]:
+            if tool_name := text(tool.get("name")):
+                schema = fields(tool.get("parameters") or tool.get("input_schema") or tool.get("inputSchema"))
+                yield tool_name, bool(fields(schema.get("json") or schema).get("properties"))

@@ -1,0 +1,62 @@
+"""Reads JSON that may hold anything. A value of the wrong type reads as absent."""
+
+import json
+import re
+from typing import Any
+
+import msgspec
+
+Json = dict[str, Any]
+
+NOT_JSON = object()
+_NO_FIELDS: Json = {}
+_MAX_VALUES = 400_000
+_NAME = re.compile(r"[\w.:/@+=~ -]{1,200}", re.ASCII)
+_decode = msgspec.json.Decoder().decode
+
+
+class TooComplex(Exception):
+    """Parsing this JSON would take many times its size in memory."""
+
+
+def parse(data: bytes | bytearray | str) -> Any:
+    if len(data) > _MAX_VALUES:
+        raw = data.encode(errors="replace") if isinstance(data, str) else data
+        if sum(map(raw.count, (b",", b"[", b"{"))) > _MAX_VALUES:
+            raise TooComplex
+    try:
+        return _decode(data)
+    except (ValueError, RecursionError):
+        pass
+    # The SDKs read with the standard library, which also takes NaN, lone surrogates and a BOM.
+    try:
+        return json.loads(data)
+    except (ValueError, RecursionError):
+        return NOT_JSON
+
+
+def fields(value: object) -> Json:
+    return value if type(value) is dict else _NO_FIELDS
+
+
+def objects(value: object) -> list[Json]:
+    return [item for item in value if type(item) is dict] if type(value) is list else []
+
+
+def text(value: object) -> str:
+    return value if type(value) is str else ""
+
+
+def count(value: object) -> int | None:
+    if type(value) is float and value.is_integer():
+        value = int(value)
+    return value if type(value) is int and 0 <= value < 2**40 else None
+
+
+def amount(value: object) -> float | None:
+    return float(value) if isinstance(value, int | float) and type(value) is not bool and 0 <= value < 1e9 else None
+
+
+def name(value: object) -> str | None:
+    """A model, tool or request id. Anything that looks like prose is dropped, since facts hold no content."""
+    return value if type(value) is str and _NAME.fullmatch(value) and value.count(" ") < 4 else None
