@@ -1,0 +1,1 @@
+"""Facts in; verdict, explanation and report out. No I/O."""

@@ -1,0 +1,128 @@
+"""The chain of stages, and the ten questions that walk it."""
+
+from typing import NamedTuple
+
+from lasthop._diagnosis.reducer import Diagnosis
+from lasthop._diagnosis.timeline import hops_of
+from lasthop._diagnosis.verdict import Step
+from lasthop._diagnosis.wording import counted, listed
+from lasthop._facts.causes import describe
+from lasthop._facts.vocabulary import Cause, EffectStatus, Outcome, Safety, Stage, State
+
+_ANSWERS = {Outcome.OK.value: "yes", Outcome.FAILED.value: "no", Outcome.UNKNOWN.value: "unknown"}
+
+
+class Link(NamedTuple):
+    stage: str
+    status: str
+    evidence: str = ""
+
+
+class Answer(NamedTuple):
+    key: str
+    question: str
+    answer: str
+    evidence: str = ""
+
+
+def chain_of(diagnosis: Diagnosis) -> list[Link]:
+    """Each stage as its latest evidence shows it. A run that never streamed has no `stream_assembly`."""
+    steps: dict[str, list[Step]] = {stage.value: [] for stage in Stage}
+    for step in diagnosis.verdict.timeline:
+        steps.setdefault(step.stage, []).append(step)
+    if not steps[Stage.STREAM_ASSEMBLY]:
+        del steps[Stage.STREAM_ASSEMBLY]
+    return [_link(diagnosis, stage, evidence) for stage, evidence in steps.items()]
+
+
+def _link(diagnosis: Diagnosis, stage: str, steps: list[Step]) -> Link:
+    verdict = diagnosis.verdict
+    if verdict.terminal_blocker == stage:
+        blocking = [step for step in steps if step.reason_codes == [verdict.cause]]
+        return Link(stage, Outcome.FAILED, _evidence(blocking[-1]) if blocking else describe(verdict.cause).label)
+    if stage == Stage.TOOL_EXECUTION and diagnosis.unwatched:
+        return Link(stage, Outcome.UNKNOWN, f"not declared: {listed(diagnosis.unwatched)}")
+    if stage == Stage.ORCHESTRATION and (not steps or verdict.state == State.FINISHED):
+        if verdict.state == State.FINISHED:
+            return Link(stage, Outcome.OK, "the run came to its end")
+        if diagnosis.trail.tool_calls and any(turn.calls for turn in diagnosis.trail.turns):
+            return Link(stage, Outcome.OK, "the model asked for tools, and tools ran")
+    if not steps:
+        return Link(stage, Outcome.UNKNOWN)
+    if stage == Stage.TOOL_EXECUTION:
+        # Only a later call of the same tool makes up for one that failed.
+        latest = {step.name: step for step in steps}.values()
+        if trouble := [step for step in latest if step.status != Outcome.OK]:
+            return Link(stage, trouble[-1].status, _evidence(trouble[-1]))
+        return Link(stage, Outcome.OK, listed([step.name or "own step" for step in steps if step.status == Outcome.OK]))
+    return Link(stage, steps[-1].status, _evidence(steps[-1]))
+
+
+def _evidence(step: Step) -> str:
+    subject = f"turn {step.turn}" if step.turn else step.name
+    facts = [f"HTTP {step.http_status}"] if step.http_status else []
+    facts += [describe(code).label for code in step.reason_codes]
+    if step.status == Outcome.UNKNOWN:
+        facts.append("begun, no result seen")
+    return ": ".join(part for part in (subject, ", ".join(facts)) if part)
+
+
+def questions_of(diagnosis: Diagnosis) -> list[Answer]:
+    links = chain_of(diagnosis)
+    by_stage = {link.stage: link for link in links}
+
+    def from_stage(stage: str) -> tuple[str, str]:
+        return _ANSWERS[by_stage[stage].status], by_stage[stage].evidence
+
+    def stages(status: str) -> str:
+        return ", ".join(link.stage for link in links if link.status == status)
+
+    validation = [by_stage[Stage.SCHEMA_VALIDATION], by_stage[Stage.PUBLICATION_VALIDATION]]
+    telling = min(validation, key=lambda link: (link.status != Outcome.FAILED, link.status != Outcome.OK))
+    dispatched, responded, parsed = _last_turn_answers(diagnosis)
+    return [
+        Answer("dispatched", "Was the request dispatched?", *dispatched),
+        Answer("provider_responded", "Has the provider responded?", *responded),
+        Answer("parsed", "Was the reply parsed?", *parsed),
+        Answer("orchestrated", "Was the next step orchestrated?", *from_stage(Stage.ORCHESTRATION)),
+        Answer("tool_effect_complete", "Is every tool effect complete?", *_effects_answer(diagnosis)),
+        Answer("validated", "Was the answer validated?", *from_stage(telling.stage)),
+        Answer("committed", "Was the answer committed?", *from_stage(Stage.PUBLICATION_COMMIT)),
+        Answer("delivered", "Was the answer delivered?", *_delivery_answer(by_stage[Stage.DELIVERY])),
+        Answer("proven", "Which links are proven?", stages(Outcome.OK) or "none"),
+        Answer("unknown", "What stays unknown?", stages(Outcome.UNKNOWN) or "nothing"),
+    ]
+
+
+def _last_turn_answers(diagnosis: Diagnosis) -> list[tuple[str, str]]:
+    if not diagnosis.trail.turns:
+        return [("unknown", "no model request was seen"), ("unknown", ""), ("unknown", "")]
+    turn = diagnosis.trail.turns[-1]
+    request, failure = turn.last, turn.last.failure
+    sent = f"turn {turn.number}, {counted(len(turn.requests), 'request')}"
+    label = describe(failure.cause).label if failure else ""
+    if failure and failure.cause == Cause.CONNECTION_FAILED:
+        return [("no", f"{sent}: {label}"), ("no", ""), ("no", "there was no reply")]
+    if request.began is None:
+        silence = "no" if failure else "unknown"
+        return [("unknown", f"{sent}, with no sign of arrival"), (silence, label), (silence, "there was no reply")]
+    _, status, _ = list(hops_of(request))[-1]
+    return [("yes", sent), ("yes", f"HTTP {request.status}"), (_ANSWERS[status], label)]
+
+
+def _effects_answer(diagnosis: Diagnosis) -> tuple[str, str]:
+    statuses = [effect.status for effect in diagnosis.effects]
+    tally = ", ".join(f"{statuses.count(status)} {status.replace('_', ' ')}" for status in dict.fromkeys(statuses))
+    if diagnosis.unwatched:
+        return "unknown", f"not declared: {listed(diagnosis.unwatched)}"
+    if EffectStatus.IN_DOUBT in statuses or EffectStatus.IN_FLIGHT in statuses:
+        return "unknown", tally
+    if not statuses:
+        return ("none", "nothing was written") if diagnosis.verdict.retry_safety == Safety.SAFE else ("unknown", "")
+    return "yes" if set(statuses) == {EffectStatus.DONE} else "no", tally
+
+
+def _delivery_answer(link: Link) -> tuple[str, str]:
+    if link.status == Outcome.OK:
+        return "unknown", "the send raised no error, which is not a receipt"
+    return _ANSWERS[link.status], link.evidence

@@ -1,0 +1,60 @@
+"""A run's state, and the failure that ended it."""
+
+import signal
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from lasthop._diagnosis.trail import Trail
+from lasthop._facts.facts import Failure
+from lasthop._facts.vocabulary import Cause, Stage, State
+
+UNKNOWN_STAGE = "unknown"
+_NOT_FAILURES = (Cause.CANCELLED, Cause.CLIENT_DISCONNECTED)
+
+
+class Ending(NamedTuple):
+    state: State
+    failure: Failure | None = None
+
+    @property
+    def blocker(self) -> str | None:
+        return self.failure.stage if self.failure and self.state is not State.CANCELLED else None
+
+    @property
+    def cause(self) -> str | None:
+        return self.failure.cause if self.failure else None
+
+
+def ending_of(trail: Trail, silent: bool) -> Ending:
+    if trail.end is None:
+        if trail.pause is not None and not trail.worked_since_pause:
+            return Ending(State.PAUSED)
+        if silent:
+            return Ending(State.LOST, Failure.of(UNKNOWN_STAGE, Cause.PROCESS_LOST, inferred=True))
+        return Ending(State.RUNNING)
+
+    failure = trail.end.failure or _exit_failure(trail, trail.end.exit_status or 0)
+    if failure is not None:
+        if failure.cause == Cause.PROCESS_LOST:
+            return Ending(State.LOST, failure)
+        return Ending(State.CANCELLED if failure.cause in _NOT_FAILURES else State.STOPPED, failure)
+    if trail.is_paused:
+        return Ending(State.PAUSED)
+    if trail.unrecovered is not None:
+        return Ending(State.STOPPED, trail.unrecovered)
+    return Ending(State.FINISHED)
+
+
+def _exit_failure(trail: Trail, status: int) -> Failure | None:
+    """Why a command under `lasthop exec` failed, if it did."""
+    if status == 0:
+        return None
+    if trail.crash is not None:
+        return trail.crash
+    if status < 0:
+        name = next((known.name for known in signal.Signals if known == -status), f"signal {-status}")
+        return Failure.of(UNKNOWN_STAGE, Cause.PROCESS_LOST, error_type=name)
+    if trail.unrecovered is not None:
+        return replace(trail.unrecovered, inferred=True)
+    return Failure.of(Stage.ORCHESTRATION, Cause.APPLICATION_ERROR, error_type=f"exit status {status}")

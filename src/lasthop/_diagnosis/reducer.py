@@ -1,0 +1,169 @@
+"""The reducer: a task's records in, a verdict on any of its runs out."""
+
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+from lasthop._diagnosis import safety
+from lasthop._diagnosis import verdict as v
+from lasthop._diagnosis.ending import Ending, ending_of
+from lasthop._diagnosis.timeline import timeline_of
+from lasthop._diagnosis.trail import Trail, Turn
+from lasthop._facts.facts import Failure, Usage, fact_id
+from lasthop._facts.records import Effect, RunRecord, TaskRecord
+from lasthop._facts.vocabulary import Cause, Confidence, Outcome, Safety, State
+
+_Number = TypeVar("_Number", int, float)
+_FAILED_STATES = (State.STOPPED, State.LOST)
+
+
+class Diagnosis(NamedTuple):
+    """A verdict with the evidence and the expiring content that its wording draws on."""
+
+    verdict: v.Verdict
+    run: RunRecord
+    trail: Trail
+    ending: Ending
+    effects: list[Effect]
+    unwatched: list[str]
+    message: str | None
+
+
+class TaskReducer:
+    def __init__(self, task: TaskRecord) -> None:
+        self._task = task
+        self._trails = {run_id: Trail(run.facts) for run_id, run in task.runs.items()}
+        self._endings = {run_id: ending_of(trail, task.runs[run_id].silent) for run_id, trail in self._trails.items()}
+        self._effects = safety.current_effects(task, self._trails)
+        self._watched = safety.watched_tools(self._trails)
+        self._children: dict[str | None, list[str]] = {}
+        for run in sorted(task.runs.values(), key=lambda run: (run.header.started_at, run.header.id)):
+            self._children.setdefault(run.header.parent_id, []).append(run.header.id)
+
+    @cached_property
+    def _safety(self) -> Safety:
+        return safety.retry_safety(self._task, self._trails, self._effects)
+
+    def diagnose(self, run_id: str) -> Diagnosis:
+        run, trail, ending = self._task.runs[run_id], self._trails[run_id], self._endings[run_id]
+        header, failure = run.header, ending.failure
+        unwatched = safety.unwatched_calls(trail, self._watched)
+        verdict = v.Verdict(
+            run_id=run_id,
+            agent=header.agent,
+            session=header.session,
+            task=header.task,
+            number=run.number,
+            attempt=run.attempt,
+            parent_id=header.parent_id,
+            correlation_id=header.correlation_id,
+            tags=header.tags,
+            started_at=iso_time(header.started_at),
+            ended_at=iso_time(trail.end.at) if trail.end else None,
+            state=ending.state.value,
+            terminal_blocker=ending.blocker,
+            cause=ending.cause,
+            retry=failure.retry if failure else None,
+            retry_after_s=failure.retry_after_s if failure else None,
+            retry_safety=self._safety.value,
+            timeout_owner=failure.timeout_owner if failure else None,
+            contributing_failures=self._contributing(run_id),
+            classification_confidence=_confidence(trail, ending).value,
+            facts_missing=trail.missing,
+            usage=_run_usage(trail.turns),
+            turns=[_turn_summary(turn) for turn in trail.turns],
+            tool_calls=[
+                *(v.ToolCallSummary(call.started.tool, call.outcome) for call in trail.tool_calls.values()),
+                *(v.ToolCallSummary(tool, Outcome.UNKNOWN.value) for tool in unwatched),
+            ],
+            side_effects=[v.SideEffect(effect.id, effect.tool, effect.status) for effect in self._effects],
+            findings=list(self._findings(run_id)),
+            timeline=timeline_of(header, trail, ending),
+            children=[self._child(child) for child in self._children.get(run_id, ())],
+        )
+        return Diagnosis(verdict, run, trail, ending, self._effects, unwatched, self._message(run_id))
+
+    def _child(self, run_id: str) -> v.Child:
+        ending = self._endings[run_id]
+        return v.Child(run_id, self._task.runs[run_id].header.agent, ending.state.value, ending.blocker, ending.cause)
+
+    def _failed_descendants(self, run_id: str) -> list[str]:
+        descendants = list(self._children.get(run_id, ()))
+        for descendant in descendants:
+            descendants.extend(self._children.get(descendant, ()))
+        return [descendant for descendant in descendants if self._endings[descendant].state in _FAILED_STATES]
+
+    def _findings(self, run_id: str) -> Iterator[v.Finding]:
+        for child in self._failed_descendants(run_id):
+            yield v.Finding("child_failed", [fact_id(child, fact.seq) for fact in self._trails[child].facts[-1:]])
+
+    def _contributing(self, run_id: str) -> list[str]:
+        trail, terminal = self._trails[run_id], self._endings[run_id].failure
+        failures: list[Failure | None] = [getattr(fact, "failure", None) for fact in trail.facts]
+        failures += [self._endings[child].failure for child in self._failed_descendants(run_id)]
+        codes = dict.fromkeys(failure.code for failure in failures if failure is not None)
+        if terminal is not None and terminal.inferred and trail.end and trail.end.failure:
+            # The application's exception is only inferred to come from the reply, so it stays in sight.
+            codes[f"orchestration:{Cause.APPLICATION_ERROR}"] = None
+        return [code for code in codes if terminal is None or code != terminal.code]
+
+    def _message(self, run_id: str) -> str | None:
+        failure, pause = self._endings[run_id].failure, self._trails[run_id].pause
+        source = failure.source if failure else pause and fact_id(run_id, pause.seq)
+        source_run, _, seq = (source or "").rpartition(":")
+        return self._task.runs[source_run].messages.get(int(seq)) if source_run in self._task.runs else None
+
+
+def iso_time(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _confidence(trail: Trail, ending: Ending) -> Confidence:
+    if ending.cause == Cause.UNKNOWN or safety.is_unobserved(trail):
+        return Confidence.UNKNOWN
+    if trail.missing or ending.state is State.LOST or (ending.failure and ending.failure.inferred):
+        return Confidence.PARTIAL
+    last = trail.turns[-1].last.ended if trail.turns else None
+    unjudged = last is not None and last.outcome == Outcome.UNKNOWN and last.unseen_calls
+    return Confidence.PARTIAL if unjudged and ending.state is State.FINISHED else Confidence.CONFIRMED
+
+
+def _total(values: Iterable[_Number | None]) -> _Number | None:
+    """A sum with an unknown part, or of nothing, is unknown."""
+    parts = list(values)
+    known = [part for part in parts if part is not None]
+    return sum(known[1:], known[0]) if known and len(known) == len(parts) else None
+
+
+def _usages(turns: Iterable[Turn]) -> list[Usage]:
+    """One for each request that may have used tokens. A refused request used none."""
+    return [
+        (request.ended and request.ended.usage) or Usage()
+        for turn in turns
+        for request in turn.requests
+        if request.was_accepted
+    ]
+
+
+def _run_usage(turns: list[Turn]) -> v.RunUsage:
+    usages = _usages(turns)
+    cost = _total(usage.cost_usd for usage in usages)
+    return v.RunUsage(
+        _total(usage.input_tokens for usage in usages),
+        _total(usage.output_tokens for usage in usages),
+        None if cost is None else round(cost, 10),
+    )
+
+
+def _turn_summary(turn: Turn) -> v.TurnSummary:
+    usages, last = _usages([turn]), turn.last
+    return v.TurnSummary(
+        requested_model=last.sent.model if last.sent else None,
+        served_model=last.ended.served_model if last.ended else None,
+        requests=len(turn.requests),
+        input_tokens=_total(usage.input_tokens for usage in usages),
+        output_tokens=_total(usage.output_tokens for usage in usages),
+        tool_calls=len(turn.calls),
+        thought_tokens=_total(usage.thought_tokens for usage in usages),
+    )

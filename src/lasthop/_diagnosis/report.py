@@ -1,0 +1,63 @@
+"""One block to paste into a bug report. It holds ids, codes and the redacted message, and no other content."""
+
+import json
+from typing import Any
+
+from lasthop._diagnosis.reducer import Diagnosis
+from lasthop._diagnosis.verdict import Step
+from lasthop._diagnosis.wording import error_line, headline
+
+_RECENT_EVENTS = 20
+_FROM_VERDICT = (
+    *("run_id", "correlation_id", "parent_id", "agent", "session", "task", "number", "attempt", "tags"),
+    *("started_at", "ended_at", "state", "terminal_blocker", "cause", "retry", "retry_after_s", "retry_safety"),
+    *("timeout_owner", "contributing_failures", "classification_confidence", "facts_missing", "usage"),
+)
+
+
+def report_of(diagnosis: Diagnosis) -> dict[str, Any]:
+    verdict, header = diagnosis.verdict.to_dict(), diagnosis.run.header
+    requests = list(diagnosis.trail.requests.values())[-_RECENT_EVENTS:]
+    began = [request.began for request in requests if request.began]
+    return {
+        "verdict": headline(diagnosis),
+        **{key: verdict[key] for key in _FROM_VERDICT},
+        "message": error_line(diagnosis) if diagnosis.ending.failure else None,
+        "models": list(dict.fromkeys(f"{r.sent.model} ({r.sent.api}, {r.sent.host})" for r in requests if r.sent)),
+        "provider_request_ids": [response.provider_request_id for response in began if response.provider_request_id],
+        "mode": header.mode,
+        "versions": header.versions,
+        "side_effects": [
+            f"{effect.id} {effect.tool} {effect.status}" for effect in diagnosis.effects[-_RECENT_EVENTS:]
+        ],
+        "children": [
+            f"{child.run_id} {child.agent} {child.state}" for child in diagnosis.verdict.children[-_RECENT_EVENTS:]
+        ],
+        "recent_events": [_event(step) for step in diagnosis.verdict.timeline[-_RECENT_EVENTS:]],
+    }
+
+
+def report_text(report: dict[str, Any]) -> str:
+    lines = ["Lasthop report"]
+    for key, value in report.items():
+        if value is None or value in ([], {}):
+            continue
+        if isinstance(value, list):
+            lines += [f"{key}:", *(f"  {_one_line(item)}" for item in value)]
+        elif isinstance(value, dict):
+            pairs = (f"{name}={'unknown' if item is None else item}" for name, item in value.items())
+            lines.append(f"{key}: {_one_line(', '.join(pairs))}")
+        else:
+            lines.append(f"{key}: {_one_line(value)}")
+    return "\n".join(lines)
+
+
+def _one_line(value: object) -> str:
+    text = str(value)
+    return text if text.isprintable() else json.dumps(text)
+
+
+def _event(step: Step) -> str:
+    details = (step.turn and f"turn {step.turn}", step.name, step.http_status and f"HTTP {step.http_status}")
+    words = (step.stage, step.status, *details, *step.reason_codes)
+    return f"+{step.offset_s:.3f}s " + " ".join(word for word in words if word)

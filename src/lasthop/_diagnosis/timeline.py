@@ -1,0 +1,68 @@
+"""A run's steps in order, each placed at its stage."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from lasthop._diagnosis.ending import Ending
+from lasthop._diagnosis.trail import Request, Trail
+from lasthop._diagnosis.verdict import Step
+from lasthop._facts import facts as f
+from lasthop._facts.records import RunHeader
+from lasthop._facts.vocabulary import STAGES, Outcome, Stage, State
+
+_Hop = tuple[str, str, f.Failure | None]
+
+
+def timeline_of(header: RunHeader, trail: Trail, ending: Ending) -> list[Step]:
+    steps: list[Step] = []
+
+    def add(fact: f.Fact, stage: str, status: str, failure: f.Failure | None, **details: Any) -> None:
+        offset = round(max(0.0, fact.at - header.started_at), 3)
+        codes = [failure.cause] if failure else []
+        steps.append(Step(stage, status, codes, f.fact_id(header.id, fact.seq), offset, **details))
+
+    for fact in trail.facts:
+        if isinstance(fact, f.RequestSent):
+            request = trail.requests[fact.seq]
+            for stage, status, failure in hops_of(request):
+                http_status = request.status if stage == Stage.PROVIDER_DISPATCH else None
+                add(fact, stage, status, failure, turn=trail.turn_of[fact.seq].number, http_status=http_status)
+        elif isinstance(fact, f.ToolStarted):
+            call = trail.tool_calls[fact.seq]
+            status = Outcome.OK if call.outcome == Outcome.EMPTY else call.outcome
+            add(fact, Stage.TOOL_EXECUTION, status, call.ended.failure if call.ended else None, name=fact.tool)
+        elif isinstance(fact, f.StageEntered):
+            left = trail.stages[fact.seq].left
+            stage, name = (fact.name, None) if fact.name in STAGES else (Stage.ORCHESTRATION, fact.name)
+            add(fact, stage, left.outcome if left else Outcome.UNKNOWN, left.failure if left else None, name=name)
+
+    if ending.state is State.STOPPED and ending.failure and trail.end:
+        stage, codes = ending.failure.stage, [ending.failure.cause]
+        if not any(step.stage == stage and step.reason_codes == codes for step in steps):
+            add(trail.end, stage, Outcome.FAILED, ending.failure)
+    return steps
+
+
+def hops_of(request: Request) -> Iterator[_Hop]:
+    """What one HTTP request proves. HTTP 200 proves the first hop only."""
+    ended, failure = request.ended, request.failure
+    if failure is not None and failure.stage == Stage.PROVIDER_DISPATCH:
+        yield Stage.PROVIDER_DISPATCH, Outcome.FAILED, failure
+        return
+    if request.began is None and (ended is None or ended.outcome == Outcome.UNKNOWN):
+        yield Stage.PROVIDER_DISPATCH, Outcome.UNKNOWN, None
+        return
+    yield Stage.PROVIDER_DISPATCH, Outcome.OK, None
+    if failure is not None and failure.stage == Stage.STREAM_ASSEMBLY:
+        yield Stage.STREAM_ASSEMBLY, Outcome.FAILED, failure
+    elif ended is None or ended.outcome == Outcome.UNKNOWN:
+        if request.status is None or request.status < 300:
+            yield (
+                Stage.STREAM_ASSEMBLY if ended is None or ended.streamed else Stage.RESPONSE_PARSE,
+                Outcome.UNKNOWN,
+                None,
+            )
+    else:
+        if ended.streamed:
+            yield Stage.STREAM_ASSEMBLY, Outcome.OK, None
+        yield Stage.RESPONSE_PARSE, ended.outcome, failure

@@ -1,0 +1,160 @@
+"""Folds one run's facts into steps. The order of arrival and duplicates make no difference."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from lasthop._facts import facts as f
+from lasthop._facts.vocabulary import Outcome
+
+
+class Request(Struct):
+    sent: f.RequestSent | None
+    began: f.ResponseBegan | None = None
+    ended: f.RequestEnded | None = None
+
+    @property
+    def failure(self) -> f.Failure | None:
+        return self.ended.failure if self.ended else None
+
+    @property
+    def status(self) -> int | None:
+        return self.began.status if self.began else None
+
+    @property
+    def was_accepted(self) -> bool:
+        """The provider may have generated, and billed, a reply."""
+        if self.ended and self.ended.usage:
+            return True
+        return self.status is not None and self.status < 300 and not self._was_refused_inside_200
+
+    @property
+    def _was_refused_inside_200(self) -> bool:
+        return self.failure is not None and self.failure.stage == "provider_dispatch"
+
+
+class Turn(Struct):
+    number: int
+    requests: list[Request]
+
+    @property
+    def last(self) -> Request:
+        return self.requests[-1]
+
+    @property
+    def calls(self) -> tuple[f.ProposedCall, ...]:
+        return self.last.ended.calls if self.last.ended else ()
+
+
+class ToolCall(Struct):
+    started: f.ToolStarted
+    ended: f.ToolEnded | None = None
+
+    @property
+    def outcome(self) -> str:
+        return self.ended.outcome if self.ended else Outcome.UNKNOWN
+
+
+class OwnStage(Struct):
+    entered: f.StageEntered
+    left: f.StageLeft | None = None
+
+
+class Trail:
+    def __init__(self, facts: Iterable[f.AnyFact]) -> None:
+        self.facts = _in_order(facts)
+        self.turns: list[Turn] = []
+        self.requests: dict[int, Request] = {}
+        self.turn_of: dict[int, Turn] = {}
+        """By the `seq` of a request."""
+        self.tool_calls: dict[int, ToolCall] = {}
+        self.stages: dict[int, OwnStage] = {}
+        self.end: f.RunEnded | None = None
+        self.crash: f.Failure | None = None
+        self.unrecovered: f.Failure | None = None
+        """The failure of the last turn, unless the application said that it handled it."""
+        self.attached = False
+        self.pause: f.Paused | None = None
+        self.worked_since_pause = False
+        self.awaiting_approval: set[str] = set()
+        self.missing = _count_gaps(self.facts)
+        for fact in self.facts:
+            self._add(fact)
+
+    @property
+    def is_paused(self) -> bool:
+        return self.pause is not None or bool(self.awaiting_approval)
+
+    def _add(self, fact: f.AnyFact) -> None:
+        match fact:
+            case f.StageEntered():
+                self.stages[fact.seq] = OwnStage(fact)
+            case f.StageLeft() if fact.entered in self.stages:
+                self.stages[fact.entered].left = fact
+            case f.RequestSent():
+                self._request(fact.seq, fact.turn).sent = fact
+                self.worked_since_pause = True
+            case f.ResponseBegan():
+                self._request(fact.request, fact.request).began = fact
+            case f.RequestEnded():
+                self._request(fact.request, fact.request).ended = fact
+                # A stream that was abandoned long ago may be closed only now, by the garbage collector.
+                is_stale = fact.outcome == Outcome.UNKNOWN and self.turn_of[fact.request] is not self.turns[-1]
+                if self.end is None and not is_stale:
+                    self.unrecovered = fact.failure
+            case f.ToolStarted():
+                self.tool_calls[fact.seq] = ToolCall(fact)
+                self.awaiting_approval.discard(fact.tool)
+                self.worked_since_pause = True
+            case f.ToolEnded() if fact.started in self.tool_calls:
+                self.tool_calls[fact.started].ended = fact
+                if fact.paused and self.end is None:
+                    self.awaiting_approval.add(self.tool_calls[fact.started].started.tool)
+            case f.Attached():
+                self.attached = True
+            case _ if self.end is None:
+                self._add_declaration(fact)
+
+    def _add_declaration(self, fact: f.AnyFact) -> None:
+        match fact:
+            case f.Paused():
+                self.pause, self.worked_since_pause = fact, False
+            case f.Handled():
+                self.unrecovered = self.pause = None
+                self.awaiting_approval.clear()
+            case f.Crashed():
+                self.crash = fact.failure
+            case f.RunEnded():
+                self.end = fact
+
+    def _request(self, seq: int, first_of_turn: int) -> Request:
+        if seq not in self.requests:
+            turn = self.turn_of.get(first_of_turn)
+            if turn is None:
+                turn = Turn(len(self.turns) + 1, [])
+                self.turns.append(turn)
+            self.turn_of[seq] = self.turn_of[first_of_turn] = turn
+            self.requests[seq] = Request(None)
+            turn.requests.append(self.requests[seq])
+        return self.requests[seq]
+
+
+def _in_order(facts: Iterable[f.AnyFact]) -> list[f.AnyFact]:
+    by_seq = {fact.seq: fact for fact in facts}
+    ordered = [by_seq[seq] for seq in sorted(by_seq)]
+    if ordered and ordered[-1].seq >= f.LANE_SIZE:
+        # Only time can order the facts of several processes.
+        ordered.sort(key=lambda fact: fact.at)
+    return ordered
+
+
+def _count_gaps(facts: list[f.AnyFact]) -> int:
+    """Facts are numbered without gaps, so a gap is a fact that was dropped or has yet to arrive."""
+    present: Counter[int] = Counter()
+    highest: dict[int, int] = {}
+    for fact in facts:
+        lane, position = divmod(fact.seq, f.LANE_SIZE)
+        present[lane] += 1
+        highest[lane] = max(position, highest.get(lane, 0))
+    return sum(highest[lane] + 1 - present[lane] for lane in highest)

@@ -1,0 +1,102 @@
+"""The answer to "why?": the run JSON as Python objects."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+SCHEMA_VERSION = 1
+_LISTS = ("turns", "tool_calls", "side_effects", "blocks", "findings", "timeline", "children")
+
+
+class RunUsage(Struct, frozen=True):
+    input_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+
+
+class TurnSummary(Struct, frozen=True, omit_defaults=True):
+    requested_model: str | None
+    served_model: str | None
+    requests: int
+    input_tokens: int | None
+    output_tokens: int | None
+    tool_calls: int
+    thought_tokens: int | None = None
+
+
+class ToolCallSummary(Struct, frozen=True):
+    tool: str
+    status: str
+
+
+class SideEffect(Struct, frozen=True):
+    id: str
+    tool: str
+    status: str
+
+
+class Finding(Struct, frozen=True):
+    code: str
+    evidence: list[str]
+
+
+class Step(Struct, frozen=True, omit_defaults=True):
+    stage: str
+    status: str
+    reason_codes: list[str]
+    fact: str
+    offset_s: float
+    """Seconds since the run started."""
+    turn: int | None = None
+    name: str | None = None
+    """The tool, or the application's own name for the step."""
+    http_status: int | None = None
+
+
+class Child(Struct, frozen=True):
+    run_id: str
+    agent: str
+    state: str
+    terminal_blocker: str | None
+    cause: str | None
+
+
+class Verdict(Struct, frozen=True, kw_only=True):
+    """Where a run stopped and what it had done. It holds no content, so it is safe to log."""
+
+    schema_version: int = SCHEMA_VERSION
+    run_id: str
+    agent: str
+    session: str | None
+    task: str | None
+    number: int | None
+    attempt: int | None
+    parent_id: str | None
+    correlation_id: str
+    tags: dict[str, Any]
+    started_at: str
+    ended_at: str | None
+    state: str
+    terminal_blocker: str | None
+    cause: str | None
+    retry: str | None
+    retry_after_s: float | None
+    retry_safety: str
+    timeout_owner: str | None
+    contributing_failures: list[str]
+    classification_confidence: str
+    facts_missing: int
+    delivery: str = "unknown"
+    usage: RunUsage
+    turns: list[TurnSummary]
+    tool_calls: list[ToolCallSummary]
+    side_effects: list[SideEffect]
+    blocks: list[Any] = []
+    findings: list[Finding]
+    timeline: list[Step]
+    children: list[Child]
+
+    def to_dict(self, *, lists: bool = True) -> dict[str, Any]:
+        whole: dict[str, Any] = msgspec.to_builtins(self)
+        return whole if lists else {key: value for key, value in whole.items() if key not in _LISTS}

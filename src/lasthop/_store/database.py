@@ -1,0 +1,62 @@
+"""What the store needs from a database: transactions that end in bounded time, locks, and a clock."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+from lasthop._facts.errors import StoreError
+from lasthop._facts.redaction import redact_text
+from lasthop._store.location import Location
+
+DEFAULT_TIMEOUT_S = 10.0
+_Item = TypeVar("_Item")
+
+
+class Database(ABC):
+    def __init__(self, location: Location) -> None:
+        self.location = location
+
+    @abstractmethod
+    def read(self, timeout: float = 60.0) -> AbstractContextManager[sa.Connection]:
+        """A transaction that sees one moment of the store."""
+
+    @abstractmethod
+    def write(
+        self, timeout: float = DEFAULT_TIMEOUT_S, *, synced: bool = False
+    ) -> AbstractContextManager[sa.Connection]:
+        """A transaction. A `synced` one survives a power cut; any survives the death of the process."""
+
+    @abstractmethod
+    def lock(self, connection: sa.Connection, names: Iterable[str]) -> None:
+        """Hold these names against other writers until the transaction ends."""
+
+    @abstractmethod
+    def insert(self, table: sa.Table) -> Any:
+        """The dialect's INSERT, which has `on_conflict_*`."""
+
+    @abstractmethod
+    def now(self, connection: sa.Connection) -> float:
+        """The clock that all of the store's users share."""
+
+    @abstractmethod
+    def version(self, connection: sa.Connection) -> str: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def compact(self) -> None:
+        """Leave no copy of deleted rows in files that are ours to manage."""
+
+    def _unusable(self, error: BaseException) -> StoreError:
+        # SQLAlchemy's own message quotes the statement and its parameters; the driver's does not.
+        reason = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
+        return StoreError(f"Cannot use the store at {self.location}: {redact_text(reason) or type(error).__name__}")
+
+
+def in_chunks(items: Sequence[_Item], size: int = 500) -> Iterator[Sequence[_Item]]:
+    """Databases limit the parameters of one statement."""
+    return (items[start : start + size] for start in range(0, len(items), size))

@@ -1,0 +1,111 @@
+"""Writes facts, heartbeats and requests to cancel."""
+
+import time
+from collections.abc import Sequence
+
+import msgspec
+import sqlalchemy as sa
+
+from lasthop._diagnosis.ending import ending_of
+from lasthop._diagnosis.trail import Trail
+from lasthop._facts.facts import Paused, RequestEnded, RunEnded
+from lasthop._facts.records import Batch
+from lasthop._facts.vocabulary import State
+from lasthop._store import ledger
+from lasthop._store.database import Database, in_chunks
+from lasthop._store.fork_gate import fork_gate
+from lasthop._store.queries import load_facts
+from lasthop._store.registry import Numbers, register
+from lasthop._store.schema import cancellations, facts, losses, messages, runs
+from lasthop._wire.prices import cost_usd
+
+_encode = msgspec.json.Encoder().encode
+
+
+def append(database: Database, batch: Batch) -> Numbers:
+    age = max(0.0, time.time() - batch.at)
+    run_ids = sorted({run.header.id for run in batch.runs})
+    # A transaction of its own, so that a write's intent never waits for facts to be stored.
+    with database.write() as connection:
+        numbers = register(database, connection, [run.header for run in batch.runs], age)
+        for settlement in batch.settlements:
+            ledger.settle(connection, settlement)
+
+    _add_prices(batch)
+    rows = [
+        {
+            "run_id": run.header.id,
+            "seq": fact.seq,
+            "correlation_id": run.header.correlation_id,
+            "body": _encode(fact).decode(),
+        }
+        for run in batch.runs
+        for fact in run.facts
+    ]
+    texts = [msgspec.structs.asdict(message) for message in batch.messages if message.expires_at > time.time()]
+    loss = [{"batch_id": batch.id, "at": batch.at, "count": batch.dropped}] if batch.dropped else []
+    with database.write() as connection:
+        for table, values in ((facts, rows), (messages, texts), (losses, loss)):
+            if values:
+                connection.execute(database.insert(table).on_conflict_do_nothing(), values)
+        # This locks the runs' rows, so of two writers the later one sees all facts when it summarises.
+        _touch(connection, run_ids, database.now(connection) - age)
+        changed = {run.header.id for run in batch.runs if any(type(fact) in (RunEnded, Paused) for fact in run.facts)}
+        for chunk in in_chunks(run_ids):
+            changed.update(
+                connection.scalars(
+                    sa.select(runs.c.id).where(runs.c.id.in_(chunk), runs.c.state != State.RUNNING.value)
+                )
+            )
+        summarise(connection, sorted(changed))
+    return numbers
+
+
+def summarise(connection: sa.Connection, run_ids: Sequence[str]) -> None:
+    """Rebuild the columns that cache the reducer's answer."""
+    rows = []
+    for run_id, run_facts in load_facts(connection, run_ids).items():
+        trail = Trail(run_facts)
+        ending = ending_of(trail, silent=False)
+        summary = {"state": ending.state.value, "blocker": ending.blocker, "cause": ending.cause}
+        rows.append({"run_id": run_id, "ended_at": trail.end.at if trail.end else None, **summary})
+    if rows:
+        connection.execute(sa.update(runs).where(runs.c.id == sa.bindparam("run_id")), rows)
+
+
+def beat(database: Database, run_ids: Sequence[str]) -> None:
+    with database.write() as connection:
+        _touch(connection, sorted(run_ids), database.now(connection))
+
+
+def cancel_session(database: Database, session: str, by: str) -> None:
+    with database.write(synced=True) as connection:
+        stop = {"at": database.now(connection), "by": by}
+        insert = database.insert(cancellations).values(session=session, **stop)
+        connection.execute(insert.on_conflict_do_update(index_elements=["session"], set_=stop))
+
+
+def cancelled_runs(database: Database, run_ids: Sequence[str]) -> dict[str, str]:
+    """Who cancelled each of these runs, for those that are cancelled."""
+    came_after_the_start = (cancellations.c.session == runs.c.session) & (cancellations.c.at >= runs.c.opened_at)
+    query = sa.select(runs.c.id, cancellations.c.by).join(cancellations, came_after_the_start)
+    with database.read(timeout=10) as connection:
+        return {
+            run_id: by
+            for chunk in in_chunks(run_ids)
+            for run_id, by in connection.execute(query.where(runs.c.id.in_(chunk)))
+        }
+
+
+def _touch(connection: sa.Connection, run_ids: Sequence[str], at: float) -> None:
+    later = sa.case((runs.c.heartbeat_at < at, at), else_=runs.c.heartbeat_at)
+    for chunk in in_chunks(run_ids):
+        connection.execute(sa.update(runs).where(runs.c.id.in_(chunk)).values(heartbeat_at=later))
+
+
+def _add_prices(batch: Batch) -> None:
+    for run in batch.runs:
+        for fact in run.facts:
+            if type(fact) is RequestEnded and fact.usage and fact.price_as and fact.usage.cost_usd is None:
+                with fork_gate:
+                    fact.usage.cost_usd = cost_usd(fact.usage, fact.price_as, fact.price_at, fact.at)

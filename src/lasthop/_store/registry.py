@@ -1,0 +1,107 @@
+"""Gives each new run its row, its number and its attempt."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+
+import msgspec
+import sqlalchemy as sa
+
+from lasthop._facts.records import RunHeader
+from lasthop._facts.vocabulary import State
+from lasthop._store.database import Database, in_chunks
+from lasthop._store.schema import counters, runs, tags
+
+Numbers = dict[str, tuple[int, int | None]]
+"""Number and attempt, by run id."""
+
+
+def register(database: Database, connection: sa.Connection, headers: Sequence[RunHeader], age: float = 0) -> Numbers:
+    """Number the runs that are new, in the order given. `age` is how long ago they were last seen alive."""
+    known = _numbers(connection, [header.id for header in headers])
+    if all(header.id in known for header in headers):
+        return known
+    # A few hundred locks at most, however many sessions the batch holds.
+    database.lock(connection, {_lock_name(header.series) for header in headers if header.id not in known})
+    known = _numbers(connection, list({run_id for header in headers for run_id in (header.id, header.root_id)}))
+    new = list({header.id: header for header in headers if header.id not in known}.values())
+    if not new:
+        return known
+
+    wanted = Counter(header.series for header in new)
+    wanted.update(_attempts_name(header) for header in new if _is_counted_attempt(header))
+    taken = _reserve(database, connection, wanted)
+    for header in new:
+        taken[header.series] += 1
+        attempt: int | None = 1
+        if _is_counted_attempt(header):
+            taken[_attempts_name(header)] += 1
+            attempt = taken[_attempts_name(header)]
+        elif header.task is not None:
+            attempt = known.get(header.root_id, (0, None))[1]
+        known[header.id] = (taken[header.series], attempt)
+
+    local_now = time.time()
+    now = database.now(connection)
+    # The skew errs on the late side, so that a Stop never reaches a run that began after it.
+    connection.execute(sa.insert(runs), [_row(header, *known[header.id], now - age, now - local_now) for header in new])
+    tag_rows = [
+        {
+            "run_id": header.id,
+            "name": name,
+            "value": value if isinstance(value, str) else msgspec.json.encode(value).decode(),
+        }
+        for header in new
+        for name, value in header.tags.items()
+    ]
+    if tag_rows:
+        connection.execute(sa.insert(tags), tag_rows)
+    return known
+
+
+def _lock_name(series: str) -> str:
+    return f"series:{sum(series.encode()) % 251}"
+
+
+def _attempts_name(header: RunHeader) -> str:
+    return f"task:{header.task_key}"
+
+
+def _is_counted_attempt(header: RunHeader) -> bool:
+    return header.task is not None and header.parent_id is None
+
+
+def _numbers(connection: sa.Connection, run_ids: Sequence[str]) -> Numbers:
+    query = sa.select(runs.c.id, runs.c.number, runs.c.attempt)
+    return {
+        run_id: (number, attempt)
+        for chunk in in_chunks(run_ids)
+        for run_id, number, attempt in connection.execute(query.where(runs.c.id.in_(chunk)))
+    }
+
+
+def _reserve(database: Database, connection: sa.Connection, wanted: Counter[str]) -> dict[str, int]:
+    """Advance the counters, and return where each stood before."""
+    insert = database.insert(counters)
+    advance = insert.on_conflict_do_update(
+        index_elements=["name"], set_={"value": counters.c.value + insert.excluded.value}
+    )
+    connection.execute(advance, [{"name": name, "value": count} for name, count in wanted.items()])
+    return {
+        name: value - wanted[name]
+        for chunk in in_chunks(list(wanted))
+        for name, value in connection.execute(sa.select(counters).where(counters.c.name.in_(chunk)))
+    }
+
+
+def _row(header: RunHeader, number: int, attempt: int | None, heartbeat_at: float, skew: float) -> dict[str, object]:
+    copied = ("id", "task_key", "agent", "session", "task", "parent_id", "started_at", "lost_after")
+    return {
+        **{field: getattr(header, field) for field in copied},
+        "header": msgspec.json.encode(header).decode(),
+        "number": number,
+        "attempt": attempt,
+        "opened_at": header.started_at + skew,
+        "heartbeat_at": heartbeat_at,
+        "state": State.RUNNING.value,
+    }

@@ -1,0 +1,106 @@
+"""Deletes what has expired, in small transactions. A write in doubt is never deleted, nor is its task."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+import sqlalchemy as sa
+
+from lasthop._store.database import Database
+from lasthop._store.queries import UNSETTLED
+from lasthop._store.schema import (
+    cancellations,
+    counters,
+    effect_contents,
+    effects,
+    facts,
+    losses,
+    messages,
+    runs,
+    settings,
+    tags,
+)
+
+_STEP = 200
+_LAST_PRUNED = "pruned_at"
+
+
+def prune_steps(database: Database, keep_s: float) -> Iterator[Counter[str]]:
+    """Each step is one transaction, and says what it deleted."""
+    now = time.time()
+    sweeps: tuple[Callable[[sa.Connection], Counter[str]], ...] = (
+        lambda connection: _expire_messages(connection, now),
+        lambda connection: _expire_effect_contents(connection, now),
+        lambda connection: _delete_tasks(database, connection, now - keep_s),
+    )
+    deleted_any = False
+    for sweep in sweeps:
+        while True:
+            with database.write() as connection:
+                deleted = +sweep(connection)
+            if not deleted:
+                break
+            deleted_any = True
+            yield deleted
+    with database.write() as connection:
+        connection.execute(sa.delete(losses).where(losses.c.at < now - keep_s))
+        connection.execute(sa.delete(cancellations).where(cancellations.c.at < now - max(keep_s, 3600)))
+        note = database.insert(settings).values(name=_LAST_PRUNED, value=repr(now))
+        connection.execute(note.on_conflict_do_update(index_elements=["name"], set_={"value": repr(now)}))
+    if deleted_any:
+        database.compact()
+
+
+def last_pruned(database: Database) -> float | None:
+    with database.read() as connection:
+        value = connection.scalar(sa.select(settings.c.value).where(settings.c.name == _LAST_PRUNED))
+    return None if value is None else float(value)
+
+
+def _expire_messages(connection: sa.Connection, now: float) -> Counter[str]:
+    is_expired = messages.c.expires_at <= now
+    some = sa.select(messages.c.run_id).where(is_expired).limit(_STEP)
+    deleted = connection.execute(sa.delete(messages).where(is_expired, messages.c.run_id.in_(some)))
+    return Counter(contents=deleted.rowcount)
+
+
+def _expire_effect_contents(connection: sa.Connection, now: float) -> Counter[str]:
+    # Whoever settles a doubt needs to see what the write was.
+    settled = sa.select(effect_contents.c.effect_id).join(effects, effects.c.id == effect_contents.c.effect_id)
+    some = settled.where(effect_contents.c.expires_at <= now, effects.c.status.not_in(UNSETTLED)).limit(_STEP)
+    deleted = connection.execute(
+        sa.delete(effect_contents).where(effect_contents.c.effect_id.in_(some.correlate(None)))
+    )
+    return Counter(contents=deleted.rowcount)
+
+
+def _delete_tasks(database: Database, connection: sa.Connection, before: float) -> Counter[str]:
+    """A task goes as a whole, once all of its runs are old: a part would give a wrong verdict."""
+    sibling = runs.alias()
+    now = database.now(connection)
+    is_recent = (sibling.c.heartbeat_at >= before) | (
+        sibling.c.ended_at.is_(None) & (sibling.c.heartbeat_at + sibling.c.lost_after >= now)
+    )
+    old = sa.select(runs.c.task_key).where(
+        runs.c.started_at < before,
+        ~sa.exists().where(sibling.c.task_key == runs.c.task_key, is_recent),
+        ~sa.exists().where(effects.c.task_key == runs.c.task_key, effects.c.status.in_(UNSETTLED)),
+    )
+    keys = list(set(connection.scalars(old.limit(_STEP))))
+    if not keys:
+        return Counter()
+    their_runs = sa.select(runs.c.id).where(runs.c.task_key.in_(keys))
+    their_effects = sa.select(effects.c.id).where(effects.c.task_key.in_(keys))
+
+    def delete(table: sa.Table, condition: sa.ColumnElement[bool]) -> int:
+        return connection.execute(sa.delete(table).where(condition)).rowcount
+
+    delete(tags, tags.c.run_id.in_(their_runs))
+    delete(counters, counters.c.name.in_([f"task:{key}" for key in keys]))
+    return Counter(
+        facts=delete(facts, facts.c.run_id.in_(their_runs)),
+        contents=delete(messages, messages.c.run_id.in_(their_runs))
+        + delete(effect_contents, effect_contents.c.effect_id.in_(their_effects)),
+        effects=delete(effects, effects.c.task_key.in_(keys)),
+        runs=delete(runs, runs.c.task_key.in_(keys)),
+    )

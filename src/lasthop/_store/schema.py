@@ -1,0 +1,126 @@
+"""The tables as they are today. Any change here needs a migration; a test compares the two."""
+
+import sqlalchemy as sa
+
+REVISION = "0001"
+VERSION_TABLE = "lasthop_version"
+
+metadata = sa.MetaData()
+
+settings = sa.Table(
+    "lasthop_settings",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("value", sa.Text, nullable=False),
+)
+
+# Run numbers by series, and attempts by task. They outlive the runs, so that numbers only rise.
+counters = sa.Table(
+    "lasthop_counters",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("value", sa.BigInteger, nullable=False),
+)
+
+runs = sa.Table(
+    "lasthop_runs",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("header", sa.Text, nullable=False),
+    sa.Column("task_key", sa.Text, nullable=False),
+    sa.Column("agent", sa.Text, nullable=False),
+    sa.Column("session", sa.Text),
+    sa.Column("task", sa.Text),
+    sa.Column("parent_id", sa.Text),
+    sa.Column("number", sa.BigInteger, nullable=False),
+    sa.Column("attempt", sa.BigInteger),
+    sa.Column("started_at", sa.Double, nullable=False),
+    sa.Column("opened_at", sa.Double, nullable=False),  # the start on the store's clock, as the heartbeat is
+    sa.Column("heartbeat_at", sa.Double, nullable=False),
+    sa.Column("lost_after", sa.Double, nullable=False),
+    # From here on, a cache of the reducer's answer that serves filters.
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("blocker", sa.Text),
+    sa.Column("cause", sa.Text),
+    sa.Column("ended_at", sa.Double),
+    sa.Index("lasthop_runs_by_start", "started_at", "id"),
+    sa.Index("lasthop_runs_by_task", "task_key"),
+    sa.Index("lasthop_runs_by_session", "session", "number"),
+    sa.Index("lasthop_runs_by_agent", "agent", "started_at"),
+    sa.Index("lasthop_runs_by_state", "state", "started_at"),
+)
+
+# The latest Stop of each session. It is a time, not a list of runs, so that it reaches runs that are not stored yet.
+cancellations = sa.Table(
+    "lasthop_cancellations",
+    metadata,
+    sa.Column("session", sa.Text, primary_key=True),
+    sa.Column("at", sa.Double, nullable=False),
+    sa.Column("by", sa.Text, nullable=False),
+)
+
+tags = sa.Table(
+    "lasthop_tags",
+    metadata,
+    sa.Column("run_id", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("value", sa.Text, nullable=False),
+    sa.Index("lasthop_tags_by_value", "name", "value"),
+    sqlite_with_rowid=False,
+)
+
+facts = sa.Table(
+    "lasthop_facts",
+    metadata,
+    sa.Column("run_id", sa.Text, primary_key=True),
+    sa.Column("seq", sa.BigInteger, primary_key=True),
+    sa.Column("correlation_id", sa.Text, nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+messages = sa.Table(
+    "lasthop_messages",
+    metadata,
+    sa.Column("run_id", sa.Text, primary_key=True),
+    sa.Column("seq", sa.BigInteger, primary_key=True),
+    sa.Column("text", sa.Text, nullable=False),
+    sa.Column("expires_at", sa.Double, nullable=False),
+    sa.Index("lasthop_messages_by_expiry", "expires_at"),
+)
+
+losses = sa.Table(
+    "lasthop_losses",
+    metadata,
+    sa.Column("batch_id", sa.Text, primary_key=True),
+    sa.Column("at", sa.Double, nullable=False),
+    sa.Column("count", sa.BigInteger, nullable=False),
+)
+
+effects = sa.Table(
+    "lasthop_effects",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("task_key", sa.Text, nullable=False),
+    sa.Column("run_id", sa.Text, nullable=False),
+    sa.Column("root_id", sa.Text, nullable=False),
+    sa.Column("parent_id", sa.Text),  # the write that this one is nested in
+    sa.Column("tool", sa.Text, nullable=False),
+    sa.Column("key", sa.Text, nullable=False),  # a keyed digest, like the next
+    sa.Column("arguments_digest", sa.Text, nullable=False),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("started_at", sa.Double, nullable=False),
+    sa.Column("ended_at", sa.Double),
+    sa.Index("lasthop_effects_by_task", "task_key", "key"),
+)
+
+effect_contents = sa.Table(
+    "lasthop_effect_contents",
+    metadata,
+    sa.Column("effect_id", sa.Text, primary_key=True),
+    sa.Column("summary", sa.Text),
+    sa.Column("arguments", sa.LargeBinary, nullable=False),
+    sa.Column("result", sa.LargeBinary),
+    sa.Column("expires_at", sa.Double, nullable=False),
+    sa.Index("lasthop_effect_contents_by_expiry", "expires_at"),
+)

@@ -1,0 +1,159 @@
+"""SQLite, in WAL mode, shared by the threads and processes of one host."""
+
+import os
+import random
+import sqlite3
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.sqlite import insert
+
+from lasthop._facts.errors import StoreError
+from lasthop._store.database import DEFAULT_TIMEOUT_S, Database
+from lasthop._store.files import make_private_folder, write_private_file
+from lasthop._store.fork_gate import fork_gate
+from lasthop._store.location import Location
+
+_WAL_LIMIT = 4 * 1024 * 1024
+_BUSY_CODES = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL)
+
+
+class SQLite(Database):
+    def __init__(self, location: Location) -> None:
+        super().__init__(location)
+        assert location.path is not None
+        self._path = location.path
+        self._engine = sa.create_engine(
+            "sqlite://", creator=self._connect, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT"
+        )
+        self._idle: list[sa.Connection] = []
+        # SQLite makes writers poll for its lock. This lets the threads of one process queue instead.
+        self._write_turn = threading.Lock()
+        fork_gate.holders.add(self)
+
+    def read(self, timeout: float = 60.0) -> AbstractContextManager[sa.Connection]:
+        return self._transaction(time.monotonic() + min(timeout, DEFAULT_TIMEOUT_S), "BEGIN")
+
+    @contextmanager
+    def write(self, timeout: float = DEFAULT_TIMEOUT_S, *, synced: bool = False) -> Iterator[sa.Connection]:
+        deadline = time.monotonic() + timeout
+        if not self._write_turn.acquire(timeout=timeout):
+            raise self._unusable(TimeoutError("database is locked"))
+        try:
+            with self._transaction(deadline, "BEGIN IMMEDIATE", "FULL" if synced else "NORMAL") as connection:
+                yield connection
+            # The commit stands whatever happens to the checkpoint.
+            with suppress(OSError, StoreError):
+                if os.stat(f"{self._path}-wal").st_size > _WAL_LIMIT:
+                    self._checkpoint()
+        finally:
+            self._write_turn.release()
+
+    def lock(self, connection: sa.Connection, names: Iterable[str]) -> None:
+        """A write transaction already excludes every other."""
+
+    def insert(self, table: sa.Table) -> Any:
+        return insert(table)
+
+    def now(self, connection: sa.Connection) -> float:
+        return time.time()
+
+    def version(self, connection: sa.Connection) -> str:
+        return f"SQLite {sqlite3.sqlite_version}"
+
+    def close_idle(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+
+    def close(self) -> None:
+        with fork_gate:
+            self.close_idle()
+
+    def compact(self) -> None:
+        self._checkpoint()
+        # The next write starts the WAL afresh, and the limit then cuts off what is left of the old one.
+        with self._transaction(time.monotonic() + DEFAULT_TIMEOUT_S, "BEGIN IMMEDIATE") as connection:
+            connection.exec_driver_sql("PRAGMA journal_size_limit=0")
+            connection.exec_driver_sql("PRAGMA user_version=0")
+        self.close()
+
+    def _checkpoint(self) -> None:
+        # Before 3.51.3, a write that overlaps a checkpoint can be lost. Holding the write lock rules that out.
+        with self._transaction(time.monotonic() + 1, "BEGIN IMMEDIATE"), suppress(sqlite3.Error):
+            checkpointer = self._connect()
+            try:
+                checkpointer.execute("PRAGMA wal_checkpoint(PASSIVE)")
+            finally:
+                checkpointer.close()
+
+    def _connect(self) -> sqlite3.Connection:
+        make_private_folder(os.path.dirname(self._path))
+        # SQLite would create the file readable by all, and gives the WAL the same mode.
+        with suppress(FileExistsError):
+            write_private_file(self._path, b"")
+        if os.path.isfile(self._path) and os.path.getsize(self._path) == 0:
+            os.chmod(self._path, 0o600)
+        connection = sqlite3.connect(self._path, timeout=0.02, isolation_level=None, check_same_thread=False)
+        try:
+            connection.execute("PRAGMA journal_mode=WAL")
+            connection.execute("PRAGMA wal_autocheckpoint=0")
+            connection.execute(f"PRAGMA journal_size_limit={_WAL_LIMIT}")
+            connection.execute("PRAGMA secure_delete=ON")
+        except sqlite3.Error:
+            connection.close()
+            raise
+        return connection
+
+    @contextmanager
+    def _transaction(self, deadline: float, begin: str, synchronous: str | None = None) -> Iterator[sa.Connection]:
+        if fork_gate.inherited_open_work:
+            raise self._unusable(OSError("this process was forked in the middle of a transaction"))
+        try:
+            while True:
+                with fork_gate:
+                    if connection := self._begin(begin, synchronous, give_up=time.monotonic() > deadline):
+                        try:
+                            yield connection
+                            _driver(connection).execute("COMMIT")
+                        except BaseException:
+                            connection.close()
+                            raise
+                        self._idle.append(connection)
+                        return
+                time.sleep(random.uniform(0, 0.004))
+        except (sa.exc.DBAPIError, sqlite3.Error, OSError) as error:
+            raise self._unusable(error) from None
+
+    def _begin(self, begin: str, synchronous: str | None, give_up: bool) -> sa.Connection | None:
+        """None if the database is busy. SQLite does not wait by itself in all cases, such as the switch to WAL."""
+        connection = None
+        try:
+            try:
+                connection = self._idle.pop()
+            except IndexError:
+                connection = self._engine.connect()
+            driver = _driver(connection)
+            if synchronous and connection.info.get("synchronous") != synchronous:
+                driver.execute(f"PRAGMA synchronous={synchronous}")
+                connection.info["synchronous"] = synchronous
+            driver.execute(begin)
+            if not synchronous:
+                driver.execute("PRAGMA schema_version")  # takes the snapshot now, while waiting is still possible
+        except (sa.exc.DBAPIError, sqlite3.Error) as error:
+            if connection is not None:
+                connection.close()
+            code = getattr(getattr(error, "orig", error), "sqlite_errorcode", 0)
+            if give_up or code & 0xFF not in _BUSY_CODES:
+                raise
+            return None
+        return connection
+
+
+def _driver(connection: sa.Connection) -> sqlite3.Connection:
+    driver: sqlite3.Connection = connection.connection.driver_connection  # type: ignore[assignment]
+    return driver
