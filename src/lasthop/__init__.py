@@ -1,0 +1,60 @@
+"""Lasthop says where an LLM agent's run stopped and what it had already done."""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+if _TYPE_CHECKING:
+    from lasthop._diagnosis.verdict import Verdict
+    from lasthop._facts.errors import LasthopError, NotFound, SettingsError, StoreError
+    from lasthop._facts.version import __version__
+    from lasthop._runtime.api import Session, aflush, awhy, flush, init, session, why
+    from lasthop._runtime.halts import BrokenTurn, Halt
+    from lasthop._runtime.run import Run, current_run, run
+    from lasthop._runtime.stream import stream
+    from lasthop._runtime.tools import tool
+
+__all__ = [
+    "BrokenTurn",
+    "Halt",
+    "LasthopError",
+    "NotFound",
+    "Run",
+    "Session",
+    "SettingsError",
+    "StoreError",
+    "Verdict",
+    "__version__",
+    "aflush",
+    "awhy",
+    "current_run",
+    "flush",
+    "init",
+    "run",
+    "session",
+    "stream",
+    "tool",
+    "why",
+]
+
+_HOMES = {
+    "_diagnosis.verdict": ("Verdict",),
+    "_facts.errors": ("LasthopError", "NotFound", "SettingsError", "StoreError"),
+    "_facts.version": ("__version__",),
+    "_runtime.api": ("Session", "aflush", "awhy", "flush", "init", "session", "why"),
+    "_runtime.halts": ("BrokenTurn", "Halt"),
+    "_runtime.run": ("Run", "current_run", "run"),
+    "_runtime.stream": ("stream",),
+    "_runtime.tools": ("tool",),
+}
+
+if not _TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                value = globals()[name] = getattr(_import_module(f"lasthop.{home}"), name)
+                return value
+        raise AttributeError(f"module 'lasthop' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

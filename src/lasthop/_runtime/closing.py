@@ -1,0 +1,60 @@
+"""Decides how a run ended, from what left its `with` block."""
+
+from lasthop._facts import facts as f
+from lasthop._facts.vocabulary import Cause, Owner, Stage
+from lasthop._runtime import frameworks
+from lasthop._runtime.blame import CANCELLATIONS, blame, is_failure, links
+from lasthop._runtime.halts import Halt
+from lasthop._runtime.scope import Scope, Stop
+
+
+def end_run(scope: Scope, error: BaseException | None, *, is_streamed: bool = False) -> Halt | None:
+    """Record the end. Returns the halt that the exit must raise in place of `error`, if any."""
+    stop = _deciding_stop(scope, error)
+    failure = None
+    seq = None
+    try:
+        if error is not None and frameworks.is_one_of(error, frameworks.PAUSE_SIGNALS):
+            scope.put(f.Paused(scope.next_seq(), scope.now()))
+        seq = scope.next_seq()
+        failure = f.Failure.of("unknown", Cause.UNKNOWN)  # stands if the next line fails
+        failure = stop.failure if stop else failure_of(scope, error, seq, is_streamed=is_streamed)
+    finally:
+        scope.close(has_stragglers=failure is not None and not isinstance(error, GeneratorExit))
+        if scope.is_owner and seq is not None:
+            scope.put(f.RunEnded(seq, scope.now(), failure))
+        if scope.parent is None:
+            scope.attempt.forget()
+
+    if stop is None or not stop.was_raised or isinstance(error, Halt):
+        return None
+    # Frameworks swallow or wrap a halt. An exception that has nothing to do with it is left as it is.
+    is_ours = error is None or (isinstance(error, Exception) and any(isinstance(link, Halt) for link in links(error)))
+    return stop.to_halt() if is_ours or (error and frameworks.is_theirs(error) and is_failure(error)) else None
+
+
+def failure_of(scope: Scope, error: BaseException | None, seq: int, *, is_streamed: bool = False) -> f.Failure | None:
+    if error is None:
+        return None
+    if is_failure(error):
+        return blame(scope, error, seq, Stage.ORCHESTRATION)
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, KeyboardInterrupt):
+        return f.Failure.of(Stage.ORCHESTRATION, Cause.CANCELLED, timeout_owner=Owner.USER, by="user")
+    if isinstance(error, GeneratorExit) or (is_streamed and frameworks.is_one_of(error, CANCELLATIONS)):
+        return f.Failure.of(Stage.DELIVERY, Cause.CLIENT_DISCONNECTED)
+    if frameworks.is_one_of(error, CANCELLATIONS):
+        # A disconnect, a shutdown and somebody's timeout all look like this.
+        return f.Failure.of(Stage.ORCHESTRATION, Cause.CANCELLED, timeout_owner=Owner.UNKNOWN)
+    if isinstance(error, Exception | SystemExit):
+        return None
+    return blame(scope, error, seq, Stage.ORCHESTRATION)
+
+
+def _deciding_stop(scope: Scope, error: BaseException | None) -> Stop | None:
+    """A deadline that passed without stopping anything does not count: the run did finish."""
+    if scope.stop is not None and (scope.stop.was_raised or scope.stop.failure.cause == Cause.CANCELLED):
+        return scope.stop
+    inherited = scope.parent.pending_stop() if scope.parent and error is not None else None
+    return inherited if inherited is not None and inherited.was_raised else None

@@ -1,0 +1,82 @@
+"""Which run the running code belongs to, and how that follows it into other threads."""
+
+import functools
+import threading
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lasthop._runtime.scope import Scope
+
+_scope: ContextVar["Scope | None"] = ContextVar("lasthop_run", default=None)
+_whole_process: "Scope | None" = None
+
+bind = _scope.set
+
+
+def bound() -> "Scope | None":
+    """What the context holds, which may be a run that has closed."""
+    return _scope.get() or _whole_process
+
+
+def open_scope() -> "Scope | None":
+    scope = bound()
+    while scope is not None and not scope.is_open:
+        scope = scope.outer
+    return scope
+
+
+def scope_for_calls() -> "Scope | None":
+    """The run to which a tool call or model request belongs."""
+    scope = bound()
+    while scope is not None and not scope.takes_calls:
+        scope = scope.outer
+    return scope
+
+
+def bind_whole_process(scope: "Scope") -> None:
+    global _whole_process
+    _whole_process = scope
+
+
+def call_within(scope: "Scope | None", function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    token = _scope.set(scope)
+    try:
+        return function(*args, **kwargs)
+    finally:
+        _scope.reset(token)
+
+
+@functools.cache
+def follow_threads() -> None:
+    """A write in a user's own thread would otherwise go unrecorded, and its retry be called safe."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    plain_start = threading.Thread.start
+    plain_submit: Callable[..., Any] = ThreadPoolExecutor.submit
+
+    @functools.wraps(plain_start)
+    def start(self: threading.Thread) -> None:
+        scope = _scope.get()
+        if scope is not None and not self.name.startswith("lasthop-"):
+            self.run = functools.partial(_run_thread, self, scope, self.run)  # type: ignore[method-assign]
+        plain_start(self)
+
+    @functools.wraps(plain_submit)
+    def submit(self: ThreadPoolExecutor, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        scope = _scope.get()
+        if scope is None or type(self).__name__ == "InterpreterPoolExecutor":
+            return plain_submit(self, function, *args, **kwargs)
+        # The run goes with the job. A worker that starts now must not keep it for the jobs of others.
+        return call_within(None, plain_submit, self, call_within, scope, function, *args, **kwargs)
+
+    threading.Thread.start = start  # type: ignore[method-assign]
+    ThreadPoolExecutor.submit = submit  # type: ignore[method-assign,assignment]
+
+
+def _run_thread(thread: threading.Thread, scope: "Scope", run: Callable[[], None]) -> None:
+    try:
+        call_within(scope, run)
+    finally:
+        vars(thread).pop("run", None)

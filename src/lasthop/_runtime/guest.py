@@ -1,0 +1,57 @@
+"""Makes a whole Python process part of the run that `lasthop exec` holds."""
+
+import os
+import sys
+import time
+from types import TracebackType
+
+import msgspec
+
+from lasthop._facts import facts as f
+from lasthop._facts.records import Batch, RunFacts, RunHeader
+from lasthop._runtime import context, process
+from lasthop._runtime.closing import failure_of
+from lasthop._runtime.containment import contained
+from lasthop._runtime.ids import new_id
+from lasthop._runtime.opening import RunOptions, install_hooks
+from lasthop._runtime.run import Run
+from lasthop._runtime.scope import Scope
+
+RUN_VARIABLE = "_LASTHOP_EXEC_RUN"
+NESTED_VARIABLE = "_LASTHOP_EXEC_NESTED"
+
+
+def attach() -> None:
+    header = msgspec.json.decode(os.environ[RUN_VARIABLE], type=RunHeader)
+    recorder = process.recorder()
+    scope = Scope(recorder, header, None, None, tape=True)
+    scope.become_guest()
+    scope.beats = True
+    scope.run = Run(RunOptions(header.agent, header.session, header.task, header.deadline, header.tags, tape=True))
+    scope.run._opened = scope
+    recorder.opened(scope)
+    context.bind_whole_process(scope)
+    install_hooks()
+
+    # Through the spool: starting the recorder now would import the store while the script imports its own modules.
+    attached = f.Attached(scope.next_seq(), scope.now(), os.getpid())
+    if not recorder.spool.put(Batch(new_id(), time.time(), [RunFacts(header, [attached])])):
+        scope.put(attached)
+
+    # The crash of a process that the script started is the script's to handle.
+    if NESTED_VARIABLE not in os.environ:
+        os.environ[NESTED_VARIABLE] = "1"
+        _record_crashes(scope)
+
+
+def _record_crashes(scope: Scope) -> None:
+    previous = sys.excepthook
+
+    def record(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        with contained:
+            seq = scope.next_seq()
+            failure = failure_of(scope, error, seq)
+            scope.put(f.Crashed(seq, scope.now(), failure) if failure else f.Attached(seq, scope.now(), os.getpid()))
+        previous(kind, error, trace)
+
+    sys.excepthook = record

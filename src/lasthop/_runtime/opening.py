@@ -1,0 +1,144 @@
+"""Checks `run`'s arguments, and builds the header and scope of a new run."""
+
+import functools
+import hashlib
+import math
+import os
+import socket
+import sys
+import time
+import uuid
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from lasthop._facts.records import RunHeader
+from lasthop._facts.redaction import redact, redact_id
+from lasthop._facts.version import __version__
+from lasthop._facts.vocabulary import Mode
+from lasthop._runtime import context, frameworks, process
+from lasthop._runtime.containment import contained
+from lasthop._runtime.ids import new_correlation_id, new_id
+from lasthop._runtime.plain import to_plain
+from lasthop._runtime.scope import Scope
+from lasthop._runtime.tap.attach import attach_tap
+
+Id = str | int | uuid.UUID
+
+_MAX_ID_LENGTH = 500
+_MAX_TAGS = 64
+_MAX_TAG_LENGTH = 250
+
+
+class RunOptions(NamedTuple):
+    agent: str
+    session: str | None
+    task: str | None
+    deadline: float | None
+    tags: dict[str, Any]
+    tape: bool
+
+    @classmethod
+    def checked(
+        cls,
+        agent: str,
+        session: Id | None,
+        task: Id | None,
+        deadline: float | None,
+        tags: Mapping[str, Any] | None,
+        tape: bool,
+    ) -> "RunOptions":
+        if not isinstance(agent, str):
+            raise TypeError(f"agent must be the agent's name, a string, not {type(agent).__name__}")
+        if deadline is not None and (isinstance(deadline, bool) or not isinstance(deadline, int | float)):
+            raise TypeError(f"deadline must be a number of seconds, not {type(deadline).__name__}")
+        if deadline is not None and not deadline >= 0:
+            raise ValueError(f"deadline must be 0 or more seconds, not {deadline}")
+        return cls(
+            checked_id("agent", agent),
+            None if session is None else checked_id("session", session),
+            None if task is None else checked_id("task", task),
+            None if deadline is None or math.isinf(deadline) else float(deadline),
+            _checked_tags(tags) if tags is not None else {},
+            tape,
+        )
+
+
+def checked_id(name: str, value: object) -> str:
+    # Any other object might print its address, and a retry would then not be the same task.
+    if isinstance(value, bool) or not isinstance(value, str | int | uuid.UUID):
+        raise TypeError(f"{name} must be a string, an integer or a UUID, not {type(value).__name__}")
+    text = str.__str__(value) if isinstance(value, str) else str(value)
+    if not text.strip():
+        raise ValueError(f"{name} is empty")
+    text = redact_id(text)
+    if len(text) > _MAX_ID_LENGTH:
+        raise ValueError(f"{name} is {len(text)} characters long; the limit is {_MAX_ID_LENGTH}")
+    return text
+
+
+def _checked_tags(tags: Mapping[str, Any]) -> dict[str, Any]:
+    if not isinstance(tags, Mapping):
+        raise TypeError(f"tags must map names to values, such as {{'workspace': 'acme'}}, not {type(tags).__name__}")
+    if len(tags) > _MAX_TAGS:
+        raise ValueError(f"A run takes up to {_MAX_TAGS} tags, not {len(tags)}")
+    return {
+        name[:_MAX_TAG_LENGTH]: value
+        if value is None or isinstance(value, int | float)
+        else str(value)[:_MAX_TAG_LENGTH]
+        for name, value in redact(to_plain(tags)).items()
+    }
+
+
+def new_scope(options: RunOptions, around: Scope | None, given_parent: Scope | None) -> Scope:
+    """`around` is the run in whose context this one opens."""
+    candidate = given_parent or around
+    parent = candidate if candidate is not None and candidate.is_open and options.task is None else None
+    recorder = parent.recorder if parent else process.recorder()
+    run_id, above = new_id(), parent.header if parent else None
+    header = RunHeader(
+        id=run_id,
+        correlation_id=above.correlation_id if above else new_correlation_id(),
+        root_id=above.root_id if above else run_id,
+        task_key=above.task_key if above else _task_key(options) or run_id,
+        agent=options.agent,
+        started_at=time.time(),
+        mode=recorder.settings.mode,
+        lost_after=recorder.settings.run_lost_after,
+        session=options.session or (above.session if above else None),
+        task=above.task if above else options.task,
+        parent_id=above.id if above else None,
+        deadline=options.deadline,
+        tags={**above.tags, **options.tags} if above else options.tags,
+        host=_host_name(),
+        pid=os.getpid(),
+        versions=_versions(len(sys.modules)),
+    )
+    if header.mode != Mode.OFF:
+        install_hooks()
+    return Scope(recorder, header, parent, around, options.tape)
+
+
+@functools.cache
+def install_hooks() -> None:
+    with contained:
+        context.follow_threads()
+        attach_tap()
+
+
+def _task_key(options: RunOptions) -> str | None:
+    if options.task is None:
+        return None
+    return hashlib.sha256("\0".join((options.agent, options.session or "", options.task)).encode()).hexdigest()[:32]
+
+
+@functools.cache
+def _host_name() -> str:
+    return redact_id(socket.gethostname())
+
+
+@functools.lru_cache(maxsize=1)
+def _versions(modules_loaded: int) -> dict[str, str]:
+    """The argument only makes the cache notice new imports."""
+    found = {name: getattr(sys.modules.get(name), "__version__", None) for name in frameworks.VERSIONED}
+    known = {name: version for name, version in found.items() if isinstance(version, str)}
+    return {"lasthop": __version__, "python": sys.version.split()[0], "platform": sys.platform, **known}

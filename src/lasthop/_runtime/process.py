@@ -1,0 +1,81 @@
+"""The process's recorder, and what happens to it at `init`, `fork` and exit."""
+
+import atexit
+import os
+import threading
+import time
+import weakref
+from typing import NoReturn
+
+from lasthop._runtime import context
+from lasthop._runtime.containment import contained
+from lasthop._runtime.recorder import EXIT_WAIT_S, Recorder
+from lasthop._runtime.settings import Settings
+
+_recorder: Recorder | None = None
+_all_recorders: weakref.WeakSet[Recorder] = weakref.WeakSet()
+_lock = threading.Lock()
+_plain_exit = os._exit
+
+
+def configure(settings: Settings) -> Recorder:
+    global _recorder
+    with _lock:
+        if _recorder is None or _recorder.settings != settings or _recorder.spool.folders[0] != _spool_of(settings):
+            if _recorder is not None:
+                _recorder.is_retired = True
+            _recorder = Recorder(settings)
+            _all_recorders.add(_recorder)
+        return _recorder
+
+
+def recorder() -> Recorder:
+    """Without `init`, the LASTHOP_* variables and the defaults apply."""
+    return _recorder or configure(Settings.load())
+
+
+def recorders() -> list[Recorder]:
+    return list(_all_recorders)
+
+
+def _spool_of(settings: Settings) -> str:
+    return os.path.join(settings.spool_roots[0], settings.url.fingerprint)
+
+
+def close_all() -> None:
+    deadline = time.monotonic() + EXIT_WAIT_S
+    for each in recorders():
+        with contained:
+            each.close(deadline)
+
+
+def _before_fork() -> None:
+    with contained:
+        scope = context.bound()
+        while scope is not None:
+            scope.share_with_forks()
+            scope = scope.outer
+
+
+def _in_forked_child() -> None:
+    global _lock
+    _lock = threading.Lock()
+    for each in recorders():
+        with contained:
+            each.reset_after_fork()
+            for scope in list(each.open_runs.values()):
+                scope.continue_in_fork()
+    # Forked children, multiprocessing's among them, leave through `os._exit`, which skips `atexit`.
+    os._exit = _close_and_exit
+
+
+def _close_and_exit(status: int) -> NoReturn:
+    try:
+        close_all()
+    finally:
+        _plain_exit(status)
+
+
+atexit.register(close_all)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_child=_in_forked_child)

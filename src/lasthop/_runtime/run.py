@@ -1,0 +1,220 @@
+"""`lasthop.run`: one attempt at a task."""
+
+import inspect
+import re
+import sys
+import time
+from collections.abc import Mapping
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Self
+
+from lasthop._facts import facts as f
+from lasthop._facts.vocabulary import STAGES, Mode, Outcome, Stage
+from lasthop._runtime import context
+from lasthop._runtime.blame import blame, is_failure
+from lasthop._runtime.closing import end_run
+from lasthop._runtime.containment import contained
+from lasthop._runtime.opening import Id, RunOptions, checked_id, new_scope
+from lasthop._runtime.scope import Scope
+from lasthop._runtime.waiting import in_thread
+
+if TYPE_CHECKING:
+    from lasthop._runtime.task_interrupt import TaskInterrupt
+
+_NUMBER_WAIT_S = 10.0
+_STEP_NAME = re.compile(r"[A-Za-z][\w.-]{0,63}", re.ASCII)
+_monotonic = time.monotonic
+
+
+class Run:
+    """An open or closed run. Get one from `lasthop.run`."""
+
+    def __init__(self, options: RunOptions, parent: "Run | None" = None) -> None:
+        if parent is not None and not isinstance(parent, Run):
+            raise TypeError(f"parent must be a run from lasthop.run(), not {type(parent).__name__}")
+        self._options = options
+        self._parent = parent._scope if parent else None
+        self._is_streamed = False
+        self._opened: Scope | None = None
+        self._is_off = False
+        self._interrupt: TaskInterrupt | None = None
+
+    @property
+    def _scope(self) -> Scope:
+        if self._opened is None:
+            raise RuntimeError("This run has not been opened. Use it as `with lasthop.run(...) as run:`")
+        return self._opened
+
+    @property
+    def id(self) -> str:
+        return self._scope.header.id
+
+    @property
+    def correlation_id(self) -> str:
+        """Shared by the run and its children, and stored with every fact."""
+        return self._scope.header.correlation_id
+
+    @property
+    def number(self) -> int | None:
+        """The run's number in its session. The first use waits for the store; None if that is away."""
+        return self._numbers()[0]
+
+    @property
+    def attempt(self) -> int | None:
+        """Which attempt at its task this is, from 1. The first use waits for the store; None if that is away."""
+        return self._numbers()[1]
+
+    async def anumber(self) -> int | None:
+        return (await in_thread(self._numbers))[0]
+
+    async def aattempt(self) -> int | None:
+        return (await in_thread(self._numbers))[1]
+
+    def _numbers(self) -> tuple[int | None, int | None]:
+        scope = self._scope
+        if scope.numbers is None and not self._is_off:
+            scope.recorder.ask_for_numbers(scope)
+            scope.recorder.flush(_NUMBER_WAIT_S)
+        return scope.numbers or (None, None)
+
+    def stage(self, stage: str) -> "StageScope":
+        """A context manager around a step of your own. An exception that leaves it is placed at this stage.
+
+        `stage` is one of Lasthop's stages, or a short name of your own, which counts as `orchestration`.
+        """
+        if stage not in STAGES and not (isinstance(stage, str) and _STEP_NAME.fullmatch(stage)):
+            raise ValueError(f"A stage is one of {', '.join(Stage)}, or a short name without spaces; got {stage!r}")
+        return StageScope(None if self._is_off else self._opened or self._scope, stage)
+
+    def cancel(self, by: str = "user") -> None:
+        """End the run as `cancelled`. A model request under way is cut, and later calls raise `Halt`."""
+        self._scope.cancel(checked_id("by", by), from_outside=False)
+        if self._interrupt is not None and self._interrupt.is_own_task:
+            self._scope.waiters.discard(self._interrupt)
+
+    def pause(self, reason: str = "") -> None:
+        """Say that the run waits for a person. It ends as `paused`, unless it fails or `finish` is called."""
+        scope = self._scope
+        if not self._is_off:
+            seq = scope.next_seq()
+            scope.put(f.Paused(seq, scope.now()))
+            with contained:
+                scope.keep_message(seq, str(reason))
+
+    def finish(self) -> None:
+        """Say that the application has handled the last failure or pause, so that a clean exit is `finished`."""
+        scope = self._scope
+        if not self._is_off:
+            scope.last_turn = None
+            scope.put(f.Handled(scope.next_seq(), scope.now()))
+
+    def __enter__(self) -> Self:
+        self._open(context.open_scope())
+        if not self._is_off:
+            context.bind(self._scope)
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        # Not a token's reset: a generator may be closed in another context than it was opened in.
+        if context.bound() is self._scope:
+            context.bind(self._scope.outer)
+        self._close(error)
+
+    async def __aenter__(self) -> Self:
+        self.__enter__()
+        # Between a generator's steps its task runs other people's code, which must not be cancelled.
+        if not sys._getframe(1).f_code.co_flags & inspect.CO_ASYNC_GENERATOR:
+            self._watch_task()
+        return self
+
+    async def __aexit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.__exit__(kind, None if self._release_task(error) else error, trace)
+
+    def _open(self, around: Scope | None) -> None:
+        if self._opened is not None:
+            raise RuntimeError("A run is one attempt and opens once. For a retry, call lasthop.run() again.")
+        scope = self._opened = new_scope(self._options, around, self._parent)
+        scope.run = self
+        self._is_off = scope.header.mode == Mode.OFF
+        if not self._is_off:
+            with contained:
+                scope.recorder.opened(scope)
+
+    def _close(self, error: BaseException | None) -> None:
+        halt = None
+        if not self._is_off:
+            with contained:
+                halt = end_run(self._scope, error, is_streamed=self._is_streamed)
+        self._scope.run = None
+        if halt is not None:
+            raise halt from None
+
+    def _watch_task(self) -> None:
+        from lasthop._runtime.task_interrupt import TaskInterrupt
+
+        self._interrupt = TaskInterrupt(self._scope) if self._scope.guards else None
+
+    def _release_task(self, error: BaseException | None) -> bool:
+        interrupt, self._interrupt = self._interrupt, None
+        return interrupt is not None and interrupt.release(error)
+
+    def __repr__(self) -> str:
+        return f"<lasthop run {self._options.agent!r} {self._opened.header.id if self._opened else '(not opened)'}>"
+
+
+class StageScope:
+    __slots__ = ("_entered", "_name", "_scope")
+
+    def __init__(self, scope: Scope | None, name: str) -> None:
+        self._scope = scope
+        self._name = name
+
+    def __enter__(self) -> None:
+        if (scope := self._scope) is not None:
+            self._entered = seq = scope.next_seq()
+            scope.recorder.outbox.put(scope.lineage, f.StageEntered(seq, _monotonic() + scope.epoch, self._name))
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        if (scope := self._scope) is None:
+            return
+        left = f.StageLeft(scope.next_seq(), _monotonic() + scope.epoch, self._entered)
+        if error is not None:
+            left.outcome = Outcome.UNKNOWN
+            with contained:
+                if is_failure(error):
+                    stage = self._name if self._name in STAGES else Stage.ORCHESTRATION
+                    left.failure = blame(scope, error, left.seq, stage)
+                    # A provider's failure that passes through this step is not a failure of the step.
+                    left.outcome = Outcome.FAILED if left.failure.stage == stage else Outcome.UNKNOWN
+        scope.recorder.outbox.put(scope.lineage, left)
+
+    async def __aenter__(self) -> None:
+        self.__enter__()
+
+    async def __aexit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.__exit__(kind, error, trace)
+
+
+def run(
+    agent: str,
+    *,
+    session: Id | None = None,
+    task: Id | None = None,
+    deadline: float | None = None,
+    tags: Mapping[str, Any] | None = None,
+    parent: Run | None = None,
+    tape: bool = True,
+) -> Run:
+    """Record one attempt at a task. Use it with `with` or `async with`.
+
+    A retry is another run with the same `agent`, `session` and `task`. Inside an open run, and without `task`, it is
+    that run's child. `deadline` is in seconds. `tape=False` keeps none of the run's content, except what its
+    writes need.
+    """
+    return Run(RunOptions.checked(agent, session, task, deadline, tags, tape), parent)
+
+
+def current_run() -> Run | None:
+    """The innermost open run, such as the one that `lasthop.stream` holds around a generator."""
+    scope = context.open_scope()
+    return scope.run if scope else None

@@ -1,0 +1,78 @@
+"""Settings come from `init`'s arguments, then from LASTHOP_* variables, then from these defaults."""
+
+import math
+import os
+from typing import Any, NamedTuple
+
+from lasthop._facts.errors import SettingsError
+from lasthop._facts.vocabulary import Mode
+from lasthop._store.location import DEFAULT_URL, Location
+
+DAY_S = 86400
+DEFAULT_LOST_AFTER_S = 30.0
+_LEDGER_CONTENT_DAYS = 7
+_MAY_BE_ZERO = ("tape_days", "keep_days")
+
+
+class Settings(NamedTuple):
+    url: Location
+    mode: Mode = Mode.GUARD
+    tape_days: float = 7
+    keep_days: float = 90
+    lost_after: float | None = None
+    """None lets a reader judge each run by the limit that the run was recorded with."""
+    ledger_timeout: float = 5
+    max_reply_mb: float = 32
+    spool_dir: str | None = None
+
+    @classmethod
+    def load(cls, **arguments: object) -> "Settings":
+        values: dict[str, Any] = {"url": Location.from_url(DEFAULT_URL)}
+        for name in cls._fields:
+            value, origin = arguments.get(name), name
+            if value is None:
+                origin = f"LASTHOP_{name.upper()}"
+                value = os.environ.get(origin, "").strip() or None
+            if value is not None:
+                values[name] = _parse(name, origin, value)
+        return cls(**values)
+
+    def as_environment(self) -> dict[str, str]:
+        values = {**self._asdict(), "url": self.url.url, "spool_dir": self.spool_roots[0]}
+        return {f"LASTHOP_{name.upper()}": str(value) for name, value in values.items() if value is not None}
+
+    @property
+    def run_lost_after(self) -> float:
+        return self.lost_after or DEFAULT_LOST_AFTER_S
+
+    @property
+    def ledger_content_s(self) -> float:
+        """A write's summary and result are needed after a stop, even where no tape is kept."""
+        return (self.tape_days or _LEDGER_CONTENT_DAYS) * DAY_S
+
+    @property
+    def spool_roots(self) -> list[str]:
+        """Where facts wait for the store. The second serves when the first cannot be written."""
+        home = os.path.dirname(self.url.path) if self.url.path else os.path.abspath(".lasthop")
+        state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+        return [self.spool_dir or os.path.join(home, "spool"), os.path.abspath(os.path.join(state, "lasthop", "spool"))]
+
+
+def _parse(name: str, origin: str, value: Any) -> object:
+    if name == "url":
+        return Location.from_url(str(value))
+    if name == "spool_dir":
+        return os.path.abspath(os.path.expanduser(value))
+    if name == "mode":
+        try:
+            return Mode(str(value).lower())
+        except ValueError:
+            raise SettingsError(f"{origin} must be guard, observe or off, not {value!r}") from None
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        number = math.nan
+    if not math.isfinite(number) or number < 0 or (number == 0 and name not in _MAY_BE_ZERO):
+        least = "0 or more" if name in _MAY_BE_ZERO else "above 0"
+        raise SettingsError(f"{origin} must be a number, {least}, not {value!r}")
+    return number

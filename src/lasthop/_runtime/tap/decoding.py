@@ -1,0 +1,25 @@
+"""Decompresses a copy of a body with the HTTP library's own decoder, so that the tap reads what the client will."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+# httpx expands all that it is given at once, and one byte of gzip can stand for a thousand.
+_SLICE = 1024
+
+Decoder = Callable[[bytes], Iterable[bytes]]
+
+
+def decoder_for(response: Any) -> Decoder | None:
+    """None if the body is not compressed."""
+    encoding = response.headers.get("content-encoding", "").strip().lower()
+    if encoding in ("", "identity"):
+        return None
+    twin = type(response)(200, headers={"content-encoding": encoding}, stream=response.stream)
+    decoder = twin._get_content_decoder()
+
+    def decode(chunk: bytes) -> Iterator[bytes]:
+        for start in range(0, len(chunk), _SLICE):
+            decoded = decoder.decode(chunk[start : start + _SLICE])
+            yield from [decoded] if isinstance(decoded, bytes) else decoded
+
+    return decode
