@@ -1,0 +1,3 @@
+from lasthop._cli import main
+
+main()

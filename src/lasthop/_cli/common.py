@@ -1,0 +1,93 @@
+"""Options, store access and output that the commands share."""
+
+import json
+import os
+import re
+import sys
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+from rich.console import Console
+from rich.text import Text
+
+from lasthop._diagnosis.reducer import Diagnosis
+from lasthop._facts.errors import NotFound, StoreError
+from lasthop._facts.records import RunFilter
+from lasthop._facts.redaction import redact_id
+from lasthop._facts.vocabulary import Mode
+from lasthop._runtime import api, process
+from lasthop._runtime.settings import Settings
+from lasthop._store.location import DEFAULT_URL, Location
+
+if TYPE_CHECKING:
+    from lasthop._store.store import Store
+
+Url = Annotated[
+    str | None, typer.Option("--url", help="The store. By default LASTHOP_URL, or .lasthop/ in this folder.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+RunName = Annotated[
+    str | None,
+    typer.Argument(metavar="[RUN]", help="A run's id, the start of one, or AGENT#NUMBER. By default the latest run."),
+]
+
+FIRST_STEP = "Try `lasthop demo`, or `lasthop exec -- python agent.py`."
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def harmless(text: str) -> str:
+    """Users' text must not move the cursor, or pose as a line of ours."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def say(*parts: str | tuple[str, str]) -> None:
+    """Print one line from pieces of text, each with an optional style."""
+    styled = [(part, "") if isinstance(part, str) else part for part in parts]
+    line = Text.assemble(*((harmless(text), style) for text, style in styled))
+    line.rstrip()
+    Console(highlight=False, soft_wrap=True).print(line)
+
+
+def print_json(data: object) -> None:
+    print(json.dumps(data, indent=2))
+
+
+def fail(message: str, status: int = 1) -> NoReturn:
+    print(f"lasthop: {harmless(message)}", file=sys.stderr)
+    raise SystemExit(status)
+
+
+def existing_store(url: str | None) -> "Store | None":
+    """None if nothing has been recorded at a place where it could be. Reading never creates a SQLite store."""
+    settings = Settings.load(url=url)._replace(mode=Mode.GUARD)
+    recorder = process.configure(settings)
+    recorder.prunes = False
+    path = settings.url.path
+    if path is not None and not os.path.exists(path) and not recorder.spool.waiting():
+        if os.path.isdir(os.path.dirname(path)) or settings.url == Location.from_url(DEFAULT_URL):
+            return None
+        raise StoreError(f"There is no store at {path}: its folder does not exist. Check the URL.")
+    return api.open_store()
+
+
+def nothing_recorded() -> str:
+    return f"No runs are recorded in {process.recorder().settings.url}. {FIRST_STEP}"
+
+
+def find_run(url: str | None, name: str | None) -> Diagnosis:
+    store = existing_store(url)
+    if store is None:
+        raise NotFound(nothing_recorded() if name is None else f"No run has the id {name!r}. {nothing_recorded()}")
+    if name is None:
+        latest = store.diagnose(RunFilter(roots_only=True, limit=1))
+        if not latest:
+            raise NotFound(nothing_recorded())
+        return latest[0]
+    numbered = re.fullmatch(r"(.*?) ?#([0-9]{1,15})", name)
+    if numbered is None:
+        return api.diagnose(store, name)
+    found = store.diagnose(RunFilter(agent=redact_id(numbered[1]) or None, number=int(numbered[2]), limit=2))
+    if len(found) != 1:
+        problem = "Several sessions have a run" if found else "There is no run"
+        raise NotFound(f"{problem} {name!r}. Use an id from `lasthop runs`.")
+    return found[0]

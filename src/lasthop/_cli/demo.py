@@ -1,0 +1,157 @@
+"""`lasthop demo`: a small billing agent on the real openai SDK, stopped in three ways."""
+
+import json
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from lasthop._cli.common import Url, fail, say
+from lasthop._cli.why import print_diagnosis
+from lasthop._diagnosis.wording import counted
+from lasthop._facts.vocabulary import Mode
+from lasthop._runtime import api, process
+from lasthop._runtime.ids import new_id
+from lasthop._runtime.run import run
+from lasthop._runtime.settings import Settings
+from lasthop._runtime.tools import tool
+
+if TYPE_CHECKING:
+    import openai
+
+_MAX_TURNS = 4
+_BILL_SCHEMA: Any = {
+    "type": "function",
+    "function": {
+        "name": "create_bill",
+        "description": "Create a bill.",
+        "parameters": {
+            "type": "object",
+            "properties": {"customer": {"type": "string"}, "amount": {"type": "integer"}},
+            "required": ["customer", "amount"],
+        },
+    },
+}
+
+
+def demo(
+    base_url: Annotated[
+        str | None, typer.Option(help="A real OpenAI-compatible server. The key is OPENAI_API_KEY.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(help="The model to ask there.")] = None,
+    url: Url = None,
+) -> None:
+    """Run a small billing agent, and show three different stops. Needs no key."""
+    if (base_url is None) != (model is None):
+        fail("--base-url and --model go together.", 2)
+    if base_url is not None and not base_url.startswith(("http://", "https://")):
+        fail(f"--base-url must start with http:// or https://, not {base_url!r}", 2)
+    process.configure(Settings.load(url=url, mode=Mode.GUARD)).connector.open()
+    if base_url is not None and model is not None:
+        _with_a_real_model(base_url, model)
+    else:
+        _with_a_script()
+    say()
+    say(f"These runs are in {process.recorder().settings.url}.")
+    say("Try: ", ("lasthop runs", "bold"), ", ", ("lasthop why --questions", "bold"), ", ", ("lasthop report", "bold"))
+
+
+def _with_a_script() -> None:
+    import openai
+
+    from lasthop.testing import Call, HttpError, Reply, ScriptedProvider
+
+    say("The agent and the openai SDK are real. The provider is scripted, on this machine, so no key is needed.")
+    two_bills = Reply(
+        calls=[
+            Call("create_bill", {"customer": name, "amount": amount})
+            for name, amount in (("Acme", 1250), ("Birch", 480))
+        ]
+    )
+    cut_bill = Reply(calls=[Call("create_bill", {"customer": "Cedar", "amount": 1250})], cut_after='"amount": 12')
+    scenes: list[tuple[str, str, list[Any]]] = [
+        (
+            "A rate limit after two writes",
+            "Bill Acme 1250 and Birch 480.",
+            [two_bills, HttpError.rate_limited(wait_s=20)],
+        ),
+        ('A reply that is cut after "amount": 12, of 1250', "Bill Cedar 1250.", [cut_bill]),
+        ("Spent credit, which no retry can fix", "Bill Dune 90.", [HttpError.out_of_credit()]),
+    ]
+    stage = _Stage("gpt-4.1-mini")
+    for title, prompt, script in scenes:
+        with ScriptedProvider(script) as provider, openai.OpenAI(base_url=provider.base_url, api_key="none") as client:
+            stage.play(title, client, prompt)
+            say((f"The provider got {counted(len(provider.requests), 'request')}.", "italic"))
+
+
+def _with_a_real_model(base_url: str, model: str) -> None:
+    import openai
+
+    say(f"The provider is real: {model}. Only the billing system is pretended.")
+    prompt, stage = "Create a bill for customer acme, amount 1250.", _Stage(model)
+    with openai.OpenAI(base_url=base_url, api_key=os.environ.get("OPENAI_API_KEY") or "none") as client:
+        stage.play("An ordinary run", client, prompt)
+        stage.play("Too few output tokens", client, prompt, max_completion_tokens=16)
+        stage.play("A deadline that is too short", client, prompt, deadline=0.05)
+        stage.is_billing_down = True
+        stage.play("The billing system does not answer", client, prompt)
+
+
+class _Stage:
+    def __init__(self, model: str) -> None:
+        self.is_billing_down = False
+        self._model = model
+        self._session = f"demo-{new_id()[-6:]}"
+        self._scenes = 0
+        self._bills: list[str] = []
+
+        @tool(effect="write", summary="Draft bill for {customer}")
+        def create_bill(customer: str, amount: int) -> dict[str, int]:
+            if self.is_billing_down:
+                raise TimeoutError("no answer in 30 s")
+            self._bills.append(f"{customer} {amount}")
+            return {"bill": len(self._bills)}
+
+        self._create_bill: Callable[..., object] = create_bill
+
+    def play(
+        self, title: str, client: "openai.OpenAI", prompt: str, deadline: float | None = None, **options: Any
+    ) -> None:
+        self._scenes += 1
+        self._bills.clear()
+        say()
+        say((f"--- {self._scenes}. {title} ---", "bold"))
+        attempt = run("billing", session=self._session, task=f"message-{self._scenes}", deadline=deadline)
+        # Whatever the agent raises is what the verdict is about.
+        with suppress(Exception), attempt:
+            self._agent(client, prompt, options)
+        print_diagnosis(api.diagnose(api.open_store(), attempt.id))
+        say((f"Bills made: {', '.join(self._bills) or 'none'}.", "italic"))
+
+    def _agent(self, client: "openai.OpenAI", prompt: str, options: dict[str, Any]) -> None:
+        messages: list[Any] = [{"role": "user", "content": prompt}]
+        for _ in range(_MAX_TURNS):
+            chunks = client.chat.completions.create(
+                model=self._model,
+                messages=messages,
+                tools=[_BILL_SCHEMA],
+                stream=True,
+                stream_options={"include_usage": True},
+                **options,
+            )
+            calls: dict[int, dict[str, Any]] = {}
+            for piece in (
+                piece for chunk in chunks for choice in chunk.choices for piece in choice.delta.tool_calls or ()
+            ):
+                function = {"name": "create_bill", "arguments": ""}
+                call = calls.setdefault(piece.index, {"id": piece.id, "type": "function", "function": function})
+                call["function"]["arguments"] += (piece.function and piece.function.arguments) or ""
+            if not calls:
+                return
+            messages.append({"role": "assistant", "tool_calls": list(calls.values())})
+            for call in calls.values():
+                result = self._create_bill(**json.loads(call["function"]["arguments"]))
+                messages.append({"role": "tool", "tool_call_id": call["id"], "content": json.dumps(result)})

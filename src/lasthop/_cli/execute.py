@@ -1,0 +1,123 @@
+"""`lasthop exec`. This process holds the run; each Python process that the command starts records into it."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from typing import Annotated
+
+import msgspec
+import typer
+
+from lasthop._cli.common import Url, fail, harmless
+from lasthop._diagnosis.wording import headline
+from lasthop._facts.errors import LasthopError
+from lasthop._facts.facts import RunEnded
+from lasthop._facts.vocabulary import Mode
+from lasthop._runtime import api, process
+from lasthop._runtime.guest import NESTED_VARIABLE, RUN_VARIABLE
+from lasthop._runtime.opening import RunOptions, new_scope
+from lasthop._runtime.recorder import EXIT_WAIT_S
+from lasthop._runtime.scope import Scope
+from lasthop._runtime.settings import Settings
+
+_BOOTSTRAP = os.path.join(os.path.dirname(__file__), "bootstrap")
+
+
+def execute(
+    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="Such as: python agent.py")],
+    agent: Annotated[str | None, typer.Option(help="The agent's name. By default the script's.")] = None,
+    session: Annotated[str | None, typer.Option(help="The session that the run belongs to.")] = None,
+    task: Annotated[str | None, typer.Option(help="The task; a retry gives the same one.")] = None,
+    deadline: Annotated[float | None, typer.Option(help="Seconds after which model and tool calls halt.")] = None,
+    tag: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="May be repeated.")] = None,
+    url: Url = None,
+) -> None:
+    """Record an unchanged Python program as one run. Its output and exit status stay as they are."""
+    settings = Settings.load(url=url)
+    if shutil.which(command[0]) is None:
+        hint = f" To run a script: lasthop exec -- python {command[0]}" if command[0].endswith(".py") else ""
+        fail(f"Cannot run {command[0]!r}: no such command.{hint}", 127)
+    if any("=" not in each for each in tag or ()):
+        fail("--tag takes NAME=VALUE", 2)
+    if settings.mode is Mode.OFF:
+        raise SystemExit(_shell_status(_wait_for(command, dict(os.environ))))
+    try:
+        tags = dict(each.split("=", 1) for each in tag or ())
+        options = RunOptions.checked(agent or _script_name(command), session, task, deadline, tags, tape=True)
+    except ValueError as error:
+        fail(str(error), 2)
+
+    recorder = process.configure(settings)
+    scope = new_scope(options, None, None)
+    recorder.opened(scope)
+    status = _wait_for(command, _environment(settings, scope))
+    scope.close(has_stragglers=False)
+    scope.put(RunEnded(scope.next_seq(), scope.now(), scope.stop.failure if scope.stop else None, status))
+    _print_verdict(scope)
+    raise SystemExit(_shell_status(status))
+
+
+def _script_name(command: list[str]) -> str:
+    module = command[command.index("-m") + 1 :][:1] if "-m" in command else []
+    script = next((word for word in command if word.endswith(".py")), None)
+    return os.path.basename(script or (module or command)[0]).removesuffix(".py") or "script"
+
+
+def _environment(settings: Settings, scope: Scope) -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if name != NESTED_VARIABLE}
+    return {
+        **inherited,
+        **settings.as_environment(),
+        RUN_VARIABLE: msgspec.json.encode(scope.header).decode(),
+        "PYTHONPATH": os.pathsep.join(filter(None, (_BOOTSTRAP, os.environ.get("PYTHONPATH")))),
+    }
+
+
+def _wait_for(command: list[str], environment: dict[str, str]) -> int:
+    try:
+        child = subprocess.Popen(command, env=environment, close_fds=False)
+    except OSError as error:
+        print(f"lasthop: Cannot run {command[0]!r}: {error.strerror}", file=sys.stderr)
+        return 126
+
+    def forward(number: int, frame: object) -> None:
+        if number != signal.SIGINT or not _is_in_foreground():
+            child.send_signal(number)
+
+    names = ("SIGINT", "SIGTERM", "SIGHUP")
+    previous = {
+        getattr(signal, name): signal.signal(getattr(signal, name), forward) for name in names if hasattr(signal, name)
+    }
+    try:
+        return child.wait()
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def _is_in_foreground() -> bool:
+    """A terminal sends Ctrl-C to the child too, which must not get it twice."""
+    try:
+        with open("/dev/tty", "rb", buffering=0) as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return os.name != "posix"
+
+
+def _shell_status(status: int) -> int:
+    return 128 - status if status < 0 else status
+
+
+def _print_verdict(scope: Scope) -> None:
+    recorder = scope.recorder
+    line = f"run {scope.header.id} is in the spool until the store can take it"
+    try:
+        if recorder.flush(EXIT_WAIT_S):
+            verdict = headline(api.diagnose(recorder.connector.open(), scope.header.id))
+            line = f"{verdict}. See: lasthop why {scope.header.id}"
+    except LasthopError as error:
+        line = str(error)
+    recorder.close(deadline=0)
+    print(f"lasthop: {harmless(line)}", file=sys.stderr)

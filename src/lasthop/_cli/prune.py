@@ -1,0 +1,36 @@
+"""`lasthop prune`"""
+
+from collections import Counter
+from typing import Annotated
+
+import typer
+
+from lasthop._cli.common import AsJson, Url, existing_store, print_json, say
+from lasthop._diagnosis.wording import counted
+from lasthop._runtime.settings import DAY_S, Settings
+
+_NOUNS = {"runs": "run", "facts": "fact", "effects": "effect", "contents": "expired text"}
+
+
+def prune(
+    keep_days: Annotated[
+        float | None, typer.Option(help="Delete tasks older than this. By default LASTHOP_KEEP_DAYS, or 90.")
+    ] = None,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Delete expired content and old runs now. Recording processes also do this by themselves, every hour.
+
+    A task with a write in doubt is kept.
+    """
+    days = Settings.load(url=url, keep_days=keep_days).keep_days
+    store = existing_store(url)
+    deleted = sum(store.prune_steps(days * DAY_S) if store else (), Counter[str]())
+    if as_json:
+        print_json({kind: deleted[kind] for kind in _NOUNS})
+    elif deleted:
+        say(
+            "Deleted " + ", ".join(counted(deleted[kind], noun) for kind, noun in _NOUNS.items() if deleted[kind]) + "."
+        )
+    else:
+        say("Nothing has expired.")

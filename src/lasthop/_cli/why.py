@@ -1,0 +1,105 @@
+"""`lasthop why`"""
+
+import sys
+import time
+from typing import Annotated
+
+import typer
+
+from lasthop._cli.common import AsJson, RunName, Url, find_run, print_json, say
+from lasthop._diagnosis import wording
+from lasthop._diagnosis.chain import chain_of, questions_of
+from lasthop._diagnosis.reducer import Diagnosis
+from lasthop._facts.vocabulary import Confidence, Outcome, State
+
+STATE_STYLES: dict[str, str] = {
+    State.FINISHED: "green",
+    State.STOPPED: "red",
+    State.LOST: "red",
+    State.PAUSED: "yellow",
+    State.RUNNING: "cyan",
+}
+_ANSWER_STYLES = {"yes": "green", "no": "red", "unknown": "yellow"}
+
+
+def why(
+    run: RunName = None,
+    questions: Annotated[bool, typer.Option("--questions", help="Answer ten questions, hop by hop.")] = False,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Say where a run stopped, what it had done, and what to do next."""
+    diagnosis = find_run(url, run)
+    if as_json:
+        answers = {"questions": [answer._asdict() for answer in questions_of(diagnosis)]} if questions else {}
+        print_json(diagnosis.verdict.to_dict() | answers)
+    elif questions:
+        _print_headline(diagnosis)
+        _print_questions(diagnosis)
+    else:
+        print_diagnosis(diagnosis)
+
+
+def print_diagnosis(diagnosis: Diagnosis) -> None:
+    _print_headline(diagnosis)
+    if explanation := wording.explanation(diagnosis):
+        say(explanation)
+    if error := wording.error_line(diagnosis):
+        say(("> " + error, "dim"))
+    say()
+    _print_chain(diagnosis)
+    say()
+    advice = [
+        *((f"{heading}: ", names) for heading, names in wording.actions(diagnosis)),
+        *(("", caveat) for caveat in wording.caveats(diagnosis)),
+    ]
+    for index, step in enumerate(wording.next_steps(diagnosis, time.time())):
+        advice.append(("Next: " if index == 0 else " " * 6, step))
+    for heading, text in advice:
+        say((heading, "bold"), text)
+    if advice:
+        say()
+    say((_footer(diagnosis), "dim"))
+
+
+def _print_headline(diagnosis: Diagnosis) -> None:
+    say((wording.headline(diagnosis), f"bold {STATE_STYLES.get(diagnosis.verdict.state, '')}"))
+
+
+def _print_chain(diagnosis: Diagnosis) -> None:
+    tick, cross = ("✓", "✗") if "utf" in (sys.stdout.encoding or "").lower() else ("ok", "FAILED")
+    marks = {Outcome.OK.value: (tick, "green"), Outcome.FAILED.value: (cross, "bold red")}
+    unseen = []
+    for link in chain_of(diagnosis):
+        if link.status == Outcome.UNKNOWN and not link.evidence:
+            unseen.append(link.stage)
+        else:
+            mark, style = marks.get(link.status, ("unknown", "yellow"))
+            say((f"{mark:>9} {link.stage:<23}", style), link.evidence)
+    if unseen:
+        say((f"{'unknown':>9} {', '.join(unseen)}", "dim"))
+
+
+def _print_questions(diagnosis: Diagnosis) -> None:
+    say()
+    for number, answer in enumerate(questions_of(diagnosis), 1):
+        evidence = f" ({answer.evidence})" if answer.evidence else ""
+        say(f"{number:>2}. {answer.question:<33}", (answer.answer, _ANSWER_STYLES.get(answer.answer, "")), evidence)
+
+
+def _footer(diagnosis: Diagnosis) -> str:
+    verdict, usage = diagnosis.verdict, diagnosis.verdict.usage
+    parts = [f"run {verdict.run_id}"]
+    if verdict.attempt and verdict.attempt > 1:
+        parts.append(f"attempt {verdict.attempt}")
+    if verdict.turns:
+        parts.append(wording.counted(len(verdict.turns), "turn"))
+    if usage.input_tokens is not None and usage.output_tokens is not None:
+        parts.append(wording.counted(usage.input_tokens + usage.output_tokens, "token"))
+    if usage.cost_usd is not None:
+        parts.append("under $0.0001" if 0 < usage.cost_usd < 0.0001 else f"${usage.cost_usd:.4f}")
+    if verdict.timeout_owner:
+        parts.append(f"aborted by: {verdict.timeout_owner}")
+    if verdict.classification_confidence != Confidence.CONFIRMED:
+        parts.append(f"confidence: {verdict.classification_confidence}")
+    return ", ".join(parts)

@@ -1,0 +1,6 @@
+"""A scripted model provider on loopback, for testing agents through their real SDKs."""
+
+from lasthop.testing._provider import ScriptedProvider
+from lasthop.testing._script import Call, HttpError, RawResponse, ReceivedRequest, Reply
+
+__all__ = ["Call", "HttpError", "RawResponse", "ReceivedRequest", "Reply", "ScriptedProvider"]

@@ -1,0 +1,89 @@
+import os
+import time
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import lasthop
+from lasthop._runtime import containment, process
+from lasthop.testing import Reply, ScriptedProvider
+from tests.support import isolation
+from tests.support.postgres import Postgres, find_binaries
+from tests.support.processes import Processes
+from tests.support.stores import StoreUnderTest
+
+isolation.isolate()
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+RECORDINGS = Path(__file__).parents[2] / "shared" / "traces"
+
+
+def skip_or_fail_in_ci(reason):
+    if os.environ.get("CI") == "true":
+        pytest.fail(f"{reason}, and CI may not skip")
+    pytest.skip(f"NOT TESTED: {reason}")
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path, monkeypatch):
+    """Each test has its own folder and recorder, and fails on a contained error or an attempt to leave loopback."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    yield
+    _close_recorders()
+    errors, hosts = list(containment.contained_errors), list(isolation.refused_hosts)
+    containment.contained_errors.clear()
+    isolation.refused_hosts.clear()
+    if errors:
+        raise ExceptionGroup("Lasthop contained internal errors", errors)
+    assert not hosts
+
+
+def _close_recorders():
+    for recorder in process.recorders():
+        recorder.close(deadline=time.monotonic() + 5)
+        if recorder.connector.store is not None:
+            recorder.connector.store.close()
+    process._recorder = None
+    process._all_recorders.clear()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    binaries = find_binaries()
+    if binaries is None:
+        skip_or_fail_in_ci("PostgreSQL is not installed")
+    server = Postgres(binaries)
+    server.start()
+    yield server
+    server.destroy()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def store(request, tmp_path, monkeypatch):
+    """An empty store of each kind. This process and those that it starts record into it."""
+    server = request.getfixturevalue("postgres") if request.param == "postgresql" else None
+    url = server.new_database() if server else f"sqlite:///{tmp_path}/.lasthop/lasthop.db"
+    monkeypatch.setenv("LASTHOP_URL", url)
+    lasthop.init()
+    yield StoreUnderTest(url)
+    _close_recorders()
+    if server:
+        server.drop_database(url)
+
+
+@pytest.fixture
+def provider():
+    with ScriptedProvider([Reply("Done.")]) as scripted:
+        yield scripted
+
+
+@pytest.fixture
+def processes(_isolated):
+    started = Processes()
+    yield started
+    started.close()

@@ -1,0 +1,70 @@
+"""A throwaway PostgreSQL server on a free loopback port."""
+
+import glob
+import itertools
+import os
+import pwd
+import shutil
+import socket
+import subprocess
+import tempfile
+
+import psycopg
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def find_binaries():
+    debian = sorted(glob.glob("/usr/lib/postgresql/*/bin/initdb"), key=lambda path: float(path.split("/")[4]))
+    initdb = debian[-1] if debian else shutil.which("initdb")
+    return initdb and os.path.dirname(initdb)
+
+
+class Postgres:
+    def __init__(self, binaries):
+        self.port = free_port()
+        self._binaries = binaries
+        self._folder = tempfile.mkdtemp(prefix="lasthop-pg-")
+        self._names = (f"test_{number}" for number in itertools.count())
+        self._as_user = {}
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root
+            nobody = pwd.getpwnam("nobody")
+            os.chown(self._folder, nobody.pw_uid, nobody.pw_gid)
+            self._as_user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        self._run("initdb", "--username=test", "--auth=trust", "--no-sync", "--encoding=UTF8", "--locale=C")
+
+    def start(self, fsync=False):
+        options = f"-p {self.port} -h 127.0.0.1 -k {self._folder} -c max_connections=200 -c fsync={fsync}"
+        self._run("pg_ctl", "start", "--wait", "--log", f"{self._folder}/log", "-o", options)
+
+    def stop(self, mode="fast"):
+        self._run("pg_ctl", "stop", "--wait", "--mode", mode)
+
+    def destroy(self):
+        self.stop("immediate")
+        shutil.rmtree(self._folder)
+
+    def url(self, database):
+        return f"postgresql://test@127.0.0.1:{self.port}/{database}"
+
+    def new_database(self):
+        name = next(self._names)
+        self._execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def drop_database(self, url):
+        self._execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+    def _execute(self, statement):
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(statement)
+
+    def _run(self, program, *arguments):
+        command = [os.path.join(self._binaries, program), "-D", f"{self._folder}/data", *arguments]
+        done = subprocess.run(command, cwd=self._folder, capture_output=True, text=True, **self._as_user)
+        if done.returncode:
+            raise RuntimeError(f"{program} failed: {done.stdout}{done.stderr}")

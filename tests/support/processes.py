@@ -1,0 +1,77 @@
+"""Real Python processes and the real `lasthop` command, run in the test's folder with its environment."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+from lasthop._runtime.containment import LOG_PREFIX
+
+LASTHOP = str(Path(sys.executable).with_name("lasthop"))
+_PREAMBLE = (
+    f"import runpy; runpy.run_path({str(Path(__file__).with_name('isolation.py'))!r})['isolate'](keep_settings=True)\n"
+)
+
+
+def write_script(source, name="agent.py"):
+    Path(name).write_text(_PREAMBLE + textwrap.dedent(source))
+    return name
+
+
+def finish(command, status=0, env=None):
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, env=os.environ | (env or {}))
+    assert LOG_PREFIX not in done.stderr, done.stderr
+    assert status is None or done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def python(source, *arguments, **options):
+    return finish([sys.executable, write_script(source), *map(str, arguments)], **options)
+
+
+def cli(*arguments, **options):
+    return finish([LASTHOP, *map(str, arguments)], **options)
+
+
+def cli_json(*arguments, **options):
+    return json.loads(cli(*arguments, "--json", **options).stdout)
+
+
+class Processes:
+    """Starts processes that the test talks to, and kills those that are left at its end."""
+
+    def __init__(self):
+        self._started = []
+
+    def python(self, source, *arguments, env=None):
+        script = write_script(source, f"agent_{len(self._started)}.py")
+        return self.start([sys.executable, "-u", script, *map(str, arguments)], env)
+
+    def start(self, command, env=None):
+        errors = Path(f"stderr_{len(self._started)}.txt").resolve()
+        with errors.open("w") as stderr:
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": stderr}
+            process = subprocess.Popen(command, text=True, env=os.environ | (env or {}), **pipes)
+        self._started.append((process, errors))
+        return process
+
+    def close(self):
+        for process, _ in self._started:
+            process.kill()
+            process.wait()
+            process.stdout.close()
+        for _, errors in self._started:
+            print(errors.read_text(), file=sys.stderr)
+            assert LOG_PREFIX not in errors.read_text()
+
+
+def eventually(condition, patience_s=60):
+    """The condition's first true value. The limit only keeps a failing test from hanging."""
+    give_up_at = time.monotonic() + patience_s
+    while not (value := condition()):
+        assert time.monotonic() < give_up_at, "the condition never became true"
+        time.sleep(0.05)
+    return value
