@@ -1,4 +1,7 @@
-"""Names the cause of a provider's error: by status and structured fields first, by its own words last."""
+"""Names the cause of a provider's error: by status and structured fields first, by its own words last.
+
+`never` and `after_change` stop the SDK's own retries, so a 429 or a 5xx gets them only from a code or a statement.
+"""
 
 import re
 
@@ -6,30 +9,51 @@ from lasthop._facts.causes import describe
 from lasthop._facts.facts import Failure
 from lasthop._facts.vocabulary import Cause, Owner, Retry
 from lasthop._wire import wordings as says
-from lasthop._wire.error_codes import CAUSE_OF_CODE, STATUS_OF_CODE
+from lasthop._wire.error_codes import CAUSE_OF_CODE, RATE_LIMIT_CODES, STATUS_OF_CODE
 from lasthop._wire.provider_error import ProviderError
 
 _Finding = Cause | tuple[Cause, Retry]
+_Wordings = tuple[tuple[re.Pattern[str], _Finding], ...]
 
 _TIMEOUT_STATUSES = (408, 504, 524, 598)
 _GATEWAY_STATUSES = (502, 520, 521, 522, 523, 525, 526, 527, 530)
 
-# What a rejected request may really be about, most specific first.
-_REJECTIONS = (
+# What a failed request may really be about, most specific first. The first two may name any tool or parameter.
+_STATEMENTS: _Wordings = (
+    (says.BAD_GENERATION, Cause.INVALID_JSON),
+    (says.BAD_PARAMETER, Cause.INVALID_REQUEST),
     (says.OUT_OF_CREDIT, Cause.QUOTA_EXHAUSTED),
     (says.BAD_CREDENTIALS, Cause.AUTH_INVALID),
+    (says.WILL_NOT_LOAD, (Cause.PROVIDER_ERROR, Retry.AFTER_CHANGE)),
     (says.CONTEXT_OVERFLOW, Cause.CONTEXT_OVERFLOW),
-    (says.BAD_GENERATION, Cause.INVALID_JSON),
+    (says.OUTPUT_CAP, Cause.OUTPUT_TRUNCATED),
     (says.BROKEN_HISTORY, Cause.HISTORY_MALFORMED),
     (says.CONTENT_FILTER, Cause.CONTENT_FILTERED),
     (says.TOO_MANY_BYTES, Cause.REQUEST_TOO_LARGE),
     (says.NO_SUCH_MODEL, Cause.MODEL_NOT_FOUND),
     (says.NO_ACCESS, Cause.PERMISSION_DENIED),
 )
+_HINTS: _Wordings = (
+    (says.PAY_HINT, Cause.QUOTA_EXHAUSTED),
+    (says.BAD_CREDENTIALS_HINT, Cause.AUTH_INVALID),
+    (says.CONTEXT_OVERFLOW_HINT, Cause.CONTEXT_OVERFLOW),
+    (says.CONTENT_FILTER_HINT, Cause.CONTENT_FILTERED),
+    (says.NO_SUCH_MODEL_HINT, Cause.MODEL_NOT_FOUND),
+    (says.NO_ACCESS_HINT, Cause.PERMISSION_DENIED),
+)
+_REFUSALS: _Wordings = (
+    (says.OUT_OF_CREDIT, Cause.QUOTA_EXHAUSTED),
+    (says.BAD_CREDENTIALS, Cause.AUTH_INVALID),
+    (says.NO_ACCESS, Cause.PERMISSION_DENIED),
+    (says.CONTENT_FILTER, Cause.CONTENT_FILTERED),
+    (says.NO_ACCESS_HINT, Cause.PERMISSION_DENIED),
+    (says.BAD_CREDENTIALS_HINT, Cause.AUTH_INVALID),
+    (says.PAY_HINT, Cause.QUOTA_EXHAUSTED),
+)
 
 
 def classify(error: ProviderError, stage: str) -> Failure:
-    finding = _find(error, says.plain(error.message))
+    finding = _find(error, says.plain(error.texts))
     cause, retry = finding if isinstance(finding, tuple) else (finding, describe(finding).retry)
     return Failure(
         stage,
@@ -41,58 +65,91 @@ def classify(error: ProviderError, stage: str) -> Failure:
 
 
 def _find(error: ProviderError, words: str) -> _Finding:
-    status = error.status
-    if status == 200:
-        status = next((stated for code, stated in STATUS_OF_CODE.items() if code in error.codes), 200)
-    if status < 400 and status != 200:
+    status = _meant_status(error)
+    if _turned_away_at_the_edge(error, status, words):
         return Cause.GATEWAY_ERROR, Retry.AFTER_CHANGE
-    if error.is_challenge or (error.is_page and status < 500 and status not in (401, 402, 408, 413, 429)):
-        return Cause.GATEWAY_ERROR, Retry.AFTER_CHANGE
-
-    coded = next((cause for code, cause in CAUSE_OF_CODE.items() if code in error.codes), None)
-    if coded is Cause.MODEL_NOT_FOUND and status == 403:
-        return Cause.PERMISSION_DENIED
-    if coded is not None:
+    if coded := _coded_cause(error, status, words):
         return coded
     if status == 402:
         return Cause.QUOTA_EXHAUSTED
     if status in (401, 403):
-        return _refused_access(status, words)
+        return _refused_access(error, status, words)
     if status == 413:
-        return Cause.CONTEXT_OVERFLOW if says.CONTEXT_OVERFLOW.search(words) else Cause.REQUEST_TOO_LARGE
+        is_about_tokens = says.CONTEXT_OVERFLOW.search(words) or says.CONTEXT_OVERFLOW_HINT.search(words)
+        return Cause.CONTEXT_OVERFLOW if is_about_tokens and not says.WINDOW.search(words) else Cause.REQUEST_TOO_LARGE
     if status == 429:
         return _limited(error, words)
-    if status >= 500 or status in (200, 408, 409, 424, 498, 499):
+    if status >= 500 or status in (200, 408, 409, 424, 425, 498, 499):
         return _server_failure(error, status, words)
     return _rejected(error, status, words)
 
 
-def _refused_access(status: int, words: str) -> Cause:
-    if says.OUT_OF_CREDIT.search(words):
-        return Cause.QUOTA_EXHAUSTED
-    if says.BAD_CREDENTIALS.search(words):
-        return Cause.AUTH_INVALID
-    if status == 403 and says.CONTENT_FILTER.search(words):
-        return Cause.CONTENT_FILTERED
-    return Cause.PERMISSION_DENIED if status == 403 or says.NO_ACCESS.search(words) else Cause.AUTH_INVALID
+def _meant_status(error: ProviderError) -> int:
+    if error.status == 200:
+        coded = (status for code, status in STATUS_OF_CODE.items() if code in error.codes)
+        return error.stated_status or next(coded, 200)
+    # Bedrock and Google throttle with a 400 or a 403, and gateways pass an upstream's 429 on as a 500.
+    if error.status in (400, 403, 500, 502) and (error.stated_status == 429 or error.codes & RATE_LIMIT_CODES):
+        return 429
+    return error.status
+
+
+def _turned_away_at_the_edge(error: ProviderError, status: int, words: str) -> bool:
+    if error.is_challenge or status == 407 or (status < 400 and status != 200):
+        return True
+    is_from_edge = error.is_page or (not error.is_json and bool(says.EDGE_BLOCK.search(words)))
+    return is_from_edge and status < 500 and status not in (401, 402, 408, 413, 429)
+
+
+def _coded_cause(error: ProviderError, status: int, words: str) -> Cause | None:
+    """The cause that a code names, but for the codes that providers are known to lend to another kind of failure."""
+    cause = next((cause for code, cause in CAUSE_OF_CODE.items() if code in error.codes), None)
+    if cause is Cause.QUOTA_EXHAUSTED and status == 429:
+        window = says.WINDOW.search(words)
+        if (window and not window["long"] and not says.SPENDING.search(words)) or _is_token_throttle(error, words):
+            return Cause.RATE_LIMITED
+    if cause is Cause.MODEL_NOT_FOUND:
+        if status == 403 or says.NO_ACCESS.search(words):
+            return Cause.PERMISSION_DENIED
+        if (status == 429 or status >= 500) and (says.OVERLOADED.search(words) or says.TEMPORARY.search(words)):
+            return None
+    return cause
+
+
+def _is_token_throttle(error: ProviderError, words: str) -> bool:
+    return bool(says.TOKEN_THROTTLE.search(error.message)) and not says.SPENDING.search(words)
+
+
+def _first_match(wordings: _Wordings, words: str) -> _Finding | None:
+    return next((finding for wording, finding in wordings if wording.search(words)), None)
+
+
+def _refused_access(error: ProviderError, status: int, words: str) -> _Finding:
+    if status == 403 and says.RATE_LIMIT.search(words):
+        return _limited(error, words)
+    return _first_match(_REFUSALS, words) or (Cause.PERMISSION_DENIED if status == 403 else Cause.AUTH_INVALID)
 
 
 def _limited(error: ProviderError, words: str) -> Cause:
     """A 429 may be a rate limit, a spent allowance, a request that can never fit, or the provider's own load."""
+    words = says.UPSELL.sub("", words)
     if any("perday" in code for code in error.codes) or says.NO_ALLOWANCE.search(words):
         return Cause.QUOTA_EXHAUSTED
     if any("perminute" in code for code in error.codes):
         return Cause.RATE_LIMITED
     if _exceeds_whole_limit(words):
         return Cause.REQUEST_TOO_LARGE
-    if says.LONG_WINDOW.search(words):
-        return Cause.QUOTA_EXHAUSTED
-    if says.SHORT_WINDOW.search(words):
-        return Cause.RATE_LIMITED
-    if says.OUT_OF_CREDIT.search(words) and error.retry_after_s is None:
-        return Cause.QUOTA_EXHAUSTED
+    # The limit that was hit is named first; any others describe the plan.
+    if window := says.WINDOW.search(words):
+        return Cause.QUOTA_EXHAUSTED if window["long"] else Cause.RATE_LIMITED
     if says.SPENDING.search(words):
         return Cause.QUOTA_EXHAUSTED
+    # Google words every limit as a spent quota, and a stated wait promises that waiting helps.
+    if error.retry_after_s is None and "resourceexhausted" not in error.codes:
+        if says.OUT_OF_CREDIT.search(words) and not _is_token_throttle(error, words):
+            return Cause.QUOTA_EXHAUSTED
+        if says.NO_ACCESS.search(words) and not says.TEMPORARY.search(words):
+            return Cause.PERMISSION_DENIED
     return Cause.OVERLOADED if says.OVERLOADED.search(words) else Cause.RATE_LIMITED
 
 
@@ -101,18 +158,21 @@ def _exceeds_whole_limit(words: str) -> bool:
     return int(numbers[2]) > int(numbers[1]) if numbers else "request too large" in words
 
 
-def _rejected(error: ProviderError, status: int, words: str) -> Cause:
-    if cause := _named_rejection(words):
-        return cause
-    if says.RATE_LIMIT.search(words):
+def _rejected(error: ProviderError, status: int, words: str) -> _Finding:
+    stated = _first_match(_STATEMENTS, words)
+    # Throttling talks of too many tokens, as overflow does.
+    if says.RATE_LIMIT.search(words) and (stated is None or says.WINDOW.search(words)):
         return _limited(error, words)
+    if finding := stated or _first_match(_HINTS, words):
+        return finding
+    if says.TEMPORARY.search(words):
+        if says.OVERLOADED.search(words):
+            return Cause.OVERLOADED
+        if says.TIMED_OUT.search(words):
+            return Cause.PROVIDER_TIMEOUT
     if status in (404, 410) and says.MODEL.search(words):
         return Cause.MODEL_NOT_FOUND
     return Cause.PERMISSION_DENIED if status == 451 else Cause.INVALID_REQUEST
-
-
-def _named_rejection(words: str) -> Cause | None:
-    return next((cause for wording, cause in _REJECTIONS if wording.search(words)), None)
 
 
 def _server_failure(error: ProviderError, status: int, words: str) -> _Finding:
@@ -122,16 +182,17 @@ def _server_failure(error: ProviderError, status: int, words: str) -> _Finding:
         return Cause.OVERLOADED
     if error.is_page or "cloudflareerror" in error.codes or says.PROXY.search(words):
         return Cause.GATEWAY_ERROR
-    if says.WILL_NOT_LOAD.search(words):
-        return Cause.PROVIDER_ERROR, Retry.AFTER_CHANGE
+    if says.OVERLOADED.search(words) and not says.WILL_NOT_LOAD.search(words):
+        return Cause.OVERLOADED
     if says.RATE_LIMIT.search(words):
         return _limited(error, words)
     # Gateways and local servers report a bad request as a 500, or inside a 200 with no status at all.
-    if cause := _named_rejection(words):
-        return cause
-    if says.OVERLOADED.search(words):
-        return Cause.OVERLOADED
-    if status in _GATEWAY_STATUSES or (status == 503 and not error.is_json):
+    may_pass = error.retry_after_s is not None or says.TEMPORARY.search(words) or says.TIMED_OUT.search(words)
+    if not may_pass and (stated := _first_match(_STATEMENTS, words)):
+        return stated
+    # A gateway that got as far as a 200, or that relays the provider's error, has done its part.
+    is_relayed = error.status == 200 or says.RELAYED.search(words)
+    if (status in _GATEWAY_STATUSES and not is_relayed) or (status == 503 and not error.is_json):
         return Cause.GATEWAY_ERROR
     if says.TIMED_OUT.search(words):
         return Cause.PROVIDER_TIMEOUT

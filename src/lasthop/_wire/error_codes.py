@@ -15,22 +15,26 @@ CAUSE_OF_CODE = _by_code(
     {
         Cause.QUOTA_EXHAUSTED: "insufficientquota insufficientbalance insufficientcredits insufficientfunds "
         "insufficientuserquota budgetexceeded billingerror billinghardlimitreached billingnotactive billingdisabled "
-        "creditlimit paymentrequired usagelimitreached arrearage exceededcurrentquotaerror blockedapiaccess",
+        "creditlimit paymentrequired usagelimitreached arrearage exceededcurrentquotaerror blockedapiaccess "
+        "quotaexhausted terminalquotaexhausted allocationquotafreetieronly accountoverdueerror",
         Cause.CONTEXT_OVERFLOW: "contextlengthexceeded exceedcontextsizeerror contextwindowexceeded "
-        "contextwindowexceedederror modelmaxprompttokensexceeded",
+        "contextwindowexceedederror modelmaxprompttokensexceeded prompttoolong",
         Cause.CONTENT_FILTERED: "contentfilter contentfiltered contentpolicyviolation responsibleaipolicyviolation "
         "datainspectionfailed moderationblocked",
         Cause.INVALID_JSON: "toolusefailed jsonvalidatefailed outputparsefailed",
         Cause.AUTH_INVALID: "invalidapikey apikeyinvalid apikeyexpired expiredtokenexception expiredtoken tokenexpired "
-        "unrecognizedclientexception invalidsignatureexception accesstokenexpired wrongapikey",
-        Cause.PERMISSION_DENIED: "unsupportedcountryregionterritory servicedisabled modeltermsrequired",
+        "unrecognizedclientexception invalidsignatureexception accesstokenexpired wrongapikey expiredkey",
+        Cause.PERMISSION_DENIED: "unsupportedcountryregionterritory servicedisabled modeltermsrequired "
+        "accessterminated organizationrestricted keymodelaccessdenied teammodelaccessdenied",
         Cause.MODEL_NOT_FOUND: "modelnotfound deploymentnotfound modeldecommissioned invalidmodel unknownmodel "
         "modelnotavailable modelnotsupported",
         Cause.REQUEST_TOO_LARGE: "requesttoolarge payloadtoolarge",
         Cause.OVERLOADED: "overloadederror overloaded serverisoverloaded serveroverloaded engineoverloaded "
         "engineoverloadederror capacityexceeded servicetiercapacityexceeded nocapacity modelnotreadyexception "
-        "queueexceeded modelcapacityexhausted",
+        "queueexceeded modelcapacityexhausted resourceunavailable",
         Cause.PROVIDER_TIMEOUT: "modeltimeoutexception timeouterror deadlineexceeded",
+        Cause.HISTORY_MALFORMED: "invalidrequestmessageorder invalidencryptedcontent",
+        Cause.INVALID_REQUEST: "unknownparameter unsupportedparameter invalidfunctionparameters invalidimageurl",
     }
 )
 """Codes that settle the cause."""
@@ -38,7 +42,8 @@ CAUSE_OF_CODE = _by_code(
 STATUS_OF_CODE = _by_code(
     {
         429: "ratelimitexceeded ratelimiterror ratelimit ratelimited toomanyrequests resourceexhausted "
-        "throttlingexception servicequotaexceededexception",
+        "throttlingexception servicequotaexceededexception throttling throttlingerror throttlingratequota "
+        "throttlingallocationquota ratelimitreached ratelimitreachederror toomanyrequestserror",
         401: "authenticationerror unauthenticated unauthorized",
         403: "permissionerror permissiondenied accessdeniedexception forbidden",
         404: "notfounderror notfound resourcenotfoundexception",
@@ -50,3 +55,5 @@ STATUS_OF_CODE = _by_code(
     }
 )
 """Codes that say no more than a status does. They stand in for it inside a 200."""
+
+RATE_LIMIT_CODES = frozenset(code for code, status in STATUS_OF_CODE.items() if status == 429)

@@ -8,6 +8,7 @@ from email.utils import parsedate_to_datetime
 import msgspec
 
 from lasthop._wire.values import Json, amount, fields, parse, text
+from lasthop._wire.wordings import ECHO
 
 MAX_ERROR_BODY = 64 * 1024
 _MAX_DEPTH = 8
@@ -17,19 +18,22 @@ _CODE_FIELDS = ("code", "type", "status", "status_code", "reason", "error_type",
 _TEXT_FIELDS = ("error", "message", "Message", "msg", "detail", "title", "error_msg", "status_msg", "raw", "errors")
 _NESTED_FIELDS = ("innererror", "inner_error", "details", "violations", "metadata", "base_resp")
 _WAIT_FIELDS = ("retry_after", "retryAfter", "retry_after_seconds", "retryDelay", "estimated_time")
+_ALL_IS_WELL = (200, "0", "200", "ok", "OK", "success", "Success")
 
-_UNIT_SECONDS = {"ms": 0.001, "mil": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "hou": 3600, "day": 86400}
-_QUANTITY = r"(\d{1,9}(?:\.\d{1,12})?) ?(milliseconds?|ms|seconds?|secs?|s|minutes?|mins?|m|hours?|h|days?)(?![a-z])"
+_UNIT_SECONDS = {"ms": 0.001, "mi": 60, "m": 60, "s": 1, "se": 1, "h": 3600, "ho": 3600, "hr": 3600, "da": 86400}
+_UNITS = "milliseconds?|ms|seconds?|secs?|s|minutes?|mins?|m|hours?|hrs?|h|days?"
+_QUANTITY = rf"(\d{{1,9}}(?:\.\d{{1,12}})?) ?({_UNITS})(?![a-z])"
 _STATED_WAIT = re.compile(
     r"(?:(?:try|tried)(?: again| your request)? (?:in|after)|wait(?: for)?|resets? (?:in|after)|available in)"
     rf":? (?:about |approximately |~)?((?:{_QUANTITY}(?:,| and)? ?){{1,4}})",
-    re.IGNORECASE,
+    re.IGNORECASE | re.ASCII,
 )
 
 
 class ProviderError(msgspec.Struct):
     status: int
-    """The HTTP status; inside a 200, the status that the body states, if any."""
+    stated_status: int | None = None
+    """The innermost error status that the body states, which a gateway may have had from its upstream."""
     codes: set[str] = set()
     """Every code and type, in lower case without separators."""
     texts: list[str] = []
@@ -44,24 +48,23 @@ class ProviderError(msgspec.Struct):
 
 
 def carries_error(document: Json, has_answer: bool = True) -> bool:
-    """Whether a 200's body or event is an error. `"error": null` and an all-empty error object are not."""
-    error = document.get("error")
-    if (error and (type(error) is not dict or any(error.values()))) or document.get("type") in (
-        "error",
-        "response.error",
-    ):
+    """Whether a 200's body or event is an error. An error field that is empty, or says "success", is not."""
+    if (error := document.get("error")) and _is_filled_in(error):
         return True
-    if has_answer:
-        return document.get("object") == "error"
+    if document.get("type") in ("error", "response.error") or document.get("object") == "error":
+        return True
+    if "base_resp" in document and fields(document["base_resp"]).get("status_code"):
+        return True
+    # A bare code and message may stand in a stream as an event of their own.
+    if has_answer and (type(document.get("message")) is not str or "choices" in document):
+        return False
     stated = any(type(code := document.get(field)) is int and code not in (0, 200) for field in _CODE_FIELDS)
-    return bool(
-        document.get("object") == "error"
-        or document.get("errors")
-        or document.get("success") is False
-        or fields(document.get("base_resp")).get("status_code")
-        or "__type" in document
-        or stated
-    )
+    return bool(stated or document.get("errors") or document.get("success") is False or "__type" in document)
+
+
+def _is_filled_in(error: object) -> bool:
+    values = error.values() if type(error) is dict else (error,)
+    return any(value and value not in _ALL_IS_WELL for value in values)
 
 
 def read_error_body(status: int, headers: Mapping[str, str], body: bytes, now: float) -> ProviderError:
@@ -114,7 +117,8 @@ def _collect(error: ProviderError, value: object, depth: int) -> None:
 def _collect_text(error: ProviderError, words: str, depth: int) -> None:
     # Gateways wrap the upstream's JSON in a string of their own.
     start, end = words.find("{"), words.rfind("}") + 1
-    wrapped = fields(parse(words[start:end])) if 0 <= start < end else {}
+    # JSON that the model or the user wrote is not the upstream's.
+    wrapped = fields(parse(words[start:end])) if 0 <= start < end and not ECHO.search(words, 0, start) else {}
     is_wrapper = "error" in wrapped or "message" in wrapped
     words = (words[:start] + words[end:] if is_wrapper else words).strip()
     if words and len(error.texts) < 10:
@@ -126,7 +130,7 @@ def _collect_text(error: ProviderError, words: str, depth: int) -> None:
 def _add_code(error: ProviderError, value: object) -> None:
     code = str(value) if type(value) is int and abs(value) < 10**9 else text(value)[:200]
     if re.fullmatch(r"[45]\d\d", code, re.ASCII):
-        error.status = int(code) if error.status == 200 else error.status
+        error.stated_status = int(code)
     elif code:
         error.codes.add(re.sub(r"[^a-z0-9]", "", code.rpartition("#")[2].lower()))
 
@@ -161,5 +165,5 @@ def _stated_wait(message: str) -> float | None:
     match = _STATED_WAIT.search(message)
     if match is None:
         return None
-    parts = re.findall(_QUANTITY, match[1].lower())
-    return round(sum(float(number) * _UNIT_SECONDS[unit[:3]] for number, unit in parts), 6)
+    parts = re.findall(_QUANTITY, re.sub("milliseconds?", "ms", match[1].lower()))
+    return round(sum(float(number) * _UNIT_SECONDS[unit[:2]] for number, unit in parts), 6)

@@ -14,17 +14,20 @@ _MAX_TEXT = 256 * 1024
 _BAD_ENDINGS = {
     reason: cause
     for cause, reasons in {
-        Cause.OUTPUT_TRUNCATED: "length max_tokens max_output_tokens max_completion_tokens token_limit incomplete",
-        Cause.CONTEXT_OVERFLOW: "model_context_window_exceeded model_length context_length_exceeded",
+        Cause.OUTPUT_TRUNCATED: "length max_tokens max_output_tokens max_completion_tokens token_limit incomplete "
+        "max_length",
+        Cause.CONTEXT_OVERFLOW: "model_context_window_exceeded model_length context_length_exceeded error_limit",
         Cause.CONTENT_FILTERED: "content_filter content_filtered guardrail_intervened safety recitation blocklist "
         "prohibited_content spii image_safety image_prohibited_content image_recitation model_armor sensitive "
-        "language error_toxic",
-        Cause.REFUSED: "refusal",
+        "language error_toxic content-filter jailbreak",
+        Cause.REFUSED: "refusal refused",
         Cause.INVALID_JSON: "malformed_function_call unexpected_tool_call malformed_tool_use malformed_model_output "
         "malformed_response too_many_tool_calls",
         Cause.HISTORY_MALFORMED: "missing_thought_signature",
-        Cause.PROVIDER_ERROR: "error network_error failed abort",
-        Cause.OVERLOADED: "insufficient_system_resource",
+        Cause.PROVIDER_ERROR: "error network_error server_error internal_error upstream_error failed abort aborted",
+        Cause.PROVIDER_TIMEOUT: "timeout",
+        Cause.STREAM_INTERRUPTED: "cancelled canceled",
+        Cause.OVERLOADED: "insufficient_system_resource overloaded engine_overloaded",
     }.items()
     for reason in reasons.split()
 }
