@@ -10,8 +10,9 @@ import typer
 
 from lasthop._cli.common import Url, fail, say
 from lasthop._cli.why import print_diagnosis
+from lasthop._diagnosis.verdict import Verdict
 from lasthop._diagnosis.wording import counted
-from lasthop._facts.vocabulary import Mode
+from lasthop._facts.vocabulary import Cause, Mode
 from lasthop._runtime import api, process
 from lasthop._runtime.ids import new_id
 from lasthop._runtime.run import run
@@ -93,7 +94,9 @@ def _with_a_real_model(base_url: str, model: str) -> None:
     say(f"The provider is real: {model}. Only the billing system is pretended.")
     prompt, stage = "Create a bill for customer acme, amount 1250.", _Stage(model)
     with openai.OpenAI(base_url=base_url, api_key=os.environ.get("OPENAI_API_KEY") or "none") as client:
-        stage.play("An ordinary run", client, prompt)
+        verdict = stage.play("An ordinary run", client, prompt)
+        if verdict.terminal_blocker == "provider_dispatch" or verdict.cause == Cause.UNEXPECTED_CONTENT:
+            fail("The provider gave no reply, so the demo ends here. Check --base-url, --model and OPENAI_API_KEY.")
         stage.play("Too few output tokens", client, prompt, max_completion_tokens=16)
         stage.play("A deadline that is too short", client, prompt, deadline=0.05)
         stage.is_billing_down = True
@@ -119,7 +122,7 @@ class _Stage:
 
     def play(
         self, title: str, client: "openai.OpenAI", prompt: str, deadline: float | None = None, **options: Any
-    ) -> None:
+    ) -> Verdict:
         self._scenes += 1
         self._bills.clear()
         say()
@@ -128,8 +131,10 @@ class _Stage:
         # Whatever the agent raises is what the verdict is about.
         with suppress(Exception), attempt:
             self._agent(client, prompt, options)
-        print_diagnosis(api.diagnose(api.open_store(), attempt.id))
+        diagnosis = api.diagnose(api.open_store(), attempt.id)
+        print_diagnosis(diagnosis)
         say((f"Bills made: {', '.join(self._bills) or 'none'}.", "italic"))
+        return diagnosis.verdict
 
     def _agent(self, client: "openai.OpenAI", prompt: str, options: dict[str, Any]) -> None:
         messages: list[Any] = [{"role": "user", "content": prompt}]

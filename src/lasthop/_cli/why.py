@@ -99,7 +99,7 @@ def _footer(diagnosis: Diagnosis) -> str:
     if usage.cost_usd is not None:
         parts.append("under $0.0001" if 0 < usage.cost_usd < 0.0001 else f"${usage.cost_usd:.4f}")
     if verdict.timeout_owner:
-        parts.append(f"aborted by: {verdict.timeout_owner}")
+        parts.append(f"timeout owner: {verdict.timeout_owner}")
     if verdict.classification_confidence != Confidence.CONFIRMED:
         parts.append(f"confidence: {verdict.classification_confidence}")
     return ", ".join(parts)

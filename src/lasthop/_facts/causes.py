@@ -143,7 +143,7 @@ CAUSES: dict[str, CauseInfo] = {
         Retry.AFTER_CHANGE,
         "The model ran out of output tokens before it had finished.",
         "Ask for a shorter answer.",
-        "Raise the output token limit. If a short reply is intended, call run.finish().",
+        "Raise the output token limit. If short text is intended, call run.finish().",
     ),
     Cause.INVALID_JSON: CauseInfo(
         "unusable JSON",

@@ -50,6 +50,11 @@ class Outbox:
         return len(self.queue) + sum(batch.size for batch in list(self._unspooled))
 
     @property
+    def unsaved(self) -> int:
+        """Records that are, or would be at exit, lost without the store knowing."""
+        return self.in_memory + self.dropped + sum(batch.dropped for batch in list(self._unspooled))
+
+    @property
     def has_news(self) -> bool:
         return bool(self.queue or self._unspooled or self.dropped)
 

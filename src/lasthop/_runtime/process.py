@@ -2,9 +2,11 @@
 
 import atexit
 import os
+import sys
 import threading
 import time
 import weakref
+from contextlib import suppress
 from typing import NoReturn
 
 from lasthop._runtime import context
@@ -47,6 +49,10 @@ def close_all() -> None:
     for each in recorders():
         with contained:
             each.close(deadline)
+    if getattr(sys, "last_type", None) is KeyboardInterrupt and not hasattr(sys, "ps1"):
+        # CPython forgets an unhandled Ctrl-C when anything calls `exec`, as imports do, and would exit with 1.
+        with suppress(KeyboardInterrupt):
+            exec("raise KeyboardInterrupt")
 
 
 def _before_fork() -> None:

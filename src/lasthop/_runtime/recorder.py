@@ -125,7 +125,7 @@ class Recorder:
                 self._stop.set()
             self._stop = None
         self.outbox.spill()
-        if lost := self.outbox.in_memory + self.outbox.dropped:
+        if lost := self.outbox.unsaved:
             log.warning("Lasthop dropped %d records: neither the store nor the spool could take them.", lost)
 
     def _start(self) -> None:

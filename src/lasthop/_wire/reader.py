@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import msgspec
 
 from lasthop._facts.facts import Failure
-from lasthop._facts.vocabulary import Cause, Stage
+from lasthop._facts.vocabulary import Cause, Owner, Stage
 from lasthop._wire.classify import classify
 from lasthop._wire.formats import FORMATS
 from lasthop._wire.framing import DONE, MALFORMED, AwsEventStream, Event, Framer, JsonLines, ServerSentEvents
@@ -14,6 +14,7 @@ from lasthop._wire.request import Api, ModelRequest
 from lasthop._wire.values import NOT_JSON, Json, TooComplex, objects, parse
 
 _SSE_OPENINGS = (b"data:", b"event:", b"id:", b"retry:", b"error:", b":")
+_ENDINGS_BY_THE_SERVER = (Cause.PROVIDER_ERROR, Cause.OVERLOADED, Cause.STREAM_INTERRUPTED, Cause.PROVIDER_TIMEOUT)
 _PADDING = b" \t\r\n\xef\xbb\xbf"
 
 
@@ -78,9 +79,10 @@ class ReplyReader:
             return self.judge_cut()
         if reply.bad_ending is not None:
             stage = Stage.RESPONSE_PARSE
-            if reply.bad_ending in (Cause.PROVIDER_ERROR, Cause.OVERLOADED, Cause.STREAM_INTERRUPTED):
+            if reply.bad_ending in _ENDINGS_BY_THE_SERVER:
                 stage = Stage.STREAM_ASSEMBLY if self.streamed else Stage.PROVIDER_DISPATCH
-            return Judgement(Failure.of(stage, reply.bad_ending), broken=has_calls)
+            owner = Owner.PROVIDER if reply.bad_ending is Cause.PROVIDER_TIMEOUT else None
+            return Judgement(Failure.of(stage, reply.bad_ending, timeout_owner=owner), broken=has_calls)
         if self.streamed and not reply.finished and self._has_unfinished_call():
             return self.judge_cut()
         if self._malformed or not all(call.is_usable for call in reply.calls.values()):

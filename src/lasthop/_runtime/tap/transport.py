@@ -83,7 +83,8 @@ def _begin(request: Any, is_outer: bool) -> Exchange | None:
         begun.is_taken = True
         return begun
     model_request = None
-    body = getattr(request, "_content", b"")  # a streamed upload cannot be read without using it up
+    # A streamed upload cannot be read without using it up.
+    body = b"".join(request.stream) if type(request.stream).__name__ == "ByteStream" else b""
     with contained:
         model_request = read_request(request.url.path, body)
     if model_request is None:

@@ -9,6 +9,7 @@ _FINISH_REASONS = (
     *(None, "STOP", "MAX_TOKENS", "SAFETY", "RECITATION", "OTHER", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII"),
     *("MALFORMED_FUNCTION_CALL", "MODEL_ARMOR"),
 )
+_NOT_BLOCKED = (None, 0, "", "BLOCK_REASON_UNSPECIFIED", "BLOCKED_REASON_UNSPECIFIED")
 _NOT_AN_ANSWER = frozenset({"text", "thought", "thoughtSignature"})
 
 
@@ -17,7 +18,7 @@ class GeminiReply(Reply):
 
     def read_body(self, body: Json) -> None:
         self.set_model(body.get("modelVersion"))
-        if fields(body.get("promptFeedback")).get("blockReason"):
+        if fields(body.get("promptFeedback")).get("blockReason") not in _NOT_BLOCKED:
             self.finished, self.bad_ending = True, Cause.CONTENT_FILTERED
         for candidate in objects(body.get("candidates")):
             for part in objects(fields(candidate.get("content")).get("parts")):

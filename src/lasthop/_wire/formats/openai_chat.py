@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 
 from lasthop._facts.vocabulary import Cause
+from lasthop._wire.provider_error import carries_error
 from lasthop._wire.reply import Reply
 from lasthop._wire.values import Json, amount, count, fields, objects, text
 
@@ -30,7 +31,7 @@ class ChatReply(Reply):
         for choice in objects(document.get("choices")):
             index = (count(choice.get("index")) or 0) % _MAX_CHOICES
             self._read_message(index, fields(choice.get(part)), whole=part == "message")
-            if choice.get("error"):
+            if "error" in choice and carries_error(choice):
                 self.error = choice
             reason = choice.get("finish_reason")
             if reason or index not in self._choice_finished:
