@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 import lasthop
 from lasthop._runtime import containment, process
+from lasthop._runtime.tools import registry
 from lasthop.testing import Reply, ScriptedProvider
 from tests.support import isolation
 from tests.support.postgres import Postgres, find_binaries
@@ -33,6 +34,8 @@ def _isolated(tmp_path, monkeypatch):
     """Each test has its own folder and recorder, and fails on a contained error or an attempt to leave loopback."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    for declared in ("_named", "_patterns", "_hinted"):
+        monkeypatch.setattr(registry, declared, {})
     yield
     _close_recorders()
     errors, hosts = list(containment.contained_errors), list(isolation.refused_hosts)

@@ -19,7 +19,9 @@ def test_the_demo_and_the_commands_that_read_it(store):
     demo = cli("demo").stdout
     assert "provider is scripted" in demo
     runs = cli_json("runs")
-    assert [run["cause"] for run in runs] == ["quota_exhausted", "partial_tool_call", "rate_limited"]
+    assert [run["cause"] for run in runs] == ["quota_exhausted", "partial_tool_call", None, "rate_limited"]
+    assert demo.count("The billing system now holds: Acme 1250, Birch 480.") == 4
+    assert "Retry in 20 s. It resumes after these 2 actions and does not repeat them." in demo
     assert "turns" not in runs[0]
     limited = runs[-1]["run_id"]
 
@@ -106,7 +108,7 @@ def test_users_text_stays_text():
         (["runs", "--since", "yesterday"], "--since takes"),
         (["prune", "--keep-days", "-1"], "0 or more"),
         (["demo", "--model", "m"], "go together"),
-        (["exec", "--", "agent.py"], "lasthop exec -- python agent.py"),
+        (["exec", "--", "agent.py"], "-- python agent.py"),
     ],
 )
 def test_a_mistake_gives_one_clear_line(arguments, problem):
@@ -193,3 +195,17 @@ def test_the_demo_stops_at_a_provider_that_is_not_there():
     done = cli("demo", "--base-url", f"http://127.0.0.1:{free_port()}/v1", "--model", "m", status=1)
     assert "Check --base-url" in done.stderr
     assert [run["cause"] for run in cli_json("runs")] == ["connection_failed"]
+
+
+def test_exec_reports_a_deadline_that_the_script_swallowed(provider):
+    script = write_script(
+        """
+        import sys, httpx2
+        try:
+            httpx2.post(sys.argv[1] + "/chat/completions", json={})
+        except Exception:
+            pass
+        """
+    )
+    cli("exec", "--deadline", 0, "--", sys.executable, script, provider.url)
+    assert (cli_json("why")["cause"], provider.requests) == ("deadline_exceeded", [])

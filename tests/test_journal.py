@@ -50,11 +50,11 @@ def test_an_agent_does_the_same_as_with_the_journal_off(store, provider, monkeyp
     lasthop.init()
     is_mended, append = threading.Event(), journal.append
 
-    def troubled_append(database, batch):
+    def troubled_append(*arguments):
         if condition == "failing" and not is_mended.is_set():
             raise StoreError("disk I/O error")
         is_mended.wait({"slow": 0.5, "hung": None}.get(condition, 0))
-        return append(database, batch)
+        return append(*arguments)
 
     monkeypatch.setattr(journal, "append", troubled_append)
     run, with_journal = play_the_agent(provider)

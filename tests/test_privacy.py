@@ -2,16 +2,22 @@
 
 import json
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
 import lasthop
-from lasthop._facts.echoes import safe_message
+from lasthop._diagnosis.report import report_of, report_text
+from lasthop._diagnosis.wording import error_line
+from lasthop._facts.echoes import without_echoes
 from lasthop._facts.redaction import redact, redact_text
+from lasthop._runtime import api as api_module
 from lasthop.testing import Call, HttpError, RawResponse, Reply
 from tests.support.agents import AGENTS
+from tests.support.billing import Billing
 from tests.support.processes import cli
+from tests.support.wire import post
 
 MARKER = "ZEBRAMARK7731"
 KEY = "sk-proj-" + "a1B2" * 10
@@ -46,11 +52,8 @@ def runs_that_handle_the_marker(provider, effect):
 
 
 def test_content_is_in_no_fact_no_json_and_no_report(store, provider):
-    from lasthop._diagnosis.report import report_of, report_text
-    from lasthop._runtime import api
-
     runs = list(runs_that_handle_the_marker(provider, "write"))
-    reports = [report_text(report_of(api.diagnose(api.open_store(), run.id))) for run in runs]
+    reports = [report_text(report_of(api_module.diagnose(api_module.open_store(), run.id))) for run in runs]
     printed = [
         cli("runs", "--json", "--full").stdout,
         cli("why", runs[3].id, "--json").stdout,
@@ -144,5 +147,48 @@ def test_ordinary_keys_are_left_alone():
 def test_an_errors_own_words_survive_a_prompt_that_shares_them():
     message = "Rate limit reached for tokens: Lisbon invoice"
     assert (
-        safe_message(message, ["What rate limit applies to the Lisbon invoice?"]) == "Rate limit reached for tokens: …"
+        without_echoes(message, ["What rate limit applies to the Lisbon invoice?"])
+        == "Rate limit reached for tokens: …"
     )
+
+
+@pytest.mark.parametrize(
+    ("reply", "echo"),
+    [
+        (Reply(calls=[Call("look_up", {"name": "Müllerstraße"})]), "Müllerstraße"),
+        (Reply(calls=[Call("look_up", {"fields": {MARKER: 1}})]), MARKER),
+        (Reply("Call Bob Lee on 415 555 019."), "Bob Lee on 415 555 019"),
+        (Reply(f"Half of {MARKER} and more", cut_after=MARKER), MARKER),
+    ],
+)
+@pytest.mark.parametrize("api", ["openai-chat", "anthropic-messages"])
+def test_whatever_the_model_said_is_masked_in_the_report_and_shown_by_why(provider, reply, echo, api):
+    provider.play([reply])
+    with suppress(ValueError), lasthop.run("app") as run:
+        with suppress(lasthop.BrokenTurn):
+            post(provider, api, stream=reply.cut_after is not None)
+        raise ValueError(f"cannot use {echo}")
+    diagnosis = api_module.diagnose(api_module.open_store(), run.id)
+    assert error_line(diagnosis).endswith(echo)
+    assert error_line(diagnosis, shareable=True).endswith("cannot use …")
+
+
+def test_a_tool_name_that_the_model_made_up_is_not_a_fact(store, provider):
+    provider.play([Reply(calls=[Call(MARKER)])])
+    with suppress(KeyError), lasthop.run("app") as run:
+        AGENTS["openai"](provider, [Billing().create_bill], "Hello", "sync")
+    assert [call.tool for call in lasthop.why(run.id).tool_calls] == ["unlisted"]
+
+
+def test_objects_that_all_refer_to_each_other_do_not_hang_the_host(store):
+    @dataclass
+    class Node:
+        others: list
+
+    nodes = [Node([]) for _ in range(30)]
+    for node in nodes:
+        node.others = nodes
+    with suppress(ValueError), lasthop.run("app") as run:
+        lasthop.tool(effect="write", name="link")(lambda graph: graph)(nodes)
+        raise ValueError("after the write")
+    assert lasthop.why(run.id).side_effects[0].status == "done"

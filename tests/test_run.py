@@ -1,8 +1,10 @@
 """A run's identity, its children, and how its end is judged."""
 
 import asyncio
+import contextvars
 import multiprocessing.pool
 import os
+import queue
 import sys
 import threading
 import uuid
@@ -14,7 +16,7 @@ import openai
 import pytest
 
 import lasthop
-from lasthop.testing import RawResponse, Reply
+from lasthop.testing import Call, RawResponse, Reply
 from tests.support.billing import RATE_LIMITED, Billing
 from tests.support.postgres import free_port
 from tests.support.processes import cli_json, python
@@ -69,7 +71,8 @@ def test_a_child_shares_its_attempt_and_a_run_with_a_task_does_not(store):
     assert verdict.tags == {"workspace": "w1", "node": 3}
     assert lasthop.why(independent.id).parent_id is lasthop.why(late.id).parent_id is lasthop.current_run() is None
     stored = store.sql(f"SELECT correlation_id FROM lasthop_facts WHERE run_id IN ('{parent.id}', '{child.id}')")
-    assert stored == [(parent.correlation_id,)] * 4
+    assert stored == [(parent.correlation_id,)] * 5
+    assert lasthop.why(parent.id).retry_safety == "unknown", "the inner task's writes are not in its ledger"
     assert independent.correlation_id != parent.correlation_id
 
 
@@ -190,22 +193,74 @@ def test_exits_and_interrupts(store, error, state):
 
 
 def test_a_run_follows_its_work_into_threads_and_no_further(store, provider):
-    with ThreadPoolExecutor(1) as pool, multiprocessing.pool.ThreadPool(1) as foreign_pool:
+    jobs = queue.SimpleQueue()
+    earlier_worker = threading.Thread(target=lambda: jobs.get()())
+    earlier_worker.start()
+    children = []
+
+    def helper():
+        with lasthop.run("helper", parent=run) as child:
+            children.append(child)
+
+    with ThreadPoolExecutor(1) as pool:
         with lasthop.run("app") as run:
             pool.submit(post, provider).result()
             thread = threading.Thread(target=post, args=(provider,))
             thread.start()
             thread.join()
-            assert foreign_pool.apply(lambda: pool.submit(lasthop.current_run).result()) is None
-
-            def helper():
-                with lasthop.run("helper", parent=run) as child:
-                    return child
-
-            child = foreign_pool.apply(helper)
+            assert contextvars.Context().run(lambda: pool.submit(lasthop.current_run).result()) is None
+            jobs.put(helper)
+            earlier_worker.join()
         pool.submit(post, provider).result()
     assert len(lasthop.why(run.id).turns) == 2
-    assert lasthop.why(child.id).parent_id == run.id
+    assert lasthop.why(children[0].id).parent_id == run.id
+
+
+def test_a_shared_pool_that_one_users_run_started_serves_the_next_users_run(store):
+    billing = Billing()
+    with lasthop.run("app", session="alice") as alice:
+        pool = multiprocessing.pool.ThreadPool(1)
+        pool.apply(billing.create_bill, ("Acme",))
+        alice.cancel()
+    with pool, lasthop.run("app", session="bob") as bob:
+        pool.map(billing.create_bill, ["Birch"])
+    assert [len(lasthop.why(run.id).side_effects) for run in (alice, bob)] == [1, 1]
+    assert lasthop.why(bob.id).state == "finished"
+
+
+def test_a_childs_answer_recovers_its_parents_failed_turn(store, provider):
+    provider.play([RATE_LIMITED, Reply("Hello.")])
+    with lasthop.run("lead") as lead:
+        post(provider)
+        with lasthop.run("fallback"):
+            post(provider)
+    assert ending(lead) == ("finished", None, None)
+
+
+def test_an_exception_from_a_package_that_shares_a_frameworks_name_is_the_applications(store, provider):
+    provider.play([Reply("Cut sh", out_of_tokens=True)])
+    with pytest.raises(Exception, match="mine"), lasthop.run("app") as run:
+        post(provider)
+        raise type("PlannerError", (Exception,), {"__module__": "agents.planner"})("mine")
+    assert ending(run) == ("stopped", "orchestration", "application_error")
+
+
+def test_a_pools_workers_leave_their_facts_although_they_are_killed(store, provider):
+    provider.play([Reply(calls=[Call("send_money")])])
+    python(
+        """
+        import multiprocessing, sys, httpx2, lasthop
+
+        def ask(_):
+            httpx2.post(sys.argv[1] + "/chat/completions", json={"model": "m-1"})
+
+        with lasthop.run("lead"), multiprocessing.get_context("fork").Pool(2) as pool:
+            pool.map(ask, range(4))
+        """,
+        provider.url,
+    )
+    verdict = cli_json("why")
+    assert (len(verdict["turns"]), verdict["retry_safety"]) == (4, "unknown")
 
 
 def test_concurrent_runs_keep_their_own_facts(store, provider):

@@ -15,7 +15,7 @@ from starlette.responses import StreamingResponse
 from starlette.routing import Route
 
 import lasthop
-from lasthop.testing import RawResponse, Reply
+from lasthop.testing import HttpError, RawResponse, Reply
 from tests.support.billing import Billing
 from tests.support.postgres import free_port
 from tests.support.processes import eventually
@@ -251,3 +251,21 @@ def test_a_browser_that_goes_away_is_a_disconnect(store, provider, is_async):
         None,
         1,
     )
+
+
+def test_a_retry_that_would_come_after_the_deadline_is_not_waited_for(store, provider):
+    provider.play([HttpError(429, headers={"retry-after": "50"})])
+    with pytest.raises(openai.RateLimitError), lasthop.run("app", deadline=40):
+        chat(provider)
+    assert len(provider.requests) == 1
+
+
+def test_a_deadline_ends_a_wait_even_if_a_subtask_swallowed_the_halt(store, provider):
+    provider.play([Reply("Late.", delay_s=NEVER)])
+
+    async def main():
+        async with lasthop.run("app", deadline=0.5):
+            await asyncio.gather(asyncio.to_thread(post, provider), asyncio.sleep(NEVER), return_exceptions=True)
+
+    with pytest.raises(lasthop.Halt):
+        asyncio.run(main())

@@ -252,3 +252,26 @@ def test_empty_error_fields_beside_an_answer_are_no_failure(store, provider):
         ("gemini", {"candidates": [candidate], "promptFeedback": {"blockReason": "BLOCKED_REASON_UNSPECIFIED"}}),
     ]:
         assert verdict_on(provider, RawResponse(json.dumps(body)), api).state == "finished"
+
+
+@pytest.mark.parametrize("body", [{}, {"model": "m-1", "messages": MESSAGES}])
+@pytest.mark.parametrize(
+    "reply", [RawResponse('{"saved": true}'), RawResponse('data: {"word": "hi"}\n\n', headers=SSE)]
+)
+def test_an_applications_own_chat_route_is_left_to_work(store, provider, body, reply):
+    provider.play([reply])
+    with lasthop.run("app") as run:
+        assert httpx2.post(f"{provider.url}/api/chat", json=body, verify=TLS).text == reply.body
+    assert (lasthop.why(run.id).state, lasthop.why(run.id).contributing_failures) == ("finished", [])
+
+
+def test_a_transport_that_rebuilds_the_request_is_one_turn(store, provider):
+    class Rewrites(httpx2.BaseTransport):
+        def handle_request(self, request):
+            return httpx2.HTTPTransport(verify=TLS).handle_request(
+                httpx2.Request("POST", request.url, content=request.content)
+            )
+
+    with lasthop.run("app") as run:
+        post(provider, transport=Rewrites())
+    assert (len(lasthop.why(run.id).turns), lasthop.why(run.id).usage.input_tokens) == (1, 120)

@@ -121,7 +121,7 @@ def test_misuse_is_named_when_the_tool_is_declared():
     for misuse, problem in [
         (lambda: lasthop.tool(create_bill), 'effect="read"'),
         (lambda: lasthop.tool(effect="delete"), '"read" or "write"'),
-        (lambda: lasthop.tool(effect="write", summary="Bill {vendr}")(create_bill), "its arguments are: vendor"),
+        (lambda: lasthop.tool(effect="write", summary="Bill {vendr}")(create_bill), "it takes: vendor"),
         (lambda: lasthop.tool(effect="write")(tool(create_bill)), "under the framework's own decorator"),
         (lambda: lasthop.tool(effect="read")(rows), "generator"),
     ]:

@@ -1,34 +1,50 @@
-"""Lasthop says where an LLM agent's run stopped and what it had already done."""
+"""Lasthop says where an LLM agent's run stopped and what it had already done, and makes the retry safe."""
 
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
     from lasthop._diagnosis.verdict import Verdict
-    from lasthop._facts.errors import LasthopError, NotFound, SettingsError, StoreError
+    from lasthop._facts.errors import InvalidDecision, LasthopError, NotFound, RecordingError, SettingsError, StoreError
     from lasthop._facts.version import __version__
     from lasthop._runtime.api import Session, aflush, awhy, flush, init, session, why
+    from lasthop._runtime.decisions import aallow, allow, aresolve, resolve
     from lasthop._runtime.halts import BrokenTurn, Halt
+    from lasthop._runtime.replaying import areplay, replay
     from lasthop._runtime.run import Run, current_run, run
     from lasthop._runtime.stream import stream
-    from lasthop._runtime.tools import tool
+    from lasthop._runtime.tools.decorator import declare, idempotency_key, tool
+    from lasthop._runtime.tools.results import NOT_APPLIED, ToolError, ToolFailure
 
 __all__ = [
+    "NOT_APPLIED",
     "BrokenTurn",
     "Halt",
+    "InvalidDecision",
     "LasthopError",
     "NotFound",
+    "RecordingError",
     "Run",
     "Session",
     "SettingsError",
     "StoreError",
+    "ToolError",
+    "ToolFailure",
     "Verdict",
     "__version__",
+    "aallow",
     "aflush",
+    "allow",
+    "areplay",
+    "aresolve",
     "awhy",
     "current_run",
+    "declare",
     "flush",
+    "idempotency_key",
     "init",
+    "replay",
+    "resolve",
     "run",
     "session",
     "stream",
@@ -38,13 +54,16 @@ __all__ = [
 
 _HOMES = {
     "_diagnosis.verdict": ("Verdict",),
-    "_facts.errors": ("LasthopError", "NotFound", "SettingsError", "StoreError"),
+    "_facts.errors": ("InvalidDecision", "LasthopError", "NotFound", "RecordingError", "SettingsError", "StoreError"),
     "_facts.version": ("__version__",),
     "_runtime.api": ("Session", "aflush", "awhy", "flush", "init", "session", "why"),
     "_runtime.halts": ("BrokenTurn", "Halt"),
     "_runtime.run": ("Run", "current_run", "run"),
     "_runtime.stream": ("stream",),
-    "_runtime.tools": ("tool",),
+    "_runtime.tools.decorator": ("declare", "idempotency_key", "tool"),
+    "_runtime.tools.results": ("NOT_APPLIED", "ToolError", "ToolFailure"),
+    "_runtime.decisions": ("aallow", "allow", "aresolve", "resolve"),
+    "_runtime.replaying": ("areplay", "replay"),
 }
 
 if not _TYPE_CHECKING:

@@ -4,9 +4,12 @@ import json
 import os
 import re
 import sys
+import time
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
@@ -32,6 +35,7 @@ RunName = Annotated[
 ]
 
 FIRST_STEP = "Try `lasthop demo`, or `lasthop exec -- python agent.py`."
+_MAX_CELL = 32
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
@@ -46,6 +50,30 @@ def say(*parts: str | tuple[str, str]) -> None:
     line = Text.assemble(*((harmless(text), style) for text, style in styled))
     line.rstrip()
     Console(highlight=False, soft_wrap=True).print(line)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], styles: Mapping[str, str]) -> None:
+    """Plain columns, so that ids can be copied. The last is never cut. `styles` colours the fourth by its text."""
+    lines = [headings, *([harmless(cell) for cell in row] for row in rows)]
+    widths = [min(_MAX_CELL, max(cell_len(line[column]) for line in lines)) for column in range(len(headings) - 1)]
+    for line in lines:
+        cells = [_fit(cell, width) + "  " for cell, width in zip(line, widths, strict=False)] + [line[-1]]
+        style = "bold" if line is headings else ""
+        say(*((cell, styles.get(line[3], style) if column == 3 else style) for column, cell in enumerate(cells)))
+
+
+def _fit(cell: str, width: int) -> str:
+    return set_cell_size(cell, width) if cell_len(cell) <= width else set_cell_size(cell, width - 1) + "…"
+
+
+def local_time(at: float) -> str:
+    return time.strftime("%b %d %H:%M", time.localtime(at))
+
+
+def one_of(option: str, value: str | None, known: Iterable[str]) -> str | None:
+    if value is not None and value not in list(known):
+        fail(f"--{option} must be one of {', '.join(known)}; not {value!r}", 2)
+    return value
 
 
 def print_json(data: object) -> None:

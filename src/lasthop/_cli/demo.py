@@ -1,4 +1,4 @@
-"""`lasthop demo`: a small billing agent on the real openai SDK, stopped in three ways."""
+"""`lasthop demo`: a small billing agent on the real openai SDK, stopped in three ways and retried."""
 
 import json
 import os
@@ -17,12 +17,13 @@ from lasthop._runtime import api, process
 from lasthop._runtime.ids import new_id
 from lasthop._runtime.run import run
 from lasthop._runtime.settings import Settings
-from lasthop._runtime.tools import tool
+from lasthop._runtime.tools.decorator import tool
 
 if TYPE_CHECKING:
     import openai
 
 _MAX_TURNS = 4
+_BILLS = {"Acme": 1250, "Birch": 480, "Cedar": 1250}
 _BILL_SCHEMA: Any = {
     "type": "function",
     "function": {
@@ -44,7 +45,7 @@ def demo(
     model: Annotated[str | None, typer.Option(help="The model to ask there.")] = None,
     url: Url = None,
 ) -> None:
-    """Run a small billing agent, and show three different stops. Needs no key."""
+    """Run a small billing agent, and show three different stops and a safe retry. Needs no key."""
     if (base_url is None) != (model is None):
         fail("--base-url and --model go together.", 2)
     if base_url is not None and not base_url.startswith(("http://", "https://")):
@@ -56,35 +57,33 @@ def demo(
         _with_a_script()
     say()
     say(f"These runs are in {process.recorder().settings.url}.")
-    say("Try: ", ("lasthop runs", "bold"), ", ", ("lasthop why --questions", "bold"), ", ", ("lasthop report", "bold"))
+    say("Try: ", ("lasthop runs", "bold"), ", ", ("lasthop why --questions", "bold"), ", ", ("lasthop effects", "bold"))
 
 
 def _with_a_script() -> None:
     import openai
 
-    from lasthop.testing import Call, HttpError, Reply, ScriptedProvider
+    from lasthop.testing import Call, HttpError, ReceivedRequest, Reply, ScriptedProvider
 
     say("The agent and the openai SDK are real. The provider is scripted, on this machine, so no key is needed.")
-    two_bills = Reply(
-        calls=[
-            Call("create_bill", {"customer": name, "amount": amount})
-            for name, amount in (("Acme", 1250), ("Birch", 480))
-        ]
-    )
-    cut_bill = Reply(calls=[Call("create_bill", {"customer": "Cedar", "amount": 1250})], cut_after='"amount": 12')
-    scenes: list[tuple[str, str, list[Any]]] = [
-        (
-            "A rate limit after two writes",
-            "Bill Acme 1250 and Birch 480.",
-            [two_bills, HttpError.rate_limited(wait_s=20)],
-        ),
-        ('A reply that is cut after "amount": 12, of 1250', "Bill Cedar 1250.", [cut_bill]),
+    acme, birch, cedar = (Call("create_bill", {"customer": name, "amount": amount}) for name, amount in _BILLS.items())
+    # Asked afresh, this model would bill other amounts.
+    other_bills = Reply(calls=[Call("create_bill", {"customer": "Acme", "amount": 1300})])
+
+    def after_the_outage(request: ReceivedRequest) -> Reply:
+        return Reply("Both bills are drafted.") if request.json["messages"][-1]["role"] == "tool" else other_bills
+
+    both, cut = "Bill Acme 1250 and Birch 480.", Reply(calls=[cedar], cut_after='"amount": 12')
+    scenes: list[tuple[str, str, Any]] = [
+        ("Two bills, then a rate limit", both, [Reply(calls=[acme, birch]), HttpError.rate_limited(wait_s=20)]),
+        ("The user presses Retry", both, after_the_outage),
+        ('A reply that is cut after "amount": 12, of 1250', "Bill Cedar 1250.", [cut]),
         ("Spent credit, which no retry can fix", "Bill Dune 90.", [HttpError.out_of_credit()]),
     ]
     stage = _Stage("gpt-4.1-mini")
     for title, prompt, script in scenes:
         with ScriptedProvider(script) as provider, openai.OpenAI(base_url=provider.base_url, api_key="none") as client:
-            stage.play(title, client, prompt)
+            stage.play(title, client, prompt, task=prompt)
             say((f"The provider got {counted(len(provider.requests), 'request')}.", "italic"))
 
 
@@ -109,6 +108,7 @@ class _Stage:
         self._model = model
         self._session = f"demo-{new_id()[-6:]}"
         self._scenes = 0
+        self._messages: dict[str, int] = {}
         self._bills: list[str] = []
 
         @tool(effect="write", summary="Draft bill for {customer}")
@@ -121,19 +121,25 @@ class _Stage:
         self._create_bill: Callable[..., object] = create_bill
 
     def play(
-        self, title: str, client: "openai.OpenAI", prompt: str, deadline: float | None = None, **options: Any
+        self,
+        title: str,
+        client: "openai.OpenAI",
+        prompt: str,
+        task: str = "",
+        deadline: float | None = None,
+        **options: Any,
     ) -> Verdict:
         self._scenes += 1
-        self._bills.clear()
+        message = self._messages.setdefault(task or title, len(self._messages) + 1)
         say()
         say((f"--- {self._scenes}. {title} ---", "bold"))
-        attempt = run("billing", session=self._session, task=f"message-{self._scenes}", deadline=deadline)
+        attempt = run("billing", session=self._session, task=f"message-{message}", deadline=deadline)
         # Whatever the agent raises is what the verdict is about.
         with suppress(Exception), attempt:
             self._agent(client, prompt, options)
         diagnosis = api.diagnose(api.open_store(), attempt.id)
         print_diagnosis(diagnosis)
-        say((f"Bills made: {', '.join(self._bills) or 'none'}.", "italic"))
+        say((f"The billing system now holds: {', '.join(self._bills) or 'nothing'}.", "italic"))
         return diagnosis.verdict
 
     def _agent(self, client: "openai.OpenAI", prompt: str, options: dict[str, Any]) -> None:

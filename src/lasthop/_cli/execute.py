@@ -11,6 +11,7 @@ import msgspec
 import typer
 
 from lasthop._cli.common import Url, fail, harmless
+from lasthop._diagnosis.reducer import Diagnosis
 from lasthop._diagnosis.wording import headline
 from lasthop._facts.errors import LasthopError
 from lasthop._facts.facts import RunEnded
@@ -36,9 +37,7 @@ def execute(
 ) -> None:
     """Record an unchanged Python program as one run. Its output and exit status stay as they are."""
     settings = Settings.load(url=url)
-    if shutil.which(command[0]) is None:
-        hint = f" To run a script: lasthop exec -- python {command[0]}" if command[0].endswith(".py") else ""
-        fail(f"Cannot run {command[0]!r}: no such command.{hint}", 127)
+    check_command(command)
     if any("=" not in each for each in tag or ()):
         fail("--tag takes NAME=VALUE", 2)
     if settings.mode is Mode.OFF:
@@ -49,14 +48,25 @@ def execute(
     except ValueError as error:
         fail(str(error), 2)
 
-    recorder = process.configure(settings)
-    scope = new_scope(options, None, None)
-    recorder.opened(scope)
-    status = _wait_for(command, _environment(settings, scope))
+    process.configure(settings)
+    raise SystemExit(run_command(command, new_scope(options, None, None))[0])
+
+
+def check_command(command: list[str]) -> None:
+    if shutil.which(command[0]) is None:
+        hint = f" To run a script, write: -- python {command[0]}" if command[0].endswith(".py") else ""
+        fail(f"Cannot run {command[0]!r}: no such command.{hint}", 127)
+
+
+def run_command(
+    command: list[str], scope: Scope, variables: dict[str, str] | None = None
+) -> tuple[int, Diagnosis | None]:
+    """Run the command inside this run. Returns its exit status, and the diagnosis if the store could give one."""
+    scope.recorder.opened(scope)
+    status = _wait_for(command, _environment(scope.recorder.settings, scope) | (variables or {}))
     scope.close(has_stragglers=False)
     scope.put(RunEnded(scope.next_seq(), scope.now(), scope.stop.failure if scope.stop else None, status))
-    _print_verdict(scope)
-    raise SystemExit(_shell_status(status))
+    return _shell_status(status), _print_verdict(scope)
 
 
 def _script_name(command: list[str]) -> str:
@@ -110,14 +120,16 @@ def _shell_status(status: int) -> int:
     return 128 - status if status < 0 else status
 
 
-def _print_verdict(scope: Scope) -> None:
-    recorder = scope.recorder
+def _print_verdict(scope: Scope) -> Diagnosis | None:
+    recorder, diagnosis = scope.recorder, None
     line = f"run {scope.header.id} is in the spool until the store can take it"
     try:
-        if recorder.flush(EXIT_WAIT_S):
-            verdict = headline(api.diagnose(recorder.connector.open(), scope.header.id))
-            line = f"{verdict}. See: lasthop why {scope.header.id}"
+        # The command has already waited for a store that is away.
+        if not recorder.is_away and recorder.flush(EXIT_WAIT_S):
+            diagnosis = api.diagnose(recorder.connector.open(), scope.header.id)
+            line = f"{headline(diagnosis)}. See: lasthop why {scope.header.id}"
     except LasthopError as error:
         line = str(error)
     recorder.close(deadline=0)
     print(f"lasthop: {harmless(line)}", file=sys.stderr)
+    return diagnosis

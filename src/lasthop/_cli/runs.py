@@ -3,14 +3,23 @@
 import re
 import sys
 import time
-from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated
 
 import typer
-from rich.cells import cell_len, set_cell_size
 
-from lasthop._cli.common import AsJson, Url, existing_store, fail, harmless, nothing_recorded, print_json, say
+from lasthop._cli.common import (
+    AsJson,
+    Url,
+    existing_store,
+    fail,
+    harmless,
+    local_time,
+    nothing_recorded,
+    one_of,
+    print_json,
+    print_table,
+)
 from lasthop._cli.why import STATE_STYLES
 from lasthop._diagnosis.reducer import Diagnosis
 from lasthop._diagnosis.wording import run_name
@@ -20,7 +29,6 @@ from lasthop._facts.redaction import redact_id
 from lasthop._facts.vocabulary import Cause, EffectStatus, Stage, State
 
 _UNIT_S = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
-_MAX_CELL = 32
 
 
 def runs(
@@ -46,9 +54,9 @@ def runs(
         agent=agent and redact_id(agent),
         session=session and redact_id(session),
         task=task and redact_id(task),
-        state=_one_of("state", state, State),
-        cause=_one_of("cause", cause, Cause),
-        blocker=_one_of("blocker", blocker, [*Stage, "unknown"]),
+        state=one_of("state", state, State),
+        cause=one_of("cause", cause, Cause),
+        blocker=one_of("blocker", blocker, [*Stage, "unknown"]),
         tags=dict(map(_tag, tag or ())),
         since=None if since is None else _moment(since),
         limit=limit,
@@ -58,18 +66,12 @@ def runs(
     if as_json:
         print_json([diagnosis.verdict.to_dict(lists=full) for diagnosis in found])
     elif found:
-        _print_table(found)
+        print_table(("ID", "STARTED", "RUN", "STATE", "WRITES", "WHY"), map(_row, found), STATE_STYLES)
     else:
         print(
             harmless(nothing_recorded() if not store or wanted == RunFilter(limit=limit) else "No run matches."),
             file=sys.stderr,
         )
-
-
-def _one_of(option: str, value: str | None, known: Iterable[str]) -> str | None:
-    if value is not None and value not in list(known):
-        fail(f"--{option} must be one of {', '.join(known)}; not {value!r}", 2)
-    return value
 
 
 def _tag(text: str) -> tuple[str, str]:
@@ -88,26 +90,13 @@ def _moment(text: str) -> float:
         fail(f"--since takes an age such as 30m, 12h or 7d, or a date such as 2026-01-31; not {text!r}", 2)
 
 
-def _print_table(found: list[Diagnosis]) -> None:
-    rows = [("ID", "STARTED", "RUN", "STATE", "WRITES", "WHY"), *map(_row, found)]
-    widths = [min(_MAX_CELL, max(cell_len(row[column]) for row in rows)) for column in range(5)]
-    for row in rows:
-        cells = [_fit(cell, width) + "  " for cell, width in zip(row, widths, strict=False)]
-        style = "bold" if row is rows[0] else ""
-        say(("".join(cells[:3]), style), (cells[3], STATE_STYLES.get(row[3], style)), (cells[4] + row[5], style))
-
-
-def _fit(cell: str, width: int) -> str:
-    return set_cell_size(cell, width) if cell_len(cell) <= width else set_cell_size(cell, width - 1) + "…"
-
-
 def _row(diagnosis: Diagnosis) -> tuple[str, ...]:
     verdict = diagnosis.verdict
     statuses = [effect.status for effect in verdict.side_effects]
     counts = ((statuses.count(EffectStatus.DONE), "done"), (statuses.count(EffectStatus.IN_DOUBT), "in doubt"))
     return (
         verdict.run_id,
-        time.strftime("%b %d %H:%M", time.localtime(diagnosis.run.header.started_at)),
+        local_time(diagnosis.run.header.started_at),
         harmless(("  " if verdict.parent_id else "") + run_name(verdict)),
         verdict.state,
         ", ".join(f"{count} {label}" for count, label in counts if count) or ("?" if diagnosis.unwatched else "-"),

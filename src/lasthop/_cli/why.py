@@ -1,6 +1,7 @@
 """`lasthop why`"""
 
 import sys
+import textwrap
 import time
 from typing import Annotated
 
@@ -76,8 +77,8 @@ def _print_chain(diagnosis: Diagnosis) -> None:
         else:
             mark, style = marks.get(link.status, ("unknown", "yellow"))
             say((f"{mark:>9} {link.stage:<23}", style), link.evidence)
-    if unseen:
-        say((f"{'unknown':>9} {', '.join(unseen)}", "dim"))
+    for index, line in enumerate(textwrap.wrap(", ".join(unseen), 72)):
+        say((f"{'' if index else 'unknown':>9} {line}", "dim"))
 
 
 def _print_questions(diagnosis: Diagnosis) -> None:

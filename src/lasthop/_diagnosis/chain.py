@@ -38,10 +38,10 @@ def chain_of(diagnosis: Diagnosis) -> list[Link]:
 def _link(diagnosis: Diagnosis, stage: str, steps: list[Step]) -> Link:
     verdict = diagnosis.verdict
     if verdict.terminal_blocker == stage:
-        blocking = [step for step in steps if step.reason_codes == [verdict.cause]]
+        blocking = [step for step in steps if step.reason_codes[:1] == [verdict.cause]]
         return Link(stage, Outcome.FAILED, _evidence(blocking[-1]) if blocking else describe(verdict.cause).label)
     if stage == Stage.TOOL_EXECUTION and diagnosis.unwatched:
-        return Link(stage, Outcome.UNKNOWN, f"not declared: {listed(diagnosis.unwatched)}")
+        return Link(stage, Outcome.UNKNOWN, f"not seen to run: {listed(diagnosis.unwatched)}")
     if stage == Stage.ORCHESTRATION and (not steps or verdict.state == State.FINISHED):
         if verdict.state == State.FINISHED:
             return Link(stage, Outcome.OK, "the run came to its end")
@@ -54,14 +54,25 @@ def _link(diagnosis: Diagnosis, stage: str, steps: list[Step]) -> Link:
         latest = {step.name: step for step in steps}.values()
         if trouble := [step for step in latest if step.status != Outcome.OK]:
             return Link(stage, trouble[-1].status, _evidence(trouble[-1]))
-        return Link(stage, Outcome.OK, listed([step.name or "own step" for step in steps if step.status == Outcome.OK]))
-    return Link(stage, steps[-1].status, _evidence(steps[-1]))
+        return Link(
+            stage,
+            Outcome.OK,
+            listed(
+                [
+                    (step.name or "own step") + (" served" if step.served else "")
+                    for step in steps
+                    if step.status == Outcome.OK
+                ]
+            ),
+        )
+    is_earlier = steps[-1].turn is not None and steps[-1].turn < len(verdict.turns)
+    return Link(stage, steps[-1].status, ("earlier, in " if is_earlier else "") + _evidence(steps[-1]))
 
 
 def _evidence(step: Step) -> str:
     subject = f"turn {step.turn}" if step.turn else step.name
-    facts = [f"HTTP {step.http_status}"] if step.http_status else []
-    facts += [describe(code).label for code in step.reason_codes]
+    facts = ["served from the record"] if step.served else [f"HTTP {step.http_status}"] if step.http_status else []
+    facts += [*(describe(code).label for code in step.reason_codes[:1]), *step.reason_codes[1:]]
     if step.status == Outcome.UNKNOWN:
         facts.append("begun, no result seen")
     return ": ".join(part for part in (subject, ", ".join(facts)) if part)
@@ -114,7 +125,7 @@ def _effects_answer(diagnosis: Diagnosis) -> tuple[str, str]:
     statuses = [effect.status for effect in diagnosis.effects]
     tally = ", ".join(f"{statuses.count(status)} {status.replace('_', ' ')}" for status in dict.fromkeys(statuses))
     if diagnosis.unwatched:
-        return "unknown", f"not declared: {listed(diagnosis.unwatched)}"
+        return "unknown", f"not seen to run: {listed(diagnosis.unwatched)}"
     if EffectStatus.IN_DOUBT in statuses or EffectStatus.IN_FLIGHT in statuses:
         return "unknown", tally
     if not statuses:

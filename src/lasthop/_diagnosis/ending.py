@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from lasthop._diagnosis.trail import Trail
 from lasthop._facts.facts import Failure
-from lasthop._facts.vocabulary import Cause, Stage, State
+from lasthop._facts.vocabulary import HALT_CAUSES, Cause, Stage, State
 
 UNKNOWN_STAGE = "unknown"
 _NOT_FAILURES = (Cause.CANCELLED, Cause.CLIENT_DISCONNECTED)
@@ -49,7 +49,8 @@ def ending_of(trail: Trail, silent: bool) -> Ending:
 def _exit_failure(trail: Trail, status: int) -> Failure | None:
     """Why a command under `lasthop exec` failed, if it did."""
     if status == 0:
-        return None
+        # A script may swallow a halt. It was halted all the same.
+        return trail.crash if trail.crash is not None and trail.crash.cause in HALT_CAUSES else None
     if trail.crash is not None:
         return trail.crash
     if status < 0:

@@ -10,9 +10,10 @@ from lasthop._diagnosis import verdict as v
 from lasthop._diagnosis.ending import Ending, ending_of
 from lasthop._diagnosis.timeline import timeline_of
 from lasthop._diagnosis.trail import Trail, Turn
+from lasthop._facts.effects import Effect
 from lasthop._facts.facts import Failure, Usage, fact_id
-from lasthop._facts.records import Effect, RunRecord, TaskRecord
-from lasthop._facts.vocabulary import Cause, Confidence, Outcome, Safety, State
+from lasthop._facts.records import Message, RunRecord, TaskRecord
+from lasthop._facts.vocabulary import Cause, Confidence, EffectStatus, Layer, Outcome, Safety, State
 
 _Number = TypeVar("_Number", int, float)
 _FAILED_STATES = (State.STOPPED, State.LOST)
@@ -27,7 +28,10 @@ class Diagnosis(NamedTuple):
     ending: Ending
     effects: list[Effect]
     unwatched: list[str]
-    message: str | None
+    message: Message | None
+    task: TaskRecord
+    can_resume: bool
+    """The tape of the attempt that made the last write is still kept."""
 
 
 class TaskReducer:
@@ -35,7 +39,7 @@ class TaskReducer:
         self._task = task
         self._trails = {run_id: Trail(run.facts) for run_id, run in task.runs.items()}
         self._endings = {run_id: ending_of(trail, task.runs[run_id].silent) for run_id, trail in self._trails.items()}
-        self._effects = safety.current_effects(task, self._trails)
+        self._effects = task.effects
         self._watched = safety.watched_tools(self._trails)
         self._children: dict[str | None, list[str]] = {}
         for run in sorted(task.runs.values(), key=lambda run: (run.header.started_at, run.header.id)):
@@ -43,7 +47,13 @@ class TaskReducer:
 
     @cached_property
     def _safety(self) -> Safety:
-        return safety.retry_safety(self._task, self._trails, self._effects)
+        return safety.retry_safety(self._task, self._trails)
+
+    @cached_property
+    def _can_resume(self) -> bool:
+        writes = [effect for effect in self._effects if effect.status == EffectStatus.DONE]
+        writer = self._task.runs.get(writes[-1].run_id) if writes else None
+        return writer is not None and bool(writer.header.tape_days) and not writer.content_is_gone
 
     def diagnose(self, run_id: str) -> Diagnosis:
         run, trail, ending = self._task.runs[run_id], self._trails[run_id], self._endings[run_id]
@@ -71,6 +81,8 @@ class TaskReducer:
             contributing_failures=self._contributing(run_id),
             classification_confidence=_confidence(trail, ending).value,
             facts_missing=trail.missing,
+            tape=safety.tape_state(run, trail, unwatched).value,
+            retries=_retries(trail),
             usage=_run_usage(trail.turns),
             turns=[_turn_summary(turn) for turn in trail.turns],
             tool_calls=[
@@ -82,7 +94,9 @@ class TaskReducer:
             timeline=timeline_of(header, trail, ending),
             children=[self._child(child) for child in self._children.get(run_id, ())],
         )
-        return Diagnosis(verdict, run, trail, ending, self._effects, unwatched, self._message(run_id))
+        return Diagnosis(
+            verdict, run, trail, ending, self._effects, unwatched, self._message(run_id), self._task, self._can_resume
+        )
 
     def _child(self, run_id: str) -> v.Child:
         ending = self._endings[run_id]
@@ -95,6 +109,12 @@ class TaskReducer:
         return [descendant for descendant in descendants if self._endings[descendant].state in _FAILED_STATES]
 
     def _findings(self, run_id: str) -> Iterator[v.Finding]:
+        calls = [call.started for call in self._trails[run_id].tool_calls.values()]
+        if suppressed := [fact_id(run_id, call.seq) for call in calls if call.suppressed]:
+            yield v.Finding("write_suppressed", suppressed)
+        for effect in self._effects:
+            if effect.contradicted:
+                yield v.Finding("effect_duplicated", [effect.id])
         for child in self._failed_descendants(run_id):
             yield v.Finding("child_failed", [fact_id(child, fact.seq) for fact in self._trails[child].facts[-1:]])
 
@@ -108,7 +128,7 @@ class TaskReducer:
             codes[f"orchestration:{Cause.APPLICATION_ERROR}"] = None
         return [code for code in codes if terminal is None or code != terminal.code]
 
-    def _message(self, run_id: str) -> str | None:
+    def _message(self, run_id: str) -> Message | None:
         failure, pause = self._endings[run_id].failure, self._trails[run_id].pause
         source = failure.source if failure else pause and fact_id(run_id, pause.seq)
         source_run, _, seq = (source or "").rpartition(":")
@@ -125,8 +145,15 @@ def _confidence(trail: Trail, ending: Ending) -> Confidence:
     if trail.missing or ending.state is State.LOST or (ending.failure and ending.failure.inferred):
         return Confidence.PARTIAL
     last = trail.turns[-1].last.ended if trail.turns else None
-    unjudged = last is not None and last.outcome == Outcome.UNKNOWN and last.unseen_calls
+    unanswered = bool(trail.turns) and trail.turns[-1].last.began is None and trail.turns[-1].last.failure is None
+    unjudged = unanswered or (last is not None and last.outcome == Outcome.UNKNOWN and last.unseen_calls)
     return Confidence.PARTIAL if unjudged and ending.state is State.FINISHED else Confidence.CONFIRMED
+
+
+def _retries(trail: Trail) -> dict[str, int]:
+    layers = [request.sent.layer for request in trail.requests.values() if request.sent]
+    layers += [Layer.STEP for call in trail.tool_calls.values() if call.started.is_retry]
+    return {layer.value: layers.count(layer) for layer in Layer}
 
 
 def _total(values: Iterable[_Number | None]) -> _Number | None:
@@ -139,7 +166,7 @@ def _total(values: Iterable[_Number | None]) -> _Number | None:
 def _usages(turns: Iterable[Turn]) -> list[Usage]:
     """One for each request that may have used tokens. A refused request used none."""
     return [
-        (request.ended and request.ended.usage) or Usage()
+        Usage(0, 0, cost_usd=0.0) if request.was_served else (request.ended and request.ended.usage) or Usage()
         for turn in turns
         for request in turn.requests
         if request.was_accepted
@@ -161,9 +188,10 @@ def _turn_summary(turn: Turn) -> v.TurnSummary:
     return v.TurnSummary(
         requested_model=last.sent.model if last.sent else None,
         served_model=last.ended.served_model if last.ended else None,
-        requests=len(turn.requests),
+        requests=sum(not request.was_served for request in turn.requests),
         input_tokens=_total(usage.input_tokens for usage in usages),
         output_tokens=_total(usage.output_tokens for usage in usages),
         tool_calls=len(turn.calls),
+        served=last.was_served,
         thought_tokens=_total(usage.thought_tokens for usage in usages),
     )

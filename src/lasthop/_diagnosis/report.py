@@ -11,7 +11,7 @@ _RECENT_EVENTS = 20
 _FROM_VERDICT = (
     *("run_id", "correlation_id", "parent_id", "agent", "session", "task", "number", "attempt", "tags"),
     *("started_at", "ended_at", "state", "terminal_blocker", "cause", "retry", "retry_after_s", "retry_safety"),
-    *("timeout_owner", "contributing_failures", "classification_confidence", "facts_missing", "usage"),
+    *("timeout_owner", "contributing_failures", "classification_confidence", "facts_missing", "tape", "usage"),
 )
 
 
@@ -22,7 +22,7 @@ def report_of(diagnosis: Diagnosis) -> dict[str, Any]:
     return {
         "verdict": headline(diagnosis),
         **{key: verdict[key] for key in _FROM_VERDICT},
-        "message": error_line(diagnosis) if diagnosis.ending.failure else None,
+        "message": error_line(diagnosis, shareable=True) if diagnosis.ending.failure else None,
         "models": list(dict.fromkeys(f"{r.sent.model} ({r.sent.api}, {r.sent.host})" for r in requests if r.sent)),
         "provider_request_ids": [response.provider_request_id for response in began if response.provider_request_id],
         "mode": header.mode,
@@ -59,5 +59,12 @@ def _one_line(value: object) -> str:
 
 def _event(step: Step) -> str:
     details = (step.turn and f"turn {step.turn}", step.name, step.http_status and f"HTTP {step.http_status}")
-    words = (step.stage, step.status, *details, *step.reason_codes)
+    words = (
+        step.stage,
+        step.status,
+        *details,
+        *step.reason_codes,
+        "served" if step.served else None,
+        step.retry_layer and f"{step.retry_layer} retry",
+    )
     return f"+{step.offset_s:.3f}s " + " ".join(word for word in words if word)

@@ -2,24 +2,13 @@
 
 from collections.abc import Mapping
 
-from msgspec.structs import replace
-
 from lasthop._diagnosis.trail import Trail
+from lasthop._facts.effects import Effect
 from lasthop._facts.facts import RequestSent
-from lasthop._facts.records import Effect, RunRecord, TaskRecord
-from lasthop._facts.vocabulary import EffectStatus, Safety
+from lasthop._facts.records import RunRecord, TaskRecord
+from lasthop._facts.vocabulary import Cause, EffectStatus, Mode, Safety, TapeState
 
-
-def current_effects(task: TaskRecord, trails: Mapping[str, Trail]) -> list[Effect]:
-    """The ledger as it reads now: a write that is in flight in a run that is gone is in doubt."""
-
-    def is_orphaned(effect: Effect) -> bool:
-        run = task.runs.get(effect.run_id)
-        return effect.status == EffectStatus.IN_FLIGHT and (
-            run is None or run.silent or trails[effect.run_id].end is not None
-        )
-
-    return [replace(effect, status=EffectStatus.IN_DOUBT) if is_orphaned(effect) else effect for effect in task.effects]
+AWAITS_PERMISSION = (Cause.RETRY_DIVERGED, Cause.REPEATED_WRITE, Cause.KEY_CONFLICT, Cause.RESULT_UNAVAILABLE)
 
 
 def unwatched_calls(trail: Trail, watched: set[str]) -> list[str]:
@@ -37,16 +26,43 @@ def watched_tools(trails: Mapping[str, Trail]) -> set[str]:
     return {call.started.tool for trail in trails.values() for call in trail.tool_calls.values()}
 
 
-def retry_safety(task: TaskRecord, trails: Mapping[str, Trail], effects: list[Effect]) -> Safety:
-    statuses = {effect.status for effect in effects}
-    if EffectStatus.IN_DOUBT in statuses:
+def held_calls(task: TaskRecord) -> list[Effect]:
+    """The latest attempt's refused calls on which a person has yet to decide."""
+    latest = max(
+        (run.header for run in task.runs.values()), key=lambda header: (header.parent_id is None, header.started_at)
+    )
+    refused = [
+        effect for effect in task.effects if effect.refusal in AWAITS_PERMISSION and effect.root_id == latest.root_id
+    ]
+    answered = {
+        effect.key for effect in task.effects if effect.decision and (effect.decided_at or 0) > latest.started_at
+    }
+    return [effect for effect in refused if effect.key not in answered]
+
+
+def retry_safety(task: TaskRecord, trails: Mapping[str, Trail]) -> Safety:
+    statuses = {effect.status for effect in task.effects}
+    if EffectStatus.IN_DOUBT in statuses or held_calls(task):
         return Safety.NEEDS_DECISION
-    if statuses & {EffectStatus.DONE, EffectStatus.IN_FLIGHT} or _wrote_past_the_ledger(trails, effects):
+    has_written = bool(statuses & {EffectStatus.DONE, EffectStatus.IN_FLIGHT})
+    is_guarded = all(run.header.task is not None and run.header.mode == Mode.GUARD for run in task.runs.values())
+    if (has_written and not is_guarded) or _wrote_past_the_ledger(trails, task.effects):
         return Safety.MAY_DUPLICATE
     watched = watched_tools(trails)
     if any(_has_blind_spot(task.runs[run_id], trail, watched) for run_id, trail in trails.items()):
         return Safety.UNKNOWN
-    return Safety.SAFE
+    return Safety.RESUMES if has_written else Safety.SAFE
+
+
+def tape_state(run: RunRecord, trail: Trail, unwatched: list[str]) -> TapeState:
+    """A call that is not on the tape makes it partial: missing capture must never read as "no call"."""
+    if not run.header.tape_days:
+        return TapeState.OFF
+    if run.content_is_gone:
+        return TapeState.EXPIRED
+    is_whole = run.taped_calls >= len(trail.requests) + len(trail.tool_calls) and not (trail.missing or unwatched)
+    has_its_end = trail.end is not None and (trail.end.exit_status or 0) >= 0
+    return TapeState.COMPLETE if is_whole and has_its_end and not is_unobserved(trail) else TapeState.PARTIAL
 
 
 def _wrote_past_the_ledger(trails: Mapping[str, Trail], effects: list[Effect]) -> bool:
@@ -60,7 +76,7 @@ def _wrote_past_the_ledger(trails: Mapping[str, Trail], effects: list[Effect]) -
 
 
 def _has_blind_spot(run: RunRecord, trail: Trail, watched: set[str]) -> bool:
-    if trail.missing or unwatched_calls(trail, watched) or is_unobserved(trail):
+    if trail.missing or trail.has_blind_spot or unwatched_calls(trail, watched) or is_unobserved(trail):
         return True
     if any(request.ended and request.ended.unseen_calls for request in trail.requests.values()):
         return True

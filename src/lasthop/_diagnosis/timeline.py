@@ -8,7 +8,7 @@ from lasthop._diagnosis.trail import Request, Trail
 from lasthop._diagnosis.verdict import Step
 from lasthop._facts import facts as f
 from lasthop._facts.records import RunHeader
-from lasthop._facts.vocabulary import STAGES, Outcome, Stage, State
+from lasthop._facts.vocabulary import STAGES, Layer, Outcome, Stage, State
 
 _Hop = tuple[str, str, f.Failure | None]
 
@@ -25,12 +25,19 @@ def timeline_of(header: RunHeader, trail: Trail, ending: Ending) -> list[Step]:
         if isinstance(fact, f.RequestSent):
             request = trail.requests[fact.seq]
             for stage, status, failure in hops_of(request):
-                http_status = request.status if stage == Stage.PROVIDER_DISPATCH else None
-                add(fact, stage, status, failure, turn=trail.turn_of[fact.seq].number, http_status=http_status)
+                first = (
+                    {"http_status": request.status, "retry_layer": fact.layer}
+                    if stage == Stage.PROVIDER_DISPATCH
+                    else {}
+                )
+                add(fact, stage, status, failure, turn=trail.turn_of[fact.seq].number, served=fact.served, **first)
         elif isinstance(fact, f.ToolStarted):
             call = trail.tool_calls[fact.seq]
             status = Outcome.OK if call.outcome == Outcome.EMPTY else call.outcome
-            add(fact, Stage.TOOL_EXECUTION, status, call.ended.failure if call.ended else None, name=fact.tool)
+            failure, layer = call.ended.failure if call.ended else None, Layer.STEP.value if fact.is_retry else None
+            add(fact, Stage.TOOL_EXECUTION, status, failure, name=fact.tool, served=fact.served, retry_layer=layer)
+            if call.ended and call.ended.code:
+                steps[-1].reason_codes.append(call.ended.code)
         elif isinstance(fact, f.StageEntered):
             left = trail.stages[fact.seq].left
             stage, name = (fact.name, None) if fact.name in STAGES else (Stage.ORCHESTRATION, fact.name)
@@ -38,7 +45,7 @@ def timeline_of(header: RunHeader, trail: Trail, ending: Ending) -> list[Step]:
 
     if ending.state is State.STOPPED and ending.failure and trail.end:
         stage, codes = ending.failure.stage, [ending.failure.cause]
-        if not any(step.stage == stage and step.reason_codes == codes for step in steps):
+        if not any(step.stage == stage and step.reason_codes[:1] == codes for step in steps):
             add(trail.end, stage, Outcome.FAILED, ending.failure)
     return steps
 

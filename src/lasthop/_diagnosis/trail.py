@@ -23,6 +23,10 @@ class Request(Struct):
         return self.began.status if self.began else None
 
     @property
+    def was_served(self) -> bool:
+        return self.sent is not None and self.sent.served
+
+    @property
     def was_accepted(self) -> bool:
         """The provider may have generated, and billed, a reply."""
         if self.ended and self.ended.usage:
@@ -75,6 +79,7 @@ class Trail:
         self.unrecovered: f.Failure | None = None
         """The failure of the last turn, unless the application said that it handled it."""
         self.attached = False
+        self.has_blind_spot = False
         self.pause: f.Paused | None = None
         self.worked_since_pause = False
         self.awaiting_approval: set[str] = set()
@@ -95,6 +100,8 @@ class Trail:
             case f.RequestSent():
                 self._request(fact.seq, fact.turn).sent = fact
                 self.worked_since_pause = True
+                if self.end is None:
+                    self.awaiting_approval.clear()
             case f.ResponseBegan():
                 self._request(fact.request, fact.request).began = fact
             case f.RequestEnded():
@@ -105,12 +112,13 @@ class Trail:
                     self.unrecovered = fact.failure
             case f.ToolStarted():
                 self.tool_calls[fact.seq] = ToolCall(fact)
-                self.awaiting_approval.discard(fact.tool)
+                if self.end is None and fact.tool in self.awaiting_approval:
+                    self.awaiting_approval -= {fact.tool, ""}
                 self.worked_since_pause = True
             case f.ToolEnded() if fact.started in self.tool_calls:
                 self.tool_calls[fact.started].ended = fact
-                if fact.paused and self.end is None:
-                    self.awaiting_approval.add(self.tool_calls[fact.started].started.tool)
+            case f.BlindSpot():
+                self.has_blind_spot = True
             case f.Attached():
                 self.attached = True
             case _ if self.end is None:
@@ -118,11 +126,15 @@ class Trail:
 
     def _add_declaration(self, fact: f.AnyFact) -> None:
         match fact:
+            case f.Awaiting():
+                self.awaiting_approval.add(fact.tool)
             case f.Paused():
                 self.pause, self.worked_since_pause = fact, False
             case f.Handled():
                 self.unrecovered = self.pause = None
                 self.awaiting_approval.clear()
+            case f.Recovered():
+                self.unrecovered = None
             case f.Crashed():
                 self.crash = fact.failure
             case f.RunEnded():

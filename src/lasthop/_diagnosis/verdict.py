@@ -23,6 +23,7 @@ class TurnSummary(Struct, frozen=True, omit_defaults=True):
     output_tokens: int | None
     tool_calls: int
     thought_tokens: int | None = None
+    served: bool = False
 
 
 class ToolCallSummary(Struct, frozen=True):
@@ -52,6 +53,8 @@ class Step(Struct, frozen=True, omit_defaults=True):
     name: str | None = None
     """The tool, or the application's own name for the step."""
     http_status: int | None = None
+    served: bool = False
+    retry_layer: str | None = None
 
 
 class Child(Struct, frozen=True):
@@ -87,6 +90,8 @@ class Verdict(Struct, frozen=True, kw_only=True):
     contributing_failures: list[str]
     classification_confidence: str
     facts_missing: int
+    tape: str
+    retries: dict[str, int]
     delivery: str = "unknown"
     usage: RunUsage
     turns: list[TurnSummary]

@@ -2,11 +2,13 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 
 from lasthop._diagnosis.reducer import Diagnosis
-from lasthop._diagnosis.safety import is_unobserved
+from lasthop._diagnosis.safety import AWAITS_PERMISSION, held_calls, is_unobserved
 from lasthop._diagnosis.verdict import Verdict
 from lasthop._facts.causes import describe
+from lasthop._facts.effects import UNSETTLED, Effect
 from lasthop._facts.vocabulary import Cause, EffectStatus, Owner, Retry, Safety, Stage, State
 
 _MAX_LISTED = 8
@@ -87,43 +89,105 @@ def explanation(diagnosis: Diagnosis) -> str | None:
     return describe(failure.cause).explanation
 
 
-def error_line(diagnosis: Diagnosis) -> str | None:
+def error_line(diagnosis: Diagnosis, *, shareable: bool = False) -> str | None:
     """The redacted message, after the exception's type and place if there was one."""
-    failure = diagnosis.ending.failure
+    failure, message = diagnosis.ending.failure, diagnosis.message
+    text = None if message is None else message.shareable if shareable else message.text
     if failure is None or diagnosis.verdict.state == State.LOST:
-        return diagnosis.message
+        return text
     origin = " at ".join(part for part in (failure.error_type, failure.location) if part)
-    return ": ".join(part for part in (origin, diagnosis.message) if part) or None
+    return ": ".join(part for part in (origin, text) if part) or None
 
 
 def actions(diagnosis: Diagnosis) -> list[tuple[str, str]]:
     """Headings, each with the task's writes under it. These are summaries, which are content."""
     lines = []
     for status, heading in _EFFECT_HEADINGS.items():
-        if names := [effect.summary or effect.tool for effect in diagnosis.effects if effect.status == status]:
+        if names := [effect.label for effect in _worth_naming(diagnosis) if effect.status == status]:
             lines.append((heading, listed(names)))
     if diagnosis.unwatched:
-        lines.append(("Asked for, but not declared to Lasthop", listed(diagnosis.unwatched)))
+        lines.append(("Asked for, but not seen to run", listed(diagnosis.unwatched)))
     if not lines and diagnosis.verdict.retry_safety == Safety.SAFE and diagnosis.ending.failure:
         lines.append((_EFFECT_HEADINGS[EffectStatus.DONE], "no writes"))
     return lines
 
 
+def _worth_naming(diagnosis: Diagnosis) -> list[Effect]:
+    """A call that failed or was refused in an earlier attempt says nothing about where the task stands."""
+    root_id = diagnosis.run.header.root_id
+    made = {
+        effect.key for effect in diagnosis.effects if effect.status == EffectStatus.DONE and effect.root_id == root_id
+    }
+    return [
+        effect
+        for effect in diagnosis.effects
+        if effect.status in (EffectStatus.DONE, *UNSETTLED)
+        or (effect.root_id == root_id and (effect.status == EffectStatus.REFUSED or effect.key not in made))
+    ]
+
+
+def decision_step(effect: Effect, about: Effect | None = None) -> str:
+    """The one thing to do about a write in doubt, or about a refused call and the effect that stood in its way."""
+    if effect.status != EffectStatus.REFUSED:
+        command = f"lasthop effects resolve {effect.id} --happened (or --not-happened)"
+        return f'Find out whether "{effect.label}" happened, then: {command}'
+    if effect.refusal == Cause.RESULT_UNAVAILABLE and about is not None:
+        return f"Supply its result, then retry: lasthop effects resolve {about.id} --happened --result JSON"
+    return f'If "{effect.label}" should happen as well, allow it and retry: lasthop effects allow {effect.id}'
+
+
+def refusal_text(refused: Effect, obstacles: Sequence[Effect]) -> str:
+    """What a halt says: what happened, and the one thing to do next."""
+    others = listed([f'"{effect.label}"' for effect in obstacles])
+    because = {
+        Cause.EFFECT_IN_DOUBT.value: f"{others} may or may not have happened",
+        Cause.EFFECT_IN_FLIGHT.value: "the same write is still running elsewhere",
+        Cause.RETRY_DIVERGED.value: f"this task already did {others}, and this attempt does not know of that",
+        Cause.REPEATED_WRITE.value: "this attempt did the same before, and has made another write since",
+        Cause.KEY_CONFLICT.value: f"{others} was already done under the same key, with other arguments",
+        Cause.RESULT_UNAVAILABLE.value: "it was already done, and its result is no longer available",
+    }[refused.refusal or ""]
+    if refused.refusal == Cause.EFFECT_IN_FLIGHT:
+        step = "Wait for it to end, then retry."
+    else:
+        step = (
+            decision_step(obstacles[0])
+            if refused.refusal == Cause.EFFECT_IN_DOUBT
+            else decision_step(refused, obstacles[0])
+        )
+    return f'"{refused.label}" was not run, because {because}. {step}'
+
+
+def _decisions(diagnosis: Diagnosis) -> list[str]:
+    done = {effect.key: effect for effect in diagnosis.effects if effect.status == EffectStatus.DONE}
+    doubts = [effect for effect in diagnosis.effects if effect.status == EffectStatus.IN_DOUBT]
+    return [
+        decision_step(effect, done.get(effect.key)) for effect in (doubts or held_calls(diagnosis.task))[:_MAX_LISTED]
+    ]
+
+
 def next_steps(diagnosis: Diagnosis, now: float) -> list[str]:
     verdict = diagnosis.verdict
-    if diagnosis.ending.failure is None:
-        return [_harm(diagnosis)] if verdict.retry_safety == Safety.NEEDS_DECISION else []
-    retry = " ".join(part for part in (_prospect(diagnosis, now), _harm(diagnosis)) if part)
-    return [step for step in (retry, describe(verdict.cause).operator_step) if step]
+    if verdict.retry_safety == Safety.NEEDS_DECISION:
+        steps = _decisions(diagnosis)
+    elif diagnosis.ending.failure is None:
+        steps = []
+    else:
+        steps = [" ".join(part for part in (_prospect(diagnosis, now), _harm(diagnosis)) if part)]
+    return [*steps, advice] if verdict.cause and (advice := describe(verdict.cause).operator_step) else steps
 
 
 def _prospect(diagnosis: Diagnosis, now: float) -> str | None:
     verdict, end = diagnosis.verdict, diagnosis.trail.end
+    if verdict.cause == Cause.EFFECT_IN_DOUBT and not any(each.decision for each in diagnosis.effects):
+        return "See `lasthop effects --status in_doubt`, and retry when none is left in this session."
+    if verdict.cause == Cause.EFFECT_IN_DOUBT or verdict.cause in AWAITS_PERMISSION:
+        return "This no longer waits for a decision, so the task can be retried."
     if verdict.retry == Retry.NEVER:
         return "A retry cannot work until a person fixes this."
     if verdict.retry == Retry.AFTER_CHANGE:
         return "A retry will fail the same way until something changes."
-    if verdict.retry is None or verdict.state != State.STOPPED or verdict.retry_safety == Safety.NEEDS_DECISION:
+    if verdict.retry is None or verdict.state != State.STOPPED:
         return None
     if verdict.retry == Retry.REGENERATE:
         return "Retry now: a fresh reply can work."
@@ -138,13 +202,24 @@ def _prospect(diagnosis: Diagnosis, now: float) -> str | None:
 
 def _harm(diagnosis: Diagnosis) -> str:
     safety = diagnosis.verdict.retry_safety
+    if safety == Safety.SAFE and not (
+        diagnosis.trail.turns or diagnosis.trail.tool_calls or diagnosis.verdict.children
+    ):
+        return "No model request or tool call was seen, so there is none to repeat."
     if safety == Safety.SAFE:
         return "Nothing was written, so a retry does no harm."
-    if safety == Safety.NEEDS_DECISION:
-        return "Before any retry, find out whether the write in doubt happened."
+    if safety == Safety.RESUMES:
+        writes = sum(effect.status in (EffectStatus.DONE, EffectStatus.IN_FLIGHT) for effect in diagnosis.effects)
+        these, them = ("this action", "it") if writes == 1 else (f"these {writes} actions", "them")
+        if diagnosis.can_resume:
+            return f"{'It' if _prospect(diagnosis, 0) else 'A retry'} resumes after {these} and does not repeat {them}."
+        return f"A retry does not repeat {these}. With no tape, it halts if the model takes another path."
     if safety == Safety.MAY_DUPLICATE:
-        return "Take care: a retry may repeat what was already done."
-    if diagnosis.unwatched:
+        remedy = " Give the run a task= to make it safe." if diagnosis.verdict.task is None else ""
+        return f"Take care: a retry may repeat what was already done.{remedy}"
+    if any(
+        not call.declared and call.tool in diagnosis.unwatched for turn in diagnosis.trail.turns for call in turn.calls
+    ):
         return "Whether a retry repeats a write is unknown: declare the agent's tools with @lasthop.tool."
     return "Whether a retry repeats a write is unknown: not all of this task was observed."
 
@@ -155,6 +230,15 @@ def caveats(diagnosis: Diagnosis) -> list[str]:
         if child.state in (State.STOPPED, State.LOST):
             notes.append(
                 f"Child {child.agent} {child.state}: {describe(child.cause).label} (lasthop why {child.run_id})"
+            )
+    if served := sum(turn.served for turn in verdict.turns):
+        notes.append(f"{counted(served, 'turn')} came from the tape and cost nothing.")
+    for finding in verdict.findings:
+        if finding.code == "write_suppressed":
+            notes.append(f"Asked for again and not repeated: {counted(len(finding.evidence), 'write')}.")
+        elif finding.code == "effect_duplicated":
+            notes.append(
+                f"The late result of {finding.evidence[0]} contradicts the decision on it. Check for a duplicate."
             )
     if verdict.contributing_failures:
         notes.append(f"Also failed along the way: {', '.join(verdict.contributing_failures)}")

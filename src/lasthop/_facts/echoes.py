@@ -7,6 +7,7 @@ from lasthop._facts.redaction import redact_text
 
 MAX_MESSAGE_LENGTH = 1000
 _SHORTEST_ECHO = 4
+_LONG_ENOUGH_ANYWHERE = 8
 _WORD = re.compile(r"[^\W_]+")
 _MASKED_RUN = re.compile(r"…(?:[\W_]{0,3}(?:[^\W_]{1,3}[\W_]{1,3}){0,2}…)+")
 
@@ -15,6 +16,7 @@ _ERROR_WORDS = frozenset(
     re.findall(
         r"\w+",
         """
+        a an and are as at be by for in is it no not of on or the to
         about access account after again allowed already argument arguments assistant attribute available balance been
         before billing block blocked call calls cannot capacity check closed code connect connection content context
         could credit credits current denied details does each empty error errors exceed exceeded exceeds exist expected
@@ -30,13 +32,30 @@ _ERROR_WORDS = frozenset(
 )
 
 
-def safe_message(message: str, content: Iterable[str]) -> str:
-    """Return `message` on one line, shortened, without secrets and without words that occur in `content`."""
-    message = " ".join(redact_text(message[: MAX_MESSAGE_LENGTH * 8]).split())
-    seen = "\n".join(content).casefold()
+def one_line(message: str) -> str:
+    return " ".join(redact_text(message[: MAX_MESSAGE_LENGTH * 8]).split())[:MAX_MESSAGE_LENGTH]
 
-    def mask(match: re.Match[str]) -> str:
-        word = match[0].casefold()
-        return "…" if len(word) >= _SHORTEST_ECHO and word not in _ERROR_WORDS and word in seen else match[0]
 
-    return _MASKED_RUN.sub("…", _WORD.sub(mask, message[:MAX_MESSAGE_LENGTH]))
+def without_echoes(message: str, content: Iterable[str] | None) -> str:
+    """Mask the words that also occur in `content`. If that is None, any word might."""
+    seen = None if content is None else "\n".join(content).casefold()
+    words = list(_WORD.finditer(message))
+
+    def occurs(start: int, end: int) -> bool:
+        text = message[words[start].start() : words[end].end()].casefold()
+        if seen is None or text not in seen:
+            return seen is None
+        return (
+            len(text) >= _LONG_ENOUGH_ANYWHERE
+            or re.search(rf"(?<![^\W_]){re.escape(text)}(?![^\W_])", seen) is not None
+        )
+
+    masked = {at for at, word in enumerate(words) if len(word[0]) >= _SHORTEST_ECHO and occurs(at, at)}
+    # Short words tell something only together, as in a name or a phone number.
+    for at in range(len(words) - 1):
+        if occurs(at, at + 1):
+            masked.update((at, at + 1))
+    for at in sorted(masked, reverse=True):
+        if words[at][0].casefold() not in _ERROR_WORDS:
+            message = f"{message[: words[at].start()]}…{message[words[at].end() :]}"
+    return _MASKED_RUN.sub("…", message)

@@ -13,5 +13,13 @@ class StoreError(LasthopError):
     """The store cannot be reached or used."""
 
 
+class InvalidDecision(LasthopError, ValueError):
+    """The effect is not in a state to which this decision applies."""
+
+
+class RecordingError(LasthopError):
+    """A run cannot be replayed, or a recording cannot be read."""
+
+
 class NotFound(LasthopError, LookupError):
     """The store holds nothing under that id."""

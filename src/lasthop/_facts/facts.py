@@ -87,6 +87,10 @@ class RequestSent(Fact, tag="request_sent"):
     host: str
     model: str | None = None
     offers_undeclared: bool = False
+    layer: str | None = None
+    """Set if this request is a retry."""
+    served: bool = False
+    """The reply came from a tape."""
 
 
 class ResponseBegan(Fact, tag="response_began"):
@@ -114,14 +118,25 @@ class ToolStarted(Fact, tag="tool_started"):
     tool: str
     effect_id: str | None = None
     """Set for writes."""
+    served: bool = False
+    """It did not run: its result came from the ledger or a tape."""
+    suppressed: bool = False
+    """This attempt had made the same write before."""
+    is_retry: bool = False
 
 
 class ToolEnded(Fact, tag="tool_ended"):
     started: int
     outcome: str
     failure: Failure | None = None
-    paused: bool = False
-    """The tool asked its framework to wait for a person."""
+    code: str | None = None
+    """The kind of failure that the tool returned."""
+
+
+class Awaiting(Fact, tag="awaiting"):
+    """A framework stopped to wait for a person. The next turn, or a call of `tool`, ends the wait."""
+
+    tool: str = ""
 
 
 class Paused(Fact, tag="paused"):
@@ -132,8 +147,16 @@ class Handled(Fact, tag="handled"):
     """The application called `run.finish()`."""
 
 
+class Recovered(Fact, tag="recovered"):
+    """A child had a healthy turn after this run's last one had failed."""
+
+
+class BlindSpot(Fact, tag="blind_spot"):
+    """Work that may write went on where this task's ledger does not reach."""
+
+
 class Crashed(Fact, tag="crashed"):
-    """An exception or a guard ended a process that records into the run but does not own it."""
+    """A failure that is not the run's own ending, such as the crash of a process under `lasthop exec`."""
 
     failure: Failure
 
@@ -153,8 +176,11 @@ AnyFact = (
     | RequestEnded
     | ToolStarted
     | ToolEnded
+    | Awaiting
     | Paused
     | Handled
+    | Recovered
+    | BlindSpot
     | Crashed
     | RunEnded
 )

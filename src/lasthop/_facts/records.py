@@ -4,7 +4,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from lasthop._facts.effects import Effect, Settlement, TurnKnowledge
 from lasthop._facts.facts import AnyFact
+from lasthop._facts.tape import Tape, TapePiece
 
 
 class RunHeader(Struct, frozen=True, omit_defaults=True):
@@ -24,9 +26,16 @@ class RunHeader(Struct, frozen=True, omit_defaults=True):
     parent_id: str | None = None
     deadline: float | None = None
     tags: dict[str, Any] = {}
+    tape_days: float = 0
+    replay_of: str | None = None
     host: str = ""
     pid: int = 0
     versions: dict[str, str] = {}
+
+    @property
+    def conversation(self) -> str:
+        """The runs that share this value store each message once between them."""
+        return self.task_key if self.session is None else f"session:{self.session}"
 
     @property
     def series(self) -> str:
@@ -40,31 +49,9 @@ class Message(Struct, frozen=True):
     run_id: str
     seq: int
     text: str
+    shareable: str
+    """The same without its echoes of prompts, replies and arguments."""
     expires_at: float
-
-
-class Intent(Struct, frozen=True):
-    """A write that is about to be made."""
-
-    id: str
-    run: RunHeader
-    tool: str
-    key: str
-    arguments_digest: str
-    arguments: bytes
-    summary: str | None
-    at: float
-    expires_at: float
-    parent_id: str | None = None
-
-
-class Settlement(Struct, frozen=True, omit_defaults=True):
-    """How a write ended."""
-
-    effect_id: str
-    status: str
-    at: float
-    result: bytes | None = None
 
 
 class RunFacts(Struct):
@@ -80,22 +67,15 @@ class Batch(Struct, omit_defaults=True):
     runs: list[RunFacts] = []
     messages: list[Message] = []
     settlements: list[Settlement] = []
+    tape: list[TapePiece] = []
+    knowledge: list[TurnKnowledge] = []
     dropped: int = 0
     """Records that this process had to drop since its last batch."""
 
     @property
     def size(self) -> int:
-        return sum(len(run.facts) for run in self.runs) + len(self.messages) + len(self.settlements)
-
-
-class Effect(Struct):
-    """One call of a write tool, as the ledger holds it."""
-
-    id: str
-    run_id: str
-    tool: str
-    status: str
-    summary: str | None = None
+        others = len(self.messages) + len(self.settlements) + len(self.tape) + len(self.knowledge)
+        return sum(len(run.facts) for run in self.runs) + others
 
 
 class RunRecord(Struct):
@@ -105,7 +85,11 @@ class RunRecord(Struct):
     attempt: int | None = None
     silent: bool = False
     """Its heartbeat is overdue."""
-    messages: dict[int, str] = {}
+    messages: dict[int, Message] = {}
+    taped_calls: int = 0
+    """How many of its requests and tool calls are whole on the tape."""
+    content_is_gone: bool = False
+    """It is older than its tape's life, or its session was forgotten."""
 
 
 class TaskRecord(Struct):
@@ -113,6 +97,7 @@ class TaskRecord(Struct):
 
     runs: dict[str, RunRecord]
     effects: list[Effect] = []
+    """As they read now: a write whose run is gone is in doubt."""
 
 
 class RunFilter(Struct, frozen=True, kw_only=True):
@@ -128,3 +113,41 @@ class RunFilter(Struct, frozen=True, kw_only=True):
     since: float | None = None
     roots_only: bool = False
     limit: int = 20
+
+
+class EffectFilter(Struct, frozen=True, kw_only=True):
+    id_prefix: str | None = None
+    task_key: str | None = None
+    agent: str | None = None
+    session: str | None = None
+    task: str | None = None
+    status: str | None = None
+    limit: int = 50
+
+
+class TaskLedger(Struct):
+    """A copy of one task's effects as stored, oldest first, up to `revision`."""
+
+    task_key: str
+    revision: int = 0
+    effects: dict[str, Effect] = {}
+
+
+class Past(Struct):
+    """What earlier attempts left for this one."""
+
+    effects: list[Effect] = []
+    knowledge: list[TurnKnowledge] = []
+    tape: Tape | None = None
+    """That of the attempt which made the last write, unless the task is paused."""
+    last_write_at: float = 0
+    is_paused: bool = False
+    ended_by_a_tool: bool = False
+
+
+class TapeRead(Struct, frozen=True):
+    id: str
+    run_id: str
+    at: float
+    reader: str
+    purpose: str

@@ -13,7 +13,10 @@ _SECRET_NAME = (
     r"|cookies?|(?:api|access|secret|private|account|signing|encryption|subscription|license|master)[-_ ]?keys?"
     r"|(?<![a-z])(?:auth|jwt|bearer|cvv|cvc))"
 )
-_SECRET_KEY = re.compile(rf"{_SECRET_NAME}(?:[-_]?(?:value|hash|header|\d+))?$", re.IGNORECASE)
+_SECRET_KEY = re.compile(
+    rf"{_SECRET_NAME}(?:[-_]?(?:value|hash|header|confirm(?:ation)?|base|prod|live|test|dev|\d+))?$|[a-z]_pass$",
+    re.IGNORECASE,
+)
 
 # Every repetition is bounded or anchored, to keep the search linear on hostile text.
 _SECRET_VALUE = re.compile(
@@ -65,6 +68,9 @@ def redact(value: Any) -> Any:
             redact_id(str(key)): REDACTED if _is_secret(str(key), item) else redact(item) for key, item in value.items()
         }
     if isinstance(value, list | tuple):
+        # Headers are often a list of pairs.
+        if len(value) == 2 and isinstance(value[0], str) and "-" in value[0] and _is_secret(value[0], value[1]):
+            return [value[0], REDACTED]
         return [redact(item) for item in value]
     return value
 

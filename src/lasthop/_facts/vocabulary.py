@@ -65,6 +65,13 @@ class Cause(StrEnum):
     APPLICATION_ERROR = auto()
     TOOL_FAILED = auto()
     LEDGER_UNAVAILABLE = auto()
+    EFFECT_IN_DOUBT = auto()
+    EFFECT_IN_FLIGHT = auto()
+    RETRY_DIVERGED = auto()
+    REPEATED_WRITE = auto()
+    KEY_CONFLICT = auto()
+    RESULT_UNAVAILABLE = auto()
+    REPLAY_DIVERGED = auto()
     UNKNOWN = auto()
 
 
@@ -119,4 +126,26 @@ class EffectStatus(StrEnum):
     REFUSED = auto()
 
 
+class Layer(StrEnum):
+    """What a retry repeats."""
+
+    TRANSPORT = auto()
+    GENERATION = auto()
+    STEP = auto()
+
+
+class TapeState(StrEnum):
+    COMPLETE = auto()
+    PARTIAL = auto()
+    EXPIRED = auto()
+    OFF = auto()
+
+
+HALT_CAUSES = frozenset(
+    {
+        *(Cause.DEADLINE_EXCEEDED, Cause.CANCELLED, Cause.LEDGER_UNAVAILABLE, Cause.EFFECT_IN_DOUBT),
+        *(Cause.EFFECT_IN_FLIGHT, Cause.RETRY_DIVERGED, Cause.REPEATED_WRITE, Cause.KEY_CONFLICT),
+        *(Cause.RESULT_UNAVAILABLE, Cause.REPLAY_DIVERGED),
+    }
+)
 STAGES = frozenset(stage.value for stage in Stage)

@@ -1,14 +1,15 @@
 """`init`, `flush`, `why` and `session`."""
 
 import os
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from lasthop._facts.errors import NotFound, StoreError
 from lasthop._facts.records import RunFilter
 from lasthop._facts.redaction import storable
 from lasthop._facts.vocabulary import Mode
 from lasthop._runtime import process
-from lasthop._runtime.opening import Id, checked_id
+from lasthop._runtime.opening import Id, checked_id, install_hooks
 from lasthop._runtime.settings import Settings
 from lasthop._runtime.waiting import in_thread
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from lasthop._diagnosis.verdict import Verdict
     from lasthop._store.store import Store
 
+_Found = TypeVar("_Found")
 _WAIT_S = 10.0
 _SHORTEST_PREFIX = 6
 
@@ -29,6 +31,10 @@ def init(
     keep_days: float | None = None,
     lost_after: float | None = None,
     ledger_timeout: float | None = None,
+    write_wait: float | None = None,
+    stale_after: float | None = None,
+    transport_retries: int | None = None,
+    generation_retries: int | None = None,
     max_reply_mb: float | None = None,
     spool_dir: str | os.PathLike[str] | None = None,
 ) -> None:
@@ -36,7 +42,9 @@ def init(
 
     Raises `SettingsError` for a value that cannot be used. A later call replaces the settings for new runs.
     """
-    process.configure(Settings.load(**locals()))
+    if process.configure(Settings.load(**locals())).settings.mode is not Mode.OFF:
+        # Now, not at the first run: an MCP server's tools are often listed at start-up.
+        install_hooks()
 
 
 def flush(timeout: float = _WAIT_S) -> bool:
@@ -54,8 +62,6 @@ async def aflush(timeout: float = _WAIT_S) -> bool:
 
 def why(run_id: str) -> "Verdict":
     """Where a run stopped and what it had done. Raises `NotFound` or `StoreError`."""
-    if not isinstance(run_id, str):
-        raise TypeError(f"why() takes a run's id, such as run.id, not {type(run_id).__name__}")
     return diagnose(open_store(), run_id).verdict
 
 
@@ -66,11 +72,7 @@ async def awhy(run_id: str) -> "Verdict":
 def open_store() -> "Store":
     """The store, after this process's facts and any spooled ones have been offered to it."""
     recorder = process.recorder()
-    if (
-        recorder.settings.mode is Mode.OFF
-        and recorder.settings.url.path
-        and not os.path.exists(recorder.settings.url.path)
-    ):
+    if recorder.settings.mode is Mode.OFF and not recorder.connector.may_exist:
         raise StoreError("Lasthop's mode is off, so nothing has been recorded.")
     store = recorder.connector.open(_WAIT_S * 2)
     recorder.flush(_WAIT_S)
@@ -78,12 +80,18 @@ def open_store() -> "Store":
 
 
 def diagnose(store: "Store", run_id: str) -> "Diagnosis":
-    """`run_id` may be the start of an id, if only one run has it."""
-    prefix = storable(run_id.strip().lower())
-    found = store.diagnose(RunFilter(id_prefix=prefix, limit=2)) if len(prefix) >= _SHORTEST_PREFIX else []
+    return only_match("run", run_id, lambda prefix: store.diagnose(RunFilter(id_prefix=prefix, limit=2)))
+
+
+def only_match(kind: str, given: str, search: Callable[[str], list[_Found]]) -> _Found:
+    """`given` may be the start of an id, if only one has it."""
+    if not isinstance(given, str):
+        raise TypeError(f"Give the {kind}'s id, a string, not {type(given).__name__}")
+    prefix = storable(given.strip().lower())
+    found = search(prefix) if len(prefix) >= _SHORTEST_PREFIX else []
     if len(found) != 1:
-        problem = "More than one run starts with" if found else "No run has the id"
-        raise NotFound(f"{problem} {run_id!r} in {process.recorder().settings.url}. `lasthop runs` lists them.")
+        problem = f"More than one {kind} starts with" if found else f"No {kind} has the id"
+        raise NotFound(f"{problem} {given!r} in {process.recorder().settings.url}. `lasthop {kind}s` lists them.")
     return found[0]
 
 
@@ -108,6 +116,17 @@ class Session:
                 scope.cancel(by, from_outside=True)
         if recorder.settings.mode is not Mode.OFF:
             recorder.connector.open(_WAIT_S).cancel_session(self.id, by)
+
+    def forget(self) -> None:
+        """Delete the session's content: tapes, messages, and its writes' summaries, arguments and results.
+
+        Facts and the writes' keys stay, so a retry still repeats nothing.
+        """
+        if process.recorder().settings.mode is not Mode.OFF or process.recorder().connector.may_exist:
+            open_store().forget(self.id)
+
+    async def aforget(self) -> None:
+        await in_thread(self.forget)
 
     async def astatus(self) -> "Verdict | None":
         return await in_thread(self.status)

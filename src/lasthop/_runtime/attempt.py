@@ -1,42 +1,81 @@
 """What a root run and its descendants share in one process."""
 
+import threading
+import time
 from collections import deque
-from collections.abc import Iterator
-from contextlib import suppress
+from typing import TYPE_CHECKING
 
+from lasthop._diagnosis.gate import Knowledge
+from lasthop._facts.effects import Settlement
+from lasthop._facts.errors import StoreError
 from lasthop._facts.facts import Failure
-from lasthop._runtime.plain import to_plain
-from lasthop._wire.values import TooComplex, parse
+from lasthop._facts.records import Past, RunHeader, TaskLedger
+from lasthop._facts.vocabulary import Mode
+from lasthop._runtime.containment import contained, log
+from lasthop._runtime.recent_content import RecentContent
+from lasthop._runtime.tape.resume import Resume
+from lasthop._runtime.tape.taper import Taper
+from lasthop._runtime.witness import Witness
 
-_REQUEST_BYTES_KEPT = 2 * 1024 * 1024
-_NOT_CONTENT = frozenset({"model", "role", "type", "tools", "toolConfig", "tool_choice"})
+if TYPE_CHECKING:
+    from lasthop._runtime.recorder import Recorder
+    from lasthop._runtime.tape.replay import Replay
+
+_PAST_WAIT_S = 2.0
+_AFTER_A_HANG_S = 5.0
 
 
 class Attempt:
-    def __init__(self) -> None:
+    def __init__(
+        self, recorder: "Recorder", root: RunHeader, *, resume: bool = True, replay: "Replay | None" = None
+    ) -> None:
+        self.root = root
+        self.replay = replay
+        self.resume: Resume | None = None
+        self.needs_past = root.task is not None and root.mode == Mode.GUARD and replay is None
+        self.content = RecentContent()
+        self.taper = Taper(root)
+        self.knowledge = Knowledge()
+        self.witness = Witness(root, self.knowledge)
+        self.ledger = TaskLedger(root.task_key)
+        self.ledger_lock = threading.Lock()
+        self.unsaved_settlements: dict[str, Settlement] = {}
         self.writes_in_flight: set[str] = set()
         self.abortable_requests: set[object] = set()
-        self.values: deque[object] = deque(maxlen=64)
-        """Recent replies, arguments and results. They are read only to take their echoes out of an error message."""
-        self._requests: list[bytes] = []
+        self.activity: set[object] = set()
+        """The requests, tool calls and child runs that are under way and may yet account for a write."""
+        self._recorder = recorder
+        self._resumes = resume
+        self._past_lock = threading.Lock()
         self._blamed: deque[tuple[BaseException, Failure]] = deque(maxlen=64)
 
-    def saw_request(self, body: bytes) -> None:
-        kept = [*self._requests[-31:], body]
-        while len(kept) > 1 and sum(map(len, kept)) > _REQUEST_BYTES_KEPT:
-            del kept[0]
-        self._requests = kept
+    def load_past(self) -> None:
+        """Waits for the store, briefly. Without it the run is live, and the gate still holds."""
+        with self._past_lock:
+            if self.needs_past:
+                with contained:
+                    past = self._fetch_past()
+                    self.witness.take_past(past, self._recorder.connector.store)
+                    if past.tape is not None:
+                        self.resume = Resume(past, self._recorder.settings.stale_after)
+                self.needs_past = False
 
-    def content(self) -> Iterator[str]:
-        for body in self._requests:
-            try:
-                request = parse(body)
-            except TooComplex:
-                request = None
-            yield from _leaves(request, _NOT_CONTENT) if type(request) is dict else [body.decode(errors="replace")]
-        for value in list(self.values):
-            with suppress(Exception):
-                yield from _leaves(to_plain(value), frozenset())
+    def _fetch_past(self) -> Past:
+        recorder, started = self._recorder, time.monotonic()
+        if started < recorder.hangs_until or not recorder.connector.may_exist:
+            return Past()
+        try:
+            store = recorder.connector.open(_PAST_WAIT_S)
+            if not store.past(self.root, _PAST_WAIT_S, with_tape=False).effects:
+                return Past()
+            # How the attempt before ended may still be in this process's queue.
+            recorder.flush(_PAST_WAIT_S)
+            return store.past(self.root, recorder.settings.ledger_timeout, with_tape=self._resumes)
+        except StoreError as error:
+            log.info("This run does not resume. %s", error)
+            if "no answer within" in str(error):
+                recorder.hangs_until = time.monotonic() + _AFTER_A_HANG_S
+            return Past()
 
     def remember(self, error: BaseException, failure: Failure) -> None:
         self._blamed.append((error, failure))
@@ -45,18 +84,12 @@ class Attempt:
         return next((failure for seen, failure in reversed(list(self._blamed)) if seen is error), None)
 
     def forget(self) -> None:
-        self._requests = []
-        self.values.clear()
+        self.content.clear()
+        self.resume = None
         self._blamed.clear()
 
-
-def _leaves(value: object, skipped: frozenset[str]) -> Iterator[str]:
-    pending = [value]
-    while pending:
-        value = pending.pop()
-        if isinstance(value, dict):
-            pending.extend(item for key, item in value.items() if key not in skipped)
-        elif isinstance(value, list):
-            pending.extend(value)
-        elif value is not None:
-            yield str(value)
+    def reset_after_fork(self) -> None:
+        """The threads that held these locks and ran these calls do not exist here."""
+        self.ledger_lock, self._past_lock = threading.Lock(), threading.Lock()
+        self.taper.reset_after_fork()
+        self.writes_in_flight, self.abortable_requests, self.activity = set(), set(), set()

@@ -46,6 +46,8 @@ def blame(scope: "Scope", error: BaseException, seq: int, stage: str, cause: str
         failure = _failure_of_silent_reply(scope, error)
     if failure is None:
         own = _innermost(error)
+        if stage == Stage.ORCHESTRATION and frameworks.is_one_of(own, frameworks.REJECTED_OUTPUT):
+            stage, cause = Stage.SCHEMA_VALIDATION, Cause.INVALID_JSON
         owner = Owner.UNKNOWN if frameworks.is_one_of(own, _TIMEOUTS) else None
         failure = Failure.of(stage, cause, timeout_owner=owner, error_type=type(own).__name__, location=_location(own))
         failure = scope.first_seen(failure, seq, _text(own))
@@ -58,7 +60,7 @@ def links(error: BaseException) -> Iterator[BaseException]:
     pending = [error]
     for link in pending:
         yield link
-        wraps_silently = frameworks.is_theirs(link) or isinstance(link, SystemExit)
+        wraps_silently = frameworks.is_theirs(link) or (isinstance(link, SystemExit) and isinstance(link.code, int))
         behind = [link.__cause__ or (link.__context__ if wraps_silently else None)]
         if isinstance(link, BaseExceptionGroup):
             behind = [*reversed(link.exceptions), *behind]

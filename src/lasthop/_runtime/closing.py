@@ -6,16 +6,22 @@ from lasthop._runtime import frameworks
 from lasthop._runtime.blame import CANCELLATIONS, blame, is_failure, links
 from lasthop._runtime.halts import Halt
 from lasthop._runtime.scope import Scope, Stop
+from lasthop._runtime.tape.replay import ReplayEnds
 
 
 def end_run(scope: Scope, error: BaseException | None, *, is_streamed: bool = False) -> Halt | None:
     """Record the end. Returns the halt that the exit must raise in place of `error`, if any."""
+    if scope.attempt.replay is not None and scope.parent is None and error is None:
+        finish_replay(scope)
     stop = _deciding_stop(scope, error)
     failure = None
     seq = None
     try:
         if error is not None and frameworks.is_one_of(error, frameworks.PAUSE_SIGNALS):
             scope.put(f.Paused(scope.next_seq(), scope.now()))
+        if stop is not None and error is not None and is_failure(error) and not _is_about_a_halt(error):
+            seq = scope.next_seq()
+            scope.put(f.Crashed(seq, scope.now(), blame(scope, error, seq, Stage.ORCHESTRATION)))
         seq = scope.next_seq()
         failure = f.Failure.of("unknown", Cause.UNKNOWN)  # stands if the next line fails
         failure = stop.failure if stop else failure_of(scope, error, seq, is_streamed=is_streamed)
@@ -23,14 +29,29 @@ def end_run(scope: Scope, error: BaseException | None, *, is_streamed: bool = Fa
         scope.close(has_stragglers=failure is not None and not isinstance(error, GeneratorExit))
         if scope.is_owner and seq is not None:
             scope.put(f.RunEnded(seq, scope.now(), failure))
+            scope.save_if_short_lived()
         if scope.parent is None:
             scope.attempt.forget()
 
     if stop is None or not stop.was_raised or isinstance(error, Halt):
         return None
-    # Frameworks swallow or wrap a halt. An exception that has nothing to do with it is left as it is.
-    is_ours = error is None or (isinstance(error, Exception) and any(isinstance(link, Halt) for link in links(error)))
-    return stop.to_halt() if is_ours or (error and frameworks.is_theirs(error) and is_failure(error)) else None
+    return stop.to_halt() if error is None or _is_about_a_halt(error) else None
+
+
+def finish_replay(scope: Scope) -> None:
+    """A replay that ends before its recording does has diverged too."""
+    if scope.stop is None and scope.attempt.replay is not None:
+        try:
+            scope.attempt.replay.check_used_up()
+        except ReplayEnds as end:
+            scope.end_replay(end)
+
+
+def _is_about_a_halt(error: BaseException) -> bool:
+    """Frameworks wrap a halt, or swallow it and fail in their own way. Any other exception is left as it is."""
+    return isinstance(error, Exception) and (
+        frameworks.is_theirs(error) or any(isinstance(link, Halt) for link in links(error))
+    )
 
 
 def failure_of(scope: Scope, error: BaseException | None, seq: int, *, is_streamed: bool = False) -> f.Failure | None:

@@ -1,6 +1,9 @@
 """Opens the store off the caller's thread, so that every wait for it can be bounded."""
 
+import importlib
+import os
 import threading
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from lasthop._facts.errors import StoreError
@@ -20,6 +23,11 @@ class Connector:
         self._attempt: threading.Event | None = None
         self._imported = threading.Event()
         self._problem = ""
+
+    @property
+    def may_exist(self) -> bool:
+        path = self._settings.url.path
+        return self.store is not None or path is None or os.path.exists(path)
 
     def open(self, timeout: float | None = None) -> "Store":
         """The time that imports take is not counted against `timeout`: it says nothing about the store."""
@@ -44,6 +52,9 @@ class Connector:
         try:
             with fork_gate:
                 from lasthop._store.store import Store
+
+                with suppress(ImportError):  # opening the store says which extra is missing
+                    importlib.import_module("lasthop._store." + ("sqlite" if self._settings.url.path else "postgresql"))
             self._imported.set()
             self.store = self.store or Store(self._settings.url, self._settings.lost_after)
         except StoreError as error:

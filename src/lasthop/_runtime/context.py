@@ -4,12 +4,16 @@ import functools
 import threading
 from collections.abc import Callable
 from contextvars import ContextVar
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
+
+from lasthop._runtime.patching import patch
 
 if TYPE_CHECKING:
     from lasthop._runtime.scope import Scope
 
 _scope: ContextVar["Scope | None"] = ContextVar("lasthop_run", default=None)
+_started_by: ContextVar["Scope | None"] = ContextVar("lasthop_thread_origin", default=None)
 _whole_process: "Scope | None" = None
 
 bind = _scope.set
@@ -30,9 +34,14 @@ def open_scope() -> "Scope | None":
 def scope_for_calls() -> "Scope | None":
     """The run to which a tool call or model request belongs."""
     scope = bound()
-    while scope is not None and not scope.takes_calls:
+    while scope is not None and not (scope.is_open or (scope.takes_calls and not _may_serve_others(scope))):
         scope = scope.outer
     return scope
+
+
+def _may_serve_others(closed: "Scope") -> bool:
+    """A thread that a closed run once started may be a shared worker, now busy for another run."""
+    return _started_by.get() is closed and bool(closed.recorder.open_runs)
 
 
 def bind_whole_process(scope: "Scope") -> None:
@@ -75,7 +84,20 @@ def follow_threads() -> None:
     ThreadPoolExecutor.submit = submit  # type: ignore[method-assign,assignment]
 
 
+def follow_thread_pools(pools: ModuleType) -> None:
+    """The same for `multiprocessing.pool.ThreadPool`."""
+
+    def with_the_run(plain: Any) -> Callable[..., Any]:
+        return lambda self, func, *args, **kwargs: plain(
+            self, functools.partial(call_within, _scope.get(), func), *args, **kwargs
+        )
+
+    for name in ("apply_async", "_map_async", "imap", "imap_unordered"):
+        patch(pools.ThreadPool, name, with_the_run)
+
+
 def _run_thread(thread: threading.Thread, scope: "Scope", run: Callable[[], None]) -> None:
+    _started_by.set(scope)
     try:
         call_within(scope, run)
     finally:

@@ -2,20 +2,29 @@
 
 import functools
 
-PACKAGES = frozenset(
+ERROR_BASES = frozenset(
     {
-        *("openai", "anthropic", "google", "ollama", "groq", "mistralai", "litellm", "instructor"),
-        *(
-            "pydantic_ai",
-            "agents",
-            "langchain",
-            "langchain_core",
-            "langchain_openai",
-            "langchain_anthropic",
-            "langgraph",
-        ),
+        *("openai.OpenAIError", "anthropic.AnthropicError", "groq.GroqError", "ollama.ResponseError"),
+        *("pydantic_ai.AgentRunError", "pydantic_ai.FallbackExceptionGroup", "agents.AgentsException"),
+        *("langchain_core.LangChainException", "langchain.StructuredOutputError"),
     }
 )
+REJECTED_OUTPUT = frozenset(
+    {"pydantic_ai.OutputRetriesExceeded", "langchain.StructuredOutputError", "langchain_core.OutputParserException"}
+)
+TOOL_TYPES = frozenset({"langchain_core.BaseTool", "agents.FunctionTool", "pydantic_ai.Tool"})
+ENVELOPES = frozenset({"mcp_types.CallToolResult", "mcp.CallToolResult", "langchain_core.ToolMessage"})
+"""Results that wrap their content, and flag an error beside it."""
+
+INTEGRATIONS = {
+    "mcp": "mcp_client",
+    "pydantic_ai": "pydantic_ai",
+    "agents": "openai_agents",
+    "langchain_core.tools.base": "langchain",
+    "langgraph.errors": "langgraph",
+}
+"""When the host imports a module on the left, that module of `lasthop.integrations` is installed."""
+
 VERSIONED = ("openai", "anthropic", "google.genai", "pydantic_ai", "agents", "langchain", "httpx2", "httpx")
 
 # The anthropic SDK retries any other exception from its transport, and LangChain's middleware turns one into an answer.
@@ -26,6 +35,7 @@ PASS_THROUGH_BASES = (
 )
 
 PAUSE_SIGNALS = frozenset({"langgraph.GraphInterrupt", "pydantic_ai.ApprovalRequired", "pydantic_ai.CallDeferred"})
+PAUSE_RESULTS = frozenset({"mcp_types.InputRequiredResult"})
 RETRY_SIGNALS = frozenset({"pydantic_ai.ModelRetry"})
 JUMP_SIGNALS = frozenset({"langgraph.GraphBubbleUp"})
 
@@ -40,6 +50,9 @@ CONTEXT_ANNOTATIONS = ("RunnableConfig", "InjectedTool", "InjectedState", "Injec
 # Pydantic AI takes structured output through a tool of this name, which runs no code of the user's.
 OUTPUT_TOOL_PREFIX = "final_result"
 
+handoff_tools: set[str] = set()
+"""The names under which the Agents SDK offers handoffs. A call of one only changes the agent."""
+
 
 @functools.lru_cache(maxsize=1024)
 def names_of(kind: type) -> frozenset[str]:
@@ -52,5 +65,5 @@ def is_one_of(value: object, names: frozenset[str]) -> bool:
     return not names.isdisjoint(names_of(kind))
 
 
-def is_theirs(value: object) -> bool:
-    return str(type(value).__module__).partition(".")[0] in PACKAGES
+def is_theirs(error: BaseException) -> bool:
+    return is_one_of(error, ERROR_BASES)

@@ -1,5 +1,6 @@
 """Makes a whole Python process part of the run that `lasthop exec` holds."""
 
+import atexit
 import os
 import sys
 import time
@@ -10,21 +11,26 @@ import msgspec
 from lasthop._facts import facts as f
 from lasthop._facts.records import Batch, RunFacts, RunHeader
 from lasthop._runtime import context, process
-from lasthop._runtime.closing import failure_of
+from lasthop._runtime.attempt import Attempt
+from lasthop._runtime.closing import failure_of, finish_replay
 from lasthop._runtime.containment import contained
 from lasthop._runtime.ids import new_id
 from lasthop._runtime.opening import RunOptions, install_hooks
 from lasthop._runtime.run import Run
 from lasthop._runtime.scope import Scope
+from lasthop._runtime.tape.recording import read_recording
+from lasthop._runtime.tape.replay import Replay
 
 RUN_VARIABLE = "_LASTHOP_EXEC_RUN"
+RECORDING_VARIABLE = "_LASTHOP_EXEC_RECORDING"
 NESTED_VARIABLE = "_LASTHOP_EXEC_NESTED"
 
 
 def attach() -> None:
     header = msgspec.json.decode(os.environ[RUN_VARIABLE], type=RunHeader)
     recorder = process.recorder()
-    scope = Scope(recorder, header, None, None, tape=True)
+    replay = Replay(read_recording(os.environ[RECORDING_VARIABLE])) if header.replay_of else None
+    scope = Scope(recorder, header, Attempt(recorder, header, replay=replay))
     scope.become_guest()
     scope.beats = True
     scope.run = Run(RunOptions(header.agent, header.session, header.task, header.deadline, header.tags, tape=True))
@@ -42,6 +48,7 @@ def attach() -> None:
     if NESTED_VARIABLE not in os.environ:
         os.environ[NESTED_VARIABLE] = "1"
         _record_crashes(scope)
+        atexit.register(lambda: None if hasattr(sys, "last_value") else finish_replay(scope))
 
 
 def _record_crashes(scope: Scope) -> None:

@@ -29,6 +29,9 @@ class GuardError(LasthopError):
 class Halt(GuardError):
     """The run must stop. Once raised, the run's later calls and its exit raise it again."""
 
+    effect_id: str | None = None
+    """The refused call, if the write gate raised this."""
+
 
 class BrokenTurn(GuardError):
     """A model's reply was cut, or holds an unusable tool call. The caller may catch this and generate again."""

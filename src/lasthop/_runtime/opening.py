@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import importlib
 import math
 import os
 import socket
@@ -9,18 +10,25 @@ import sys
 import time
 import uuid
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from lasthop._facts.facts import BlindSpot
 from lasthop._facts.records import RunHeader
 from lasthop._facts.redaction import redact, redact_id
 from lasthop._facts.version import __version__
 from lasthop._facts.vocabulary import Mode
 from lasthop._runtime import context, frameworks, process
+from lasthop._runtime.attempt import Attempt
 from lasthop._runtime.containment import contained
 from lasthop._runtime.ids import new_correlation_id, new_id
+from lasthop._runtime.patching import when_imported
 from lasthop._runtime.plain import to_plain
 from lasthop._runtime.scope import Scope
 from lasthop._runtime.tap.attach import attach_tap
+
+if TYPE_CHECKING:
+    from lasthop._runtime.tape.replay import Replay
 
 Id = str | int | uuid.UUID
 
@@ -36,6 +44,8 @@ class RunOptions(NamedTuple):
     deadline: float | None
     tags: dict[str, Any]
     tape: bool
+    resume: bool = True
+    generation_retries: int | None = None
 
     @classmethod
     def checked(
@@ -89,12 +99,17 @@ def _checked_tags(tags: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def new_scope(options: RunOptions, around: Scope | None, given_parent: Scope | None) -> Scope:
+def new_scope(
+    options: RunOptions, around: Scope | None, given_parent: Scope | None, replay: "Replay | None" = None
+) -> Scope:
     """`around` is the run in whose context this one opens."""
     candidate = given_parent or around
-    parent = candidate if candidate is not None and candidate.is_open and options.task is None else None
+    # Whatever opens inside a replay belongs to it, or it would run for real.
+    joins = candidate is not None and candidate.is_open and replay is None
+    parent = candidate if joins and candidate and (options.task is None or candidate.attempt.replay) else None
     recorder = parent.recorder if parent else process.recorder()
-    run_id, above = new_id(), parent.header if parent else None
+    run_id, above, settings = new_id(), parent.header if parent else None, recorder.settings
+    is_replayed = replay is not None or (parent is not None and parent.attempt.replay is not None)
     header = RunHeader(
         id=run_id,
         correlation_id=above.correlation_id if above else new_correlation_id(),
@@ -102,27 +117,46 @@ def new_scope(options: RunOptions, around: Scope | None, given_parent: Scope | N
         task_key=above.task_key if above else _task_key(options) or run_id,
         agent=options.agent,
         started_at=time.time(),
-        mode=recorder.settings.mode,
+        mode=above.mode if above else replay.recording.mode if replay else settings.mode,
         lost_after=recorder.settings.run_lost_after,
-        session=options.session or (above.session if above else None),
+        session=None if is_replayed else options.session or (above.session if above else None),
         task=above.task if above else options.task,
         parent_id=above.id if above else None,
-        deadline=options.deadline,
+        deadline=None if is_replayed else options.deadline,
         tags={**above.tags, **options.tags} if above else options.tags,
+        tape_days=0 if is_replayed or not options.tape else above.tape_days if above else settings.tape_days,
+        replay_of=replay.recording.run_id if replay else None,
         host=_host_name(),
         pid=os.getpid(),
         versions=_versions(len(sys.modules)),
     )
     if header.mode != Mode.OFF:
         install_hooks()
-    return Scope(recorder, header, parent, around, options.tape)
+    attempt = parent.attempt if parent else Attempt(recorder, header, resume=options.resume, replay=replay)
+    scope = Scope(recorder, header, attempt, parent, around)
+    if options.generation_retries is not None:
+        scope.generation_retries = options.generation_retries
+    if parent is not None:
+        attempt.activity.add(scope)
+    elif around is not None and replay is None:
+        # What this run writes is in its own task's ledger, and a retry of the outer run would ask for it again.
+        around.put(BlindSpot(around.next_seq(), around.now()))
+    return scope
 
 
 @functools.cache
 def install_hooks() -> None:
     with contained:
         context.follow_threads()
+        when_imported("multiprocessing.pool", context.follow_thread_pools)
         attach_tap()
+        for module_name, integration in frameworks.INTEGRATIONS.items():
+            when_imported(module_name, functools.partial(_install, integration))
+
+
+def _install(integration: str, module: ModuleType) -> None:
+    # By name, as a plugin is: the integrations build on this package.
+    importlib.import_module(f"lasthop.integrations.{integration}").install(module)
 
 
 def _task_key(options: RunOptions) -> str | None:

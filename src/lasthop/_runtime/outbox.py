@@ -5,15 +5,18 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 
-from lasthop._facts.facts import AnyFact, RunEnded
-from lasthop._facts.records import Batch, Message, RunFacts, RunHeader, Settlement
+from lasthop._facts.effects import Settlement, TurnKnowledge
+from lasthop._facts.facts import AnyFact, Fact, RunEnded
+from lasthop._facts.records import Batch, Message, RunFacts, RunHeader
+from lasthop._runtime.containment import contained
 from lasthop._runtime.ids import new_id
 from lasthop._runtime.spool import Spool
+from lasthop._runtime.tape.taper import Draft
 
 MAX_QUEUED = 100_000
 MAX_BATCH = 4000
 
-Record = AnyFact | Message | Settlement | None
+Record = AnyFact | Message | Settlement | TurnKnowledge | Draft | None
 """None only introduces its run."""
 Lineage = tuple[RunHeader, ...]
 """A run's ancestors and then the run, since a child's attempt is its root's."""
@@ -78,16 +81,19 @@ class Outbox:
                 # Once more, if the queue was spilled meanwhile.
                 if set(self.spool.waiting()) - set(files):
                     continue
+                drafts: list[Draft] = []
                 if self._unspooled:
                     batch = self._unspooled.popleft()
                 elif (owed > 0 and self.queue) or self.dropped:
                     owed -= MAX_BATCH
-                    batch = self._take()
+                    batch = self._take(drafts)
                 else:
                     return
                 self._in_hand = batch
             append(batch)
             self._in_hand = None
+            for draft in drafts:
+                draft.stored()
             yield
 
     def spill(self) -> None:
@@ -97,14 +103,14 @@ class Outbox:
             if in_hand is not None:
                 self._unspooled.appendleft(in_hand)
             for _ in range(0, len(self.queue), MAX_BATCH):
-                self._unspooled.append(self._take())
+                self._unspooled.append(self._take([]))
             while self._unspooled and self.spool.put(self._unspooled[0]):
                 self._unspooled.popleft()
             while self.in_memory > MAX_QUEUED and self._unspooled:
                 lost = self._unspooled.popleft()
                 self._count_dropped(lost.size + lost.dropped)
 
-    def _take(self) -> Batch:
+    def _take(self, drafts: list[Draft]) -> Batch:
         runs: dict[str, RunFacts] = {}
         with self._count_lock:
             batch = Batch(new_id(), time.time(), dropped=self.dropped)
@@ -114,12 +120,18 @@ class Outbox:
             if lineage[-1].id not in runs:
                 for header in lineage:
                     runs.setdefault(header.id, RunFacts(header, []))
-            if isinstance(record, Message):
+            if isinstance(record, Fact):
+                runs[lineage[-1].id].facts.append(record)
+            elif isinstance(record, Message):
                 batch.messages.append(record)
             elif isinstance(record, Settlement):
                 batch.settlements.append(record)
-            elif record is not None:
-                runs[lineage[-1].id].facts.append(record)
+            elif isinstance(record, TurnKnowledge):
+                batch.knowledge.append(record)
+            elif isinstance(record, Draft):
+                drafts.append(record)
+                with contained:
+                    batch.tape += filter(None, [record.piece()])
         batch.runs = list(runs.values())
         return batch
 

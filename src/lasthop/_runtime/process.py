@@ -6,7 +6,8 @@ import sys
 import threading
 import time
 import weakref
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 from lasthop._runtime import context
@@ -34,6 +35,17 @@ def configure(settings: Settings) -> Recorder:
 def recorder() -> Recorder:
     """Without `init`, the LASTHOP_* variables and the defaults apply."""
     return _recorder or configure(Settings.load())
+
+
+@contextmanager
+def temporarily(settings: Settings) -> Iterator[None]:
+    global _recorder
+    before, _recorder = _recorder, None
+    configure(settings)
+    try:
+        yield
+    finally:
+        recorder().is_retired, _recorder = True, before
 
 
 def recorders() -> list[Recorder]:

@@ -4,6 +4,7 @@ Three threads, so that a store that hangs in one duty does not stop the others:
 the writer stores facts, the pulse sends heartbeats and fetches Stops, and the keeper spools and watches deadlines.
 """
 
+import sys
 import threading
 import time
 from collections import deque
@@ -27,7 +28,7 @@ EXIT_WAIT_S = 1.4
 _TICK_S = 0.05
 _IDLE_TICK_S = 1.0
 _POLL_S = 0.2
-_STUCK_AFTER_S = 1.5
+_STUCK_AFTER_S = 1.3
 _SPILL_EVERY_S = 0.5
 _SPILL_ABOVE = MAX_QUEUED // 3
 _MAX_BACKOFF_S = 2.0
@@ -65,6 +66,8 @@ class Recorder:
         self._is_closed = False
         self._busy_since: float | None = None
         self._failures = 0
+        self.hangs_until = 0.0
+        """Until then, calls that can do without the store do not wait for it."""
         self._retry_at = 0.0
         self._spill_at = 0.0
         self._beat_at = 0.0
@@ -105,6 +108,11 @@ class Recorder:
             if scope := self._unnumbered.pop(run_id, None) or self.open_runs.get(run_id):
                 scope.numbers = pair
 
+    @property
+    def is_away(self) -> bool:
+        busy_since = self._busy_since
+        return bool(self._failures) or (busy_since is not None and time.monotonic() - busy_since > _STUCK_AFTER_S)
+
     def flush(self, timeout: float) -> bool:
         """True once all that was recorded is in the store. Otherwise it is left in the spool."""
         flush = _Flush()
@@ -139,7 +147,8 @@ class Recorder:
                 except RuntimeError:  # the interpreter is shutting down, or is out of threads
                     self._stop.set()
                     self._stop, self.outbox.room = None, 0
-        if self._stop is None:
+        # Once the interpreter is being taken apart, not even a file can be opened.
+        if self._stop is None and not sys.is_finalizing():
             self.outbox.spill()
 
     def _repeat(self, duty: Callable[[], None], stop: threading.Event) -> None:
@@ -213,9 +222,8 @@ class Recorder:
         for scope in list(self.open_runs.values()):
             with contained:
                 scope.watch()
-        now, busy_since = time.monotonic(), self._busy_since
-        is_away = self._failures or (busy_since is not None and now - busy_since > _STUCK_AFTER_S)
-        if (is_away and now > self._spill_at) or len(self.outbox.queue) > _SPILL_ABOVE:
+        now = time.monotonic()
+        if (self.is_away and now > self._spill_at) or len(self.outbox.queue) > _SPILL_ABOVE:
             self._spill_at = now + _SPILL_EVERY_S
             self.outbox.spill()
         if not self.open_runs and not self.outbox.queue:

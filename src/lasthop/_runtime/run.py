@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 from lasthop._facts import facts as f
 from lasthop._facts.vocabulary import STAGES, Mode, Outcome, Stage
 from lasthop._runtime import context
+from lasthop._runtime.backoff import checked_retries
 from lasthop._runtime.blame import blame, is_failure
 from lasthop._runtime.closing import end_run
 from lasthop._runtime.containment import contained
@@ -19,6 +20,7 @@ from lasthop._runtime.scope import Scope
 from lasthop._runtime.waiting import in_thread
 
 if TYPE_CHECKING:
+    from lasthop._runtime.tape.replay import Replay
     from lasthop._runtime.task_interrupt import TaskInterrupt
 
 _NUMBER_WAIT_S = 10.0
@@ -37,6 +39,7 @@ class Run:
         self._is_streamed = False
         self._opened: Scope | None = None
         self._is_off = False
+        self._replay: Replay | None = None
         self._interrupt: TaskInterrupt | None = None
 
     @property
@@ -72,9 +75,13 @@ class Run:
 
     def _numbers(self) -> tuple[int | None, int | None]:
         scope = self._scope
-        if scope.numbers is None and not self._is_off:
+        # More than once, since another process may deliver a spooled request and get the answer.
+        for _ in range(0 if self._is_off else 5):
+            if scope.numbers is not None:
+                break
             scope.recorder.ask_for_numbers(scope)
-            scope.recorder.flush(_NUMBER_WAIT_S)
+            if not scope.recorder.flush(_NUMBER_WAIT_S):
+                break
         return scope.numbers or (None, None)
 
     def stage(self, stage: str) -> "StageScope":
@@ -108,6 +115,15 @@ class Run:
             scope.last_turn = None
             scope.put(f.Handled(scope.next_seq(), scope.now()))
 
+    def account_for(self, *effect_ids: str) -> None:
+        """Say that this attempt knows of these earlier writes, such as when your prompt tells the model of them."""
+        for effect_id in effect_ids:
+            if not isinstance(effect_id, str):
+                raise TypeError(
+                    f"account_for takes effects' ids, as separate arguments, not {type(effect_id).__name__}"
+                )
+            self._scope.attempt.knowledge.account_for(effect_id)
+
     def __enter__(self) -> Self:
         self._open(context.open_scope())
         if not self._is_off:
@@ -133,7 +149,7 @@ class Run:
     def _open(self, around: Scope | None) -> None:
         if self._opened is not None:
             raise RuntimeError("A run is one attempt and opens once. For a retry, call lasthop.run() again.")
-        scope = self._opened = new_scope(self._options, around, self._parent)
+        scope = self._opened = new_scope(self._options, around, self._parent, self._replay)
         scope.run = self
         self._is_off = scope.header.mode == Mode.OFF
         if not self._is_off:
@@ -204,14 +220,19 @@ def run(
     tags: Mapping[str, Any] | None = None,
     parent: Run | None = None,
     tape: bool = True,
+    resume: bool = True,
+    generation_retries: int | None = None,
 ) -> Run:
     """Record one attempt at a task. Use it with `with` or `async with`.
 
     A retry is another run with the same `agent`, `session` and `task`. Inside an open run, and without `task`, it is
     that run's child. `deadline` is in seconds. `tape=False` keeps none of the run's content, except what its
-    writes need.
+    writes need. `resume=False` makes a retry ask the model afresh; its writes are gated all the same.
+    `generation_retries` is how often a broken or empty reply, of which the caller has seen nothing, is asked for again.
     """
-    return Run(RunOptions.checked(agent, session, task, deadline, tags, tape), parent)
+    retries = None if generation_retries is None else checked_retries("generation_retries", generation_retries)
+    options = RunOptions.checked(agent, session, task, deadline, tags, tape)
+    return Run(options._replace(resume=resume, generation_retries=retries), parent)
 
 
 def current_run() -> Run | None:

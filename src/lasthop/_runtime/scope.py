@@ -3,15 +3,16 @@
 import itertools
 import mmap
 import os
+import sys
 import time
-from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Protocol
 
 from msgspec.structs import replace
 
 from lasthop._facts import facts as f
-from lasthop._facts.echoes import safe_message
+from lasthop._facts.echoes import one_line, without_echoes
 from lasthop._facts.records import Message, RunHeader
 from lasthop._facts.vocabulary import Cause, Mode, Owner, Stage
 from lasthop._runtime.attempt import Attempt
@@ -22,6 +23,7 @@ from lasthop._runtime.settings import DAY_S
 if TYPE_CHECKING:
     from lasthop._runtime.recorder import Recorder
     from lasthop._runtime.run import Run
+    from lasthop._runtime.tape.replay import ReplayEnds
 
 STRAGGLER_GRACE_S = 60.0
 """When a run fails, its other tasks and threads may go on for a while. Their calls are still the run's."""
@@ -37,22 +39,44 @@ class Waiter(Protocol):
 class Stop:
     """A reason to end a run and its descendants. It has no effect until a guard raises it."""
 
-    def __init__(self, failure: f.Failure, detail: str = "", *, writes_only: bool = False) -> None:
+    def __init__(
+        self, failure: f.Failure, detail: str = "", *, writes_only: bool = False, effect_id: str | None = None
+    ) -> None:
         self.failure = failure
         self.detail = detail
         self.writes_only = writes_only
-        self.was_raised = False
+        self.raised_at: float | None = None
+        self.raised_in: set[int] = set()
+        """The ids of the asyncio tasks that have met it."""
+        self.on_first_raise: Callable[[f.Failure], None] | None = None
+        self._effect_id = effect_id
+
+    @property
+    def was_raised(self) -> bool:
+        return self.raised_at is not None
 
     def to_halt(self, stage: str | None = None) -> Halt:
-        if not self.was_raised and stage is not None:
-            self.failure = replace(self.failure, stage=stage)
-        self.was_raised = True
-        return guard_error(Halt, self.failure, self.detail)
+        if self.raised_at is None:
+            self.raised_at = time.monotonic()
+            self.failure = replace(self.failure, stage=stage or self.failure.stage)
+            if self.on_first_raise is not None:
+                self.on_first_raise(self.failure)
+        if asyncio := sys.modules.get("asyncio"):
+            with suppress(RuntimeError, AttributeError):
+                self.raised_in.add(id(asyncio.current_task()))
+        halt = guard_error(Halt, self.failure, self.detail)
+        halt.effect_id = self._effect_id
+        return halt
 
 
 class Scope:
     def __init__(
-        self, recorder: "Recorder", header: RunHeader, parent: "Scope | None", outer: "Scope | None", tape: bool
+        self,
+        recorder: "Recorder",
+        header: RunHeader,
+        attempt: Attempt,
+        parent: "Scope | None" = None,
+        outer: "Scope | None" = None,
     ) -> None:
         self.recorder = recorder
         self.header = header
@@ -60,15 +84,16 @@ class Scope:
         self.outer = outer
         """The run that was open around this one, whether or not it is its parent."""
         self.lineage: Lineage = (*(parent.lineage if parent else ()), header)
-        self.attempt: Attempt = parent.attempt if parent else Attempt()
+        self.attempt = attempt
         self.guards = header.mode == Mode.GUARD
-        self.keeps_content: bool = tape and recorder.settings.tape_days > 0 and (parent is None or parent.keeps_content)
+        self.keeps_content = header.tape_days > 0
+        self.generation_retries: int = parent.generation_retries if parent else recorder.settings.generation_retries
         self.run: Run | None = None
         self.is_owner = self.beats = True
         self.numbers: tuple[int, int | None] | None = None
         self.next_seq: Callable[[], int] = itertools.count().__next__
         # Times are counted on the monotonic clock, so that a step of the wall clock cannot reorder facts.
-        self.epoch = time.time() - time.monotonic()
+        self.epoch: float = parent.epoch if parent else time.time() - time.monotonic()
         self.stop: Stop | None = None
         self.waiters: set[Waiter] = set()
         self.last_turn: tuple[f.Failure, int | None] | None = None
@@ -76,8 +101,9 @@ class Scope:
         self.retriable_turns: list[tuple[int, int, bool]] = []
         """Refused requests that a client may send again: the body's hash, the turn, and whether it was redirected."""
         self.broken_calls: dict[str, f.Failure] = {}
-        self.proposed_calls: Counter[str] = Counter()
-        self._deadline_at = None if header.deadline is None else header.started_at + header.deadline - self.epoch
+        self._deadline_at = (
+            None if header.deadline is None else time.monotonic() + header.started_at + header.deadline - time.time()
+        )
         self._calls_until: float | None = None
         self._closed_flag: mmap.mmap | None = None
 
@@ -87,10 +113,29 @@ class Scope:
     def put(self, record: Record) -> None:
         self.recorder.outbox.put(self.lineage, record)
 
+    def save_if_short_lived(self) -> None:
+        """A pool's worker is killed without notice, and `os._exit` skips all handlers. So these spool at once."""
+        workers = sys.modules.get("multiprocessing")
+        if not self.ancestry()[-1].is_owner or (workers and getattr(workers, "parent_process", lambda: None)()):
+            self.recorder.outbox.spill()
+
+    def ancestry(self) -> list["Scope"]:
+        """This run, then its parent, up to the root."""
+        return [self, *self.parent.ancestry()] if self.parent else [self]
+
+    def turn_ended(self, failure: f.Failure | None, status: int | None) -> None:
+        self.last_turn = None if failure is None else (failure, status)
+        for ancestor in self.ancestry()[1:]:
+            if failure is None and ancestor.last_turn is not None:
+                ancestor.last_turn = None
+                ancestor.put(f.Recovered(ancestor.next_seq(), ancestor.now()))
+
     def keep_message(self, seq: int, text: str) -> None:
-        if text and self.keeps_content:
-            expires_at = time.time() + self.recorder.settings.tape_days * DAY_S
-            self.put(Message(self.header.id, seq, safe_message(text, self.attempt.content()), expires_at))
+        # A replay keeps no tape of its own, but must be able to say where it diverged.
+        days = self.header.tape_days if self.attempt.replay is None else self.recorder.settings.tape_days
+        if text and days:
+            text, expires_at = one_line(text), time.time() + days * DAY_S
+            self.put(Message(self.header.id, seq, text, without_echoes(text, self.attempt.content.texts()), expires_at))
 
     def first_seen(self, failure: f.Failure, seq: int, message: str) -> f.Failure:
         """Tie a new failure, and its message, to the fact that is about to record it."""
@@ -112,6 +157,7 @@ class Scope:
         if self._closed_flag is not None and self.is_owner:
             self._closed_flag[0] = 1
         self.recorder.closed(self)
+        self.attempt.activity.discard(self)
 
     def cancel(self, by: str, *, from_outside: bool) -> None:
         """In `observe` mode only the application's own word counts: nothing here would stop the run."""
@@ -123,11 +169,29 @@ class Scope:
     def set_stop(self, stop: Stop) -> Stop:
         if self.stop is None or (self.stop.writes_only and not stop.writes_only):
             self.stop = stop
+            if not self.is_owner:
+                stop.on_first_raise = self._tell_owner
         return self.stop
+
+    def _tell_owner(self, failure: f.Failure) -> None:
+        self.put(f.Crashed(self.next_seq(), self.now(), failure))
+        self.save_if_short_lived()
+
+    def halt_attempt(self, stop: Stop) -> Halt:
+        """For the whole attempt, since a framework may swallow a subagent's error and let its parent go on."""
+        for ancestor in self.ancestry()[1:]:
+            ancestor.set_stop(stop)
+        return self.set_stop(stop).to_halt()
+
+    def end_replay(self, end: "ReplayEnds") -> Halt:
+        seq = self.next_seq()
+        failure = self.first_seen(end.failure, seq, str(end))
+        self.put(f.Crashed(seq, self.now(), failure))
+        return self.halt_attempt(Stop(failure, str(end)))
 
     def pending_stop(self, *, for_write: bool = False) -> Stop | None:
         scope: Scope | None = self
-        while scope is not None and self.guards:
+        while scope is not None and (self.guards or self.attempt.replay is not None):
             if scope._deadline_at is not None and time.monotonic() >= scope._deadline_at and scope.is_open:
                 failure = f.Failure.of(Stage.ORCHESTRATION, Cause.DEADLINE_EXCEEDED, timeout_owner=Owner.BUSINESS)
                 scope.set_stop(Stop(failure, f"The run's deadline of {scope.header.deadline:g} s has passed."))
@@ -166,6 +230,7 @@ class Scope:
     def continue_in_fork(self) -> None:
         self.become_guest()
         self.waiters = set()
+        self.attempt.reset_after_fork()
         if self._closed_flag is None:
             # Another thread's run, and that thread does not exist here.
             self.close(has_stragglers=False)

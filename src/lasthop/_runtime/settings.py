@@ -9,9 +9,10 @@ from lasthop._facts.vocabulary import Mode
 from lasthop._store.location import DEFAULT_URL, Location
 
 DAY_S = 86400
+MAX_RETRIES = 10
 DEFAULT_LOST_AFTER_S = 30.0
 _LEDGER_CONTENT_DAYS = 7
-_MAY_BE_ZERO = ("tape_days", "keep_days")
+_MAY_BE_ZERO = ("tape_days", "keep_days", "write_wait", "stale_after")
 
 
 class Settings(NamedTuple):
@@ -22,6 +23,10 @@ class Settings(NamedTuple):
     lost_after: float | None = None
     """None lets a reader judge each run by the limit that the run was recorded with."""
     ledger_timeout: float = 5
+    write_wait: float = 20
+    stale_after: float = 900
+    transport_retries: int = 2
+    generation_retries: int = 0
     max_reply_mb: float = 32
     spool_dir: str | None = None
 
@@ -68,6 +73,10 @@ def _parse(name: str, origin: str, value: Any) -> object:
             return Mode(str(value).lower())
         except ValueError:
             raise SettingsError(f"{origin} must be guard, observe or off, not {value!r}") from None
+    if name.endswith("_retries"):
+        if str(value) not in map(str, range(MAX_RETRIES + 1)):
+            raise SettingsError(f"{origin} must be a whole number from 0 to {MAX_RETRIES}, not {value!r}")
+        return int(value)
     try:
         number = float(value)
     except (TypeError, ValueError):

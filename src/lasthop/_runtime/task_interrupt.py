@@ -1,9 +1,13 @@
 """Ends an async run's wait when its deadline passes or it is cancelled, in the way of `asyncio.timeout`."""
 
 import asyncio
+import time
 from contextlib import suppress
 
+from lasthop._facts.vocabulary import Cause
 from lasthop._runtime.scope import Scope
+
+_GRACE_S = 0.5
 
 
 class TaskInterrupt:
@@ -34,11 +38,18 @@ class TaskInterrupt:
 
     def _cancel(self) -> None:
         scope, stop = self._scope, self._scope.pending_stop()
-        if self._task is None or self._cancelled or self not in scope.waiters or stop is None or stop.was_raised:
+        if self._task is None or self._cancelled or self not in scope.waiters or stop is None:
+            return
+        # A task that has met the halt is cleaning up. One whose subtask has met it gets a moment to hear of it.
+        if stop.raised_at is not None and (
+            id(self._task) in stop.raised_in or time.monotonic() < stop.raised_at + _GRACE_S
+        ):
             return
         # Cancelling a write would leave it in doubt. A model request ends by itself, and says at which stage.
-        if not scope.attempt.writes_in_flight and not scope.attempt.abortable_requests:
-            self._cancelled = stop.was_raised = True
+        is_timed = stop.failure.cause in (Cause.DEADLINE_EXCEEDED, Cause.CANCELLED)
+        if is_timed and not scope.attempt.writes_in_flight and not scope.attempt.abortable_requests:
+            self._cancelled = True
+            stop.to_halt()
             self._task.cancel()
 
     def release(self, error: BaseException | None) -> bool:

@@ -1,7 +1,7 @@
 """What the store needs from a database: transactions that end in bounded time, locks, and a clock."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
@@ -16,6 +16,8 @@ _Item = TypeVar("_Item")
 
 
 class Database(ABC):
+    _engine: sa.Engine
+
     def __init__(self, location: Location) -> None:
         self.location = location
 
@@ -51,10 +53,23 @@ class Database(ABC):
     def compact(self) -> None:
         """Leave no copy of deleted rows in files that are ours to manage."""
 
+    def compile(self, statement: sa.ClauseElement) -> str:
+        return str(statement.compile(dialect=self._engine.dialect))
+
+    def run(self, connection: sa.Connection, compiled: str, parameters: Mapping[str, Any]) -> list[Any]:
+        """Run a compiled statement on the driver itself, for the path on which every write waits."""
+        cursor = driver_of(connection).execute(compiled, parameters)
+        rows: list[Any] = cursor.fetchall() if compiled.startswith("SELECT") or " RETURNING " in compiled else []
+        return rows
+
     def _unusable(self, error: BaseException) -> StoreError:
         # SQLAlchemy's own message quotes the statement and its parameters; the driver's does not.
         reason = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
         return StoreError(f"Cannot use the store at {self.location}: {redact_text(reason) or type(error).__name__}")
+
+
+def driver_of(connection: sa.Connection) -> Any:
+    return connection.connection.driver_connection
 
 
 def in_chunks(items: Sequence[_Item], size: int = 500) -> Iterator[Sequence[_Item]]:

@@ -9,11 +9,12 @@ import sqlalchemy as sa
 from lasthop._diagnosis.ending import ending_of
 from lasthop._diagnosis.trail import Trail
 from lasthop._facts.facts import Paused, RequestEnded, RunEnded
-from lasthop._facts.records import Batch
+from lasthop._facts.records import Batch, TaskLedger
 from lasthop._facts.vocabulary import State
-from lasthop._store import ledger
+from lasthop._store import tape
 from lasthop._store.database import Database, in_chunks
 from lasthop._store.fork_gate import fork_gate
+from lasthop._store.ledger import LedgerTransaction, Statements
 from lasthop._store.queries import load_facts
 from lasthop._store.registry import Numbers, register
 from lasthop._store.schema import cancellations, facts, losses, messages, runs
@@ -22,14 +23,17 @@ from lasthop._wire.prices import cost_usd
 _encode = msgspec.json.Encoder().encode
 
 
-def append(database: Database, batch: Batch) -> Numbers:
+def append(database: Database, statements: Statements, batch: Batch) -> Numbers:
     age = max(0.0, time.time() - batch.at)
     run_ids = sorted({run.header.id for run in batch.runs})
     # A transaction of its own, so that a write's intent never waits for facts to be stored.
     with database.write() as connection:
         numbers = register(database, connection, [run.header for run in batch.runs], age)
-        for settlement in batch.settlements:
-            ledger.settle(connection, settlement)
+        for settlement in sorted(batch.settlements, key=lambda settlement: settlement.task_key):
+            LedgerTransaction(database, statements, connection, TaskLedger(settlement.task_key)).settle(settlement)
+        tape.save_pieces(database, connection, batch.tape)
+        tape.save_knowledge(database, connection, batch.knowledge)
+        forgotten = tape.forgotten_runs(connection, (message.run_id for message in batch.messages))
 
     _add_prices(batch)
     rows = [
@@ -42,7 +46,11 @@ def append(database: Database, batch: Batch) -> Numbers:
         for run in batch.runs
         for fact in run.facts
     ]
-    texts = [msgspec.structs.asdict(message) for message in batch.messages if message.expires_at > time.time()]
+    texts = [
+        msgspec.structs.asdict(message)
+        for message in batch.messages
+        if message.expires_at > time.time() and message.run_id not in forgotten
+    ]
     loss = [{"batch_id": batch.id, "at": batch.at, "count": batch.dropped}] if batch.dropped else []
     with database.write() as connection:
         for table, values in ((facts, rows), (messages, texts), (losses, loss)):

@@ -1,49 +1,165 @@
-"""The record of writes to the outside world. An intent is on disk before its write is made."""
+"""The record of writes to the outside world.
 
-import hmac
-from collections.abc import Sequence
+Every change to a task's effects holds the task's lock and raises its revision. So a reader that remembers a revision
+fetches only what has changed, and a write costs the same in a long task as in a short one.
+"""
 
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
 import sqlalchemy as sa
+from msgspec.structs import replace
 
-from lasthop._facts.records import Intent, RunHeader, Settlement
+from lasthop._diagnosis.settling import settled
+from lasthop._facts.effects import UNSETTLED, Effect, EffectContent, Settlement
+from lasthop._facts.records import TaskLedger
 from lasthop._facts.vocabulary import EffectStatus
-from lasthop._store.database import Database
-from lasthop._store.registry import Numbers, register
-from lasthop._store.schema import effect_contents, effects
+from lasthop._store.database import Database, in_chunks
+from lasthop._store.liveness import is_dead
+from lasthop._store.registry import Numbers
+from lasthop._store.schema import counters, effect_contents, effects, runs
+from lasthop._store.silence import is_silent
+
+_decode = msgspec.json.Decoder(Effect).decode
+_encode = msgspec.json.Encoder().encode
+_CONTENT = [effect_contents.c[name] for name in EffectContent.__struct_fields__]
+
+WITH_CONTENT = (
+    sa.select(effects.c.body, *_CONTENT)
+    .outerjoin(effect_contents, effect_contents.c.effect_id == effects.c.id)
+    .order_by(effects.c.started_at, effects.c.id)
+)
 
 
-def begin(database: Database, secret: bytes, intent: Intent, new_runs: Sequence[RunHeader], timeout: float) -> Numbers:
-    def keyed(digest: str) -> str:
-        return hmac.digest(secret, digest.encode(), "sha256")[:16].hex()
+def revision_name(task_key: str) -> str:
+    return f"ledger:{task_key}"
 
-    effect = {
-        "id": intent.id,
-        "task_key": intent.run.task_key,
-        "run_id": intent.run.id,
-        "root_id": intent.run.root_id,
-        "parent_id": intent.parent_id,
-        "tool": intent.tool,
-        "key": keyed(intent.key),
-        "arguments_digest": keyed(intent.arguments_digest),
-        "status": EffectStatus.IN_FLIGHT.value,
-        "started_at": intent.at,
+
+def effects_in(rows: Iterable[Sequence[Any]]) -> list[Effect]:
+    return [
+        _decode(body) if content[1] is None else replace(_decode(body), content=EffectContent(*content))
+        for body, *content in rows
+    ]
+
+
+def as_they_read(connection: sa.Connection, found: Iterable[Effect], silent: sa.ColumnElement[bool]) -> list[Effect]:
+    """A write in flight is in doubt once its run is silent or its process is dead."""
+    found = list(found)
+    run_ids = list({effect.run_id for effect in found if effect.status == EffectStatus.IN_FLIGHT})
+    is_live = runs.c.ended_at.is_(None) & ~silent
+    live = {
+        run
+        for chunk in in_chunks(run_ids)
+        for run in connection.scalars(sa.select(runs.c.id).where(runs.c.id.in_(chunk), is_live))
     }
-    content = {
-        "effect_id": intent.id,
-        "summary": intent.summary,
-        "arguments": intent.arguments,
-        "expires_at": intent.expires_at,
-    }
-    with database.write(timeout, synced=True) as connection:
-        numbers = register(database, connection, new_runs) if new_runs else {}
-        connection.execute(sa.insert(effects), effect)
-        connection.execute(sa.insert(effect_contents), content)
-    return numbers
+    return [
+        replace(effect, status=EffectStatus.IN_DOUBT.value)
+        if effect.status == EffectStatus.IN_FLIGHT and (effect.run_id not in live or is_dead(effect.process))
+        else effect
+        for effect in found
+    ]
 
 
-def settle(connection: sa.Connection, settlement: Settlement) -> None:
-    is_open = (effects.c.id == settlement.effect_id) & (effects.c.status == EffectStatus.IN_FLIGHT.value)
-    update = sa.update(effects).where(is_open).values(status=str(settlement.status), ended_at=settlement.at)
-    if connection.execute(update).rowcount and settlement.result is not None:
-        is_its_content = effect_contents.c.effect_id == settlement.effect_id
-        connection.execute(sa.update(effect_contents).where(is_its_content).values(result=settlement.result))
+class Statements:
+    """Compiled once: building a statement costs more than a guarded write may."""
+
+    def __init__(self, database: Database) -> None:
+        def upsert(table: sa.Table) -> str:
+            insert = database.insert(table)
+            changed = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
+            return database.compile(insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changed))
+
+        one = sa.literal_column("1", sa.Integer)
+        advance = database.insert(counters).values(name=sa.bindparam("name"), value=one)
+        advance = advance.on_conflict_do_update(index_elements=["name"], set_={"value": counters.c.value + one})
+        self.lock = database.compile(advance.returning(counters.c.value))
+        self.changes = database.compile(
+            WITH_CONTENT.where(
+                effects.c.task_key == sa.bindparam("task_key"), effects.c.revision > sa.bindparam("revision")
+            )
+        )
+        self.holding = database.compile(WITH_CONTENT.where(effects.c.holds_session == sa.bindparam("session")))
+        self.save_effect = upsert(effects)
+        self.save_content = upsert(effect_contents)
+
+
+class LedgerTransaction:
+    """Holds one task's lock. `ledger` is current from the start, and takes the changes only at `committed`."""
+
+    def __init__(
+        self, database: Database, statements: Statements, connection: sa.Connection, ledger: TaskLedger
+    ) -> None:
+        self.connection = connection
+        self.numbers: Numbers = {}
+        """Those of the runs that were stored with this transaction."""
+        self.lost_after: float | None = None
+        self._database = database
+        self._statements = statements
+        self._ledger = ledger
+        self._saved: dict[str, Effect] = {}
+        ((self._revision,),) = database.run(connection, statements.lock, {"name": revision_name(ledger.task_key)})
+        if self._revision != ledger.revision + 1:
+            since = {"task_key": ledger.task_key, "revision": ledger.revision}
+            ledger.effects.update(
+                (effect.id, effect) for effect in effects_in(database.run(connection, statements.changes, since))
+            )
+
+    def get(self, effect_id: str) -> Effect | None:
+        return self._saved.get(effect_id) or self._ledger.effects.get(effect_id)
+
+    def current(self, running_here: Iterable[str] = ()) -> dict[str, Effect]:
+        """The effects as they read now. The caller vouches for those that it is running itself."""
+        current = self._ledger.effects | self._saved
+        own = set(running_here)
+        if others := [each for each in current.values() if each.status == "in_flight" and each.id not in own]:
+            current.update((effect.id, effect) for effect in self._as_they_read(others))
+        return current
+
+    def session_doubts(self, session: str) -> list[Effect]:
+        holding = effects_in(self._database.run(self.connection, self._statements.holding, {"session": session}))
+        others = [effect for effect in holding if effect.task_key != self._ledger.task_key]
+        return (
+            [effect for effect in self._as_they_read(others) if effect.status == EffectStatus.IN_DOUBT]
+            if others
+            else []
+        )
+
+    def save(self, effect: Effect) -> None:
+        before = self.get(effect.id)
+        if effect == before:
+            return
+        self._saved[effect.id] = effect
+        row = {
+            "id": effect.id,
+            "task_key": effect.task_key,
+            "run_id": effect.run_id,
+            "revision": self._revision,
+            "status": str(effect.status),
+            "started_at": effect.started_at,
+            "holds_session": effect.holds_session if effect.status in UNSETTLED else None,
+            "body": _encode(replace(effect, content=None)).decode(),
+        }
+        self._database.run(self.connection, self._statements.save_effect, row)
+        if effect.content is not None and (before is None or effect.content != before.content):
+            content = {"effect_id": effect.id, **msgspec.structs.asdict(effect.content)}
+            self._database.run(self.connection, self._statements.save_content, content)
+
+    def settle(self, settlement: Settlement) -> None:
+        if effect := self.get(settlement.effect_id):
+            self.save(settled(effect, settlement))
+
+    def forget_content(self) -> None:
+        """Deletes the task's content, in a way that those who remember a revision will notice."""
+        of_task = effects.c.task_key == self._ledger.task_key
+        self.connection.execute(
+            sa.delete(effect_contents).where(effect_contents.c.effect_id.in_(sa.select(effects.c.id).where(of_task)))
+        )
+        self.connection.execute(sa.update(effects).where(of_task).values(revision=self._revision))
+
+    def committed(self) -> None:
+        self._ledger.effects.update(self._saved)
+        self._ledger.revision = self._revision
+
+    def _as_they_read(self, found: list[Effect]) -> list[Effect]:
+        return as_they_read(self.connection, found, is_silent(self._database.now(self.connection), self.lost_after))

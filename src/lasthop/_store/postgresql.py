@@ -15,7 +15,7 @@ from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy.dialects.postgresql import insert
 
 from lasthop._facts.errors import StoreError
-from lasthop._store.database import DEFAULT_TIMEOUT_S, Database
+from lasthop._store.database import DEFAULT_TIMEOUT_S, Database, driver_of
 from lasthop._store.location import Location
 
 _CONNECT_TIMEOUT_S = 4
@@ -87,9 +87,9 @@ class PostgreSQL(Database):
         try:
             connection = self._begin(begin, deadline)
             try:
-                with self._watchdog.watching(_driver(connection), deadline):
+                with self._watchdog.watching(driver_of(connection), deadline):
                     yield connection
-                    _driver(connection).execute("COMMIT", prepare=False)
+                    driver_of(connection).execute("COMMIT", prepare=False)
             except BaseException:
                 _discard(connection)
                 raise
@@ -106,8 +106,8 @@ class PostgreSQL(Database):
             except IndexError:
                 connection, was_idle = self._engine.connect(), False
             try:
-                with self._watchdog.watching(_driver(connection), deadline):
-                    _driver(connection).execute(begin, prepare=False)
+                with self._watchdog.watching(driver_of(connection), deadline):
+                    driver_of(connection).execute(begin, prepare=False)
             except psycopg.Error:
                 _discard(connection)
                 # An idle connection may have died in a restart of the server.
@@ -156,11 +156,6 @@ class _Watchdog:
                 if not self._deadlines:
                     self._is_patrolling = False
                     return
-
-
-def _driver(connection: sa.Connection) -> psycopg.Connection[Any]:
-    driver: psycopg.Connection[Any] = connection.connection.driver_connection  # type: ignore[assignment]
-    return driver
 
 
 def _discard(connection: sa.Connection) -> None:

@@ -5,28 +5,19 @@ from collections.abc import Sequence
 
 import msgspec
 import sqlalchemy as sa
+from msgspec.structs import replace
 
+from lasthop._facts.effects import UNSETTLED, Effect
 from lasthop._facts.facts import AnyFact
-from lasthop._facts.records import Effect, RunFilter, RunHeader, RunRecord, TaskRecord
+from lasthop._facts.records import EffectFilter, Message, Past, RunFilter, RunHeader, RunRecord, TaskRecord
 from lasthop._facts.vocabulary import Cause, EffectStatus, State
 from lasthop._store.database import in_chunks
-from lasthop._store.schema import effect_contents, effects, facts, losses, messages, runs, tags
+from lasthop._store.ledger import WITH_CONTENT, as_they_read, effects_in
+from lasthop._store.schema import effects, facts, losses, messages, runs, tags, tape
+from lasthop._store.tape import load_knowledge, load_tape
 
 _decode_fact = msgspec.json.Decoder(AnyFact).decode
 _decode_header = msgspec.json.Decoder(RunHeader).decode
-
-UNSETTLED = (EffectStatus.IN_FLIGHT.value, EffectStatus.IN_DOUBT.value)
-MIN_READER_LOST_AFTER_S = 2.0
-"""Runs beat at least once a second, so a reader that asked for less would call healthy runs lost."""
-
-
-def is_silent(now: float, lost_after: float | None) -> sa.ColumnElement[bool]:
-    """Whether a run's heartbeat is overdue, by its own limit or by the reader's if that is set."""
-    limit: sa.ColumnElement[float] = runs.c.lost_after
-    if lost_after is not None:
-        patience = max(lost_after, MIN_READER_LOST_AFTER_S)
-        limit = sa.case((runs.c.lost_after == lost_after, lost_after), else_=patience)
-    return runs.c.ended_at.is_(None) & (runs.c.heartbeat_at + limit < now)
 
 
 def find_runs(connection: sa.Connection, wanted: RunFilter, silent: sa.ColumnElement[bool]) -> list[tuple[str, str]]:
@@ -47,9 +38,7 @@ def find_runs(connection: sa.Connection, wanted: RunFilter, silent: sa.ColumnEle
     for name, value in wanted.tags.items():
         conditions.append(runs.c.id.in_(sa.select(tags.c.run_id).where(tags.c.name == name, tags.c.value == value)))
     if wanted.id_prefix is not None:
-        # Ids are hexadecimal, so in any collation they sort between these two.
-        conditions.append(runs.c.id.between(wanted.id_prefix, wanted.id_prefix + "z"))
-        conditions.append(runs.c.id.startswith(wanted.id_prefix, autoescape=True))
+        conditions.append(_starts_with(runs.c.id, wanted.id_prefix))
     if wanted.since is not None:
         conditions.append(runs.c.started_at >= wanted.since)
     if wanted.roots_only:
@@ -72,43 +61,108 @@ def load_facts(connection: sa.Connection, run_ids: Sequence[str]) -> dict[str, l
 def load_tasks(connection: sa.Connection, keys: Sequence[str], silent: sa.ColumnElement[bool]) -> dict[str, TaskRecord]:
     tasks = {key: TaskRecord({}) for key in keys}
     records: dict[str, RunRecord] = {}
-    # Content past its time is not shown, whether or not it has been pruned yet.
     now = time.time()
-    fresh_content = (effect_contents.c.effect_id == effects.c.id) & (
-        (effect_contents.c.expires_at > now) | effects.c.status.in_(UNSETTLED)
-    )
     for chunk in in_chunks(keys):
-        query = sa.select(runs.c.header, runs.c.number, runs.c.attempt, silent.label("silent"))
+        query = sa.select(runs.c.header, runs.c.number, runs.c.attempt, runs.c.forgotten_at, silent.label("silent"))
         for row in connection.execute(query.where(runs.c.task_key.in_(chunk))):
             header = _decode_header(row.header)
-            record = RunRecord(header, [], row.number, row.attempt, bool(row.silent))
+            is_gone = row.forgotten_at is not None or header.started_at + header.tape_days * 86400 <= now
+            record = RunRecord(header, [], row.number, row.attempt, bool(row.silent), content_is_gone=is_gone)
             records[header.id] = tasks[header.task_key].runs[header.id] = record
-        ledger = sa.select(effects, effect_contents.c.summary).outerjoin(effect_contents, fresh_content)
-        for row in connection.execute(
-            ledger.where(effects.c.task_key.in_(chunk)).order_by(effects.c.started_at, effects.c.id)
-        ):
-            tasks[row.task_key].effects.append(Effect(row.id, row.run_id, row.tool, row.status, row.summary))
+        for effect in _shown_effects(connection, WITH_CONTENT.where(effects.c.task_key.in_(chunk)), silent):
+            tasks[effect.task_key].effects.append(effect)
     for run_id, run_facts in load_facts(connection, list(records)).items():
         records[run_id].facts = run_facts
     for chunk in in_chunks(list(records)):
         for row in connection.execute(
             sa.select(messages).where(messages.c.run_id.in_(chunk), messages.c.expires_at > now)
         ):
-            records[row.run_id].messages[row.seq] = row.text
+            records[row.run_id].messages[row.seq] = Message(**row._mapping)
+        whole = sa.select(tape.c.run_id, sa.func.count()).where(
+            tape.c.run_id.in_(chunk), tape.c.is_whole, tape.c.expires_at > now
+        )
+        for run_id, count in connection.execute(whole.group_by(tape.c.run_id)):
+            records[run_id].taped_calls = count
     return tasks
 
 
+def find_effects(connection: sa.Connection, wanted: EffectFilter, silent: sa.ColumnElement[bool]) -> list[Effect]:
+    """Newest first."""
+    query = WITH_CONTENT.order_by(None).order_by(effects.c.started_at.desc(), effects.c.id.desc())
+    of_runs = [
+        runs.c[field] == value
+        for field in ("agent", "session", "task")
+        if (value := getattr(wanted, field)) is not None
+    ]
+    if of_runs:
+        query = query.where(effects.c.task_key.in_(sa.select(runs.c.task_key).where(*of_runs)))
+    if wanted.task_key is not None:
+        query = query.where(effects.c.task_key == wanted.task_key)
+    if wanted.id_prefix is not None:
+        query = query.where(_starts_with(effects.c.id, wanted.id_prefix))
+    if wanted.status in UNSETTLED:
+        # Which of the two an unsettled effect is shows only on reading.
+        found = _shown_effects(connection, query.where(effects.c.status.in_(UNSETTLED)), silent)
+        return [effect for effect in found if effect.status == wanted.status][: wanted.limit]
+    if wanted.status is not None:
+        query = query.where(effects.c.status == wanted.status)
+    return _shown_effects(connection, query.limit(wanted.limit), silent)
+
+
+def _shown_effects(connection: sa.Connection, query: sa.Executable, silent: sa.ColumnElement[bool]) -> list[Effect]:
+    """Content past its time is not shown, whether or not it has been pruned yet."""
+    now = time.time()
+    return [
+        replace(effect, content=None)
+        if effect.content and effect.content.expires_at <= now and effect.status not in UNSETTLED
+        else effect
+        for effect in as_they_read(connection, effects_in(connection.execute(query)), silent)
+    ]
+
+
+def _starts_with(column: sa.ColumnElement[str], prefix: str) -> sa.ColumnElement[bool]:
+    # Ids are hexadecimal, so in any collation they sort between these two.
+    return column.between(prefix, prefix + "z") & column.startswith(prefix, autoescape=True)
+
+
+def headers_of(connection: sa.Connection, run_ids: Sequence[str]) -> dict[str, RunHeader]:
+    query = sa.select(runs.c.id, runs.c.header)
+    return {
+        run_id: _decode_header(header)
+        for chunk in in_chunks(run_ids)
+        for run_id, header in connection.execute(query.where(runs.c.id.in_(chunk)))
+    }
+
+
+def load_past(connection: sa.Connection, run: RunHeader, *, with_tape: bool) -> Past:
+    found = effects_in(connection.execute(WITH_CONTENT.where(effects.c.task_key == run.task_key)))
+    writes = [
+        effect for effect in found if effect.root_id != run.root_id and effect.status in (EffectStatus.DONE, *UNSETTLED)
+    ]
+    if not writes:
+        return Past()
+    past = Past(found, load_knowledge(connection, run.task_key))
+    query = sa.select(runs.c.header, runs.c.state, runs.c.cause).where(runs.c.task_key == run.task_key)
+    rows = [(_decode_header(row.header), row) for row in connection.execute(query.order_by(runs.c.attempt))]
+    others = [(header, row) for header, row in rows if header.root_id != run.root_id]
+    past.is_paused = any(row.state == State.PAUSED for header, row in others if header.root_id == others[-1][0].root_id)
+    if with_tape and not past.is_paused:
+        last = max(writes, key=lambda effect: effect.driven_at)
+        attempt = {header.id: row.cause for header, row in others if header.root_id == last.root_id}
+        past.tape = load_tape(connection, list(attempt), run.conversation, with_requests=False)
+        past.last_write_at, past.ended_by_a_tool = last.driven_at, attempt.get(last.root_id) == Cause.TOOL_FAILED
+    return past
+
+
 def health(connection: sa.Connection, silent: sa.ColumnElement[bool]) -> dict[str, int]:
-    def count(table: sa.Table, *conditions: sa.ColumnElement[bool]) -> int:
-        return connection.execute(sa.select(sa.func.count()).select_from(table).where(*conditions)).scalar_one()
+    def count(*conditions: sa.ColumnElement[bool]) -> int:
+        return connection.execute(sa.select(sa.func.count()).select_from(runs).where(*conditions)).scalar_one()
 
     is_running = runs.c.state == State.RUNNING.value
-    live_runs = sa.select(runs.c.id).where(runs.c.ended_at.is_(None), ~silent)
-    is_orphaned = (effects.c.status == EffectStatus.IN_FLIGHT.value) & effects.c.run_id.not_in(live_runs)
     return {
-        "runs": count(runs),
-        "running": count(runs, is_running, ~silent),
-        "lost": count(runs, (runs.c.state == State.LOST.value) | (is_running & silent)),
-        "in_doubt": count(effects, (effects.c.status == EffectStatus.IN_DOUBT.value) | is_orphaned),
+        "runs": count(),
+        "running": count(is_running, ~silent),
+        "lost": count((runs.c.state == State.LOST.value) | (is_running & silent)),
+        "in_doubt": len(find_effects(connection, EffectFilter(status=EffectStatus.IN_DOUBT, limit=10**9), silent)),
         "dropped": int(connection.scalar(sa.select(sa.func.sum(losses.c["count"]))) or 0),
     }

@@ -1,24 +1,30 @@
 """Deletes what has expired, in small transactions. A write in doubt is never deleted, nor is its task."""
 
+import functools
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 
 import sqlalchemy as sa
 
+from lasthop._facts.effects import UNSETTLED
 from lasthop._store.database import Database
-from lasthop._store.queries import UNSETTLED
+from lasthop._store.ledger import revision_name
 from lasthop._store.schema import (
+    blobs,
     cancellations,
     counters,
     effect_contents,
     effects,
     facts,
+    knowledge,
     losses,
     messages,
     runs,
     settings,
     tags,
+    tape,
+    tape_reads,
 )
 
 _STEP = 200
@@ -29,7 +35,7 @@ def prune_steps(database: Database, keep_s: float) -> Iterator[Counter[str]]:
     """Each step is one transaction, and says what it deleted."""
     now = time.time()
     sweeps: tuple[Callable[[sa.Connection], Counter[str]], ...] = (
-        lambda connection: _expire_messages(connection, now),
+        *(functools.partial(_expire, table, now) for table in (messages, tape, blobs)),
         lambda connection: _expire_effect_contents(connection, now),
         lambda connection: _delete_tasks(database, connection, now - keep_s),
     )
@@ -44,6 +50,7 @@ def prune_steps(database: Database, keep_s: float) -> Iterator[Counter[str]]:
             yield deleted
     with database.write() as connection:
         connection.execute(sa.delete(losses).where(losses.c.at < now - keep_s))
+        connection.execute(sa.delete(tape_reads).where(tape_reads.c.at < now - keep_s))
         connection.execute(sa.delete(cancellations).where(cancellations.c.at < now - max(keep_s, 3600)))
         note = database.insert(settings).values(name=_LAST_PRUNED, value=repr(now))
         connection.execute(note.on_conflict_do_update(index_elements=["name"], set_={"value": repr(now)}))
@@ -57,10 +64,10 @@ def last_pruned(database: Database) -> float | None:
     return None if value is None else float(value)
 
 
-def _expire_messages(connection: sa.Connection, now: float) -> Counter[str]:
-    is_expired = messages.c.expires_at <= now
-    some = sa.select(messages.c.run_id).where(is_expired).limit(_STEP)
-    deleted = connection.execute(sa.delete(messages).where(is_expired, messages.c.run_id.in_(some)))
+def _expire(table: sa.Table, now: float, connection: sa.Connection) -> Counter[str]:
+    is_expired = table.c.expires_at <= now
+    some = sa.select(*table.primary_key).where(is_expired).limit(_STEP * 10).correlate(None)
+    deleted = connection.execute(sa.delete(table).where(is_expired, sa.tuple_(*table.primary_key).in_(some)))
     return Counter(contents=deleted.rowcount)
 
 
@@ -96,7 +103,19 @@ def _delete_tasks(database: Database, connection: sa.Connection, before: float) 
         return connection.execute(sa.delete(table).where(condition)).rowcount
 
     delete(tags, tags.c.run_id.in_(their_runs))
-    delete(counters, counters.c.name.in_([f"task:{key}" for key in keys]))
+    delete(counters, counters.c.name.in_([name for key in keys for name in (f"task:{key}", revision_name(key))]))
+    delete(knowledge, knowledge.c.task_key.in_(keys))
+    delete(tape, tape.c.run_id.in_(their_runs))
+    delete(blobs, blobs.c.conversation.in_(keys))
+    sessions = set(
+        connection.scalars(sa.select(runs.c.session).where(runs.c.task_key.in_(keys), runs.c.session.is_not(None)))
+    )
+    sessions -= set(
+        connection.scalars(
+            sa.select(runs.c.session).where(runs.c.session.in_(sessions), runs.c.task_key.not_in(keys)).distinct()
+        )
+    )
+    delete(blobs, blobs.c.conversation.in_([f"session:{session}" for session in sessions]))
     return Counter(
         facts=delete(facts, facts.c.run_id.in_(their_runs)),
         contents=delete(messages, messages.c.run_id.in_(their_runs))

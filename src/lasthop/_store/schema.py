@@ -6,6 +6,7 @@ REVISION = "0001"
 VERSION_TABLE = "lasthop_version"
 
 metadata = sa.MetaData()
+_HOLDS = sa.text("holds_session IS NOT NULL")
 
 settings = sa.Table(
     "lasthop_settings",
@@ -38,6 +39,7 @@ runs = sa.Table(
     sa.Column("opened_at", sa.Double, nullable=False),  # the start on the store's clock, as the heartbeat is
     sa.Column("heartbeat_at", sa.Double, nullable=False),
     sa.Column("lost_after", sa.Double, nullable=False),
+    sa.Column("forgotten_at", sa.Double),
     # From here on, a cache of the reducer's answer that serves filters.
     sa.Column("state", sa.Text, nullable=False),
     sa.Column("blocker", sa.Text),
@@ -85,6 +87,7 @@ messages = sa.Table(
     sa.Column("run_id", sa.Text, primary_key=True),
     sa.Column("seq", sa.BigInteger, primary_key=True),
     sa.Column("text", sa.Text, nullable=False),
+    sa.Column("shareable", sa.Text, nullable=False),
     sa.Column("expires_at", sa.Double, nullable=False),
     sa.Index("lasthop_messages_by_expiry", "expires_at"),
 )
@@ -103,15 +106,14 @@ effects = sa.Table(
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("task_key", sa.Text, nullable=False),
     sa.Column("run_id", sa.Text, nullable=False),
-    sa.Column("root_id", sa.Text, nullable=False),
-    sa.Column("parent_id", sa.Text),  # the write that this one is nested in
-    sa.Column("tool", sa.Text, nullable=False),
-    sa.Column("key", sa.Text, nullable=False),  # a keyed digest, like the next
-    sa.Column("arguments_digest", sa.Text, nullable=False),
+    sa.Column("revision", sa.BigInteger, nullable=False),
     sa.Column("status", sa.Text, nullable=False),
     sa.Column("started_at", sa.Double, nullable=False),
-    sa.Column("ended_at", sa.Double),
-    sa.Index("lasthop_effects_by_task", "task_key", "key"),
+    sa.Column("holds_session", sa.Text),  # only while it is unsettled
+    sa.Column("body", sa.Text, nullable=False),
+    sa.Index("lasthop_effects_by_task", "task_key", "revision"),
+    sa.Index("lasthop_effects_by_held_session", "holds_session", sqlite_where=_HOLDS, postgresql_where=_HOLDS),
+    sqlite_with_rowid=False,
 )
 
 effect_contents = sa.Table(
@@ -123,4 +125,47 @@ effect_contents = sa.Table(
     sa.Column("result", sa.LargeBinary),
     sa.Column("expires_at", sa.Double, nullable=False),
     sa.Index("lasthop_effect_contents_by_expiry", "expires_at"),
+)
+
+knowledge = sa.Table(
+    "lasthop_knowledge",
+    metadata,
+    sa.Column("task_key", sa.Text, primary_key=True),
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("body", sa.Text, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+tape = sa.Table(
+    "lasthop_tape",
+    metadata,
+    sa.Column("run_id", sa.Text, primary_key=True),
+    sa.Column("seq", sa.BigInteger, primary_key=True),
+    sa.Column("is_whole", sa.Boolean, nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("expires_at", sa.Double, nullable=False),
+    sa.Index("lasthop_tape_by_expiry", "expires_at"),
+    sqlite_with_rowid=False,
+)
+
+blobs = sa.Table(
+    "lasthop_blobs",
+    metadata,
+    sa.Column("conversation", sa.Text, primary_key=True),
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("is_compressed", sa.Boolean, nullable=False),
+    sa.Column("expires_at", sa.Double, nullable=False),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+    sa.Index("lasthop_blobs_by_expiry", "expires_at"),
+)
+
+tape_reads = sa.Table(
+    "lasthop_tape_reads",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("run_id", sa.Text, nullable=False),
+    sa.Column("at", sa.Double, nullable=False),
+    sa.Column("reader", sa.Text, nullable=False),
+    sa.Column("purpose", sa.Text, nullable=False),
+    sa.Index("lasthop_tape_reads_by_run", "run_id"),
 )

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
 from lasthop._facts.errors import StoreError
-from lasthop._store.database import DEFAULT_TIMEOUT_S, Database
+from lasthop._store.database import DEFAULT_TIMEOUT_S, Database, driver_of
 from lasthop._store.files import make_private_folder, write_private_file
 from lasthop._store.fork_gate import fork_gate
 from lasthop._store.location import Location
@@ -28,7 +28,7 @@ class SQLite(Database):
         assert location.path is not None
         self._path = location.path
         self._engine = sa.create_engine(
-            "sqlite://", creator=self._connect, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT"
+            "sqlite://", creator=self._connect, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT", paramstyle="named"
         )
         self._idle: list[sa.Connection] = []
         # SQLite makes writers poll for its lock. This lets the threads of one process queue instead.
@@ -119,7 +119,7 @@ class SQLite(Database):
                     if connection := self._begin(begin, synchronous, give_up=time.monotonic() > deadline):
                         try:
                             yield connection
-                            _driver(connection).execute("COMMIT")
+                            driver_of(connection).execute("COMMIT")
                         except BaseException:
                             connection.close()
                             raise
@@ -137,7 +137,7 @@ class SQLite(Database):
                 connection = self._idle.pop()
             except IndexError:
                 connection = self._engine.connect()
-            driver = _driver(connection)
+            driver = driver_of(connection)
             if synchronous and connection.info.get("synchronous") != synchronous:
                 driver.execute(f"PRAGMA synchronous={synchronous}")
                 connection.info["synchronous"] = synchronous
@@ -152,8 +152,3 @@ class SQLite(Database):
                 raise
             return None
         return connection
-
-
-def _driver(connection: sa.Connection) -> sqlite3.Connection:
-    driver: sqlite3.Connection = connection.connection.driver_connection  # type: ignore[assignment]
-    return driver

@@ -1,20 +1,27 @@
 """An open store: the one door through which the rest of Lasthop reaches SQL."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import sqlalchemy as sa
+from msgspec.structs import replace
 
 from lasthop._diagnosis.reducer import Diagnosis, TaskReducer
+from lasthop._facts.effects import Effect, TurnKnowledge
 from lasthop._facts.errors import StoreError
-from lasthop._facts.records import Batch, Intent, RunFilter, RunHeader, Settlement
-from lasthop._store import journal, ledger, queries, retention
+from lasthop._facts.records import Batch, EffectFilter, Past, RunFilter, RunHeader, TapeRead, TaskLedger
+from lasthop._facts.tape import Tape, TapePiece
+from lasthop._store import journal, queries, retention, tape
 from lasthop._store.database import Database
 from lasthop._store.fork_gate import fork_gate
+from lasthop._store.ledger import LedgerTransaction, Statements
 from lasthop._store.location import Location
 from lasthop._store.migrate import migrate
-from lasthop._store.registry import Numbers
-from lasthop._store.schema import REVISION, settings
+from lasthop._store.registry import Numbers, register
+from lasthop._store.schema import REVISION, runs, settings
+from lasthop._store.silence import is_silent
 
 
 class Store:
@@ -30,12 +37,15 @@ class Store:
             self._database.close()
             raise
         self._secret = bytes.fromhex(secret)
+        self._statements = Statements(self._database)
 
     def close(self) -> None:
         self._database.close()
 
     def append(self, batch: Batch) -> Numbers:
-        return journal.append(self._database, batch)
+        return journal.append(
+            self._database, self._statements, replace(batch, knowledge=self._with_keyed_marks(batch.knowledge))
+        )
 
     def beat(self, run_ids: Sequence[str]) -> None:
         journal.beat(self._database, run_ids)
@@ -46,18 +56,68 @@ class Store:
     def cancelled_runs(self, run_ids: Sequence[str]) -> dict[str, str]:
         return journal.cancelled_runs(self._database, run_ids)
 
-    def begin_effect(self, intent: Intent, new_runs: Sequence[RunHeader], timeout: float) -> Numbers:
-        return ledger.begin(self._database, self._secret, intent, new_runs, timeout)
+    def keyed(self, digest: str) -> str:
+        """A digest that says nothing about its content to whoever lacks this store's secret."""
+        return hashlib.blake2b(digest.encode(), key=self._secret, digest_size=16).hexdigest()
 
-    def settle_effect(self, settlement: Settlement, timeout: float) -> None:
-        # Not synced: a result that a power cut loses leaves the write in doubt, which is safe.
-        with self._database.write(timeout) as connection:
-            ledger.settle(connection, settlement)
+    @contextmanager
+    def ledger(
+        self, ledger: TaskLedger, timeout: float, *, synced: bool = True, new_runs: Sequence[RunHeader] = ()
+    ) -> Iterator[LedgerTransaction]:
+        """A transaction on one task's effects. `new_runs` are stored with it."""
+        with self._database.write(timeout, synced=synced) as connection:
+            given = register(self._database, connection, new_runs) if new_runs else {}
+            transaction = LedgerTransaction(self._database, self._statements, connection, ledger)
+            transaction.numbers, transaction.lost_after = given, self._lost_after
+            yield transaction
+        transaction.committed()
+
+    def save_with(
+        self, transaction: LedgerTransaction, pieces: Sequence[TapePiece], turns: Sequence[TurnKnowledge]
+    ) -> None:
+        """Make this much of the tape as durable as the intent that follows it."""
+        if pieces:
+            tape.save_pieces(self._database, transaction.connection, pieces)
+        tape.save_knowledge(self._database, transaction.connection, self._with_keyed_marks(turns))
+
+    def _with_keyed_marks(self, turns: Sequence[TurnKnowledge]) -> list[TurnKnowledge]:
+        return [replace(turn, marks=tuple(map(self.keyed, turn.marks))) for turn in turns]
+
+    def past(self, root: RunHeader, timeout: float, *, with_tape: bool) -> Past:
+        with self._database.read(timeout) as connection:
+            return queries.load_past(connection, root, with_tape=with_tape)
+
+    def effects(self, wanted: EffectFilter) -> list[tuple[Effect, RunHeader]]:
+        """The matching effects, newest first, each with the run that asked for it."""
+        with self._database.read() as connection:
+            silent = is_silent(self._database.now(connection), self._lost_after)
+            found = queries.find_effects(connection, wanted, silent)
+            headers = queries.headers_of(connection, list({effect.run_id for effect in found}))
+        return [(effect, headers[effect.run_id]) for effect in found]
+
+    def read_tape(self, root: RunHeader, run_ids: Sequence[str], read: TapeRead) -> Tape:
+        """The read is logged first: if that fails, nothing is read."""
+        with self._database.write(synced=True) as connection:
+            tape.log_read(connection, read)
+        with self._database.read() as connection:
+            return tape.load_tape(connection, run_ids, root.conversation, with_requests=True)
+
+    def tape_reads(self, run_id: str) -> list[TapeRead]:
+        with self._database.read() as connection:
+            return tape.reads_of(connection, run_id)
+
+    def forget(self, session: str) -> None:
+        with self._database.write(60, synced=True) as connection:
+            keys = sorted(set(connection.scalars(sa.select(runs.c.task_key).where(runs.c.session == session))))
+            for key in keys:
+                LedgerTransaction(self._database, self._statements, connection, TaskLedger(key)).forget_content()
+            tape.forget(connection, session, keys)
+        self._database.compact()
 
     def diagnose(self, wanted: RunFilter) -> list[Diagnosis]:
         """The matching runs, newest first."""
         with self._database.read() as connection:
-            silent = queries.is_silent(self._database.now(connection), self._lost_after)
+            silent = is_silent(self._database.now(connection), self._lost_after)
             found = queries.find_runs(connection, wanted, silent)
             tasks = queries.load_tasks(connection, list({key for _, key in found}), silent)
         reducers = {key: TaskReducer(task) for key, task in tasks.items()}
@@ -77,7 +137,7 @@ class Store:
 
     def health(self) -> dict[str, int]:
         with self._database.read() as connection:
-            return queries.health(connection, queries.is_silent(self._database.now(connection), self._lost_after))
+            return queries.health(connection, is_silent(self._database.now(connection), self._lost_after))
 
 
 def _database_at(location: Location) -> Database:

@@ -48,6 +48,14 @@ class ReplyReader:
         return self._framer is not None or self._has_events
 
     @property
+    def may_be_other_traffic(self) -> bool:
+        """Neither the request nor the reply has shown that this is a model call."""
+        reply = self.reply
+        return not (
+            self._request.is_certain or reply.model or reply.has_content or reply.calls or reply.error or reply.finished
+        )
+
+    @property
     def is_decided(self) -> bool:
         """No later byte can change the judgement."""
         return self.reply.ended or (self.reply.error is not None and bool(self.reply.calls))

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from lasthop._facts.facts import Usage
 from lasthop._facts.vocabulary import Cause
-from lasthop._wire.values import Json, TooComplex, name, parse
+from lasthop._wire.values import Json, TooComplex, arguments_of, name, parse
 
 _MAX_CALLS = 4096
 _MAX_TEXT = 256 * 1024
@@ -37,13 +37,19 @@ _PROMISES_A_CALL = frozenset({"tool_calls", "tool_use", "function_call"})
 class Call:
     """A tool call. `arguments` is None where the format gives them parsed, or as free text."""
 
-    __slots__ = ("arguments", "by_provider", "id", "name")
+    __slots__ = ("arguments", "by_provider", "id", "name", "parsed")
 
     def __init__(self) -> None:
         self.id = ""
         self.name = ""
         self.arguments: bytearray | None = None
         self.by_provider = False
+        self.parsed: object = None
+
+    @property
+    def values(self) -> Json:
+        """The arguments by name."""
+        return arguments_of(self.parsed if self.arguments is None else self.arguments)
 
     @property
     def lacks_arguments(self) -> bool:
@@ -68,6 +74,7 @@ class Reply:
 
     def __init__(self) -> None:
         self.model: str | None = None
+        self.response_id = ""
         self.usage = Usage()
         self.calls: dict[Hashable, Call] = {}
         self.text: list[str] = []
@@ -124,6 +131,8 @@ class Reply:
                 call.arguments = bytearray()
             call.arguments += piece.encode(errors="replace")
             self.size += len(piece)
+        elif piece:
+            call.parsed = piece
 
     def finish(self, reason: object) -> None:
         if reason and type(reason) is str:

@@ -46,6 +46,8 @@ class ModelRequest(msgspec.Struct, frozen=True):
     streamed: bool = False
     tools: dict[str, bool] = {}
     """The tools on offer, and whether each takes arguments."""
+    is_certain: bool = True
+    """False if an ordinary application could have sent it. Then the reply must show what it is."""
 
 
 def may_be_model_request(method: str, path: str) -> bool:
@@ -66,8 +68,12 @@ def read_request(path: str, body: bytes) -> ModelRequest | None:
         if match := pattern.search(path):
             return _model_request(api, head, match.groupdict())
     for ending, api, own_fields in _SHARED_ROUTES:
-        if path.endswith(ending) and raw is not None and ("model" in raw or raw.keys() - {"stream"} <= own_fields):
-            return _model_request(api, head, {})
+        if path.endswith(ending) and raw is not None:
+            is_whole = "model" in raw and not raw.keys().isdisjoint(("messages", "input", "previous_response_id"))
+            if is_whole or raw.keys() - {"model", "stream"} <= own_fields:
+                # An application's own chat route often takes a model and messages too.
+                is_certain = is_whole and (api is not Api.OLLAMA or "stream" in raw)
+                return msgspec.structs.replace(_model_request(api, head, {}), is_certain=is_certain)
     return None
 
 

@@ -60,3 +60,10 @@ def amount(value: object) -> float | None:
 def name(value: object) -> str | None:
     """A model, tool or request id. Anything that looks like prose is dropped, since facts hold no content."""
     return value if type(value) is str and _NAME.fullmatch(value) and value.count(" ") < 4 else None
+
+
+def arguments_of(value: object) -> Json:
+    """A call's arguments, which formats give as an object, as JSON text, or as that encoded again."""
+    for _ in range(2):
+        value = parse(value) if isinstance(value, str | bytearray) else value
+    return fields(value)

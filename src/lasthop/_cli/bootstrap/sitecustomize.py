@@ -22,6 +22,9 @@ def _start() -> None:
         attach()
     except Exception as error:
         print(f"lasthop: {sys.executable} is not recorded ({error}). Install Lasthop there.", file=sys.stderr)
+        if "_LASTHOP_EXEC_RECORDING" in os.environ:
+            print("lasthop: The program was not started: without Lasthop its tools would really run.", file=sys.stderr)
+            os._exit(1)
 
 
 if "_LASTHOP_EXEC_RUN" in os.environ:

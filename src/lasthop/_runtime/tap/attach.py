@@ -6,11 +6,9 @@ from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
 
-import wrapt
-
 from lasthop._runtime import context
 from lasthop._runtime.blame import EXCHANGE_KEY
-from lasthop._runtime.containment import contained
+from lasthop._runtime.patching import patch, when_imported
 
 _needs_httpx: ContextVar[bool] = ContextVar("lasthop_needs_httpx", default=False)
 
@@ -24,21 +22,7 @@ def attach_tap() -> None:
         "google.genai": _keep_genai_on_httpx,
     }
     for module_name, hook in hooks.items():
-        wrapt.register_post_import_hook(functools.partial(_apply, hook), module_name)
-
-
-def _apply(hook: Callable[[ModuleType], None], module: ModuleType) -> None:
-    with contained:
-        hook(module)
-
-
-def _patch(owner: type, name: str, wrap: Callable[[Any], Callable[..., Any]]) -> None:
-    plain = getattr(owner, name, None)
-    # `httpx2.alias_httpx()` makes two names one module.
-    if plain is not None and not hasattr(plain, "_is_lasthop_tap"):
-        tapped = functools.wraps(plain)(wrap(plain))
-        tapped._is_lasthop_tap = True  # type: ignore[attr-defined]
-        setattr(owner, name, tapped)
+        when_imported(module_name, hook)
 
 
 def _tap_transports(httpx: ModuleType) -> None:
@@ -63,11 +47,11 @@ def _tap_transports(httpx: ModuleType) -> None:
 
         return choose
 
-    _patch(httpx.HTTPTransport, "handle_request", wrap_send)
-    _patch(httpx.AsyncHTTPTransport, "handle_async_request", wrap_async_send)
+    patch(httpx.HTTPTransport, "handle_request", wrap_send)
+    patch(httpx.AsyncHTTPTransport, "handle_async_request", wrap_async_send)
     # Only this private method also sees transports of the user's own. Without it they go unrecorded.
-    _patch(httpx.Client, "_transport_for_url", wrap_choice)
-    _patch(httpx.AsyncClient, "_transport_for_url", wrap_choice)
+    patch(httpx.Client, "_transport_for_url", wrap_choice)
+    patch(httpx.AsyncClient, "_transport_for_url", wrap_choice)
 
 
 def _note_sockets(httpcore: ModuleType) -> None:
@@ -81,12 +65,13 @@ def _note_sockets(httpcore: ModuleType) -> None:
 
         return handle
 
-    _patch(httpcore.HTTP11Connection, "handle_request", wrap)
-    _patch(httpcore.AsyncHTTP11Connection, "handle_async_request", wrap)
+    patch(httpcore.HTTP11Connection, "handle_request", wrap)
+    patch(httpcore.AsyncHTTP11Connection, "handle_async_request", wrap)
 
 
 def _keep_genai_on_httpx(genai: ModuleType) -> None:
     """google-genai turns to aiohttp whenever that is installed. Model requests in a run use its httpx client."""
+    from lasthop._runtime.tap.resender import client_retries
     from lasthop._wire.request import may_be_model_request
 
     client = getattr(getattr(genai, "_api_client", None), "BaseApiClient", None)
@@ -102,12 +87,25 @@ def _keep_genai_on_httpx(genai: ModuleType) -> None:
             )
             is_model_request = may_be_model_request(http_request.method.upper(), http_request.url.partition("?")[0])
             token = _needs_httpx.set(bool(is_free and is_model_request and context.scope_for_calls()))
+            retries = client_retries.set(getattr(options, "retry_options", None) is not None)
             try:
                 return await plain(self, http_request, *args, **kwargs)
             finally:
+                client_retries.reset(retries)
                 _needs_httpx.reset(token)
 
         return request_once
 
-    _patch(client, "_async_request_once", wrap_request)
-    _patch(client, "_use_aiohttp", lambda plain: lambda self: not _needs_httpx.get() and plain(self))
+    def wrap_sync_request(plain: Any) -> Callable[..., Any]:
+        def request_once(self: Any, *args: Any, **kwargs: Any) -> Any:
+            token = client_retries.set(getattr(self._http_options, "retry_options", None) is not None)
+            try:
+                return plain(self, *args, **kwargs)
+            finally:
+                client_retries.reset(token)
+
+        return request_once
+
+    patch(client, "_request_once", wrap_sync_request)
+    patch(client, "_async_request_once", wrap_request)
+    patch(client, "_use_aiohttp", lambda plain: lambda self: not _needs_httpx.get() and plain(self))

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-# httpx expands all that it is given at once, and one byte of gzip can stand for a thousand.
-_SLICE = 1024
+# httpx expands all that it is given at once, and one byte of zstd can stand for 32,000.
+_SLICE = 256
 
 Decoder = Callable[[bytes], Iterable[bytes]]
 
@@ -14,8 +14,13 @@ def decoder_for(response: Any) -> Decoder | None:
     encoding = response.headers.get("content-encoding", "").strip().lower()
     if encoding in ("", "identity"):
         return None
-    twin = type(response)(200, headers={"content-encoding": encoding}, stream=response.stream)
-    decoder = twin._get_content_decoder()
+    # httpx2's decoders bound their output, and genai-prices brings it along. httpx may know more encodings.
+    import httpx2
+
+    for kind in (httpx2.Response, type(response)):
+        decoder: Any = kind(200, headers={"content-encoding": encoding}, stream=response.stream)._get_content_decoder()
+        if type(decoder).__name__ != "IdentityDecoder":
+            break
 
     def decode(chunk: bytes) -> Iterator[bytes]:
         for start in range(0, len(chunk), _SLICE):

@@ -1,4 +1,4 @@
-"""One model request and its response: what to record, which bytes to pass on, and when to raise."""
+"""One model request and its response: which bytes to pass on, when to raise, and how it ended."""
 
 import time
 from collections.abc import Iterator
@@ -8,52 +8,54 @@ from lasthop._facts.facts import Failure
 from lasthop._facts.vocabulary import Cause, Outcome, Owner, Retry, Stage
 from lasthop._runtime.blame import EXCHANGE_KEY
 from lasthop._runtime.containment import contain, contained
-from lasthop._runtime.halts import BrokenTurn, GuardError, guard_error
+from lasthop._runtime.halts import BrokenTurn, Halt, guard_error
 from lasthop._runtime.scope import Scope
 from lasthop._runtime.tap.decoding import Decoder, decoder_for
+from lasthop._runtime.tap.resender import Resender
 from lasthop._runtime.tap.socket_cutter import SocketCutter
 from lasthop._runtime.tap.transport_errors import broken_connection, failure_before_response, kinds_of
-from lasthop._runtime.tap.turn_log import TurnLog
+from lasthop._runtime.tap.turn_log import Ending, TurnLog
 from lasthop._wire.classify import classify
 from lasthop._wire.provider_error import MAX_ERROR_BODY, read_error_body
 from lasthop._wire.reader import Judgement, ReplyReader
-from lasthop._wire.request import ModelRequest
 from lasthop._wire.values import TooComplex
 
 _REDIRECTS_THAT_RESEND = (307, 308)
 
 
 class Exchange:
-    def __init__(self, scope: Scope, model_request: ModelRequest, request: Any, body: bytes, is_taken: bool) -> None:
+    def __init__(self, scope: Scope, log: TurnLog, request: Any, resender: Resender) -> None:
         self.failure: Failure | None = None
-        self.is_taken = is_taken
+        self.turn = log.turn
+        self.is_taken = True
         """False while only a transport of the user's has seen the request."""
-        self.is_over = False
-        self.is_refusal = False
+        self.resend_after: float | None = None
         self._scope = scope
-        self._model_request = model_request
+        self._log = log
+        self._resender: Resender | None = resender
+        """None once the caller has the response."""
         self._limit = int(scope.recorder.settings.max_reply_mb * 1024 * 1024)
         self._cutter = SocketCutter()
         self._headers: Any = {}
         self._decode: Decoder | None = None
         self._reader: ReplyReader | None = None
-        self._held = bytearray()
+        self._is_over = False
+        self._is_refusal = False
         self._refusal = bytearray()
         self._refusal_size = 0
+        self._held = bytearray()
+        self._ahead = bytearray()
         self._pending_error: BaseException | None = None
-        self._log = TurnLog(scope, model_request, request, body)
         request.extensions[EXCHANGE_KEY] = self
         # A connection that is still being made has no socket to cut.
         if (left := scope.time_left()) is not None:
-            timeouts = request.extensions.get("timeout", {})
-            request.extensions["timeout"] = {
-                step: min(timeouts.get(step) or float("inf"), max(left, 0) + 0.01)
-                for step in ("connect", "read", "write", "pool")
-            }
+            given, steps = request.extensions.get("timeout", {}), ("connect", "read", "write", "pool")
+            request.extensions["timeout"] = {step: min(given.get(step) or 1e9, max(left, 0) + 0.01) for step in steps}
         scope.waiters.add(self)
+        scope.attempt.activity.add(self)
 
     def uses(self, network_stream: Any) -> None:
-        if not self.is_over:
+        if not self._is_over:
             self._cutter.hold(network_stream)
             self._scope.attempt.abortable_requests.add(self)
 
@@ -65,58 +67,63 @@ class Exchange:
         """False if the body needs no tap, because it is already in memory or cannot be read."""
         is_read = hasattr(response, "_content")
         try:
-            self._headers, self.is_refusal = response.headers, response.status_code >= 300
-            self._log.responded(response.status_code, response.headers)
+            self._headers, self._is_refusal = response.headers, response.status_code >= 300
+            if not self._is_refusal:
+                self._reader = ReplyReader(self._log.model_request, response.headers, self._limit)
+            self._log.responded(response.status_code, response.headers, self._reader.reply if self._reader else None)
             self._decode = None if is_read else decoder_for(response)
-            if not self.is_refusal:
-                self._reader = ReplyReader(self._model_request, response.headers, self._limit)
         except Exception as error:
             self._give_up(error)
             return False
-        if is_read and self.is_refusal:
-            self.keep_refusal(response.content)
-            self.keep_refusal(None)
-        elif is_read:
-            self.feed(response.content)
-            self.end_of_body()
-            self.raise_if_stopped()
+        if is_read:
+            self.keep_ahead(response.content)
+            self.keep_ahead(None)
+            if self.resend_after is None:
+                self.raise_if_stopped()
         return not is_read
 
-    def keep_refusal(self, chunk: bytes | None) -> bool:
-        """Take the next chunk of an error response, or None at its end. False once enough has been read."""
-        if chunk is not None:
-            self._held += chunk
-            self._count_refusal(chunk)
-        if chunk is None or max(len(self._refusal), len(self._held)) >= MAX_ERROR_BODY:
+    @property
+    def reads_ahead(self) -> bool:
+        """SDKs close a refusal unread before they retry. And a reply can be generated again only while it is unseen."""
+        return self._is_refusal or (self._resender is not None and self._resender.may_regenerate)
+
+    def keep_ahead(self, chunk: bytes | None) -> bool:
+        """Take the next chunk before the caller has the response, or None at the end. False once that is enough."""
+        self._ahead += self.end_of_body() if chunk is None else self.feed(chunk)
+        if self._is_refusal and max(len(self._refusal), len(self._ahead)) >= MAX_ERROR_BODY:
             self._conclude_refusal()
-        return not self.is_over
+        has_text = self._reader is not None and bool(self._reader.reply.text)
+        return not (chunk is None or self._is_over or has_text or len(self._ahead) > self._limit)
 
-    def refusal_broke(self, error: Exception) -> None:
-        """The client meets this error if it reads the body, as it would have without the tap."""
-        self._pending_error = error
-        self._conclude_refusal()
+    def broke_ahead(self, error: BaseException) -> None:
+        """The caller meets this error when it reads the body, as it would have without the tap."""
+        if self._is_refusal and isinstance(error, Exception):
+            self._conclude_refusal()
+        self._pending_error = self.conclude_error(error)
+        if not isinstance(error, Exception):
+            raise error
 
-    def kept_refusal(self) -> Iterator[bytes]:
-        if self.is_refusal:
-            held, self._held = bytes(self._held), bytearray()
-            if held and not isinstance(self._pending_error, GuardError):
-                yield held
-            self.raise_if_stopped()
+    def kept_ahead(self) -> Iterator[bytes]:
+        ahead, self._ahead = bytes(self._ahead), bytearray()
+        if ahead:
+            yield ahead
+        self.raise_if_stopped()
+
+    def hand_over(self) -> None:
+        self._resender = None
 
     def feed(self, chunk: bytes) -> bytes:
-        """Take the next chunk of the body, and return the bytes that the client may have now."""
+        """Take the next chunk of the body, and return the bytes that the caller may have now."""
         reader = self._reader
-        if reader is None or self.is_over:
-            if self.is_refusal:
-                self._count_refusal(chunk)
+        if reader is None or self._is_over:
+            if self._is_refusal:
+                self._feed_refusal(chunk)
             return b"" if self._pending_error else chunk
         offset = reader.received
         try:
-            if self._decode is None:
-                reader.feed(chunk)
-            else:
-                for decoded in self._decode(chunk):
-                    reader.feed(decoded)
+            for decoded in (chunk,) if self._decode is None else self._decode(chunk):
+                self._log.capture(decoded)
+                reader.feed(decoded)
             if reader.is_decided:
                 self._conclude(reader.judge())
         except Exception as error:
@@ -129,10 +136,12 @@ class Exchange:
         return chunk[:clear] + self._release()
 
     def end_of_body(self) -> bytes:
-        if self._reader is not None and not self.is_over:
+        if self._is_refusal:
+            self._conclude_refusal()
+        elif self._reader is not None and not self._is_over:
             # A cut socket looks like the end of a body that has no stated length.
-            if not self._reader.reply.finished and self._scope.takes_calls:
-                self._halt_if_stopped()
+            if not self._reader.reply.finished and (halt := self._halt()):
+                raise halt
             try:
                 self._conclude(self._reader.judge())
             except Exception as error:
@@ -140,26 +149,31 @@ class Exchange:
         return self._release()
 
     def raise_if_stopped(self) -> None:
-        if self._pending_error is not None:
-            raise self._pending_error
-        if not self.is_over:
-            self._halt_if_stopped()
+        if error := self._pending_error or (None if self._is_over else self._halt()):
+            raise error
 
     def raise_for(self, error: BaseException) -> NoReturn:
-        """Record an exception from the transport, and raise it or what replaces it."""
-        replacement = None
-        if not self.is_over:
-            if isinstance(error, Exception):
-                self._halt_if_stopped()
-            with contained:
-                replacement = self._conclude_error(error)
-        if replacement is not None:
-            raise replacement from error
-        raise error
+        raised = self.conclude_error(error)
+        if raised is error:
+            raise error
+        raise raised from (None if isinstance(raised, Halt) else error)
+
+    def conclude_error(self, error: BaseException) -> BaseException:
+        """Record an exception from the transport, and return it or what replaces it."""
+        if self._is_over:
+            return error
+        if isinstance(error, Exception) and (halt := self._halt()):
+            return halt
+        with contained:
+            replacement = self._end_with(error)
+            if self.failure is not None:
+                self._scope.attempt.remember(error, self.failure)
+            return replacement
+        return error
 
     def closed(self) -> None:
-        """The client is done with the response, whether or not it has read it all."""
-        if self.is_over:
+        """The caller is done with the response, whether or not it has read it all."""
+        if self._is_over:
             return
         try:
             judgement = self._reader.judge_unfinished() if self._reader else None
@@ -171,75 +185,89 @@ class Exchange:
             self._give_up(error)
 
     def _release(self) -> bytes:
-        if not self.is_over or self._pending_error is not None:
+        if not self._is_over or self._pending_error is not None:
             return b""
         held, self._held = self._held, bytearray()
         return bytes(held)
 
-    def _halt_if_stopped(self) -> None:
-        if stop := self._scope.pending_stop():
-            halt = stop.to_halt(Stage.PROVIDER_DISPATCH if self._log.status is None else Stage.STREAM_ASSEMBLY)
-            with contained:
-                self._abandon()
-            raise halt from None
+    def _halt(self) -> Halt | None:
+        stop = self._scope.pending_stop()
+        if stop is None:
+            return None
+        halt = stop.to_halt(Stage.PROVIDER_DISPATCH if self._log.status is None else Stage.STREAM_ASSEMBLY)
+        with contained:
+            self._abandon(error="Halt")
+        return halt
 
-    def _count_refusal(self, chunk: bytes) -> None:
+    def _feed_refusal(self, chunk: bytes) -> None:
         try:
             for decoded in self._decode(chunk) if self._decode else (chunk,):
                 self._refusal += decoded[: max(0, MAX_ERROR_BODY - len(self._refusal))]
                 self._refusal_size += len(decoded)
                 if self._refusal_size > self._limit:
                     break
-        except Exception:  # the client will fail to decode it too, and the status still counts
+        except Exception:  # the caller will fail to decode it too, and the status still counts
             self._decode = None
         if self._refusal_size > self._limit and self._scope.guards:
             self._conclude_refusal()
-            self._pending_error = guard_error(BrokenTurn, self.failure or self._oversized(), self._oversized_message())
+            oversized = self._oversized()
+            self._pending_error = guard_error(BrokenTurn, self.failure or oversized.failure, oversized.message)  # type: ignore[arg-type]
 
     def _conclude_refusal(self) -> None:
         status = self._log.status or 0
-        if self.is_over:
+        if self._is_over:
             return
         try:
+            self._log.capture(bytes(self._refusal))
             if status in _REDIRECTS_THAT_RESEND and "location" in self._headers:
-                self._end(Outcome.UNKNOWN)
+                self._end(Ending(Outcome.UNKNOWN))
                 return
             error = read_error_body(status, self._headers, bytes(self._refusal), time.time())
             failure = classify(error, Stage.PROVIDER_DISPATCH)
-            self._end(Outcome.FAILED, failure, error.message)
-            if self._scope.guards and failure.retry in (Retry.NEVER, Retry.AFTER_CHANGE) and _is_retried(status):
+            self._end(Ending(Outcome.FAILED, failure, error.message))
+            if self._scope.guards and (status in (408, 409, 429) or status >= 500) and self._is_retry_futile(failure):
                 self._headers["x-should-retry"] = "false"
         except Exception as error:
             self._give_up(error)
 
-    def _conclude(self, judgement: Judgement) -> None:
-        self._end(Outcome.FAILED if judgement.failure else Outcome.OK, judgement.failure, judgement.message)
+    def _is_retry_futile(self, failure: Failure) -> bool:
+        left = self._scope.time_left()
+        is_too_late = left is not None and "retry-after" in self._headers and (failure.retry_after_s or 0) > left
+        return is_too_late or failure.retry in (Retry.NEVER, Retry.AFTER_CHANGE)
+
+    def _conclude(self, judgement: Judgement, error: str | None = None) -> None:
+        if judgement.failure and self._reader and self._reader.may_be_other_traffic:
+            self._end(Ending(Outcome.UNKNOWN, error=error))
+            return
+        self._end(
+            Ending(
+                Outcome.FAILED if judgement.failure else Outcome.OK, judgement.failure, judgement.message, error=error
+            )
+        )
         if judgement.broken and self.failure and self._scope.guards:
             self._bar_calls(self.failure, only_unfinished=False)
             self._pending_error = guard_error(BrokenTurn, self.failure, judgement.message)
 
-    def _conclude_error(self, error: BaseException) -> BaseException | None:
-        reader, kinds = self._reader, kinds_of(error)
+    def _end_with(self, error: BaseException) -> BaseException:
+        reader, kinds, name = self._reader, kinds_of(error), type(error).__name__
         if reader is None:
             failure = failure_before_response(error)
-            self._end(Outcome.FAILED if failure else Outcome.UNKNOWN, failure, str(error) if failure else "")
+            self._end(Ending(Outcome.FAILED, failure, str(error), error=name) if failure else Ending(Outcome.UNKNOWN))
         elif "TimeoutException" in kinds:
             failure = Failure.of(Stage.STREAM_ASSEMBLY, Cause.PROVIDER_TIMEOUT, timeout_owner=Owner.PROVIDER)
-            self._conclude(Judgement(failure, str(error), broken=True))
+            self._conclude(Judgement(failure, str(error), broken=True), name)
         elif "TransportError" in kinds:
             cut = reader.judge_cut()
-            self._conclude(Judgement(cut.failure, cut.message or str(error), broken=True))
+            self._conclude(Judgement(cut.failure, cut.message or str(error), broken=True), name)
             # An SDK sends a plain request again by itself, if it gets the error that it knows.
-            if self._scope.guards and self._model_request.streamed and self.failure:
+            if self._scope.guards and self._log.model_request.streamed and self.failure:
                 return broken_connection(error, self.failure)
         else:
             self.closed()
-        if self.failure is not None:
-            self._scope.attempt.remember(error, self.failure)
-        return None
+        return error
 
-    def _abandon(self) -> None:
-        self._end(Outcome.UNKNOWN)
+    def _abandon(self, error: str | None = None) -> None:
+        self._end(Ending(Outcome.UNKNOWN, error=error))
         if self._scope.guards:
             self._bar_calls(Failure.of(Stage.STREAM_ASSEMBLY, Cause.PARTIAL_TOOL_CALL), only_unfinished=True)
 
@@ -253,41 +281,36 @@ class Exchange:
         """Stop reading a body that is too large or undecodable, or on which the tap itself has failed."""
         with contained:
             if isinstance(error, TooComplex) and self._scope.guards:
-                self._conclude(Judgement(self._oversized(), self._oversized_message(), broken=True))
+                self._conclude(self._oversized())
             elif "DecodingError" in kinds_of(error):
                 failure = Failure.of(Stage.RESPONSE_PARSE, Cause.UNEXPECTED_CONTENT)
                 self._conclude(Judgement(failure, "The body is not compressed as its headers say."))
             else:
                 if not isinstance(error, TooComplex):
                     contain(error)
-                self._end(Outcome.UNKNOWN, unseen_calls=True)
-        self.is_over, self._reader = True, None
+                self._end(Ending(Outcome.UNKNOWN, unseen_calls=True))
+        self._is_over, self._reader = True, None
 
-    def _oversized(self) -> Failure:
-        return Failure.of(Stage.RESPONSE_PARSE, Cause.UNEXPECTED_CONTENT)
+    def _oversized(self) -> Judgement:
+        message = f"The reply is too large to read; the limit is {self._limit / 2**20:g} MiB (LASTHOP_MAX_REPLY_MB)."
+        return Judgement(Failure.of(Stage.RESPONSE_PARSE, Cause.UNEXPECTED_CONTENT), message, broken=True)
 
-    def _oversized_message(self) -> str:
-        return f"The reply is too large to read; the limit is {self._limit / 2**20:g} MiB (LASTHOP_MAX_REPLY_MB)."
-
-    def _end(
-        self, outcome: Outcome, failure: Failure | None = None, message: str = "", unseen_calls: bool = False
-    ) -> None:
-        if self.is_over:
+    def _end(self, ending: Ending) -> None:
+        if self._is_over:
             return
-        self.is_over = True
+        self._is_over = True
         self._cutter.release()
         self._scope.waiters.discard(self)
         self._scope.attempt.abortable_requests.discard(self)
+        self._scope.attempt.activity.discard(self)
         reader = self._reader
         reply = reader.reply if reader else None
         if reply is not None and reply.deferred:
-            outcome, unseen_calls = Outcome.UNKNOWN, True
-        elif reply is not None and outcome is not Outcome.OK and reply.calls:
-            # The client has seen these calls, and only a declared tool in guard mode is sure not to run.
-            unseen_calls = unseen_calls or not self._scope.guards or outcome is Outcome.UNKNOWN
-        streamed = reader is not None and reader.streamed
-        self.failure = self._log.ended(outcome, failure, message, reply, streamed=streamed, unseen_calls=unseen_calls)
-
-
-def _is_retried(status: int) -> bool:
-    return status in (408, 409, 429) or status >= 500
+            ending = ending._replace(outcome=Outcome.UNKNOWN, unseen_calls=True)
+        elif reply is not None and ending.outcome is not Outcome.OK and reply.calls:
+            # The caller has seen these calls. Only BrokenTurn keeps it from taking them for whole.
+            ending = ending._replace(unseen_calls=not self._scope.guards or ending.outcome is Outcome.UNKNOWN)
+        if ending.failure is not None and self._resender is not None:
+            self.resend_after = self._resender.delay_after(ending.failure)
+        ending = ending._replace(was_resent=self.resend_after is not None)
+        self.failure = self._log.ended(ending, reply, streamed=reader is not None and reader.streamed)

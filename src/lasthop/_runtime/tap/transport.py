@@ -1,60 +1,158 @@
-"""Moves a model request's bytes, sync and async. Every decision is the exchange's."""
+"""Takes a request from the HTTP library to the provider, or to a tape, and its response back."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+import functools
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
 
-from lasthop._runtime import context
+from lasthop._runtime import backoff, context
 from lasthop._runtime.blame import EXCHANGE_KEY
 from lasthop._runtime.containment import contained
+from lasthop._runtime.scope import Scope
+from lasthop._runtime.steps import Blocking, Call, Steps, adrive, drive
+from lasthop._runtime.tap.bodies import AsyncBody, Body
 from lasthop._runtime.tap.exchange import Exchange
-from lasthop._wire.request import may_be_model_request, read_request
+from lasthop._runtime.tap.resender import Resender
+from lasthop._runtime.tap.transport_errors import may_have_arrived
+from lasthop._runtime.tap.turn_log import Sending, TurnLog
+from lasthop._runtime.tape.replay import ReplayEnds
+from lasthop._runtime.tape.resume import ServedRequest
+from lasthop._runtime.tools.call import current_call
+from lasthop._wire.request import ModelRequest, may_be_model_request, read_request
+
+_in_custom_transport: ContextVar[Exchange | None] = ContextVar("lasthop_outer_exchange", default=None)
 
 
 class Tap:
-    """One for each HTTP library, since a response's stream must be of that library's own class."""
+    """One for each HTTP library, since a response and its stream must be of that library's own classes."""
 
     def __init__(self, httpx: ModuleType) -> None:
-        self._body: type[_Body] = type("TappedStream", (_Body, httpx.SyncByteStream), {})
-        self._async_body: type[_AsyncBody] = type("AsyncTappedStream", (_AsyncBody, httpx.AsyncByteStream), {})
+        self._httpx = httpx
+        self._bodies = {
+            False: type("TappedStream", (Body, httpx.SyncByteStream), {}),
+            True: type("AsyncTappedStream", (AsyncBody, httpx.AsyncByteStream), {}),
+        }
+        self._taped_body = type("TapedStream", (_TapedBody, httpx.SyncByteStream, httpx.AsyncByteStream), {})
 
     def send(self, send: Callable[[Any], Any], request: Any, *, is_outer: bool = False) -> Any:
-        exchange = _begin(request, is_outer)
-        if exchange is None:
-            return send(request)
+        steps = self._steps(send, request, is_outer, is_async=False)
+        return send(request) if steps is None else drive(steps, _itself)
+
+    async def asend(self, send: Callable[[Any], Any], request: Any, *, is_outer: bool = False) -> Any:
+        steps = self._steps(send, request, is_outer, is_async=True)
+        return await (send(request) if steps is None else adrive(steps, _itself))
+
+    def _steps(self, send: Callable[[Any], Any], request: Any, is_outer: bool, *, is_async: bool) -> Steps[Any] | None:
+        """None for a request that is only passed on."""
+        scope = context.scope_for_calls()
+        if scope is None:
+            return None
+        if may_be_model_request(request.method, request.url.path):
+            # A streamed upload cannot be read without using it up.
+            body = b"".join(request.stream) if type(request.stream).__name__ == "ByteStream" else b""
+            model_request = None
+            with contained:
+                model_request = read_request(request.url.path, body)
+            if model_request is not None:
+                return self._model_request(send, request, scope, model_request, body, is_outer, is_async)
+        if scope.attempt.replay is not None and not is_outer:
+            detail = (
+                f"The code sent {request.method} to {request.url.host} outside any tool, and a replay uses no network."
+            )
+            raise scope.end_replay(ReplayEnds(detail))
+        return None if current_call() is None else _watched(send, request)
+
+    def _model_request(
+        self,
+        send: Callable[[Any], Any],
+        request: Any,
+        scope: Scope,
+        model_request: ModelRequest,
+        body: bytes,
+        is_outer: bool,
+        is_async: bool,
+    ) -> Steps[Any]:
+        if scope.attempt.needs_past:
+            yield Blocking(scope.attempt.load_past)
+        outer = _in_custom_transport.get()
+        resender = Resender(
+            scope, request.headers.get("user-agent", ""), is_own_transport=is_outer or outer is not None
+        )
+        sending = Sending(
+            model_request, request, body, outer.turn if outer else None, is_nested=current_call() is not None
+        )
+        while True:
+            if outer is not None and not outer.is_taken:
+                # The standard transport, called by one of the user's, goes on with the record that was begun there.
+                exchange, outer.is_taken, served = outer, True, None
+                request.extensions[EXCHANGE_KEY] = outer
+            else:
+                scope.check()
+                log = TurnLog(scope, sending, may_be_served=outer is None)
+                exchange, served = Exchange(scope, log, request, resender), log.served
+                exchange.is_taken = not is_outer
+            response = yield from self._exchange(send, request, exchange, served, is_outer, is_async)
+            if exchange.resend_after is None or (is_outer and exchange.is_taken):
+                return response
+            yield from backoff.wait(exchange.resend_after, scope)
+            sending = sending._replace(turn=exchange.turn, layer=resender.layer)
+
+    def _exchange(
+        self,
+        send: Callable[[Any], Any],
+        request: Any,
+        exchange: Exchange,
+        served: ServedRequest | None,
+        is_outer: bool,
+        is_async: bool,
+    ) -> Steps[Any]:
+        """The response; None if the request is to be sent again."""
+        before = _in_custom_transport.get()
+        _in_custom_transport.set(exchange if is_outer else before)
         try:
-            response = send(request)
+            response = self._from_tape(served, request) if served else (yield Call(functools.partial(send, request)))
         except BaseException as error:
             if is_outer and exchange.is_taken:
                 raise
-            exchange.raise_for(error)
-        if not (is_outer and exchange.is_taken) and exchange.responded(response):
-            body = response.stream = self._body(response.stream, exchange)
-            try:
-                body.read_refusal()
-            except BaseException:
-                body.close()
+            raised = exchange.conclude_error(error)
+            if exchange.resend_after is not None:
+                return None
+            if raised is error:
                 raise
+            raise raised from None
+        finally:
+            _in_custom_transport.set(before)
+        if is_outer and exchange.is_taken:
+            return response
+        if exchange.responded(response):
+            stream = response.stream = self._bodies[is_async](response.stream, exchange)
+            try:
+                if exchange.reads_ahead:
+                    yield Call(stream.read_ahead)
+            except BaseException:
+                yield Call(stream.aclose if is_async else stream.close)
+                raise
+            if exchange.resend_after is not None:
+                yield Call(stream.aclose if is_async else stream.close)
+        exchange.hand_over()
         return response
 
-    async def asend(self, send: Callable[[Any], Awaitable[Any]], request: Any, *, is_outer: bool = False) -> Any:
-        exchange = _begin(request, is_outer)
-        if exchange is None:
-            return await send(request)
-        try:
-            response = await send(request)
-        except BaseException as error:
-            if is_outer and exchange.is_taken:
-                raise
-            exchange.raise_for(error)
-        if not (is_outer and exchange.is_taken) and exchange.responded(response):
-            body = response.stream = self._async_body(response.stream, exchange)
-            try:
-                await body.read_refusal()
-            except BaseException:
-                await body.aclose()
-                raise
-        return response
+    def _from_tape(self, served: ServedRequest, request: Any) -> Any:
+        entry = served.entry
+        kind: Any = getattr(self._httpx, entry.error or "", None)
+        if not (isinstance(kind, type) and issubclass(kind, self._httpx.TransportError)):
+            kind = self._httpx.ReadError
+        error = kind("As in the recording.", request=request) if entry.error else None
+        if entry.status is None:
+            raise error or self._httpx.ReadError("The recorded request got no response.", request=request)
+        headers = dict(entry.headers)
+        if entry.status >= 400:
+            # The SDK retries as often as it did then, without the waits.
+            headers.update(
+                {"retry-after-ms": "1", "x-should-retry": "true"} if served.is_retried else {"x-should-retry": "false"}
+            )
+        return self._httpx.Response(entry.status, headers=headers, stream=self._taped_body(served.body, error))
 
 
 class CustomTransport:
@@ -74,99 +172,35 @@ class CustomTransport:
         return getattr(self._transport, name)
 
 
-def _begin(request: Any, is_outer: bool) -> Exchange | None:
-    scope = context.scope_for_calls()
-    if scope is None or not may_be_model_request(request.method, request.url.path):
-        return None
-    begun: Exchange | None = request.extensions.get(EXCHANGE_KEY)
-    if begun is not None and not begun.is_taken and not begun.is_over:
-        begun.is_taken = True
-        return begun
-    model_request = None
-    # A streamed upload cannot be read without using it up.
-    body = b"".join(request.stream) if type(request.stream).__name__ == "ByteStream" else b""
-    with contained:
-        model_request = read_request(request.url.path, body)
-    if model_request is None:
-        return None
-    scope.check()
-    with contained:
-        return Exchange(scope, model_request, request, body, is_taken=not is_outer)
-    return None
-
-
-class _Body:
-    def __init__(self, stream: Any, exchange: Exchange) -> None:
-        self._stream = stream
-        self._exchange = exchange
-        self._chunks: Iterator[bytes] | None = None
-
-    def read_refusal(self) -> None:
-        """SDKs close a refusal unread before they retry, so it is read now."""
-        exchange = self._exchange
-        if exchange.is_refusal:
-            self._chunks = iter(self._stream)
-            try:
-                while exchange.keep_refusal(next(self._chunks, None)):
-                    pass
-            except Exception as error:
-                exchange.refusal_broke(error)
+class _TapedBody:
+    def __init__(self, content: bytes, error: Exception | None) -> None:
+        self._content = content
+        self._error = error
 
     def __iter__(self) -> Iterator[bytes]:
-        exchange = self._exchange
-        try:
-            if exchange.is_refusal:
-                yield from exchange.kept_refusal()
-            for chunk in self._chunks or self._stream:
-                if passed := exchange.feed(chunk):
-                    yield passed
-                exchange.raise_if_stopped()
-            if passed := exchange.end_of_body():
-                yield passed
-            exchange.raise_if_stopped()
-        except BaseException as error:
-            exchange.raise_for(error)
-
-    def close(self) -> None:
-        self._exchange.closed()
-        self._stream.close()
-
-
-class _AsyncBody:
-    def __init__(self, stream: Any, exchange: Exchange) -> None:
-        self._stream = stream
-        self._exchange = exchange
-        self._chunks: AsyncIterator[bytes] | None = None
-
-    async def read_refusal(self) -> None:
-        exchange = self._exchange
-        if exchange.is_refusal:
-            self._chunks = aiter(self._stream)
-            try:
-                while exchange.keep_refusal(await anext(self._chunks, None)):
-                    pass
-            except Exception as error:
-                exchange.refusal_broke(error)
+        yield self._content
+        if self._error is not None:
+            raise self._error
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        exchange = self._exchange
-        chunks = self._chunks or aiter(self._stream)
-        try:
-            for chunk in exchange.kept_refusal():
-                yield chunk
-            async for chunk in chunks:
-                if passed := exchange.feed(chunk):
-                    yield passed
-                exchange.raise_if_stopped()
-            if passed := exchange.end_of_body():
-                yield passed
-            exchange.raise_if_stopped()
-        except BaseException as error:
-            exchange.raise_for(error)
-        finally:
-            if close := getattr(chunks, "aclose", None):
-                await close()
+        for chunk in self:
+            yield chunk
 
-    async def aclose(self) -> None:
-        self._exchange.closed()
-        await self._stream.aclose()
+
+def _watched(send: Callable[[Any], Any], request: Any) -> Steps[Any]:
+    """A tool's own request. If it goes unanswered, an error from the tool does not prove that nothing happened."""
+    call, is_uncertain = current_call(), True
+    try:
+        response = yield Call(functools.partial(send, request))
+        is_uncertain = response.status_code >= 500 and request.method not in ("GET", "HEAD")
+        return response
+    except BaseException as error:
+        is_uncertain = may_have_arrived(error)
+        raise
+    finally:
+        for enclosing in call.enclosing() if call and is_uncertain else ():
+            enclosing.had_unanswered_request = True
+
+
+def _itself(response: Any) -> Any:
+    return response

@@ -18,6 +18,10 @@ def kinds_of(error: BaseException) -> set[str]:
     return {base.__name__ for base in type(error).__mro__ if str(base.__module__).startswith("httpx")}
 
 
+def may_have_arrived(error: BaseException) -> bool:
+    return not kinds_of(error) & (_NEVER_SENT | _UNSENDABLE)
+
+
 def failure_before_response(error: BaseException) -> Failure | None:
     kinds, stage = kinds_of(error), Stage.PROVIDER_DISPATCH
     details: dict[str, Any] = {"error_type": type(error).__name__}

@@ -1,112 +1,231 @@
-"""Records one HTTP request of a turn as facts."""
+"""Records one HTTP request of a turn: its facts, its tape entry, and what it shows and proposes."""
 
+import functools
 import re
-from typing import Any
+import time
+from typing import Any, NamedTuple
 
 from lasthop._facts import facts as f
 from lasthop._facts.redaction import redact_text
-from lasthop._facts.vocabulary import Outcome, Stage
+from lasthop._facts.vocabulary import Layer, Outcome, Stage
 from lasthop._runtime import frameworks
+from lasthop._runtime.containment import contained
 from lasthop._runtime.scope import Scope
-from lasthop._runtime.tool_spec import declared_tools
-from lasthop._wire.reply import Reply
+from lasthop._runtime.tape.replay import ReplayEnds
+from lasthop._runtime.tape.resume import ServedRequest
+from lasthop._runtime.tape.taper import MAX_TAPED_BYTES, TapedQuestion
+from lasthop._runtime.tools import registry
+from lasthop._wire.reader import ReplyReader
+from lasthop._wire.reply import Call, Reply
 from lasthop._wire.request import Api, ModelRequest
 from lasthop._wire.values import name
 
 _REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id", "cf-ray")
+# No other header is taped, so no cookie or credential is.
+_TAPED_HEADERS = ("content-type", "retry-after", "retry-after-ms", "x-amzn-errortype", "cf-mitigated")
 _MAX_RETRIABLE = 256
 _TOOL_NAME = re.compile(r"[\w.:/-]{1,128}", re.ASCII)
 
 
-class TurnLog:
-    def __init__(self, scope: Scope, model_request: ModelRequest, request: Any, body: bytes) -> None:
-        self.status: int | None = None
-        self._scope = scope
-        self._request = model_request
-        self._body_hash = hash(body)
-        self._seq = scope.next_seq()
-        url = request.url
-        self._address = f"{url.scheme}://{url.host}/{url.path.split('/')[1]}"
-        self._turn = self._turn_retried(request.headers.get("x-stainless-retry-count"))
-        undeclared = any(not _is_declared(tool) for tool in model_request.tools)
-        model = model_request.model and redact_text(model_request.model)
-        scope.put(f.RequestSent(self._seq, scope.now(), self._turn, model_request.api, url.host, model, undeclared))
-        scope.attempt.saw_request(body)
+class Sending(NamedTuple):
+    model_request: ModelRequest
+    request: Any
+    body: bytes
+    turn: int | None
+    """Set if this is known to send a turn again."""
+    is_nested: bool
+    layer: Layer | None = None
 
-    def _turn_retried(self, retry_count: str | None) -> int:
-        """The turn that this request sends again, or a new one. The openai and anthropic SDKs say which it is."""
-        waiting = self._scope.retriable_turns
+
+class Ending(NamedTuple):
+    outcome: Outcome
+    failure: f.Failure | None = None
+    message: str = ""
+    unseen_calls: bool = False
+    error: str | None = None
+    """The name of the exception that cut it."""
+    was_resent: bool = False
+
+
+class TurnLog:
+    def __init__(self, scope: Scope, sending: Sending, *, may_be_served: bool) -> None:
+        """Raises Halt where a replay cannot go on."""
+        self.status: int | None = None
+        self.model_request = asked = sending.model_request
+        self._scope = scope
+        self._sending = sending
+        self._headers: dict[str, str] = {}
+        self._captured: bytearray | None = bytearray()
+        self._question: TapedQuestion | None = None
+        self._knows = None
+        self.served = self._from_tape() if may_be_served else None
+
+        self._seq = scope.next_seq()
+        url, retried = sending.request.url, self._turn_retried()
+        self._address = f"{url.scheme}://{url.host}/{url.path.split('/')[1]}"
+        self.turn, layer = retried or (self._seq, None)
+        undeclared = any(not _is_declared(tool) for tool in asked.tools)
+        model, is_served = asked.model and redact_text(asked.model), self.served is not None
+        scope.put(
+            f.RequestSent(self._seq, scope.now(), self.turn, asked.api, url.host, model, undeclared, layer, is_served)
+        )
+        scope.attempt.content.saw_request(sending.body)
+        with contained:
+            self._knows = scope.attempt.witness.turn_begins(sending.body)
+
+    def _from_tape(self) -> ServedRequest | None:
+        attempt, asked, body = self._scope.attempt, self.model_request, self._sending.body
+        replay, resume = attempt.replay, attempt.resume
+        if replay is None and resume is None:
+            return None
+        with contained:
+            self._question = attempt.taper.question(asked, body)
+        key = self._question.key if self._question else ""
+        if replay is None:
+            return resume.take_request(key) if resume else None
+        try:
+            served = replay.take_request(key, asked, body)
+            for tool in self._tools_called_in(served):
+                replay.check_interceptable(tool, registry.find(tool) is not None)
+        except ReplayEnds as end:
+            raise self._scope.end_replay(end) from None
+        return served
+
+    def _tools_called_in(self, served: ServedRequest) -> list[str]:
+        """In `guard` mode, a broken reply's calls never reach the caller."""
+        if (
+            served.entry.status is None
+            or served.entry.status >= 300
+            or (self._scope.guards and not served.entry.is_healthy)
+        ):
+            return []
+        reader = ReplyReader(self.model_request, served.entry.headers, len(served.body) * 4 + 1)
+        reader.feed(served.body)
+        reader.judge()
+        return [call.name for call in reader.reply.calls.values() if not _runs_no_code(call)]
+
+    def _turn_retried(self) -> tuple[int, Layer | None] | None:
+        """The turn that this request sends again. The openai and anthropic SDKs say whether there is one."""
+        sending, waiting = self._sending, self._scope.retriable_turns
+        is_first_try = sending.request.headers.get("x-stainless-retry-count") == "0"
         for entry in reversed(list(waiting)):
             body_hash, turn, was_redirected = entry
-            if body_hash == self._body_hash and (was_redirected or retry_count != "0"):
+            if turn == sending.turn or (
+                sending.turn is None and body_hash == hash(sending.body) and (was_redirected or not is_first_try)
+            ):
                 try:
                     waiting.remove(entry)
                 except ValueError:  # a parallel request took it
                     continue
-                return turn
-        return self._seq
+                return turn, None if was_redirected else sending.layer or Layer.TRANSPORT
+        return None if sending.turn is None else (sending.turn, sending.layer or Layer.TRANSPORT)
 
-    def responded(self, status: int, headers: Any) -> None:
-        self.status = status
+    def responded(self, status: int, headers: Any, reply: Reply | None) -> None:
+        scope, self.status = self._scope, status
+        self._headers = {header: headers[header][:200] for header in _TAPED_HEADERS if header in headers}
         request_id = next((name(headers[header]) for header in _REQUEST_ID_HEADERS if header in headers), None)
-        scope = self._scope
         scope.put(
             f.ResponseBegan(scope.next_seq(), scope.now(), self._seq, status, request_id and redact_text(request_id))
         )
+        scope.attempt.content.values.append(reply)
 
-    def ended(
-        self,
-        outcome: Outcome,
-        failure: f.Failure | None,
-        message: str,
-        reply: Reply | None,
-        *,
-        streamed: bool,
-        unseen_calls: bool,
-    ) -> f.Failure | None:
-        scope = self._scope
+    def capture(self, decoded: bytes) -> None:
+        if self._captured is not None:
+            self._captured += decoded
+            if len(self._captured) > MAX_TAPED_BYTES:
+                self._captured = None
+
+    def ended(self, ending: Ending, reply: Reply | None, *, streamed: bool) -> f.Failure | None:
+        scope, failure = self._scope, ending.failure
         fact = f.RequestEnded(
-            scope.next_seq(), scope.now(), self._seq, outcome, streamed=streamed, unseen_calls=unseen_calls
+            scope.next_seq(),
+            scope.now(),
+            self._seq,
+            ending.outcome,
+            failure,
+            streamed,
+            unseen_calls=ending.unseen_calls,
         )
         try:
             if reply is not None:
                 self._add_reply(fact, reply)
-            fact.failure = failure
-            fact.failure = failure and scope.first_seen(failure, fact.seq, message)
+            if failure is not None:
+                if reply is not None and reply.error is None:
+                    scope.attempt.content.values.append(self._captured)
+                fact.failure = scope.first_seen(failure, fact.seq, ending.message)
         finally:
             scope.put(fact)
-        if outcome is not Outcome.UNKNOWN:
-            scope.last_turn = (fact.failure, self.status) if fact.failure else None
+        if ending.outcome is not Outcome.UNKNOWN:
+            scope.turn_ended(fact.failure, self.status)
         is_redirect = self.status is not None and 300 <= self.status < 400
         if is_redirect or (failure and not streamed and failure.stage != Stage.RESPONSE_PARSE):
-            scope.retriable_turns.append((self._body_hash, self._turn, is_redirect))
+            scope.retriable_turns.append((hash(self._sending.body), self.turn, is_redirect))
             del scope.retriable_turns[:-_MAX_RETRIABLE]
+
+        healthy, served = reply if ending.outcome is Outcome.OK else None, self.served
+        witness = scope.attempt.witness
+        if known := witness.turn_ended(
+            self._knows, healthy, is_served=served is not None, is_stale=bool(served and served.is_stale)
+        ):
+            scope.put(known)
+        if scope.keeps_content:
+            self._tape(fact, ending._replace(was_resent=ending.was_resent or is_redirect), reply)
+        scope.save_if_short_lived()
         return fact.failure
 
+    def _tape(self, fact: f.RequestEnded, ending: Ending, reply: Reply | None) -> None:
+        scope, asked, known = self._scope, self.model_request, self._question
+        taper, captured, self._captured = scope.attempt.taper, self._captured, None
+        draft = taper.draft_request(
+            (lambda: known) if known else functools.partial(taper.question, asked, self._sending.body),
+            None if captured is None else bytes(captured),
+            reply,
+            run_id=scope.header.id,
+            seq=fact.seq,
+            at=fact.at,
+            nested=self._sending.is_nested,
+            api=asked.api.value,
+            model=asked.model,
+            turn=self.turn,
+            generated_at=self.served.entry.generated_at if self.served else time.time(),
+            status=self.status,
+            headers=self._headers,
+            error=ending.error,
+            is_healthy=ending.outcome is Outcome.OK,
+            was_resent=ending.was_resent,
+        )
+        scope.put(draft)
+
     def _add_reply(self, fact: f.RequestEnded, reply: Reply) -> None:
-        scope = self._scope
-        scope.attempt.values.append(["".join(reply.text), *(call.arguments for call in reply.calls.values())])
         fact.served_model = reply.model and redact_text(reply.model)
-        fact.unseen_calls = fact.unseen_calls or reply.reached_outside
-        if reply.usage != f.Usage():
+        fact.unseen_calls = fact.unseen_calls or (reply.reached_outside and self.served is None)
+        if reply.usage != f.Usage() and self.served is None:
             fact.usage = reply.usage
-            if self._request.api is not Api.OLLAMA:
-                fact.price_as, fact.price_at = fact.served_model or self._request.model, self._address
+            if self.model_request.api is not Api.OLLAMA:
+                fact.price_as, fact.price_at = fact.served_model or self.model_request.model, self._address
         if fact.outcome == Outcome.OK:
-            names = [
-                (call, call.name if _TOOL_NAME.fullmatch(call.name) else "unnamed") for call in reply.calls.values()
-            ]
-            fact.calls = tuple(
-                f.ProposedCall(redact_text(tool), tool in declared_tools, call.by_provider or _is_output_tool(tool))
-                for call, tool in names
-            )
-            scope.broken_calls.clear()
-            scope.proposed_calls.update(call.tool for call in fact.calls if call.declared)
+            fact.calls = tuple(self._proposed(call) for call in reply.calls.values())
+            self._scope.broken_calls.clear()
+
+    def _proposed(self, call: Call) -> f.ProposedCall:
+        """A name that the model made up is something that it said, and so content."""
+        offered, is_declared = self.model_request.tools, registry.find(call.name) is not None
+        is_built_in = call.arguments is None and call.parsed is None
+        is_real = _TOOL_NAME.fullmatch(call.name) and (
+            call.name in offered or not offered or is_declared or is_built_in
+        )
+        return f.ProposedCall(redact_text(call.name) if is_real else "unlisted", is_declared, _runs_no_code(call))
 
 
-def _is_output_tool(tool: str) -> bool:
-    return tool.startswith(frameworks.OUTPUT_TOOL_PREFIX) and tool not in declared_tools
+def _is_frameworks_own(tool: str) -> bool:
+    return (tool.startswith(frameworks.OUTPUT_TOOL_PREFIX) or tool in frameworks.handoff_tools) and registry.find(
+        tool
+    ) is None
+
+
+def _runs_no_code(call: Call) -> bool:
+    return call.by_provider or _is_frameworks_own(call.name)
 
 
 def _is_declared(tool: str) -> bool:
-    return tool in declared_tools or _is_output_tool(tool)
+    return registry.find(tool) is not None or _is_frameworks_own(tool)

@@ -45,7 +45,7 @@ class GeminiReply(Reply):
             function = fields(part["functionCall"])
             # A part without a name continues a call whose arguments are streamed.
             if function.get("name") or not self.calls:
-                self.call(len(self.calls), function.get("name"), function.get("id"))
+                self.call(len(self.calls), function.get("name"), function.get("id")).parsed = function.get("args")
             self.call_is_actionable = True
         elif not part.get("thought"):
             self.add_text(part.get("text"))

@@ -53,6 +53,7 @@ class ChatReply(Reply):
             return
         if text(message.get("refusal")):
             self.bad_ending = Cause.REFUSED
+            self.add_text(message["refusal"])
         if message.get("images") or any(fields(message.get("audio")).values()):
             self.has_content = True
         calls = objects(message.get("tool_calls"))

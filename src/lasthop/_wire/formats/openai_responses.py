@@ -23,6 +23,7 @@ class ResponsesReply(Reply):
 
     def read_body(self, body: Json) -> None:
         self.set_model(body.get("model"))
+        self.response_id = text(body.get("id"))
         self._read_usage(fields(body.get("usage")))
         output = objects(body.get("output"))
         # The closing event restates the calls, and is what frameworks act on. Some servers leave its output empty.
@@ -38,7 +39,7 @@ class ResponsesReply(Reply):
         elif status in ("incomplete", "cancelled"):
             self.finish(fields(body.get("incomplete_details")).get("reason") or status)
             self.bad_ending = self.bad_ending or Cause.STREAM_INTERRUPTED
-        self.finished = True
+        self.finished = self.ended or "output" in body
 
     def read_event(self, event: Json) -> None:
         kind = text(event.get("type"))

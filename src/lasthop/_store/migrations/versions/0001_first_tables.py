@@ -11,6 +11,16 @@ down_revision = None
 
 def upgrade(op: Operations) -> None:
     op.create_table(
+        "lasthop_blobs",
+        sa.Column("conversation", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("is_compressed", sa.Boolean(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("conversation", "digest"),
+    )
+    op.create_index("lasthop_blobs_by_expiry", "lasthop_blobs", ["expires_at"])
+    op.create_table(
         "lasthop_cancellations",
         sa.Column("session", sa.Text(), nullable=False),
         sa.Column("at", sa.Double(), nullable=False),
@@ -38,17 +48,22 @@ def upgrade(op: Operations) -> None:
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("task_key", sa.Text(), nullable=False),
         sa.Column("run_id", sa.Text(), nullable=False),
-        sa.Column("root_id", sa.Text(), nullable=False),
-        sa.Column("parent_id", sa.Text()),
-        sa.Column("tool", sa.Text(), nullable=False),
-        sa.Column("key", sa.Text(), nullable=False),
-        sa.Column("arguments_digest", sa.Text(), nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("started_at", sa.Double(), nullable=False),
-        sa.Column("ended_at", sa.Double()),
+        sa.Column("holds_session", sa.Text()),
+        sa.Column("body", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
+        sqlite_with_rowid=False,
     )
-    op.create_index("lasthop_effects_by_task", "lasthop_effects", ["task_key", "key"])
+    op.create_index(
+        "lasthop_effects_by_held_session",
+        "lasthop_effects",
+        ["holds_session"],
+        sqlite_where=sa.text("holds_session IS NOT NULL"),
+        postgresql_where=sa.text("holds_session IS NOT NULL"),
+    )
+    op.create_index("lasthop_effects_by_task", "lasthop_effects", ["task_key", "revision"])
     op.create_table(
         "lasthop_facts",
         sa.Column("run_id", sa.Text(), nullable=False),
@@ -56,6 +71,14 @@ def upgrade(op: Operations) -> None:
         sa.Column("correlation_id", sa.Text(), nullable=False),
         sa.Column("body", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("run_id", "seq"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "lasthop_knowledge",
+        sa.Column("task_key", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("task_key", "id"),
         sqlite_with_rowid=False,
     )
     op.create_table(
@@ -70,6 +93,7 @@ def upgrade(op: Operations) -> None:
         sa.Column("run_id", sa.Text(), nullable=False),
         sa.Column("seq", sa.BigInteger(), nullable=False),
         sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("shareable", sa.Text(), nullable=False),
         sa.Column("expires_at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("run_id", "seq"),
     )
@@ -89,6 +113,7 @@ def upgrade(op: Operations) -> None:
         sa.Column("opened_at", sa.Double(), nullable=False),
         sa.Column("heartbeat_at", sa.Double(), nullable=False),
         sa.Column("lost_after", sa.Double(), nullable=False),
+        sa.Column("forgotten_at", sa.Double()),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("blocker", sa.Text()),
         sa.Column("cause", sa.Text()),
@@ -115,5 +140,26 @@ def upgrade(op: Operations) -> None:
         sqlite_with_rowid=False,
     )
     op.create_index("lasthop_tags_by_value", "lasthop_tags", ["name", "value"])
+    op.create_table(
+        "lasthop_tape",
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("seq", sa.BigInteger(), nullable=False),
+        sa.Column("is_whole", sa.Boolean(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("run_id", "seq"),
+        sqlite_with_rowid=False,
+    )
+    op.create_index("lasthop_tape_by_expiry", "lasthop_tape", ["expires_at"])
+    op.create_table(
+        "lasthop_tape_reads",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("reader", sa.Text(), nullable=False),
+        sa.Column("purpose", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("lasthop_tape_reads_by_run", "lasthop_tape_reads", ["run_id"])
     settings = sa.table("lasthop_settings", sa.column("name"), sa.column("value"))
     op.execute(settings.insert().values(name="secret", value=secrets.token_hex(32)))

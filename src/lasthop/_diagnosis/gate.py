@@ -1,0 +1,170 @@
+"""The write gate's decision. Within a task no write is repeated by itself, and a correct agent is never halted."""
+
+from collections.abc import Collection, Mapping, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from lasthop._facts.effects import Effect
+from lasthop._facts.vocabulary import Cause, EffectStatus
+
+KEY_LIFE_S = 86400
+"""How long outside services commonly remember an idempotency key."""
+
+_DONE, _IN_FLIGHT, _IN_DOUBT = EffectStatus.DONE, EffectStatus.IN_FLIGHT, EffectStatus.IN_DOUBT
+_MAY_HAVE_HAPPENED = (_DONE, _IN_FLIGHT, _IN_DOUBT)
+
+
+class Knowledge:
+    """The writes that one attempt demonstrably knows of."""
+
+    def __init__(self) -> None:
+        self.accounted: dict[str, None] = {}
+        """In the order of learning."""
+        self.had: dict[str, int] = {}
+        """For each result that the attempt has had, how many it had had by then."""
+        self.results = 0
+
+    def account_for(self, effect_id: str) -> None:
+        self.accounted[effect_id] = None
+
+    def got_result(self, effect_id: str) -> None:
+        self.account_for(effect_id)
+        if effect_id not in self.had:
+            self.results += 1
+            self.had[effect_id] = self.results
+
+
+class Ask(NamedTuple):
+    root_id: str
+    key: str
+    arguments_digest: str
+    now: float
+    repeatable: bool = False
+    accepts_key: bool = False
+    enclosing: Collection[str] = ()
+    """The writes inside which this one is called."""
+    same_turn: Collection[str] = ()
+    """The marks of the calls that the same turn proposes."""
+
+
+class Action(Enum):
+    RUN = auto()
+    REDRIVE = auto()
+    SERVE = auto()
+    HALT = auto()
+
+
+class Decision(NamedTuple):
+    action: Action
+    effect: Effect | None = None
+    """The effect to serve or drive again, or the allowance that a run uses up."""
+    cause: Cause | None = None
+    obstacles: Sequence[Effect] = ()
+    occurrence: int = 1
+    earlier_tries: Collection[str] = ()
+
+
+def decide(
+    ask: Ask, effects: Mapping[str, Effect], knowledge: Knowledge, session_doubts: Sequence[Effect] = ()
+) -> Decision:
+    """`effects` is the task's ledger as it reads now, oldest first."""
+    of_key = [effect for effect in effects.values() if effect.key == ask.key]
+    same = [effect for effect in of_key if effect.status in _MAY_HAVE_HAPPENED]
+    occurrence = max((effect.occurrence for effect in same), default=0) + 1
+    same = [effect for effect in same if effect.id not in ask.enclosing]
+    if ask.repeatable:
+        # Each call takes the first occurrence that its attempt does not know of, or else makes the next.
+        same = [effect for effect in same if not _is_known(effect, ask, effects, knowledge)][:1]
+
+    decision = _same_key(ask, same, knowledge) if same else _new_write(ask, effects, knowledge, of_key, session_doubts)
+    decision = decision._replace(occurrence=occurrence, earlier_tries=[effect.id for effect in of_key])
+    return unless_allowed(decision, ask, effects)
+
+
+def unless_allowed(decision: Decision, ask: Ask, effects: Mapping[str, Effect]) -> Decision:
+    """A person's permission turns one halt of this very call, in a later attempt, into a run."""
+    if decision.action is Action.HALT and decision.cause is not Cause.EFFECT_IN_FLIGHT:
+        for refused in effects.values():
+            is_open = refused.decision == "allowed" and not refused.allowance_used and refused.root_id != ask.root_id
+            if is_open and (refused.key, refused.arguments_digest) == (ask.key, ask.arguments_digest):
+                return decision._replace(action=Action.RUN, effect=refused, cause=None)
+    return decision
+
+
+def _halt(cause: Cause, obstacles: Sequence[Effect]) -> Decision:
+    return Decision(Action.HALT, cause=cause, obstacles=obstacles)
+
+
+def _same_key(ask: Ask, same: list[Effect], knowledge: Knowledge) -> Decision:
+    # Only an allowed repeat gives a key several effects. A retry meets them in their order.
+    matching = [effect for effect in same if effect.arguments_digest == ask.arguments_digest]
+    effect = next((each for each in matching if each.id not in knowledge.had), (matching or same)[-1])
+    if effect.status == _IN_FLIGHT:
+        return _halt(Cause.EFFECT_IN_FLIGHT, [effect])
+    if effect.status == _IN_DOUBT:
+        if matching and ask.accepts_key and ask.now - effect.started_at < KEY_LIFE_S:
+            return Decision(Action.REDRIVE, effect, obstacles=[effect])
+        return _halt(Cause.EFFECT_IN_DOUBT, [effect])
+    if not matching:
+        return _halt(Cause.KEY_CONFLICT, [effect])
+    if knowledge.had.get(effect.id, knowledge.results) < knowledge.results:
+        return _halt(Cause.REPEATED_WRITE, [effect])
+    if effect.content is None or effect.content.expires_at <= ask.now:
+        return _halt(Cause.RESULT_UNAVAILABLE, [effect])
+    return Decision(Action.SERVE, effect)
+
+
+def _new_write(
+    ask: Ask,
+    effects: Mapping[str, Effect],
+    knowledge: Knowledge,
+    of_key: list[Effect],
+    session_doubts: Sequence[Effect],
+) -> Decision:
+    unknown = [
+        effect for effect in effects.values() if effect.id not in knowledge.accounted or effect.status == _IN_DOUBT
+    ]
+    if doubts := [*(effect for effect in unknown if effect.status == _IN_DOUBT), *session_doubts]:
+        return _halt(Cause.EFFECT_IN_DOUBT, doubts)
+    # A write that runs again meets the writes nested in its earlier tries by itself.
+    earlier_tries = {effect.id for effect in of_key if effect.status == EffectStatus.FAILED}
+    unaccounted = [
+        effect
+        for effect in unknown
+        if effect.status in (_DONE, _IN_FLIGHT)
+        and not _is_known(effect, ask, effects, knowledge)
+        and not any(each.id in earlier_tries or _is_proposed(each, ask) for each in _with_enclosing(effect, effects))
+    ]
+    return _halt(Cause.RETRY_DIVERGED, unaccounted) if unaccounted else Decision(Action.RUN)
+
+
+def _is_proposed(effect: Effect, ask: Ask) -> bool:
+    return any(mark in ask.same_turn for mark in (effect.arguments_digest, *effect.marks))
+
+
+def _is_known(effect: Effect, ask: Ask, effects: Mapping[str, Effect], knowledge: Knowledge) -> bool:
+    if effect.status == _IN_DOUBT:
+        return False
+    if effect.root_id == ask.root_id and effect.status == _IN_FLIGHT:
+        return True
+    return any(
+        each.id in knowledge.accounted or (each.root_id == ask.root_id and each.delivered)
+        for each in _with_enclosing(effect, effects)
+    )
+
+
+def _with_enclosing(effect: Effect, effects: Mapping[str, Effect]) -> list[Effect]:
+    chain = [effect]
+    while (outer := effects.get(chain[-1].parent_id or "")) is not None:
+        chain.append(outer)
+    return chain
+
+
+def nested_in(outer_ids: Collection[str], effects: Mapping[str, Effect]) -> list[str]:
+    if not outer_ids:
+        return []
+    return [
+        effect.id
+        for effect in effects.values()
+        if effect.parent_id and any(outer.id in outer_ids for outer in _with_enclosing(effect, effects)[1:])
+    ]

@@ -1,0 +1,151 @@
+"""Tells a failure that a tool returned from data. When in doubt it is data: a false alarm breaks a working agent."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from lasthop._facts.redaction import redact_text
+from lasthop._wire.values import amount, parse
+
+MAX_REASON_LENGTH = 200
+_MAX_ERROR_TEXT = 50_000
+
+TRANSIENT_CODES = frozenset({"rate_limited", "timeout", "unavailable"})
+UNCERTAIN_CODES = frozenset({"timeout", "unavailable", "crashed", "invalid_result"})
+"""After one of these a write may have happened."""
+
+# An object with other keys beside `error` is a row about an error, such as a job or a log entry.
+_ENVELOPE = frozenset(
+    re.findall(
+        r"\w+",
+        """error errors message msg detail details description reason hint code type status statuscode httpstatus
+        success ok requestid traceid retryafter retryable errorcode errortype errormessage errordescription
+        traceback exception body""",
+    )
+)
+_PAYLOADS = frozenset({"data", "result", "results", "items", "rows"})
+_ERROR_OPENING = re.compile(
+    r"(?:(?i:error|exception|fatal)(?: \(?(?:code:? )?\d{3}\)?)?|[\w.]*[a-z](?:Error|Exception)"
+    r"|HTTPError|OSError|IOError) ?[:-]\s"
+    r"|Error (?:executing|calling|running|while) |An (?:unexpected )?error occurred|(?:HTTP |Error )[45]\d\d\b"
+)
+_GATEWAY_WORDS = r"bad gateway|service (?:temporarily )?unavailable|gateway time-?out|internal server error"
+_GATEWAY_TEXT = re.compile(
+    rf"(?:http(?:/[\d.]+)? |error )?(?:5\d\d\W{{0,3}})?(?:{_GATEWAY_WORDS})\W?|(?:\S+ \| )?(?:error )?5\d\d: .{{1,50}}"
+    r"|upstream connect error.{0,200}",
+    re.IGNORECASE,
+)
+_HEADING = re.compile(r"<(?:title|h1)[^>]{0,100}>\s*([^<]{0,200}?)\s*</", re.IGNORECASE)
+# A bare 500 may be an amount, so a status needs a word beside it that says so.
+_CODES = {
+    "crashed": r"traceback \(most recent|an error occurred while running the tool|error executing tool \S+$",
+    "timeout": r"timed[ -]out|time-?out(?! (?:must|should|is|of|value|param))|deadline exceeded"
+    r"|no (?:response|answer)\b",
+    "unavailable": rf"{_GATEWAY_WORDS}|(?:http|status|code|returned|responded with|upstream)\D{{0,8}}5\d\d\b|\b5xx\b"
+    r"|^(?:error\W{0,3})?5\d\d(?:$|\W\W| -)|(?:server|internal|upstream|network|unknown|unexpected) (?:error|failure)"
+    r"|connection ?(?:was )?(?:reset|closed|aborted|error|lost|refused|failed)|broken pipe"
+    r"|disconnected|<html|econnreset"
+    r"|temporarily unavailable|(?:server|service|backend|upstream|database) (?:is )?(?:down|unavailable|unreachable)",
+    "rate_limited": r"rate[ _-]?limit|too many requests|throttl|(?:http|status|code)\D{0,8}429\b",
+    "denied": r"unauthori[sz]ed|forbidden|(?:permission|access) denied|(?:http|status|code)\D{0,8}40[13]\b",
+    "not_found": r"not[ _]found|no such |does ?no?t exist|(?:http|status|code)\D{0,8}404\b",
+}
+_CODE_PATTERNS = {code: re.compile(pattern) for code, pattern in _CODES.items()}
+
+
+class ReturnedFailure(NamedTuple):
+    code: str
+    reason: str = ""
+    """Short and redacted. Only a refusal has one: any other text is an upstream's body."""
+    retry_after_s: float | None = None
+
+
+def failure_in(result: object, *, is_write: bool) -> ReturnedFailure | None:
+    if isinstance(result, str):
+        return _in_text(result.lstrip(), is_write) if len(result) < _MAX_ERROR_TEXT else None
+    if isinstance(result, Mapping):
+        if result.get("isError") is True or result.get("is_error") is True:
+            return classify_text(mcp_text(result.get("content")))
+        return _in_object(result, is_write) if len(result) <= 10 else None
+    if isinstance(result, BaseException):
+        return ReturnedFailure("crashed")
+    return None
+
+
+def mcp_text(content: Any) -> str:
+    if not isinstance(content, list):
+        return content if isinstance(content, str) else ""
+    texts = (block.get("text") if isinstance(block, Mapping) else getattr(block, "text", block) for block in content)
+    return "\n".join(text for text in texts if isinstance(text, str))
+
+
+def classify_text(text: str, hints: str = "") -> ReturnedFailure:
+    """The failure that an error's text describes. `hints` are its other fields, which the model is not shown."""
+    words = text[:4000].strip().lower()
+    code = next((code for code, kind in _CODE_PATTERNS.items() if kind.search(words) or kind.search(hints)), "refused")
+    if code in UNCERTAIN_CODES or code == "rate_limited":
+        return ReturnedFailure(code)
+    # What follows the first line, or opens a document, is a quoted body.
+    reason = re.split(r"\n|<[!a-zA-Z]|\{[\"']", redact_text(text[:4000].strip()), maxsplit=1)[0]
+    return ReturnedFailure(code, re.sub(r"(?i)^error:\s*", "", reason).strip()[:MAX_REASON_LENGTH])
+
+
+def _in_text(text: str, is_write: bool) -> ReturnedFailure | None:
+    if text.startswith("{"):
+        document = parse(text)
+        return failure_in(document, is_write=is_write) if isinstance(document, dict) else None
+    if text.startswith("<"):
+        heading = _HEADING.search(text)
+        return ReturnedFailure("unavailable") if heading and _GATEWAY_TEXT.fullmatch(heading[1]) else None
+    if text.startswith("Traceback (most recent call last)"):
+        return ReturnedFailure("crashed")
+    if len(text) < 300 and _GATEWAY_TEXT.fullmatch(text.rstrip()) and not re.match(r"5\d\d: ", text):
+        return ReturnedFailure("unavailable")
+    # A read may return a log whose first line happens to be an error.
+    is_log = not is_write and text.count("\n") > 2 and "Traceback (most" not in text and "<html" not in text.lower()
+    return classify_text(text) if _ERROR_OPENING.match(text) and not is_log else None
+
+
+def _in_object(result: Mapping[Any, Any], is_write: bool) -> ReturnedFailure | None:
+    fields = {re.sub(r"[_-]", "", str(key).lower()): value for key, value in result.items()}
+    error, status = fields.get("error") or fields.get("errormessage"), fields.get("statuscode") or fields.get("status")
+    has_error = isinstance(error, str | Mapping) or error is True
+    says_failed = fields.get("ok") is False or fields.get("success") is False
+    is_envelope = all(key in _ENVELOPE or (key in _PAYLOADS and not value) for key, value in fields.items())
+    has_bad_status = (type(status) is int and 400 <= status < 600) or status == "error"
+    if is_write:
+        # A write that reports an error has failed, unless it also returns what it made, such as a logged incident.
+        has_id = any(key.endswith("id") and key not in _ENVELOPE and value for key, value in fields.items())
+        says_failed = says_failed or (is_envelope and status in ("failed", "failure", "rejected"))
+        is_failure = says_failed or (
+            not has_id and (has_error or (is_envelope and (has_bad_status or bool(fields.get("errors")))))
+        )
+    else:
+        has_errors_for_data = bool(fields.get("errors")) and ("data" in fields or says_failed)
+        is_failure = is_envelope and (has_error or has_errors_for_data or (has_bad_status and len(fields) > 1))
+    if not is_failure:
+        return None
+    inner = error if isinstance(error, Mapping) else {}
+    errors = fields.get("errors")
+    first = errors[0] if isinstance(errors, list) and errors else None
+    texts: tuple[Any, ...] = (
+        inner.get("message"),
+        fields.get("message"),
+        error,
+        fields.get("detail"),
+        fields.get("reason"),
+        first,
+    )
+    texts += (first.get("message"),) if isinstance(first, Mapping) else ()
+    codes = (
+        status,
+        error,
+        *(holder.get(key) for holder in (fields, inner) for key in ("code", "type", "status", "body")),
+    )
+    hints = " ".join(
+        f"status {code}" if type(code) is int else str(code)[:500] for code in codes if type(code) in (int, str)
+    )
+    failure = classify_text(
+        next((text for text in texts if isinstance(text, str)), ""), hints.lower().replace("_", " ")
+    )
+    return failure._replace(retry_after_s=amount(fields.get("retryafter")))

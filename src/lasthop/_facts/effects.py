@@ -1,0 +1,84 @@
+"""The ledger's records. Keys, digests and marks in them are keyed with the store's secret."""
+
+from msgspec import Struct
+
+from lasthop._facts.vocabulary import EffectStatus
+
+UNSETTLED = (EffectStatus.IN_FLIGHT.value, EffectStatus.IN_DOUBT.value)
+
+
+class EffectContent(Struct, frozen=True):
+    """Redacted, kept apart, and expiring."""
+
+    summary: str | None
+    arguments: bytes
+    expires_at: float
+    result: bytes | None = None
+
+
+class Effect(Struct, frozen=True, omit_defaults=True):
+    """One call of a write tool."""
+
+    id: str
+    task_key: str
+    run_id: str
+    root_id: str
+    """The attempt that made it, or drove it last."""
+    tool: str
+    key: str
+    arguments_digest: str
+    status: str
+    started_at: float
+    driven_at: float
+    occurrence: int = 1
+    repeatable: bool = False
+    parent_id: str | None = None
+    """The write that this one is nested in."""
+    holds_session: str | None = None
+    """The session whose later tasks its doubt holds."""
+    marks: tuple[str, ...] = ()
+    """They identify the model's call that asked for it."""
+    process: str = ""
+    """The process that runs it. Empty once two may be running it."""
+    drives: int = 1
+    has_ended: bool = False
+    """The call has returned or raised."""
+    delivered: bool = False
+    """Its caller got its result."""
+    refusal: str | None = None
+    """The cause with which the gate refused it."""
+    decision: str | None = None
+    """`happened`, `not_happened` or `allowed`."""
+    decided_by: str | None = None
+    decided_at: float | None = None
+    allowance_used: bool = False
+    contradicted: bool = False
+    """Its own late result differed from the decision."""
+    content: EffectContent | None = None
+
+    @property
+    def label(self) -> str:
+        return (self.content and self.content.summary) or self.tool
+
+
+class Settlement(Struct, frozen=True, omit_defaults=True):
+    """How one drive of a write ended, in its caller's own word."""
+
+    effect_id: str
+    task_key: str
+    drive: int
+    status: str
+    result: bytes | None = None
+    delivered: bool = False
+
+
+class TurnKnowledge(Struct, frozen=True):
+    """What an attempt had accounted for when it sent a turn: this `learned`, and that of its earlier turns."""
+
+    task_key: str
+    root_id: str
+    id: str
+    at: float
+    learned: tuple[str, ...]
+    marks: tuple[str, ...]
+    """They identify the turn's response and calls."""

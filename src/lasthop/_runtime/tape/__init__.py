@@ -1,0 +1,1 @@
+"""The tape: recording it, resuming from it and replaying it."""

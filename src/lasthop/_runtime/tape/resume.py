@@ -1,0 +1,79 @@
+"""Serves a retry the turns and tool results that led to the task's last write, so that it takes the same path."""
+
+import time
+from collections import defaultdict, deque
+from contextlib import suppress
+from typing import NamedTuple
+
+from lasthop._facts.records import Past
+from lasthop._facts.tape import AnyEntry, TapedCall, TapedRequest
+from lasthop._facts.vocabulary import EffectStatus
+
+
+class ServedRequest(NamedTuple):
+    entry: TapedRequest
+    body: bytes
+    is_stale: bool = False
+    is_retried: bool = False
+    """In the recording, the client sent this request again."""
+
+
+class ServedCall(NamedTuple):
+    entry: TapedCall
+    body: bytes
+
+
+class Resume:
+    def __init__(self, past: Past, stale_after: float) -> None:
+        assert past.tape is not None
+        self.is_live = False
+        """A turn has gone to the provider. Plain code's calls may then depend on what it said."""
+        self._blobs = past.tape.blobs
+        self._stale_after = stale_after
+        self._ran = {entry.key for entry in past.tape.entries}
+        self._writes = {effect.id for effect in past.effects if effect.status == EffectStatus.DONE}
+        before = [entry for entry in past.tape.entries if entry.at <= past.last_write_at]
+        last_turn_at = {
+            entry.run_id: entry.at for entry in before if isinstance(entry, TapedRequest) and entry.is_healthy
+        }
+        self._waiting: dict[str, deque[AnyEntry]] = defaultdict(deque)
+        for entry in before:
+            if entry.body in self._blobs and not entry.redacted and _is_servable(entry, last_turn_at, past):
+                self._waiting[entry.key].append(entry)
+
+    def take_request(self, key: str) -> ServedRequest | None:
+        entry = self._take(key)
+        if not isinstance(entry, TapedRequest):
+            self.is_live = True
+            return None
+        return ServedRequest(entry, self._blobs[entry.body or ""], time.time() - entry.generated_at > self._stale_after)
+
+    def take_call(self, key: str, *, is_from_served_turn: bool, accounted: dict[str, None]) -> ServedCall | None:
+        """A call from plain code is served only what plain code got, and only on the way to the last write."""
+        waiting = self._waiting.get(key)
+        if not waiting or getattr(waiting[0], "proposed", None) != is_from_served_turn:
+            return None
+        if not is_from_served_turn and (self.is_live or (self._writes and self._writes <= accounted.keys())):
+            return None
+        entry = self._take(key)
+        return ServedCall(entry, self._blobs[entry.body or ""]) if isinstance(entry, TapedCall) else None
+
+    def has_run(self, key: str) -> bool:
+        return key in self._ran
+
+    def _take(self, key: str) -> AnyEntry | None:
+        with suppress(IndexError):
+            return self._waiting.get(key, deque()).popleft()
+        return None
+
+
+def _is_servable(entry: AnyEntry, last_turn_at: dict[str, float], past: Past) -> bool:
+    if isinstance(entry, TapedRequest):
+        return entry.is_healthy
+    # A write that may have happened is the ledger's to answer.
+    if entry.interrupted or (entry.is_write and entry.effect_status != EffectStatus.FAILED):
+        return False
+    if not entry.failed:
+        return True
+    # A failure is served only if the run went on from it. One that ended the run would end every retry too.
+    return entry.at < last_turn_at.get(entry.run_id, 0) if entry.proposed else not past.ended_by_a_tool

@@ -1,0 +1,186 @@
+"""Turns an attempt's requests and calls into tape. The caller only leaves a draft; sealing it is background work."""
+
+import functools
+import hashlib
+import json
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import msgspec
+
+from lasthop._facts.records import RunHeader
+from lasthop._facts.redaction import redact, redact_text
+from lasthop._facts.tape import LINK_SEPARATOR, AnyEntry, TapedCall, TapedRequest, TapePiece
+from lasthop._runtime.plain import call_digest
+from lasthop._runtime.settings import DAY_S
+from lasthop._wire.conversation import comparable, is_system, split_request
+from lasthop._wire.reply import Reply
+from lasthop._wire.request import ModelRequest
+from lasthop._wire.values import NOT_JSON, TooComplex, parse
+
+MAX_TAPED_BYTES = 8 * 1024 * 1024
+UNSTORABLE = object()
+
+
+class TapedQuestion(NamedTuple):
+    """A request as the tape holds it."""
+
+    key: str
+    head: str
+    messages: str | None
+    system: str | None
+    blobs: dict[str, bytes]
+
+
+class Draft:
+    def __init__(self, taper: "Taper", seal: Callable[[], tuple[AnyEntry, dict[str, bytes]]]) -> None:
+        self._taper = taper
+        self._seal: Callable[[], tuple[AnyEntry, dict[str, bytes]]] | None = seal
+        self._piece: TapePiece | None = None
+
+    def piece(self) -> TapePiece | None:
+        """None if sealing has failed before."""
+        taper = self._taper
+        with taper.lock:
+            seal, self._seal = self._seal, None
+            if seal is not None:
+                self._piece = TapePiece(*seal(), taper.conversation, time.time() + taper.life_s)
+            return self._piece
+
+    def stored(self) -> None:
+        self._taper.unsaved.pop(self, None)
+
+
+class Taper:
+    def __init__(self, root: RunHeader) -> None:
+        self.conversation = root.conversation
+        self.life_s = root.tape_days * DAY_S
+        self.lock = threading.RLock()
+        self.unsaved: dict[Draft, None] = {}
+        """Drafts that the next intent must make durable."""
+        self._can_resume = root.task is not None
+        self._messages: dict[bytes, tuple[str, bool]] = {}
+        self._sent: set[str] = set()
+        self._resend_at = time.monotonic() + self.life_s / 10
+
+    def reset_after_fork(self) -> None:
+        self.lock = threading.RLock()
+
+    def question(self, request: ModelRequest, body: bytes) -> TapedQuestion:
+        """Its key ignores system messages, the model and sampling parameters."""
+        with self.lock:
+            if time.monotonic() > self._resend_at:
+                # A long run's early messages would otherwise expire under its later turns.
+                self._messages, self._sent, self._resend_at = {}, set(), time.monotonic() + self.life_s / 10
+            blobs: dict[str, bytes] = {}
+            conversation = split_request(body)
+            chain, system = None, None
+            parts = [(self._message(raw, blobs)[0], True) for raw in conversation.system]
+            for digest, is_instruction in parts + [self._message(raw, blobs) for raw in conversation.messages]:
+                if is_instruction:
+                    system = self._blob((system or "").encode() + LINK_SEPARATOR + digest.encode(), blobs)
+                else:
+                    chain = self._blob((chain or "").encode() + LINK_SEPARATOR + digest.encode(), blobs)
+            head = self._blob(canonical(head_of(request, conversation.continues)), blobs)
+            return TapedQuestion(_digest(f"{head} {chain}".encode()), head, chain, system, blobs)
+
+    def draft_request(
+        self, question: Callable[[], TapedQuestion], body: bytes | None, reply: Reply | None, **fields: Any
+    ) -> Draft:
+        def seal() -> tuple[AnyEntry, dict[str, bytes]]:
+            asked = question()
+            kept, blobs = None if body is None else _without_secrets(body, reply), dict(asked.blobs)
+            digest = None if kept is None else self._blob(kept, blobs)
+            place: dict[str, Any] = {
+                "key": asked.key,
+                "head": asked.head,
+                "messages": asked.messages,
+                "system": asked.system,
+            }
+            return TapedRequest(**place, body=digest, redacted=kept != body, **fields), blobs
+
+        return self._draft(seal)
+
+    def draft_call(self, tool: str, arguments: Any, frozen: Any, *, is_final: bool, **fields: Any) -> Draft:
+        def seal() -> tuple[AnyEntry, dict[str, bytes]]:
+            blobs: dict[str, bytes] = {}
+            kept = UNSTORABLE if frozen is UNSTORABLE else redact(frozen)
+            content = None if kept is UNSTORABLE else msgspec.json.encode(kept)
+            entry = TapedCall(
+                key=call_key(tool, arguments) if is_final else "",
+                tool=tool,
+                arguments=self._blob(canonical(redact(arguments)), blobs),
+                body=None if content is None or len(content) > MAX_TAPED_BYTES else self._blob(content, blobs),
+                redacted=kept != frozen,
+                **fields,
+            )
+            return entry, blobs
+
+        return self._draft(seal)
+
+    def _draft(self, seal: Callable[[], tuple[AnyEntry, dict[str, bytes]]]) -> Draft:
+        draft = Draft(self, seal)
+        if self._can_resume:
+            self.unsaved[draft] = None
+        return draft
+
+    def _message(self, raw: bytes, blobs: dict[str, bytes]) -> tuple[str, bool]:
+        fingerprint = hashlib.blake2b(raw, digest_size=16).digest()
+        if fingerprint not in self._messages:
+            message = taped_message(raw)
+            self._messages[fingerprint] = (self._blob(canonical(message), blobs), is_system(message))
+        return self._messages[fingerprint]
+
+    def _blob(self, content: bytes, blobs: dict[str, bytes]) -> str:
+        digest = _digest(content)
+        if digest not in self._sent:
+            self._sent.add(digest)
+            blobs[digest] = content
+        return digest
+
+
+def call_key(tool: str, arguments: Any) -> str:
+    return call_digest(tool, redact(arguments))
+
+
+def head_of(request: ModelRequest, continues: dict[str, Any]) -> dict[str, Any]:
+    return {"api": request.api.value, "stream": request.streamed, "tools": sorted(request.tools), **redact(continues)}
+
+
+def taped_message(raw: bytes) -> Any:
+    try:
+        message = parse(raw)
+        return redact_text(raw.decode(errors="replace")) if message is NOT_JSON else redact(comparable(message))
+    except (TooComplex, RecursionError):
+        return {"too_complex_to_keep": _digest(raw)}
+
+
+def canonical(value: Any) -> bytes:
+    return json.dumps(value, sort_keys=True, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.blake2b(content, digest_size=16).hexdigest()
+
+
+def _without_secrets(body: bytes, reply: Reply | None) -> bytes | None:
+    """None if a stream spells a secret out over several events, where it cannot be replaced."""
+    as_text = functools.partial(bytes.decode, encoding="utf-8", errors="surrogateescape")
+    if b"\0" in body:  # a binary stream, whose checksums a replacement would break
+        kept = body
+    else:
+        original = as_text(body)
+        redacted = redact_text(original)
+        kept = body if redacted == original else redacted.encode()
+    if reply is None:
+        return kept
+    said = [
+        "".join(reply.text),
+        *(call.values or bytes(call.arguments or b"").decode(errors="replace") for call in reply.calls.values()),
+    ]
+    if redact(said) == said:
+        return kept
+    document = parse(body)
+    return msgspec.json.encode(redact(document)) if type(document) is dict and kept != body else None

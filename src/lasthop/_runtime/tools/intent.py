@@ -1,0 +1,189 @@
+"""One write's transaction: the gate decides, and the intent or the refusal is recorded with that decision."""
+
+import os
+import time
+import uuid
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from lasthop._diagnosis import gate
+from lasthop._diagnosis.gate import Action, Ask, Decision
+from lasthop._facts.effects import Effect, EffectContent, Settlement
+from lasthop._facts.redaction import redact
+from lasthop._facts.vocabulary import Cause, EffectStatus
+from lasthop._runtime.containment import contained
+from lasthop._runtime.frozen import NotStorable, freeze
+from lasthop._runtime.ids import new_id
+from lasthop._runtime.scope import Scope
+from lasthop._runtime.tools import ledger_link
+from lasthop._runtime.tools.recorded_results import result_of
+from lasthop._runtime.tools.spec import Arguments, ToolSpec
+from lasthop._runtime.witness import Proposal
+from lasthop._store.liveness import is_dead, process_name
+
+if TYPE_CHECKING:
+    from lasthop._store.ledger import LedgerTransaction
+
+
+class Write(NamedTuple):
+    """A call of a write tool."""
+
+    scope: Scope
+    spec: ToolSpec
+    arguments: Arguments
+    plain: Any
+    digest: str
+    proposal: Proposal | None
+    enclosing: list[str]
+    """The writes inside which it is called, outermost first."""
+
+
+class Admission(NamedTuple):
+    effect: Effect | None = None
+    is_served: bool = False
+    result: Any = None
+    is_suppressed: bool = False
+    is_stale: bool = False
+
+
+class Intent:
+    def __init__(self, write: Write) -> None:
+        self.driving: Effect | None = None
+        self.admission = Admission()
+        self._write = write
+        self._key = write.spec.key_of(write.arguments.named, write.digest)
+        self._summary = write.spec.summarise(write.arguments.named)
+        try:
+            frozen = freeze(write.arguments.named)
+        except NotStorable:
+            frozen = write.plain
+        self.stored_arguments = msgspec.json.encode(redact(frozen))
+
+    def decide(self, *, record_refusal: bool, must_ask_first: Callable[[Decision], bool]) -> Decision:
+        """A refusal that was recorded is the returned decision's `effect`."""
+        scope = self._write.scope
+        attempt, store = scope.attempt, ledger_link.open_store(scope)
+        drafts, turns = list(attempt.taper.unsaved), list(attempt.witness.unsaved.values())
+        pieces = []
+        with contained:
+            pieces = [piece for draft in drafts if (piece := draft.piece())]
+
+        with ledger_link.transaction(scope) as ledger:
+            effects = ledger.current(running_here=list(attempt.writes_in_flight))
+            session = scope.header.session
+            doubts = ledger.session_doubts(session) if session is not None and scope.guards else []
+            ask = self._ask()
+            decision = gate.decide(ask, effects, attempt.knowledge, doubts)
+            if not scope.guards:
+                decision = Decision(Action.RUN, occurrence=decision.occurrence)
+            elif decision.action is Action.SERVE:
+                decision = self._serve(decision, ask, effects)
+            if must_ask_first(decision):
+                return decision
+            if decision.action is Action.HALT and record_refusal:
+                refusal = {"status": EffectStatus.REFUSED.value, "refusal": str(decision.cause), "has_ended": True}
+                decision = decision._replace(effect=replace(self._new_effect(ask, decision), **refusal))
+                ledger.save(decision.effect)  # type: ignore[arg-type]
+            elif decision.action in (Action.RUN, Action.REDRIVE):
+                self._begin(decision, ask, effects, ledger)
+            if self.driving is not None:
+                store.save_with(ledger, pieces, turns)
+
+        if self.driving is not None:
+            for draft in drafts:
+                draft.stored()
+            for turn in turns:
+                attempt.witness.unsaved.pop(turn.id, None)
+        return decision
+
+    def settlement(self, status: str, result: bytes | None = None, *, delivered: bool = False) -> Settlement | None:
+        """Ends this drive. None if no intent was recorded."""
+        effect, self.driving = self.driving, None
+        return (
+            None if effect is None else Settlement(effect.id, effect.task_key, effect.drives, status, result, delivered)
+        )
+
+    def withdraw(self) -> None:
+        """The tool will not run. Its intent may have been committed even if the store never said so."""
+        if settlement := self.settlement(EffectStatus.REFUSED):
+            ledger_link.settle_later(self._write.scope, settlement)
+
+    def _ask(self) -> Ask:
+        scope, spec, _, _, digest, proposal, enclosing = self._write
+        store = ledger_link.open_store(scope)
+        if proposal is None:
+            same_turn = scope.attempt.witness.learn_from_call(spec.name, digest, store)
+        else:
+            same_turn = set(map(store.keyed, proposal.turn_marks))
+        identity = (scope.header.root_id, store.keyed(self._key), store.keyed(digest))
+        return Ask(*identity, time.time(), spec.options.repeatable, spec.options.accepts_key, enclosing, same_turn)
+
+    def _serve(self, decision: Decision, ask: Ask, effects: dict[str, Effect]) -> Decision:
+        effect, knowledge = decision.effect, self._write.scope.attempt.knowledge
+        assert effect is not None
+        try:
+            result = result_of(effect, self._write.spec)
+        except NotStorable:
+            halt = Decision(Action.HALT, None, Cause.RESULT_UNAVAILABLE, [effect], decision.occurrence)
+            return gate.unless_allowed(halt, ask, effects)
+        is_repeat = effect.id in knowledge.had or (effect.root_id == ask.root_id and effect.delivered)
+        self.admission = Admission(effect, is_served=True, result=result, is_suppressed=is_repeat)
+        knowledge.got_result(effect.id)
+        return decision
+
+    def _begin(self, decision: Decision, ask: Ask, effects: dict[str, Effect], ledger: "LedgerTransaction") -> None:
+        attempt, proposal, earlier = self._write.scope.attempt, self._write.proposal, decision.effect
+        if decision.action is Action.RUN and proposal is not None and proposal.is_stale:
+            self.admission = Admission(is_stale=True)
+            return
+        effect = self._new_effect(ask, decision)
+        if earlier is not None and decision.action is Action.REDRIVE:
+            kept = {name: getattr(earlier, name) for name in ("id", "started_at", "occurrence")}
+            process = effect.process if has_provably_ended(earlier) else ""
+            effect = replace(effect, **kept, drives=earlier.drives + 1, process=process)
+        elif earlier is not None:
+            ledger.save(replace(earlier, allowance_used=True))
+        # A body that runs again asks for its nested writes again, which is no repeat.
+        for nested in gate.nested_in(decision.earlier_tries, effects):
+            attempt.knowledge.had.pop(nested, None)
+        self.driving, self.admission = effect, Admission(effect)
+        attempt.writes_in_flight.add(effect.id)
+        ledger.save(effect)
+
+    def _new_effect(self, ask: Ask, decision: Decision) -> Effect:
+        scope, spec, _, _, _, proposal, enclosing = self._write
+        header, now = scope.header, scope.now()
+        expires_at = time.time() + scope.recorder.settings.ledger_content_s
+        return Effect(
+            id=new_id(),
+            task_key=header.task_key,
+            run_id=header.id,
+            root_id=header.root_id,
+            tool=spec.name,
+            key=ask.key,
+            arguments_digest=ask.arguments_digest,
+            status=EffectStatus.IN_FLIGHT.value,
+            started_at=now,
+            driven_at=now,
+            occurrence=decision.occurrence,
+            repeatable=ask.repeatable,
+            parent_id=enclosing[-1] if enclosing else None,
+            holds_session=header.session if spec.options.scope == "session" else None,
+            marks=tuple(map(ledger_link.open_store(scope).keyed, proposal.marks)) if proposal else (),
+            process=process_name(os.getpid()),
+            content=EffectContent(self._summary, self.stored_arguments, expires_at),
+        )
+
+
+def has_provably_ended(effect: Effect) -> bool:
+    """Its call has returned or raised, or its process is known to be dead."""
+    return bool(effect.process) and (effect.has_ended or is_dead(effect.process))
+
+
+def idempotency_key_of(effect: Effect) -> str:
+    """The same in every try at one write. Other arguments get another key, since services refuse a changed request."""
+    identity = f"{effect.task_key} {effect.key} {effect.arguments_digest} {effect.occurrence}"
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, identity))

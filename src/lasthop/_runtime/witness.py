@@ -1,0 +1,165 @@
+"""Follows what the model proposes, and what each request shows that it knows of earlier writes."""
+
+import time
+from collections import deque
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import msgspec
+
+from lasthop._diagnosis import accounting
+from lasthop._diagnosis.gate import Knowledge
+from lasthop._diagnosis.tool_results import mcp_text
+from lasthop._facts.effects import Effect, TurnKnowledge
+from lasthop._facts.records import Past, RunHeader
+from lasthop._facts.vocabulary import EffectStatus
+from lasthop._runtime.frozen import NotStorable, Thaw
+from lasthop._runtime.ids import new_id
+from lasthop._runtime.plain import call_digest
+from lasthop._runtime.tools import registry
+from lasthop._wire.conversation import ShownCall, shown_calls, split_request
+from lasthop._wire.reply import Reply
+from lasthop._wire.values import arguments_of, fields, parse, text
+
+if TYPE_CHECKING:
+    from lasthop._store.store import Store
+
+_MAX_OPEN_PROPOSALS = 1024
+
+
+class Proposal(NamedTuple):
+    """A tool call that a turn of this attempt asked for."""
+
+    tool: str
+    marks: tuple[str, ...]
+    turn_marks: frozenset[str]
+    """Those of all calls in its turn, ids aside."""
+    is_served: bool
+    is_stale: bool
+
+
+class Witness:
+    def __init__(self, root: RunHeader, knowledge: Knowledge) -> None:
+        self.unsaved: dict[str, TurnKnowledge] = {}
+        """Turns that the next intent must make durable."""
+        self._root = root
+        self._knowledge = knowledge
+        self._proposals: deque[Proposal] = deque(maxlen=_MAX_OPEN_PROPOSALS)
+        self._proposed_tools: set[str] = set()
+        self._own_marks: set[str] = set()
+        self._recorded = 0
+        self._past = Past()
+        self._store: Store | None = None
+
+    def take_past(self, past: Past, store: "Store | None") -> None:
+        self._past, self._store = past, store
+
+    def turn_begins(self, body: bytes) -> TurnKnowledge | None:
+        """What this turn knows. None for a run that is a task of its own, which no later attempt can ask about."""
+        if self._root.task is None:
+            return None
+        self.learn_from_request(body)
+        accounted = list(self._knowledge.accounted)
+        learned, self._recorded = tuple(accounted[self._recorded :]), len(accounted)
+        return TurnKnowledge(self._root.task_key, self._root.root_id, new_id(), time.time(), learned, ())
+
+    def turn_ended(
+        self, turn: TurnKnowledge | None, reply: Reply | None, *, is_served: bool, is_stale: bool
+    ) -> TurnKnowledge | None:
+        """`reply` is None unless the turn is healthy. Returns the record to store, if there is one."""
+        calls = [(call.name, _marks(call.id, call.name, call.values)) for call in reply.calls.values()] if reply else []
+        turn_marks = frozenset(mark for _, marks in calls for mark in marks if not mark.startswith("id:"))
+        self._proposals.extend(Proposal(tool, marks, turn_marks, is_served, is_stale) for tool, marks in calls)
+        self._proposed_tools.update(tool for tool, _ in calls)
+        marks = [mark for _, marks in calls for mark in marks] + (
+            [f"id:{reply.response_id}"] if reply and reply.response_id else []
+        )
+        if turn is None or not (marks or turn.learned):
+            return None
+        self._own_marks.update(marks)
+        turn = self.unsaved[turn.id] = msgspec.structs.replace(turn, marks=tuple(marks))
+        return turn
+
+    def awaits(self, tool: str) -> bool:
+        return any(proposal.tool == tool for proposal in list(self._proposals))
+
+    def take_proposal(self, tool: str, digest: str) -> Proposal | None:
+        """The proposal that this call carries out: one with its arguments, or else the first in the latest turn."""
+        while candidates := [proposal for proposal in list(self._proposals) if proposal.tool == tool]:
+            exact = [proposal for proposal in candidates if digest in proposal.marks] or candidates
+            taken = next(proposal for proposal in exact if proposal.turn_marks is exact[-1].turn_marks)
+            try:
+                self._proposals.remove(taken)
+            except ValueError:  # a parallel call took it
+                continue
+            return taken
+        return None
+
+    def learn_from_request(self, body: bytes) -> None:
+        knowledge, store, turns = self._knowledge, self._store, self._past.knowledge
+        unknown = [
+            each
+            for each in self._past.effects
+            if each.status == EffectStatus.DONE and each.id not in knowledge.accounted
+        ]
+        if not unknown or store is None:
+            return
+        conversation = split_request(body)
+        carried = {f"id:{text(conversation.continues.get('previous_response_id'))}"}
+        for call in shown_calls([parse(message) for message in conversation.messages]):
+            marks = _marks(call.id, call.name, arguments_of(call.arguments))
+            carried.update(mark for mark in marks if mark.startswith("id:"))
+            keyed = {store.keyed(mark): mark for mark in marks}
+            if shown := next((effect for effect in unknown if _is_shown(effect, call, keyed)), None):
+                unknown.remove(shown)
+                knowledge.got_result(shown.id)
+        for effect_id in accounting.inherited(turns, map(store.keyed, carried - self._own_marks)):
+            knowledge.account_for(effect_id)
+
+    def learn_from_call(self, tool: str, digest: str, store: "Store") -> set[str]:
+        """A call that no turn of this attempt proposed may be an earlier run's, as after an approval.
+
+        Returns the marks of the calls that were proposed together with it.
+        """
+        turns = self._past.knowledge
+        if tool in self._proposed_tools or not turns:
+            return set()
+        mark = store.keyed(digest)
+        earlier = [turn for turn in turns if turn.root_id != self._root.root_id]
+        if self._past.is_paused:
+            # A paused task goes on from its latest turn, even if an earlier one proposed the same call.
+            latest = max((turn for turn in earlier if mark in turn.marks), key=lambda turn: turn.at, default=None)
+            earlier = [turn if turn is latest else msgspec.structs.replace(turn, marks=()) for turn in earlier]
+        for effect_id in accounting.inherited(earlier, [mark]):
+            self._knowledge.account_for(effect_id)
+        return accounting.proposed_with(earlier, [mark])
+
+
+def _marks(call_id: str, tool: str, values: Mapping[str, Any]) -> tuple[str, ...]:
+    """Ways to recognise a call: by its id with its arguments, by its id, by its arguments as given and as bound."""
+    given = call_digest(tool, values)
+    spec = registry.find(tool)
+    bound = spec.digest_of_proposal(values) if spec and tool else None
+    by_id = (f"id:{call_id}:{given}", f"id:{call_id}") if call_id else ()
+    return tuple(dict.fromkeys((*by_id, *((given, bound or given) if tool else ()))))
+
+
+def _is_shown(effect: Effect, call: ShownCall, marks: Mapping[str, str]) -> bool:
+    if call.result is None or effect.content is None or call.name not in ("", effect.tool):
+        return False
+    matched = [marks[mark] for mark in (effect.arguments_digest, *effect.marks) if mark in marks]
+    has_id, has_arguments = any(m.startswith("id:") for m in matched), any(not m.startswith("id:") for m in matched)
+    # An earlier task in the same chat may have made the very same call. Only its id tells a repeat from that one.
+    if not (has_id if not call.name else has_arguments and (has_id or not effect.repeatable)):
+        return False
+    try:
+        recorded = Thaw(build_types=False)(parse(effect.content.result or b'{"$": "unstorable"}'))
+    except NotStorable:
+        return False
+    if "is_error" in fields(recorded) and "content" in recorded:
+        views = [parse(said) if said.startswith(("{", "[")) else said for said in [mcp_text(recorded["content"])]]
+        return any(
+            accounting.shows_result(call.result, view)
+            for view in (*views, recorded.get("structured_content") or views[0])
+        )
+    return accounting.shows_result(call.result, recorded)

@@ -1,0 +1,17 @@
+"""When a run's heartbeat counts as ended."""
+
+import sqlalchemy as sa
+
+from lasthop._store.schema import runs
+
+MIN_READER_LOST_AFTER_S = 2.0
+"""Runs beat at least once a second, so a reader that asked for less would call healthy runs lost."""
+
+
+def is_silent(now: float, lost_after: float | None) -> sa.ColumnElement[bool]:
+    """Whether a run's heartbeat is overdue, by its own limit or by the reader's if that is set."""
+    limit: sa.ColumnElement[float] = runs.c.lost_after
+    if lost_after is not None:
+        patience = max(lost_after, MIN_READER_LOST_AFTER_S)
+        limit = sa.case((runs.c.lost_after == lost_after, lost_after), else_=patience)
+    return runs.c.ended_at.is_(None) & (runs.c.heartbeat_at + limit < now)

@@ -1,0 +1,138 @@
+"""The tape, what each turn accounted for, and the log of who read a tape."""
+
+import time
+import zlib
+from collections.abc import Iterable, Sequence
+
+import msgspec
+import sqlalchemy as sa
+
+from lasthop._facts.effects import TurnKnowledge
+from lasthop._facts.records import TapeRead
+from lasthop._facts.tape import LINK_SEPARATOR, AnyEntry, Tape, TapedCall, TapedRequest, TapePiece
+from lasthop._store.database import Database, in_chunks
+from lasthop._store.schema import blobs, knowledge, messages, runs, tape, tape_reads
+
+_COMPRESS_ABOVE = 16 * 1024
+_decode_entry = msgspec.json.Decoder(AnyEntry).decode
+_decode_knowledge = msgspec.json.Decoder(TurnKnowledge).decode
+
+
+def forgotten_runs(connection: sa.Connection, run_ids: Iterable[str]) -> set[str]:
+    """Content that arrives late for these runs is not stored."""
+    query = sa.select(runs.c.id).where(runs.c.forgotten_at.is_not(None))
+    return {
+        run for chunk in in_chunks(list(set(run_ids))) for run in connection.scalars(query.where(runs.c.id.in_(chunk)))
+    }
+
+
+def save_pieces(database: Database, connection: sa.Connection, pieces: Sequence[TapePiece]) -> None:
+    forgotten = forgotten_runs(connection, (piece.entry.run_id for piece in pieces))
+    pieces = [piece for piece in pieces if piece.entry.run_id not in forgotten and piece.expires_at > time.time()]
+    contents = {
+        (piece.conversation, digest): (content, piece.expires_at)
+        for piece in pieces
+        for digest, content in piece.blobs.items()
+    }
+    # Blobs first, and in one order, so that the journal and an intent that both store a piece cannot deadlock.
+    if contents:
+        insert = database.insert(blobs)
+        extend = insert.on_conflict_do_update(
+            index_elements=["conversation", "digest"],
+            set_={"expires_at": insert.excluded.expires_at},
+            where=blobs.c.expires_at < insert.excluded.expires_at,
+        )
+        connection.execute(extend, [_blob_row(*key, *contents[key]) for key in sorted(contents)])
+    if pieces:
+        rows = [
+            {
+                "run_id": entry.run_id,
+                "seq": entry.seq,
+                "is_whole": entry.body is not None,
+                "expires_at": expires_at,
+                "body": msgspec.json.encode(entry).decode(),
+            }
+            for entry, expires_at in sorted(
+                ((piece.entry, piece.expires_at) for piece in pieces), key=lambda pair: (pair[0].run_id, pair[0].seq)
+            )
+        ]
+        connection.execute(database.insert(tape).on_conflict_do_nothing(), rows)
+
+
+def _blob_row(conversation: str, digest: str, content: bytes, expires_at: float) -> dict[str, object]:
+    is_compressed = len(content) > _COMPRESS_ABOVE
+    body = zlib.compress(content, 1) if is_compressed else content
+    return {
+        "conversation": conversation,
+        "digest": digest,
+        "body": body,
+        "is_compressed": is_compressed,
+        "expires_at": expires_at,
+    }
+
+
+def save_knowledge(database: Database, connection: sa.Connection, turns: Sequence[TurnKnowledge]) -> None:
+    if turns:
+        rows = [
+            {"task_key": turn.task_key, "id": turn.id, "body": msgspec.json.encode(turn).decode()} for turn in turns
+        ]
+        connection.execute(database.insert(knowledge).on_conflict_do_nothing(), sorted(rows, key=lambda row: row["id"]))
+
+
+def load_knowledge(connection: sa.Connection, task_key: str) -> list[TurnKnowledge]:
+    return list(
+        map(_decode_knowledge, connection.scalars(sa.select(knowledge.c.body).where(knowledge.c.task_key == task_key)))
+    )
+
+
+def load_tape(connection: sa.Connection, run_ids: Sequence[str], conversation: str, *, with_requests: bool) -> Tape:
+    """The tape of these runs of one attempt, whose blobs are under its root's conversation.
+
+    A resume needs no requests, only their keys.
+    """
+    loaded, now = Tape(), time.time()
+    for chunk in in_chunks(run_ids):
+        query = sa.select(tape.c.body).where(tape.c.run_id.in_(chunk), tape.c.expires_at > now)
+        loaded.entries += map(_decode_entry, connection.scalars(query))
+    loaded.entries.sort(key=lambda entry: (entry.at, entry.seq))
+
+    def fetch(digests: Iterable[str | None]) -> None:
+        query = sa.select(blobs).where(blobs.c.conversation == conversation)
+        for chunk in in_chunks(list({digest for digest in digests if digest and digest not in loaded.blobs})):
+            for row in connection.execute(query.where(blobs.c.digest.in_(chunk))):
+                loaded.blobs[row.digest] = zlib.decompress(row.body) if row.is_compressed else row.body
+
+    fetch(entry.body for entry in loaded.entries)
+    if with_requests:
+        requests = [entry for entry in loaded.entries if isinstance(entry, TapedRequest)]
+        fetch(entry.arguments for entry in loaded.entries if isinstance(entry, TapedCall))
+        fetch(request.head for request in requests)
+        links = {link for request in requests for link in (request.messages, request.system)}
+        texts: set[str] = set()
+        while links := {link for link in links if link and link not in loaded.blobs}:
+            fetch(links)
+            pairs = [loaded.blobs[link].split(LINK_SEPARATOR) for link in links if link in loaded.blobs]
+            links = {previous.decode() for previous, _ in pairs}
+            texts.update(message.decode() for _, message in pairs)
+        fetch(texts)
+    return loaded
+
+
+def forget(connection: sa.Connection, session: str, task_keys: Sequence[str]) -> None:
+    """Children in other sessions belong to these tasks too."""
+    for chunk in in_chunks(task_keys):
+        of_tasks = runs.c.task_key.in_(chunk)
+        connection.execute(sa.update(runs).where(of_tasks).values(forgotten_at=time.time()))
+        for table in (tape, messages):
+            connection.execute(sa.delete(table).where(table.c.run_id.in_(sa.select(runs.c.id).where(of_tasks))))
+        connection.execute(sa.delete(blobs).where(blobs.c.conversation.in_(chunk)))
+    connection.execute(sa.delete(blobs).where(blobs.c.conversation == f"session:{session}"))
+
+
+def log_read(connection: sa.Connection, read: TapeRead) -> None:
+    connection.execute(sa.insert(tape_reads), msgspec.structs.asdict(read))
+
+
+def reads_of(connection: sa.Connection, run_id: str) -> list[TapeRead]:
+    rows = connection.execute(sa.select(tape_reads).where(tape_reads.c.run_id == run_id).order_by(tape_reads.c.at))
+    return [TapeRead(**row._mapping) for row in rows]

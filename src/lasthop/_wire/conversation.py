@@ -1,0 +1,131 @@
+"""The conversation in a model request, whatever its format."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+
+from lasthop._wire.values import Json, fields, objects, text
+
+_LISTS = ("messages", "input", "contents")
+_SYSTEM_FIELDS = ("system", "instructions", "systemInstruction", "system_instruction")
+_CONTINUATIONS = ("previous_response_id", "conversation", "prompt", "cachedContent")
+# Frameworks invent ids where a provider gives none, and move cache markers from turn to turn.
+_INCIDENTAL = frozenset({"id", "call_id", "tool_call_id", "tool_use_id", "toolUseId", "cache_control"})
+_USERS_DATA = frozenset({"input", "args", "arguments", "response", "json"})
+
+_decode = msgspec.json.decode
+_top_level = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_raw_items = msgspec.json.Decoder(list[msgspec.Raw]).decode
+
+
+class Conversation(NamedTuple):
+    messages: list[bytes]
+    """Unparsed, since most were seen in the turn before."""
+    system: list[bytes]
+    continues: Json
+    """What the request refers to on the provider's side."""
+
+
+class ShownCall(NamedTuple):
+    id: str
+    name: str
+    arguments: Any
+    result: str | None = None
+
+
+def split_request(body: bytes) -> Conversation:
+    try:
+        raw = _top_level(body)
+    except (ValueError, RecursionError):
+        return Conversation([body], [], {})
+    listed = next((bytes(raw[name]) for name in _LISTS if name in raw), b"[]")
+    messages = [bytes(item) for item in _raw_items(listed)] if listed.startswith(b"[") else [listed]
+    system = [bytes(raw[name]) for name in _SYSTEM_FIELDS if name in raw]
+    return Conversation(messages, system, {name: _decode(raw[name]) for name in _CONTINUATIONS if name in raw})
+
+
+def is_system(message: object) -> bool:
+    return fields(message).get("role") in ("system", "developer")
+
+
+def comparable(value: Any) -> Any:
+    """A message without what may differ between two sendings of it."""
+    if type(value) is dict:
+        return {
+            key: item if key in _USERS_DATA else comparable(item)
+            for key, item in value.items()
+            if key not in _INCIDENTAL
+        }
+    return [comparable(item) for item in value] if type(value) is list else value
+
+
+def shown_calls(messages: list[Any]) -> list[ShownCall]:
+    """The tool calls in a history, each with its result if that is there too."""
+    calls: list[ShownCall] = []
+    unanswered: list[int] = []
+    for message in objects(messages):
+        for part in _parts(message):
+            if call := _as_call(part):
+                unanswered.append(len(calls))
+                calls.append(call)
+            elif answer := _as_result(part):
+                # Ids may be absent or reused, so the latest turn's calls are paired in order.
+                position = next((at for at in unanswered if _answers(answer, calls[at])), None)
+                if position is None:
+                    calls.append(answer)
+                else:
+                    unanswered.remove(position)
+                    calls[position] = calls[position]._replace(result=answer.result)
+    return calls
+
+
+def _answers(answer: ShownCall, call: ShownCall) -> bool:
+    return answer.id == call.id if answer.id and call.id else answer.name in ("", call.name)
+
+
+def _parts(message: Json) -> Iterator[Json]:
+    yield message
+    if message.get("role") != "tool":
+        for holder in ("tool_calls", "content", "parts"):
+            yield from objects(message.get(holder))
+
+
+def _as_call(part: Json) -> ShownCall | None:
+    nested = fields(
+        part.get("function") or part.get("functionCall") or part.get("function_call") or part.get("toolUse")
+    )
+    if not nested and part.get("type") not in ("tool_use", "function_call", "custom_tool_call"):
+        return None
+    call = nested or part
+    call_id = part.get("call_id") or part.get("id") or call.get("id") or call.get("toolUseId")
+    arguments = next((call[name] for name in ("arguments", "input", "args") if name in call), None)
+    return ShownCall(text(call_id), text(call.get("name")), arguments)
+
+
+def _as_result(part: Json) -> ShownCall | None:
+    nested = fields(part.get("functionResponse") or part.get("function_response") or part.get("toolResult"))
+    is_result = part.get("role") in ("tool", "function") or text(part.get("type")).endswith(
+        ("tool_result", "_call_output")
+    )
+    if not (nested or is_result):
+        return None
+    result = nested or part
+    call_id = next(
+        (result[name] for name in ("tool_call_id", "tool_use_id", "call_id", "toolUseId", "id") if name in result), ""
+    )
+    content = next((result[name] for name in ("content", "output", "response") if name in result), "")
+    is_error = result.get("is_error") is True or result.get("status") == "error"
+    return ShownCall(
+        text(call_id),
+        text(result.get("name") or result.get("tool_name")),
+        None,
+        None if is_error else _as_text(content),
+    )
+
+
+def _as_text(content: object) -> str:
+    blocks = objects(content)
+    if blocks and all("text" in block for block in blocks):
+        return "\n".join(text(block["text"]) for block in blocks)
+    return content if type(content) is str else msgspec.json.encode(content).decode()

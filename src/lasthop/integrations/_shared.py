@@ -1,0 +1,37 @@
+"""What the integrations have in common."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from lasthop._facts.facts import Awaiting
+from lasthop._runtime import context
+from lasthop._runtime.patching import patch
+from lasthop._runtime.tools import registry
+from lasthop._runtime.tools.call import ToolCall
+from lasthop._runtime.tools.decorator import begin_call
+from lasthop._runtime.tools.spec import Arguments, ToolSpec
+
+
+def declared(name: str, *, is_mcp_client: bool = False) -> ToolSpec | None:
+    """None for a decorated function, which sees to itself. An MCP tool is left to the client, where `isError` shows."""
+    spec = registry.find(name)
+    return spec if spec and spec.function is None and (is_mcp_client or not registry.is_from_mcp(name)) else None
+
+
+def begin(spec: ToolSpec | None, arguments: Mapping[str, Any], injected: object = None) -> ToolCall | None:
+    return None if spec is None else begin_call(spec, lambda: Arguments(dict(arguments), injected))
+
+
+def report_waits(kind: type, tools_of: Callable[[Any], list[str]]) -> None:
+    """A framework builds an object of this class when it stops to wait for a person."""
+
+    def wrap(plain: Any) -> Callable[..., None]:
+        def initialise(self: Any, *args: Any, **kwargs: Any) -> None:
+            plain(self, *args, **kwargs)
+            if scope := context.open_scope():
+                for tool in tools_of(self):
+                    scope.put(Awaiting(scope.next_seq(), scope.now(), tool if registry.find(tool) else ""))
+
+        return initialise
+
+    patch(kind, "__init__", wrap)

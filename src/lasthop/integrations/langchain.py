@@ -1,0 +1,77 @@
+"""LangChain: declared tools."""
+
+import functools
+import json
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from lasthop._runtime import frameworks
+from lasthop._runtime.patching import patch
+from lasthop._runtime.steps import adrive, drive
+from lasthop._runtime.tools.call import Ran, ToolCall
+from lasthop._runtime.tools.results import ToolFailure
+from lasthop.integrations._shared import begin, declared
+
+
+def install(tools: ModuleType) -> None:
+    patch(tools.BaseTool, "run", _intercepting)
+    patch(tools.BaseTool, "arun", _intercepting_async)
+
+
+def _begin(tool: Any, given: Any) -> ToolCall | None:
+    spec = declared(tool.name)
+    if spec is None:
+        return None
+    named = given if isinstance(given, dict) else {"input": given}
+    # The model's arguments only: the graph adds its state and runtime to them.
+    own = {name: value for name, value in named.items() if name in tool.args or not tool.args or named is not given}
+    return begin(spec, own, next((value for name, value in named.items() if name not in own), None))
+
+
+def _intercepting(plain: Any) -> Callable[..., Any]:
+    def run(self: Any, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
+        invoke = functools.partial(plain, self, tool_input, *args, **kwargs)
+        call = _begin(self, tool_input) if _fits(self, tool_input, kwargs) else None
+        return invoke() if call is None else _as_message(drive(call.steps(invoke), Ran.unwrap), self, kwargs)
+
+    return run
+
+
+def _intercepting_async(plain: Any) -> Callable[..., Any]:
+    async def arun(self: Any, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
+        invoke = functools.partial(plain, self, tool_input, *args, **kwargs)
+        call = _begin(self, tool_input) if _fits(self, tool_input, kwargs) else None
+        return (
+            await invoke() if call is None else _as_message(await adrive(call.steps(invoke), Ran.unwrap), self, kwargs)
+        )
+
+    return arun
+
+
+def _fits(tool: Any, given: Any, options: dict[str, Any]) -> bool:
+    """Arguments that LangChain rejects never reach the tool, so they must not leave a write in doubt."""
+    if declared(tool.name) is None:
+        return False
+    try:
+        tool._parse_input(dict(given) if isinstance(given, dict) else given, options.get("tool_call_id"))
+    except ValueError:
+        return False
+    except Exception:  # the private method has changed; intercepting is the safe side
+        return True
+    return True
+
+
+def _as_message(result: Any, tool: Any, options: dict[str, Any]) -> Any:
+    """A recorded message answers this call, not the one that it was made for."""
+    from langchain_core.messages import ToolMessage
+
+    call_id = options.get("tool_call_id")
+    if isinstance(result, ToolMessage):
+        return result.content if call_id is None else result.model_copy(update={"tool_call_id": call_id})
+    if call_id is None or frameworks.is_one_of(result, frozenset({"langchain_core.ToolOutputMixin"})):
+        return result
+    content = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, default=str)
+    return ToolMessage(
+        content, tool_call_id=call_id, name=tool.name, status="error" if isinstance(result, ToolFailure) else "success"
+    )

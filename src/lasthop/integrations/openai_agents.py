@@ -1,0 +1,54 @@
+"""The OpenAI Agents SDK: declared function tools, approvals and handoffs."""
+
+import copy
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from lasthop._runtime import context, frameworks
+from lasthop._runtime.patching import patch
+from lasthop._runtime.steps import adrive
+from lasthop._runtime.tools.call import Ran
+from lasthop._wire.values import parse
+from lasthop.integrations._shared import begin, declared, report_waits
+
+
+def install(agents: ModuleType) -> None:
+    # Many applications have a package of their own by this name.
+    if hasattr(agents, "Runner") and hasattr(agents, "AgentsException"):
+        patch(agents.AgentBase, "get_all_tools", _with_interception)
+        patch(agents.Handoff, "__init__", _noting_handoffs)
+        report_waits(agents.ToolApprovalItem, lambda item: [item.tool_name or ""])
+
+
+def _with_interception(plain: Any) -> Callable[..., Any]:
+    async def get_all_tools(self: Any, *args: Any, **kwargs: Any) -> Any:
+        tools = await plain(self, *args, **kwargs)
+        if context.scope_for_calls() is None:
+            return tools
+        return [
+            _intercepted(tool) if hasattr(tool, "on_invoke_tool") and declared(tool.name) else tool for tool in tools
+        ]
+
+    return get_all_tools
+
+
+def _intercepted(tool: Any) -> Any:
+    async def invoke(tool_context: Any, arguments: str) -> Any:
+        values = parse(arguments or "{}")
+        call = begin(declared(tool.name), values, tool_context) if isinstance(values, dict) else None
+        if call is None:
+            return await tool.on_invoke_tool(tool_context, arguments)
+        return await adrive(call.steps(lambda: tool.on_invoke_tool(tool_context, arguments)), Ran.unwrap)
+
+    twin = copy.copy(tool)
+    twin.on_invoke_tool = invoke
+    return twin
+
+
+def _noting_handoffs(plain: Any) -> Callable[..., None]:
+    def initialise(self: Any, *args: Any, **kwargs: Any) -> None:
+        plain(self, *args, **kwargs)
+        frameworks.handoff_tools.add(self.tool_name)
+
+    return initialise
