@@ -34,3 +34,31 @@ class Billing:
 
     def tool_for(self, style):
         return self.acreate_bill if "async" in style else self.create_bill
+
+
+def results_in(request):
+    """How many tool results the request's history holds, in any format."""
+    text = request.body.decode()
+    return sum(text.count(marker) for marker in ('"tool_call_id"', '"function_call_output"', '"tool_result"'))
+
+
+def model(*turns, then=None):
+    """A script that goes by the history: each turn follows the results of those before it."""
+
+    def answer(request):
+        answered = results_in(request)
+        for calls in turns:
+            if answered <= 0:
+                return asks_for(*calls)
+            answered -= len(calls)
+        return then or Reply("Billed.")
+
+    return answer
+
+
+def statuses(run):
+    return [effect.status for effect in lasthop.why(run.id).side_effects]
+
+
+def attempt(**options):
+    return lasthop.run("billing", **{"session": "chat", "task": "message-1", **options})

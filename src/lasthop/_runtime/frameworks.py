@@ -36,7 +36,7 @@ PASS_THROUGH_BASES = (
 
 PAUSE_SIGNALS = frozenset({"langgraph.GraphInterrupt", "pydantic_ai.ApprovalRequired", "pydantic_ai.CallDeferred"})
 PAUSE_RESULTS = frozenset({"mcp_types.InputRequiredResult"})
-RETRY_SIGNALS = frozenset({"pydantic_ai.ModelRetry"})
+_RETRY_SIGNALS = frozenset({"pydantic_ai.ModelRetry"})
 JUMP_SIGNALS = frozenset({"langgraph.GraphBubbleUp"})
 
 CONTEXT_TYPES = frozenset(
@@ -67,3 +67,11 @@ def is_one_of(value: object, names: frozenset[str]) -> bool:
 
 def is_theirs(error: BaseException) -> bool:
     return is_one_of(error, ERROR_BASES)
+
+
+def asks_for_other_arguments(error: BaseException) -> bool:
+    """The model is to correct its call, and the tool has done nothing."""
+    is_unparsed = is_one_of(error, frozenset({"agents.ModelBehaviorError"})) and str(error).startswith(
+        "Invalid JSON input"
+    )
+    return is_unparsed or is_one_of(error, _RETRY_SIGNALS)

@@ -1,6 +1,7 @@
 """The OpenAI Agents SDK: declared function tools, approvals and handoffs."""
 
 import copy
+import functools
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -34,16 +35,26 @@ def _with_interception(plain: Any) -> Callable[..., Any]:
 
 
 def _intercepted(tool: Any) -> Any:
+    twin = copy.copy(tool)
+    handler = twin.on_invoke_tool
+    # Inside the SDK's error handler where there is one, since that turns every exception into the same sentence.
+    if handler is not tool.on_invoke_tool and hasattr(handler, "_invoke_tool_impl"):
+        handler._invoke_tool_impl = _intercepting(tool.name, handler._invoke_tool_impl)
+    else:
+        twin.on_invoke_tool = _intercepting(tool.name, handler)
+    return twin
+
+
+def _intercepting(name: str, plain: Any) -> Callable[..., Any]:
+    @functools.wraps(plain)
     async def invoke(tool_context: Any, arguments: str) -> Any:
         values = parse(arguments or "{}")
-        call = begin(declared(tool.name), values, tool_context) if isinstance(values, dict) else None
+        call = begin(declared(name), values, tool_context) if isinstance(values, dict) else None
         if call is None:
-            return await tool.on_invoke_tool(tool_context, arguments)
-        return await adrive(call.steps(lambda: tool.on_invoke_tool(tool_context, arguments)), Ran.unwrap)
+            return await plain(tool_context, arguments)
+        return await adrive(call.steps(lambda: plain(tool_context, arguments)), Ran.unwrap)
 
-    twin = copy.copy(tool)
-    twin.on_invoke_tool = invoke
-    return twin
+    return invoke
 
 
 def _noting_handoffs(plain: Any) -> Callable[..., None]:

@@ -1,5 +1,6 @@
 """The loopback server that plays a script."""
 
+import itertools
 import socket
 import threading
 from collections.abc import Callable, Iterable
@@ -9,6 +10,9 @@ from typing import Any, Self
 
 from lasthop.testing._formats import render
 from lasthop.testing._script import RawResponse, ReceivedRequest, Step
+
+# Shared by all providers: a retry may be served one provider's ids and go on with another.
+_reply_numbers = itertools.count(1)
 
 
 class ScriptedProvider:
@@ -64,10 +68,8 @@ class ScriptedProvider:
                 connection.shutdown(socket.SHUT_RDWR)
 
     def _respond(self, request: ReceivedRequest) -> RawResponse:
-        with self._lock:
-            self.requests.append(request)
-            number = len(self.requests)
-        return render(self._choose(request), request, number)
+        self.requests.append(request)
+        return render(self._choose(request), request, next(_reply_numbers))
 
 
 class _Server(ThreadingHTTPServer):

@@ -56,11 +56,8 @@ def _failure_of(spec: ToolSpec, result: Any) -> ReturnedFailure | None:
         return ReturnedFailure(result.code, result.get("reason", ""))
     if frameworks.is_one_of(result, frameworks.ENVELOPES):
         # A flag that says "error" is no guess, so it counts even where detection is off.
-        if (
-            getattr(result, "is_error", None)
-            or getattr(result, "isError", None)
-            or getattr(result, "status", None) == "error"
-        ):
+        flags = vars(result)
+        if flags.get("is_error") or flags.get("isError") or flags.get("status") == "error":
             return classify_text(mcp_text(result.content))
         result = mcp_text(result.content)
         return failure_in(result, is_write=spec.is_write) if spec.options.detect_errors else None
@@ -73,7 +70,7 @@ def judge_error(spec: ToolSpec, error: BaseException) -> Finding:
     """An exception does not show that the outside system did nothing, unless its type or its `applied` says so."""
     if frameworks.is_one_of(error, frameworks.PAUSE_SIGNALS):
         return Finding(Outcome.UNKNOWN, EffectStatus.FAILED)
-    if frameworks.is_one_of(error, frameworks.RETRY_SIGNALS):
+    if frameworks.asks_for_other_arguments(error):
         return Finding(Outcome.FAILED, EffectStatus.FAILED, code="refused")
     if not is_failure(error):
         return Finding(Outcome.UNKNOWN, EffectStatus.IN_DOUBT)

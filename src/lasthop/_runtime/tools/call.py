@@ -87,7 +87,9 @@ class ToolCall:
         attempt.content.values.append(self._arguments.named)
         log = CallLog(scope, spec, self._plain, is_proposed=proposal is not None, is_nested=self._is_nested)
 
-        if (served := self._from_tape(log, None if proposal is None else proposal.is_served)) is not None:
+        # Plain code's write goes to the gate first: the tape holds only its failure, and it may have been done since.
+        is_plain_write = spec.is_write and proposal is None and attempt.replay is None
+        if not is_plain_write and (served := self._from_tape(log, None if proposal is None else proposal.is_served)):
             return served
         if proposal and proposal.is_stale and not spec.is_write and not self._ran_before():
             return self._stale(log)
@@ -99,15 +101,22 @@ class ToolCall:
             )
         attempt.activity.add(self)
         try:
-            return (yield from self._tries(invoke, log, gate))
+            admission = None
+            if gate is not None and is_plain_write and attempt.resume is not None and self._ran_before():
+                admission = yield from gate.admit(may_halt=False)
+                if admission is None and (served := self._from_tape(log, None)):
+                    return served
+            return (yield from self._tries(invoke, log, gate, admission))
         finally:
             attempt.activity.discard(self)
 
-    def _tries(self, invoke: Callable[[], Any], log: CallLog, gate: WriteGate | None) -> Steps[Ran]:
+    def _tries(
+        self, invoke: Callable[[], Any], log: CallLog, gate: WriteGate | None, admitted: Admission | None
+    ) -> Steps[Ran]:
         scope, ran = self._scope, Ran()
         for retry in itertools.count():
             if gate is not None:
-                admission = yield from gate.admit(may_halt=retry == 0)
+                admission = admitted if admitted and retry == 0 else (yield from gate.admit(may_halt=retry == 0))
                 if admission is None:
                     break
                 self._admission = admission

@@ -40,7 +40,7 @@ class CallLog:
         scope = self._scope
         fact = f.ToolEnded(scope.next_seq(), scope.now(), self._started, finding.outcome, code=finding.code)
         with contained:
-            if error is not None and is_failure(error) and not frameworks.is_one_of(error, frameworks.RETRY_SIGNALS):
+            if error is not None and is_failure(error) and not frameworks.asks_for_other_arguments(error):
                 fact.failure = blame(scope, error, fact.seq, Stage.TOOL_EXECUTION, Cause.TOOL_FAILED)
             elif error is None and finding.outcome is Outcome.FAILED and finding.code != "stale":
                 reason = finding.returned.reason if finding.returned else ""

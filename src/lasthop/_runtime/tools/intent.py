@@ -80,7 +80,7 @@ class Intent:
             if not scope.guards:
                 decision = Decision(Action.RUN, occurrence=decision.occurrence)
             elif decision.action is Action.SERVE:
-                decision = self._serve(decision, ask, effects)
+                decision = self._serve(decision, ask, effects, ledger)
             if must_ask_first(decision):
                 return decision
             if decision.action is Action.HALT and record_refusal:
@@ -121,7 +121,7 @@ class Intent:
         identity = (scope.header.root_id, store.keyed(self._key), store.keyed(digest))
         return Ask(*identity, time.time(), spec.options.repeatable, spec.options.accepts_key, enclosing, same_turn)
 
-    def _serve(self, decision: Decision, ask: Ask, effects: dict[str, Effect]) -> Decision:
+    def _serve(self, decision: Decision, ask: Ask, effects: dict[str, Effect], ledger: "LedgerTransaction") -> Decision:
         effect, knowledge = decision.effect, self._write.scope.attempt.knowledge
         assert effect is not None
         try:
@@ -129,6 +129,10 @@ class Intent:
         except NotStorable:
             halt = Decision(Action.HALT, None, Cause.RESULT_UNAVAILABLE, [effect], decision.occurrence)
             return gate.unless_allowed(halt, ask, effects)
+        outer, enclosing = effects.get(effect.parent_id or ""), self._write.enclosing
+        if enclosing and outer is not None and outer.status == EffectStatus.FAILED:
+            # The try that made it failed. It now belongs to this one, and is accounted for with it.
+            ledger.save(replace(effect, parent_id=enclosing[-1]))
         is_repeat = effect.id in knowledge.had or (effect.root_id == ask.root_id and effect.delivered)
         self.admission = Admission(effect, is_served=True, result=result, is_suppressed=is_repeat)
         knowledge.got_result(effect.id)
