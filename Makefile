@@ -10,7 +10,7 @@ demo: $(READY)
 
 test: $(READY)
 	@sh tools/install-postgresql.sh
-	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -195,3 +195,18 @@ def test_an_mcp_tool_without_hints_is_left_alone_until_it_is_declared(store):
         return run
 
     assert statuses(asyncio.run(main())) == ["in_doubt"]
+
+
+@pytest.mark.parametrize(("is_answered", "state"), [(False, "paused"), (True, "finished")])
+def test_an_interrupt_that_is_answered_within_the_run_is_over(store, is_answered, state):
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import START, StateGraph
+    from langgraph.types import Command, interrupt
+
+    builder = StateGraph(dict).add_node("ask", lambda _: {"answer": interrupt("May I?")}).add_edge(START, "ask")
+    graph, thread = builder.compile(InMemorySaver()), {"configurable": {"thread_id": "1"}}
+    with attempt() as run:
+        graph.invoke({"answer": None}, thread)
+        if is_answered:
+            graph.invoke(Command(resume="yes"), thread)
+    assert lasthop.why(run.id).state == state

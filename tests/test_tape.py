@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import httpx2
+import openai
 import pytest
 
 import lasthop

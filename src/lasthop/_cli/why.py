@@ -11,7 +11,7 @@ from lasthop._cli.common import AsJson, RunName, Url, find_run, print_json, say
 from lasthop._diagnosis import wording
 from lasthop._diagnosis.chain import chain_of, questions_of
 from lasthop._diagnosis.reducer import Diagnosis
-from lasthop._facts.vocabulary import Confidence, Outcome, State
+from lasthop._facts.vocabulary import Confidence, Outcome, Owner, State
 
 STATE_STYLES: dict[str, str] = {
     State.FINISHED: "green",
@@ -99,7 +99,7 @@ def _footer(diagnosis: Diagnosis) -> str:
         parts.append(wording.counted(usage.input_tokens + usage.output_tokens, "token"))
     if usage.cost_usd is not None:
         parts.append("under $0.0001" if 0 < usage.cost_usd < 0.0001 else f"${usage.cost_usd:.4f}")
-    if verdict.timeout_owner:
+    if verdict.timeout_owner not in (None, Owner.UNKNOWN):
         parts.append(f"timeout owner: {verdict.timeout_owner}")
     if verdict.classification_confidence != Confidence.CONFIRMED:
         parts.append(f"confidence: {verdict.classification_confidence}")

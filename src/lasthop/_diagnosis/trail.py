@@ -126,6 +126,8 @@ class Trail:
 
     def _add_declaration(self, fact: f.AnyFact) -> None:
         match fact:
+            case f.Awaiting() if fact.is_over:
+                self.awaiting_approval.clear()
             case f.Awaiting():
                 self.awaiting_approval.add(fact.tool)
             case f.Paused():

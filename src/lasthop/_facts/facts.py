@@ -137,6 +137,8 @@ class Awaiting(Fact, tag="awaiting"):
     """A framework stopped to wait for a person. The next turn, or a call of `tool`, ends the wait."""
 
     tool: str = ""
+    is_over: bool = False
+    """The person has answered."""
 
 
 class Paused(Fact, tag="paused"):

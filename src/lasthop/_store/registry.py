@@ -41,10 +41,11 @@ def register(database: Database, connection: sa.Connection, headers: Sequence[Ru
             attempt = known.get(header.root_id, (0, None))[1]
         known[header.id] = (taken[header.series], attempt)
 
-    local_now = time.time()
+    before = time.time()
     now = database.now(connection)
-    # The skew errs on the late side, so that a Stop never reaches a run that began after it.
-    connection.execute(sa.insert(runs), [_row(header, *known[header.id], now - age, now - local_now) for header in new])
+    # Clocks that agree within the round trip count as equal. Else err late, so that a Stop never hits a later run.
+    skew = 0.0 if before <= now <= time.time() else now - before
+    connection.execute(sa.insert(runs), [_row(header, *known[header.id], now - age, skew) for header in new])
     tag_rows = [
         {
             "run_id": header.id,
