@@ -1,0 +1,240 @@
+"""Real processes are killed, or frozen, at each point around a write to a service that counts calls."""
+
+import os
+import signal
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+import lasthop
+from lasthop._runtime.tools import write_gate
+from lasthop.testing import Call
+from tests.support.billing import attempt, model, statuses
+from tests.support.outside import IMPORTABLE, POINTS, Biller, Outside, hear, send
+from tests.support.processes import eventually
+
+VENDORS = ["Acme", "Birch", "Cedar"]
+BILLS = [{"bill": number, "vendor": vendor} for number, vendor in enumerate(VENDORS, 1)]
+DOUBTFUL = ("after_intent", "after_action")
+
+# It waits at the given point of the second write, and goes on if it is told to.
+AGENT = f"""{IMPORTABLE}
+import lasthop
+from tests.support.outside import Biller, hear, tell
+
+outside_url, provider_url, remedy, stop_at = sys.argv[1:]
+
+def at(point, vendor):
+    if (point, vendor) == (stop_at, "Birch"):
+        tell(run.id)
+        if hear() == "refuse":
+            raise lasthop.ToolError("closed", "The books are closed.", applied=False)
+
+lasthop.init()
+try:
+    with lasthop.run("billing", session="chat", task="message-1") as run:
+        Biller(outside_url, remedy, at).follow(provider_url)
+except lasthop.Halt as halt:
+    tell(halt.cause)
+except lasthop.ToolError as error:
+    tell(error.code)
+else:
+    tell("finished")
+"""
+
+
+def billing(*vendors):
+    return model(*([Call("create_bill", {"vendor": vendor})] for vendor in vendors))
+
+
+class Scene:
+    def __init__(self, store, provider, processes, outside):
+        self.store, self.provider, self.outside = store, provider, outside
+        self._processes = processes
+        provider.play(billing(*VENDORS))
+
+    def _start(self, point, remedy, env=None):
+        self.remedy = remedy
+        self.process = self._processes.python(AGENT, self.outside.url, self.provider.url, remedy, point, env=env)
+        self.first_id = hear(self.process)
+
+    def kill(self, point, remedy="none"):
+        self._start(point, remedy)
+        self.process.kill()
+        assert self.process.wait() == -signal.SIGKILL
+
+    def freeze(self, point, remedy="none"):
+        self._start(point, remedy, {"LASTHOP_LOST_AFTER": "1"})
+        eventually(self._freeze_between_transactions)
+        eventually(lambda: self.first().state == "lost")
+
+    def _freeze_between_transactions(self):
+        """A process that is frozen with the store's lock holds up every writer, which is another matter."""
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitpid(self.process.pid, os.WUNTRACED)
+        if self.store.is_sqlite:
+            try:
+                with closing(sqlite3.connect(self.store.path, timeout=0, isolation_level=None)) as connection:
+                    connection.execute("BEGIN IMMEDIATE")
+                return True
+            except sqlite3.OperationalError:
+                pass
+        elif not self.store.sql(
+            "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() "
+            "AND xact_start IS NOT NULL AND pid != pg_backend_pid()"
+        ):
+            return True
+        self.process.send_signal(signal.SIGCONT)
+        return False
+
+    def wake(self, order="go"):
+        """How its run ends."""
+        self.process.send_signal(signal.SIGCONT)
+        send(self.process, order)
+        ending = hear(self.process)
+        assert self.process.wait() == 0
+        return ending
+
+    def first(self):
+        return lasthop.why(self.first_id)
+
+    def doubts(self):
+        return [effect.id for effect in self.first().side_effects if effect.status == "in_doubt"]
+
+    def duplicated(self):
+        return [each for found in self.first().findings if found.code == "effect_duplicated" for each in found.evidence]
+
+    def retry(self, **options):
+        self.biller = Biller(self.outside.url, self.remedy)
+        with attempt(**options) as self.run:
+            return self.biller.follow(self.provider.url)
+
+    def retry_is_held_by_doubt(self):
+        calls, (doubt,) = list(self.outside.calls), self.doubts()
+        with pytest.raises(lasthop.Halt, match=doubt) as raised:
+            self.retry()
+        verdict = lasthop.why(self.run.id)
+        assert (raised.value.cause, verdict.cause) == ("effect_in_doubt", "effect_in_doubt")
+        assert (verdict.retry_safety, self.doubts(), self.outside.calls) == ("needs_decision", [doubt], calls)
+        return doubt
+
+
+@pytest.fixture
+def scene(store, provider, processes, monkeypatch):
+    monkeypatch.setattr(write_gate, "CATCH_UP_S", 0.02)
+    with Outside() as outside:
+        yield Scene(store, provider, processes, outside)
+
+
+@pytest.mark.parametrize(
+    ("point", "ledger", "safety"),
+    [
+        ("before_intent", ["done"], "resumes"),
+        ("after_intent", ["done", "in_doubt"], "needs_decision"),
+        ("after_action", ["done", "in_doubt"], "needs_decision"),
+        ("after_result", ["done", "done"], "resumes"),
+    ],
+)
+def test_after_a_kill_a_retry_finishes_or_waits_for_a_person(scene, point, ledger, safety):
+    scene.kill(point)
+    verdict = scene.first()
+    assert ([effect.status for effect in verdict.side_effects], verdict.retry_safety) == (ledger, safety)
+    assert scene.outside.bills == VENDORS[: 1 if point in POINTS[:2] else 2]
+
+    if point in DOUBTFUL:
+        for _ in range(2):
+            doubt = scene.retry_is_held_by_doubt()
+        found = scene.outside.find("Birch")
+        lasthop.resolve(doubt, happened=found is not None, result=found, by="ann")
+    for _ in range(2):
+        assert scene.retry() == BILLS
+    assert (scene.outside.called_for, scene.doubts(), scene.duplicated()) == (VENDORS, [], [])
+    assert statuses(scene.run).count("done") == 3
+
+
+@pytest.mark.parametrize("point", POINTS)
+def test_after_a_kill_reconcile_settles_the_doubt(scene, point):
+    scene.kill(point, "reconcile")
+    assert len(scene.doubts()) == (point in DOUBTFUL)
+    assert scene.retry() == BILLS
+    assert scene.biller.lookups == (["Birch"] if point in DOUBTFUL else [])
+    assert (scene.outside.called_for, scene.doubts()) == (VENDORS, [])
+    assert statuses(scene.run) == ["done", *["failed"] * (point == "after_intent"), "done", "done"]
+
+
+@pytest.mark.parametrize("point", POINTS)
+def test_after_a_kill_a_write_that_accepts_a_key_is_driven_again_under_it(scene, point):
+    scene.kill(point, "key")
+    assert len(scene.doubts()) == (point in DOUBTFUL)
+    assert scene.retry() == BILLS
+    assert scene.outside.called_for == ["Acme", *["Birch"] * (2 if point == "after_action" else 1), "Cedar"]
+    assert len(set(scene.outside.calls)) == len({key for _, key in scene.outside.calls}) == 3
+    assert (scene.outside.bills, statuses(scene.run)) == (VENDORS, ["done"] * 3)
+
+
+def test_the_turns_before_a_killed_processs_last_write_are_on_the_tape(scene):
+    scene.kill("after_result")
+    scene.provider.play(billing("Acme Inc.", "Birch Ltd.", "Cedar"))
+    assert scene.retry() == BILLS
+    assert [turn.served for turn in lasthop.why(scene.run.id).turns] == [True, True, False, False]
+    assert scene.outside.called_for == VENDORS
+
+
+def test_not_applied_does_not_count_while_a_frozen_process_may_yet_write(scene):
+    scene.freeze("after_intent", "reconcile")
+    scene.retry_is_held_by_doubt()
+    assert scene.biller.lookups == ["Birch"]
+
+    assert scene.wake() == "finished"
+    assert scene.retry() == BILLS
+    assert (scene.outside.called_for, scene.first().state, scene.doubts()) == (VENDORS, "finished", [])
+    assert scene.duplicated() == []
+
+
+def test_not_applied_counts_once_the_frozen_process_is_dead(scene):
+    scene.freeze("after_intent", "reconcile")
+    scene.retry_is_held_by_doubt()
+    scene.process.kill()
+    scene.process.wait()
+    assert scene.retry() == BILLS
+    assert scene.outside.called_for == VENDORS
+
+
+@pytest.mark.parametrize(("point", "remedy"), [("after_action", "reconcile"), ("after_intent", "key")])
+def test_a_late_waker_that_was_overtaken_repeats_nothing_and_is_not_halted(scene, point, remedy):
+    scene.freeze(point, remedy)
+    assert scene.retry() == BILLS
+    assert scene.wake() == "finished"
+    assert (scene.outside.bills, statuses(scene.run), scene.duplicated()) == (VENDORS, ["done"] * 3, [])
+
+
+def test_a_late_write_that_a_person_had_ruled_out_is_reported_as_duplicated(scene):
+    scene.freeze("after_intent")
+    doubt = scene.retry_is_held_by_doubt()
+    lasthop.resolve(doubt, happened=False)
+    assert scene.retry() == BILLS
+    assert scene.duplicated() == []
+
+    scene.wake()
+    assert (scene.outside.bills, scene.duplicated()) == ([*VENDORS, "Birch"], [doubt])
+    assert "effect_duplicated" in [finding.code for finding in lasthop.why(scene.run.id).findings]
+
+
+def test_a_late_refusal_of_a_write_that_a_person_had_confirmed_is_reported_too(scene):
+    scene.freeze("after_intent")
+    (doubt,) = scene.doubts()
+    lasthop.resolve(doubt, happened=True)
+    assert scene.wake("refuse") == "closed"
+    assert (scene.outside.bills, scene.duplicated()) == (["Acme"], [doubt])
+
+
+@pytest.mark.parametrize("point", ["before_intent", "after_result"])
+def test_a_late_waker_makes_no_write_that_diverges_from_the_retrys(scene, point):
+    scene.freeze(point)
+    vendors = ["Acme", "Birch" if point == "after_result" else "Birch Ltd.", "Cedar Ltd."]
+    scene.provider.play(billing(*vendors))
+    scene.retry()
+    scene.provider.play(billing(*VENDORS))
+    assert scene.wake() == scene.first().cause == "retry_diverged"
+    assert (scene.outside.called_for, statuses(scene.run)) == (vendors, ["done", "done", "done", "refused"])
