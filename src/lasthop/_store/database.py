@@ -1,9 +1,9 @@
 """What the store needs from a database: transactions that end in bounded time, locks, and a clock."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
@@ -15,11 +15,28 @@ DEFAULT_TIMEOUT_S = 10.0
 _Item = TypeVar("_Item")
 
 
+class Compiled(NamedTuple):
+    sql: str
+    order: tuple[str, ...] = ()
+    """The names of the parameters, if `sql` numbers them."""
+
+
+Query = tuple[Compiled, Mapping[str, Any]]
+
+
 class Database(ABC):
     _engine: sa.Engine
 
     def __init__(self, location: Location) -> None:
         self.location = location
+        self._compiled: dict[object, Any] = {}
+
+    def compiled(self, build: "Callable[[Database], _Item]") -> _Item:
+        """The statements that `build` compiles for this database. It is called only the first time."""
+        if build not in self._compiled:
+            self._compiled[build] = build(self)
+        statements: _Item = self._compiled[build]
+        return statements
 
     @abstractmethod
     def read(self, timeout: float = 60.0) -> AbstractContextManager[sa.Connection]:
@@ -27,9 +44,12 @@ class Database(ABC):
 
     @abstractmethod
     def write(
-        self, timeout: float = DEFAULT_TIMEOUT_S, *, synced: bool = False
+        self, timeout: float = DEFAULT_TIMEOUT_S, *, synced: bool = False, ahead: Sequence[Query] = ()
     ) -> AbstractContextManager[sa.Connection]:
-        """A transaction. A `synced` one survives a power cut; any survives the death of the process."""
+        """A transaction. A `synced` one survives a power cut; any survives the death of the process.
+
+        `ahead` is what the caller will `run` first, in order. A server may be asked for it along with BEGIN.
+        """
 
     @abstractmethod
     def lock(self, connection: sa.Connection, names: Iterable[str]) -> None:
@@ -53,14 +73,17 @@ class Database(ABC):
     def compact(self) -> None:
         """Leave no copy of deleted rows in files that are ours to manage."""
 
-    def compile(self, statement: sa.ClauseElement) -> str:
-        return str(statement.compile(dialect=self._engine.dialect))
+    @abstractmethod
+    def compile(self, statement: sa.ClauseElement) -> Compiled:
+        """For `run` and `send`, which bypass SQLAlchemy on the path where every write waits."""
 
-    def run(self, connection: sa.Connection, compiled: str, parameters: Mapping[str, Any]) -> list[Any]:
-        """Run a compiled statement on the driver itself, for the path on which every write waits."""
-        cursor = driver_of(connection).execute(compiled, parameters)
-        rows: list[Any] = cursor.fetchall() if compiled.startswith("SELECT") or " RETURNING " in compiled else []
-        return rows
+    @abstractmethod
+    def run(self, connection: sa.Connection, statement: Compiled, parameters: Mapping[str, Any]) -> list[Any]:
+        """The statement's rows."""
+
+    @abstractmethod
+    def send(self, connection: sa.Connection, statement: Compiled, parameters: Mapping[str, Any]) -> None:
+        """Run a statement in its turn, but perhaps only with the next one or the commit, which then raise its error."""
 
     def _unusable(self, error: BaseException) -> StoreError:
         # SQLAlchemy's own message quotes the statement and its parameters; the driver's does not.

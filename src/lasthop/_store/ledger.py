@@ -15,7 +15,7 @@ from lasthop._diagnosis.settling import settled
 from lasthop._facts.effects import UNSETTLED, Effect, EffectContent, Settlement
 from lasthop._facts.records import TaskLedger
 from lasthop._facts.vocabulary import EffectStatus
-from lasthop._store.database import Database, in_chunks
+from lasthop._store.database import Compiled, Database, Query, in_chunks
 from lasthop._store.liveness import is_dead
 from lasthop._store.registry import Numbers
 from lasthop._store.schema import counters, effect_contents, effects, runs
@@ -65,7 +65,7 @@ class Statements:
     """Compiled once: building a statement costs more than a guarded write may."""
 
     def __init__(self, database: Database) -> None:
-        def upsert(table: sa.Table) -> str:
+        def upsert(table: sa.Table) -> Compiled:
             insert = database.insert(table)
             changed = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
             return database.compile(insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changed))
@@ -82,6 +82,11 @@ class Statements:
         self.holding = database.compile(WITH_CONTENT.where(effects.c.holds_session == sa.bindparam("session")))
         self.save_effect = upsert(effects)
         self.save_content = upsert(effect_contents)
+
+    def opening(self, task_key: str, doubts_of: str | None) -> list[Query]:
+        """What a `LedgerTransaction` runs first, if it will be asked for the doubts of that session."""
+        lock: Query = (self.lock, {"name": revision_name(task_key)})
+        return [lock] if doubts_of is None else [lock, (self.holding, {"session": doubts_of})]
 
 
 class LedgerTransaction:
@@ -140,10 +145,10 @@ class LedgerTransaction:
             "holds_session": effect.holds_session if effect.status in UNSETTLED else None,
             "body": _encode(replace(effect, content=None)).decode(),
         }
-        self._database.run(self.connection, self._statements.save_effect, row)
+        self._database.send(self.connection, self._statements.save_effect, row)
         if effect.content is not None and (before is None or effect.content != before.content):
             content = {"effect_id": effect.id, **msgspec.structs.asdict(effect.content)}
-            self._database.run(self.connection, self._statements.save_content, content)
+            self._database.send(self.connection, self._statements.save_content, content)
 
     def settle(self, settlement: Settlement) -> None:
         if effect := self.get(settlement.effect_id):

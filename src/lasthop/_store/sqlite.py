@@ -5,7 +5,7 @@ import random
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
 from lasthop._facts.errors import StoreError
-from lasthop._store.database import DEFAULT_TIMEOUT_S, Database, driver_of
+from lasthop._store.database import DEFAULT_TIMEOUT_S, Compiled, Database, Query, driver_of
 from lasthop._store.files import make_private_folder, write_private_file
 from lasthop._store.fork_gate import fork_gate
 from lasthop._store.location import Location
@@ -39,7 +39,9 @@ class SQLite(Database):
         return self._transaction(time.monotonic() + min(timeout, DEFAULT_TIMEOUT_S), "BEGIN")
 
     @contextmanager
-    def write(self, timeout: float = DEFAULT_TIMEOUT_S, *, synced: bool = False) -> Iterator[sa.Connection]:
+    def write(
+        self, timeout: float = DEFAULT_TIMEOUT_S, *, synced: bool = False, ahead: Sequence[Query] = ()
+    ) -> Iterator[sa.Connection]:
         deadline = time.monotonic() + timeout
         if not self._write_turn.acquire(timeout=timeout):
             raise self._unusable(TimeoutError("database is locked"))
@@ -58,6 +60,16 @@ class SQLite(Database):
 
     def insert(self, table: sa.Table) -> Any:
         return insert(table)
+
+    def compile(self, statement: sa.ClauseElement) -> Compiled:
+        return Compiled(str(statement.compile(dialect=self._engine.dialect)))
+
+    def run(self, connection: sa.Connection, statement: Compiled, parameters: Mapping[str, Any]) -> list[Any]:
+        rows: list[Any] = driver_of(connection).execute(statement.sql, parameters).fetchall()
+        return rows
+
+    def send(self, connection: sa.Connection, statement: Compiled, parameters: Mapping[str, Any]) -> None:
+        driver_of(connection).execute(statement.sql, parameters)
 
     def now(self, connection: sa.Connection) -> float:
         return time.time()
