@@ -1,10 +1,10 @@
-"""Timing that holds on a shared machine: CPU clocks, interleaved rounds, and ratios within a round."""
+"""Timing that holds on a shared machine: interleaved rounds, and ratios within a round."""
 
 import gc
 import statistics
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 
@@ -24,10 +24,12 @@ class Contender(Protocol):
 
 @dataclass(frozen=True)
 class Costs:
-    """CPU seconds per operation, one value for each round."""
+    """Seconds per operation, one value for each round."""
 
-    caller: list[float]
-    process: list[float]
+    caller: list[float] = field(default_factory=list)
+    process: list[float] = field(default_factory=list)
+    wall: list[float] = field(default_factory=list)
+    flushed: list[float] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -46,25 +48,26 @@ class Target:
 
 def interleave(contenders: Sequence[Contender], *, operations: int, rounds: int, warm_up: int) -> dict[str, Costs]:
     """The contenders take turns within each round, and a different one goes first each time."""
-    costs = {contender.name: Costs([], []) for contender in contenders}
+    costs = {contender.name: Costs() for contender in contenders}
     for number in range(-warm_up, rounds):
         first = number % len(contenders)
         for contender in (*contenders[first:], *contenders[:first]):
-            caller_s, process_s = _time_one_round(contender)
+            clocks = _time_one_round(contender)
             if number >= 0:
-                costs[contender.name].caller.append(caller_s / operations)
-                costs[contender.name].process.append(process_s / operations)
+                for clock, seconds in clocks.items():
+                    getattr(costs[contender.name], clock).append(seconds / operations)
     return costs
 
 
-def _time_one_round(contender: Contender) -> tuple[float, float]:
+def _time_one_round(contender: Contender) -> dict[str, float]:
     # The collector stays on, but nobody pays for another's garbage.
     gc.collect()
-    process_start, caller_start = time.process_time(), time.thread_time()
+    wall_start, process_start, caller_start = time.perf_counter(), time.process_time(), time.thread_time()
     contender.work()
-    caller_s = time.thread_time() - caller_start
+    caller_s, wall_s = time.thread_time() - caller_start, time.perf_counter() - wall_start
     contender.flush()
-    return caller_s, time.process_time() - process_start
+    process_s, flushed_s = time.process_time() - process_start, time.perf_counter() - wall_start
+    return {"caller": caller_s, "process": process_s, "wall": wall_s, "flushed": flushed_s}
 
 
 def median_ratio(ours: Sequence[float], theirs: Sequence[float]) -> float:

@@ -54,7 +54,7 @@ def run(folder: Path) -> list[Target]:
         require_all("facts", arrived=stages.count_facts(), sent=roots * (2 * STEPS_PER_ROOT + 1))
         require_all("spans", arrived=sink.spans, sent=2 * operations)
         require_all("rows of the floor", arrived=floor.count_rows(), sent=operations)
-    print_costs(costs, peer=spans.name, floor=floor.name)
+    print_costs(costs, ("caller", "process"), peer=spans.name, floor=floor.name)
     ratio = median_ratio(costs[stages.name].caller, costs[spans.name].caller)
     return [Target("Lasthop's caller CPU over the peer's", ratio, at_most=1 / 5)]
 
