@@ -36,6 +36,15 @@ FAILURES = [
     ("Error: 500 Internal Server Error", "unavailable", "in_doubt"),
     ("ConnectionResetError: [Errno 104] Connection reset by peer", "unavailable", "in_doubt"),
     ("503 Service Unavailable", "unavailable", "in_doubt"),
+    ("Error: 503 from db-7", "unavailable", "in_doubt"),
+    ("Error: db-7 answered 502", "unavailable", "in_doubt"),
+    ("Error: ", "unavailable", "in_doubt"),
+    ("Error: socket hang up", "unavailable", "in_doubt"),
+    ({"error": "timeout of 5000ms exceeded"}, "timeout", "in_doubt"),
+    ("Error: timeout_days must be positive", "refused", "failed"),
+    ("Error: HTTP 500\nserver: db-7\nvia: proxy\nage: 0\nbody", "unavailable", "in_doubt"),
+    ("<title>Error</title><h1>504 Gateway Timeout - nginx</h1>db-7", "unavailable", "in_doubt"),
+    (f"It broke.\n{TRACEBACK}", "crashed", "in_doubt"),
     (GATEWAY_PAGE, "unavailable", "in_doubt"),
     (TRACEBACK, "crashed", "in_doubt"),
 ]
@@ -49,6 +58,7 @@ DATA = [
     {"job_id": 9, "status": "failed"},
     "Error rates fell by 5%.",
     "Errors: none",
+    "Error 404 is a band from Leeds",
     "<html><head><title>How to fix a 502 Bad Gateway</title></head><body>Error: see below</body></html>",
     "Invoice 503 was sent.",
 ]
@@ -247,3 +257,25 @@ def test_the_transport_is_retried_only_for_clients_that_do_not(store, provider, 
             call()
         verdict = lasthop.why(run.id)
         assert ([turn.requests for turn in verdict.turns], verdict.retries["transport"]) == ([requests], requests - 1)
+
+
+class Outcome(pydantic.BaseModel):
+    ok: bool
+    error: str | None = None
+
+
+@pytest.mark.parametrize(
+    ("result", "status"),
+    [
+        ({"error": "the account is locked", "invoice_id": "I1"}, "failed"),
+        ({"bill": 17, "error": "created, but the mail bounced"}, "in_doubt"),
+        ({"status": "timeout"}, "in_doubt"),
+        ({"id": 5, "error": "disk full"}, "done"),
+        (Outcome(ok=False, error="closed period"), "failed"),
+        (Outcome(ok=True), "done"),
+    ],
+)
+def test_a_writes_result_is_judged_without_what_it_echoes(store, result, status):
+    with attempt() as run:
+        lasthop.tool(effect="write", name="write")(lambda invoice_id, note: result)("I1", "disk full")
+    assert statuses(run) == [status]

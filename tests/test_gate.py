@@ -3,6 +3,7 @@
 import asyncio
 import datetime
 import decimal
+import io
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -378,3 +379,38 @@ def test_plain_code_that_went_on_from_a_refused_write_does_so_again(store):
         with attempt():
             assert [create_bill(vendor) == "billed" for vendor in ("Acme", "Nobody", "Birch")] == [True, False, True]
     assert calls == ["Acme", "Nobody", "Birch"]
+
+
+def test_a_call_that_only_looks_the_same_is_never_skipped_in_silence(store):
+    class Account:
+        def __init__(self):
+            self._paid = []
+
+        @lasthop.tool(effect="write")
+        def pay(self, attachment=None):
+            self._paid.append(attachment)
+
+    first, second = Account(), Account()
+    with halted("key_conflict"):
+        for content in (b"a", b"a", b"b"):
+            first.pay(io.BytesIO(content))
+        second.pay(io.BytesIO(b"b"))
+    assert (len(first._paid), second._paid) == (2, [])
+
+
+def test_a_redacted_result_never_reaches_the_outside_world(store):
+    charged = []
+    save_card = lasthop.tool(effect="write", name="save_card")(lambda: {"token": "tok_opaque"})
+    charge = lasthop.tool(effect="write", name="charge")(lambda card: charged.append(card))
+    with attempt():
+        save_card()
+    with halted("result_unavailable"):
+        charge(save_card()["token"])
+    assert charged == []
+
+
+def test_a_write_without_a_summary_is_named_by_its_redacted_arguments(store):
+    with attempt():
+        lasthop.tool(effect="write", name="add_user")(lambda name, password: None)("ann", "opaque")
+    lasthop.flush()
+    assert cli_json("effects")[0]["summary"] == "add_user(name=ann, password=[redacted])"

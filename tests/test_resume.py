@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+import uuid
 from contextlib import suppress
 
 import openai
+import pydantic
 import pytest
 
 import lasthop
@@ -349,3 +351,76 @@ def test_a_subagent_inside_a_read_tool_resumes_with_its_writes(store, provider):
         2,
         [2],
     )
+
+
+@pytest.mark.parametrize("tape", [True, False])
+def test_a_generated_value_in_the_arguments_does_not_make_it_another_write(store, provider, tape):
+    bills = []
+
+    class Bill(pydantic.BaseModel):
+        vendor: str
+        amount: int
+        reference: uuid.UUID = pydantic.Field(default_factory=uuid.uuid4)
+
+    @lasthop.tool(effect="write")
+    def create_bill(bill: Bill) -> str:
+        bills.append(bill.vendor)
+        return "billed"
+
+    turn = [bill(), bill("Birch")]
+    fail_after(provider, [create_bill], turn, agent="pydantic-ai-chat", tape=tape)
+    provider.play(model(turn))
+    with suppress(lasthop.Halt), attempt() as retry:
+        AGENTS["pydantic-ai-chat"](provider, [create_bill], "Bill them.", "sync")
+    assert (sorted(bills), lasthop.why(retry.id).cause) == (["Acme", "Birch"], None if tape else "retry_diverged")
+
+
+@pytest.mark.parametrize("call_id", ["call_0", "another"])
+def test_an_earlier_tasks_history_is_no_evidence(store, provider, call_id):
+    billing, chat = Billing(), history('{"bill": 1}', "call_0")
+    provider.play([asks_for(Call("create_bill", bill().arguments, call_id)), asks_for(bill(amount=1300))])
+    for amount in (1250, 1300):
+        with suppress(lasthop.Halt), attempt(tape=False) as run:
+            ask(provider, chat)
+            billing.create_bill("Acme", amount)
+    assert (len(billing.bills), lasthop.why(run.id).cause) == (1, "retry_diverged")
+
+
+def test_an_approval_may_edit_the_arguments(store, provider):
+    from langchain.agents.middleware import HumanInTheLoopMiddleware
+    from langgraph.types import Command
+
+    billing = Billing()
+    invoke = checkpointed_agent(
+        provider, billing.create_bill, middleware=[HumanInTheLoopMiddleware({"create_bill": True})]
+    )
+    provider.play(model([bill()], [bill("Birch")]))
+    edit = {"type": "edit", "edited_action": {"name": "create_bill", "args": {"vendor": "Birch", "amount": 9}}}
+    for given in (
+        {"messages": ["Bill."]},
+        *(Command(resume={"decisions": [each]}) for each in ({"type": "approve"}, edit)),
+    ):
+        with attempt():
+            invoke(given)
+    assert billing.bills == [("Acme", 1250), ("Birch", 9)]
+
+
+@pytest.mark.parametrize(("second_time", "cause"), [("Birch", None), ("Cedar", "retry_diverged")])
+def test_a_graph_goes_on_past_its_completed_nodes_but_a_node_that_runs_again_may_not_diverge(store, second_time, cause):
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import START, StateGraph
+
+    billing, vendors = Billing(), ["Birch", second_time]
+
+    def flaky(state):
+        billing.create_bill(vendors.pop(0))
+        if vendors:
+            raise OSError
+        return billing.create_bill("Dune")
+
+    builder = StateGraph(dict).add_sequence([("first", lambda state: billing.create_bill("Acme")), flaky])
+    graph = builder.add_edge(START, "first").compile(InMemorySaver())
+    for given in ({"go": True}, None):
+        with suppress(OSError, lasthop.Halt), attempt() as run:
+            graph.invoke(given, {"configurable": {"thread_id": "1"}})
+    assert (lasthop.why(run.id).cause, len(billing.bills)) == (cause, 2 if cause else 3)

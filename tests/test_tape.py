@@ -285,3 +285,32 @@ def test_a_recording_is_read_as_editors_save_it_and_a_bad_one_is_named(provider)
         with pytest.raises(lasthop.RecordingError, match=problem):
             lasthop.replay("bad.json")
     assert len(provider.requests) == 1
+
+
+def test_a_tool_that_is_only_declared_is_not_taken_as_intercepted_in_a_loop_of_ones_own(store, provider):
+    lasthop.declare("create_*", effect="write")
+    provider.play([asks_for(bill())])
+    with attempt() as run:
+        post(provider)
+    assert (lasthop.why(run.id).retry_safety, lasthop.why(run.id).tape) == ("unknown", "partial")
+    with pytest.raises(lasthop.Halt, match="cannot intercept"), lasthop.replay(run.id):
+        post(provider)
+
+
+def test_a_handler_that_reads_an_http_errors_status_works_in_a_retry_and_a_replay(store, provider):
+    provider.play([RawResponse("{}", status=404)])
+    billing = Billing()
+    find = lasthop.tool(effect="read", name="find")(lambda: httpx2.get(provider.url, verify=TLS).raise_for_status())
+
+    def agent():
+        with pytest.raises(httpx2.HTTPStatusError) as raised:
+            find()
+        assert raised.value.response.status_code == 404
+        billing.create_bill()
+
+    for _ in range(2):
+        with attempt() as run:
+            agent()
+    with lasthop.replay(run.id):
+        agent()
+    assert (len(billing.bills), len(provider.requests)) == (1, 2)

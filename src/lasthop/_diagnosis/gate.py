@@ -44,7 +44,12 @@ class Ask(NamedTuple):
     enclosing: Collection[str] = ()
     """The writes inside which this one is called."""
     same_turn: Collection[str] = ()
-    """The marks of the calls that the same turn proposes."""
+    """The marks of the other calls that the same turn proposes."""
+    same_call: str | None = None
+    """The mark of the very call that this one carries out. A generated id or time may give it another key each time."""
+    continues: bool = False
+    """It goes on from a pause or a checkpoint, past the steps that were completed."""
+    step: str | None = None
 
 
 class Action(Enum):
@@ -69,6 +74,9 @@ def decide(
 ) -> Decision:
     """`effects` is the task's ledger as it reads now, oldest first."""
     of_key = [effect for effect in effects.values() if effect.key == ask.key]
+    if not of_key and ask.same_call is not None:
+        of_key = [each for each in effects.values() if ask.same_call in each.marks and each.root_id != ask.root_id]
+        ask = ask._replace(arguments_digest=of_key[-1].arguments_digest) if of_key else ask
     same = [effect for effect in of_key if effect.status in _MAY_HAVE_HAPPENED]
     occurrence = max((effect.occurrence for effect in same), default=0) + 1
     same = [effect for effect in same if effect.id not in ask.enclosing]
@@ -133,12 +141,15 @@ def _new_write(
         for effect in unknown
         if effect.status in (_DONE, _IN_FLIGHT)
         and not _is_known(effect, ask, effects, knowledge)
-        and not any(each.id in earlier_tries or _is_proposed(each, ask) for each in _with_enclosing(effect, effects))
+        and not any(each.id in earlier_tries or _is_excused(each, ask) for each in _with_enclosing(effect, effects))
     ]
     return _halt(Cause.RETRY_DIVERGED, unaccounted) if unaccounted else Decision(Action.RUN)
 
 
-def _is_proposed(effect: Effect, ask: Ask) -> bool:
+def _is_excused(effect: Effect, ask: Ask) -> bool:
+    """It need not be known yet: it is about to be asked for, or belongs to a step that will not run again."""
+    if ask.continues and effect.delivered and (effect.step is None or effect.step != ask.step):
+        return True
     return any(mark in ask.same_turn for mark in (effect.arguments_digest, *effect.marks))
 
 

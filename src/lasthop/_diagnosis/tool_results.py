@@ -26,25 +26,29 @@ _ENVELOPE = frozenset(
 _PAYLOADS = frozenset({"data", "result", "results", "items", "rows"})
 _ERROR_OPENING = re.compile(
     r"(?:(?i:error|exception|fatal)(?: \(?(?:code:? )?\d{3}\)?)?|[\w.]*[a-z](?:Error|Exception)"
-    r"|HTTPError|OSError|IOError) ?[:-]\s"
-    r"|Error (?:executing|calling|running|while) |An (?:unexpected )?error occurred|(?:HTTP |Error )[45]\d\d\b"
+    r"|HTTPError|OSError|IOError) ?[:-](?:\s|$)"
+    r"|Error (?:executing|calling|running|while) |An (?:unexpected )?error occurred"
+    r"|(?:HTTP |Error )[45]\d\d\b(?! (?:is|was|means) )"
 )
 _GATEWAY_WORDS = r"bad gateway|service (?:temporarily )?unavailable|gateway time-?out|internal server error"
 _GATEWAY_TEXT = re.compile(
     rf"(?:http(?:/[\d.]+)? |error )?(?:5\d\d\W{{0,3}})?(?:{_GATEWAY_WORDS})\W?|(?:\S+ \| )?(?:error )?5\d\d: .{{1,50}}"
-    r"|upstream connect error.{0,200}",
+    r"|upstream connect error.{0,200}|(?:error: )?the request could not be satisfied\.?|50[0234] (?:error|unavailable)",
     re.IGNORECASE,
 )
+_LOG_LINE = re.compile(r"\W?(?:DEBUG|INFO|WARN|ERROR|CRITICAL|FATAL|\d{4}-\d\d-\d\d|\d\d:\d\d)")
 _HEADING = re.compile(r"<(?:title|h1)[^>]{0,100}>\s*([^<]{0,200}?)\s*</", re.IGNORECASE)
 # A bare 500 may be an amount, so a status needs a word beside it that says so.
 _CODES = {
     "crashed": r"traceback \(most recent|an error occurred while running the tool|error executing tool \S+$",
-    "timeout": r"timed[ -]out|time-?out(?! (?:must|should|is|of|value|param))|deadline exceeded"
-    r"|no (?:response|answer)\b",
+    "timeout": r"timed[ -]out|time-?out(?:error|exception)?\b(?! (?:must|should|is|value|param))"
+    r"|deadline exceeded|etimedout|no (?:response|answer)\b",
     "unavailable": rf"{_GATEWAY_WORDS}|(?:http|status|code|returned|responded with|upstream)\D{{0,8}}5\d\d\b|\b5xx\b"
     r"|^(?:error\W{0,3})?5\d\d(?:$|\W\W| -)|(?:server|internal|upstream|network|unknown|unexpected) (?:error|failure)"
     r"|connection ?(?:was )?(?:reset|closed|aborted|error|lost|refused|failed)|broken pipe"
-    r"|disconnected|<html|econnreset"
+    r"|disconnected|<html|econn[a-z]+|epipe|socket hang up|expecting value: line|unexpected (?:eof|end of|token <)"
+    r"|(?:answered|replied|got|received)\D{0,8}50[0234]\b|^(?:error\W{0,3})?50[234]\b(?! (?:is|are|exceeds) )"
+    r"|^error\W*$"
     r"|temporarily unavailable|(?:server|service|backend|upstream|database) (?:is )?(?:down|unavailable|unreachable)",
     "rate_limited": r"rate[ _-]?limit|too many requests|throttl|(?:http|status|code)\D{0,8}429\b",
     "denied": r"unauthori[sz]ed|forbidden|(?:permission|access) denied|(?:http|status|code)\D{0,8}40[13]\b",
@@ -60,13 +64,15 @@ class ReturnedFailure(NamedTuple):
     retry_after_s: float | None = None
 
 
-def failure_in(result: object, *, is_write: bool) -> ReturnedFailure | None:
+def failure_in(result: object, *, is_write: bool, arguments: Mapping[str, Any] | None = None) -> ReturnedFailure | None:
+    if isinstance(result, str) and result.lstrip().startswith("{") and len(result) < _MAX_ERROR_TEXT:
+        result = parse(result)
     if isinstance(result, str):
         return _in_text(result.lstrip(), is_write) if len(result) < _MAX_ERROR_TEXT else None
     if isinstance(result, Mapping):
         if result.get("isError") is True or result.get("is_error") is True:
             return classify_text(mcp_text(result.get("content")))
-        return _in_object(result, is_write) if len(result) <= 10 else None
+        return _in_object(result, is_write, arguments or {}) if len(result) <= 10 else None
     if isinstance(result, BaseException):
         return ReturnedFailure("crashed")
     return None
@@ -91,38 +97,50 @@ def classify_text(text: str, hints: str = "") -> ReturnedFailure:
 
 
 def _in_text(text: str, is_write: bool) -> ReturnedFailure | None:
-    if text.startswith("{"):
-        document = parse(text)
-        return failure_in(document, is_write=is_write) if isinstance(document, dict) else None
     if text.startswith("<"):
-        heading = _HEADING.search(text)
-        return ReturnedFailure("unavailable") if heading and _GATEWAY_TEXT.fullmatch(heading[1]) else None
-    if text.startswith("Traceback (most recent call last)"):
+        headings = [
+            re.split(r" [-|] (?:nginx|apache|cloud)", heading, flags=re.IGNORECASE)[0]
+            for heading in _HEADING.findall(text)[:2]
+        ]
+        return ReturnedFailure("unavailable") if any(map(_GATEWAY_TEXT.fullmatch, headings)) else None
+    lines = text.splitlines()[:50]
+    if any(line.startswith("Traceback (most recent call last)") for line in lines[:2]) and not _LOG_LINE.match(text):
         return ReturnedFailure("crashed")
     if len(text) < 300 and _GATEWAY_TEXT.fullmatch(text.rstrip()) and not re.match(r"5\d\d: ", text):
         return ReturnedFailure("unavailable")
     # A read may return a log whose first line happens to be an error.
-    is_log = not is_write and text.count("\n") > 2 and "Traceback (most" not in text and "<html" not in text.lower()
+    is_log = not is_write and sum(bool(_LOG_LINE.match(line)) for line in lines[1:]) >= 2
     return classify_text(text) if _ERROR_OPENING.match(text) and not is_log else None
 
 
-def _in_object(result: Mapping[Any, Any], is_write: bool) -> ReturnedFailure | None:
-    fields = {re.sub(r"[_-]", "", str(key).lower()): value for key, value in result.items()}
+def _in_object(result: Mapping[Any, Any], is_write: bool, arguments: Mapping[str, Any]) -> ReturnedFailure | None:
+    given = [value for value in arguments.values() if isinstance(value, str | int) and type(value) is not bool]
+    # What a write echoes of its arguments says nothing about how it went, be it an id or an error that it logs.
+    told = {
+        key: value for key, value in result.items() if not (is_write and type(value) in (str, int) and value in given)
+    }
+    fields = {re.sub(r"[_-]", "", str(key).lower()): value for key, value in told.items()}
     error, status = fields.get("error") or fields.get("errormessage"), fields.get("statuscode") or fields.get("status")
     has_error = isinstance(error, str | Mapping) or error is True
     says_failed = fields.get("ok") is False or fields.get("success") is False
-    is_envelope = all(key in _ENVELOPE or (key in _PAYLOADS and not value) for key, value in fields.items())
+    is_envelope = all(
+        key in _ENVELOPE or (not value and (is_write or key in _PAYLOADS)) for key, value in fields.items()
+    )
     has_bad_status = (type(status) is int and 400 <= status < 600) or status == "error"
     if is_write:
-        # A write that reports an error has failed, unless it also returns what it made, such as a logged incident.
-        has_id = any(key.endswith("id") and key not in _ENVELOPE and value for key, value in fields.items())
-        says_failed = says_failed or (is_envelope and status in ("failed", "failure", "rejected"))
-        is_failure = says_failed or (
-            not has_id and (has_error or (is_envelope and (has_bad_status or bool(fields.get("errors")))))
+        says_failed = (
+            says_failed or status == "error" or (is_envelope and status in ("failed", "failure", "rejected", "timeout"))
         )
+        if has_error and not (says_failed or is_envelope):
+            # An error beside something that was made: neither "done" nor "nothing was written" is safe to say.
+            return ReturnedFailure("invalid_result")
+        is_failure = says_failed or (is_envelope and (has_error or has_bad_status or bool(fields.get("errors"))))
     else:
         has_errors_for_data = bool(fields.get("errors")) and ("data" in fields or says_failed)
-        is_failure = is_envelope and (has_error or has_errors_for_data or (has_bad_status and len(fields) > 1))
+        echoes_the_query = has_error and all(key in _ENVELOPE or key in ("query", "url", "q") for key in fields)
+        is_failure = echoes_the_query or (
+            is_envelope and (has_error or has_errors_for_data or (has_bad_status and len(fields) > 1))
+        )
     if not is_failure:
         return None
     inner = error if isinstance(error, Mapping) else {}

@@ -145,7 +145,7 @@ def refusal_text(refused: Effect, obstacles: Sequence[Effect]) -> str:
         Cause.RETRY_DIVERGED.value: f"this task already did {others}, and this attempt does not know of that",
         Cause.REPEATED_WRITE.value: "this attempt did the same before, and has made another write since",
         Cause.KEY_CONFLICT.value: f"{others} was already done under the same key, with other arguments",
-        Cause.RESULT_UNAVAILABLE.value: "it was already done, and its result is no longer available",
+        Cause.RESULT_UNAVAILABLE.value: f"{others} was already done, and its whole result is not on record",
     }[refused.refusal or ""]
     if refused.refusal == Cause.EFFECT_IN_FLIGHT:
         step = "Wait for it to end, then retry."

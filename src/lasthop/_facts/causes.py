@@ -260,7 +260,7 @@ CAUSES: dict[str, CauseInfo] = {
     Cause.RESULT_UNAVAILABLE: CauseInfo(
         "a write's result is gone",
         Retry.AFTER_CHANGE,
-        "This write was already made, and its result has expired or could not be stored.",
+        "An earlier write's result is needed, and it has expired, was redacted or was never recorded.",
         _ASK_ADMIN,
         "",
     ),

@@ -38,6 +38,8 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     """The session whose later tasks its doubt holds."""
     marks: tuple[str, ...] = ()
     """They identify the model's call that asked for it."""
+    step: str | None = None
+    """The step of a checkpointed graph in which it was made."""
     process: str = ""
     """The process that runs it. Empty once two may be running it."""
     drives: int = 1
@@ -82,3 +84,5 @@ class TurnKnowledge(Struct, frozen=True):
     learned: tuple[str, ...]
     marks: tuple[str, ...]
     """They identify the turn's response and calls."""
+    predates: tuple[str, ...] = ()
+    """In a task's first turn: the marks of the calls that its history already held. They are no evidence."""

@@ -68,8 +68,13 @@ def redact(value: Any) -> Any:
             redact_id(str(key)): REDACTED if _is_secret(str(key), item) else redact(item) for key, item in value.items()
         }
     if isinstance(value, list | tuple):
-        # Headers are often a list of pairs.
-        if len(value) == 2 and isinstance(value[0], str) and "-" in value[0] and _is_secret(value[0], value[1]):
+        # Headers and the like are often pairs.
+        if (
+            len(value) == 2
+            and isinstance(value[0], str)
+            and isinstance(value[1], str)
+            and _is_secret(value[0], value[1])
+        ):
             return [value[0], REDACTED]
         return [redact(item) for item in value]
     return value
@@ -84,4 +89,6 @@ def redact_id(identifier: str) -> str:
 
 
 def _is_secret(key: str, value: object) -> bool:
+    if key.lower() == "token" and isinstance(value, str) and len(value) < 6:  # such as a currency
+        return False
     return value is not None and not isinstance(value, bool) and _SECRET_KEY.search(key[-60:]) is not None

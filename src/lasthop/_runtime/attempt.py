@@ -41,6 +41,10 @@ class Attempt:
         self.ledger_lock = threading.Lock()
         self.unsaved_settlements: dict[str, Settlement] = {}
         self.writes_in_flight: set[str] = set()
+        self.served_redacted: set[str] = set()
+        """The effects whose results this attempt got with a secret taken out."""
+        self.opaque_arguments: dict[str, list[object]] = {}
+        """By effect: the objects that it was called on or with, of which its key sees only a part."""
         self.abortable_requests: set[object] = set()
         self.activity: set[object] = set()
         """The requests, tool calls and child runs that are under way and may yet account for a write."""
@@ -86,6 +90,7 @@ class Attempt:
     def forget(self) -> None:
         self.content.clear()
         self.resume = None
+        self.opaque_arguments.clear()
         self._blamed.clear()
 
     def reset_after_fork(self) -> None:

@@ -1,6 +1,7 @@
 """What Lasthop knows of SDKs and frameworks. All by name, so that none of them is imported."""
 
 import functools
+from collections.abc import Callable
 
 ERROR_BASES = frozenset(
     {
@@ -21,7 +22,7 @@ INTEGRATIONS = {
     "pydantic_ai": "pydantic_ai",
     "agents": "openai_agents",
     "langchain_core.tools.base": "langchain",
-    "langgraph.errors": "langgraph",
+    "langgraph.pregel": "langgraph",
 }
 """When the host imports a module on the left, that module of `lasthop.integrations` is installed."""
 
@@ -50,6 +51,7 @@ CONTEXT_ANNOTATIONS = ("RunnableConfig", "InjectedTool", "InjectedState", "Injec
 # Pydantic AI takes structured output through a tool of this name, which runs no code of the user's.
 OUTPUT_TOOL_PREFIX = "final_result"
 
+step_readers: list[Callable[[], str | None]] = []
 handoff_tools: set[str] = set()
 """The names under which the Agents SDK offers handoffs. A call of one only changes the agent."""
 
@@ -75,3 +77,8 @@ def asks_for_other_arguments(error: BaseException) -> bool:
         "Invalid JSON input"
     )
     return is_unparsed or is_one_of(error, _RETRY_SIGNALS)
+
+
+def current_step() -> str | None:
+    """The step of a checkpointed graph that is running, named alike in every attempt."""
+    return next(filter(None, (read() for read in step_readers)), None)

@@ -22,6 +22,7 @@ from lasthop._runtime.plain import field_names
 
 _MAX_VALUES = 1_000_000
 _MAX_DEPTH = 100
+_RESPONSES = ("httpx:Response", "httpx2:Response")
 
 _FROM_TEXT: dict[str, Callable[[str], object]] = {
     "datetime": datetime.datetime.fromisoformat,
@@ -134,6 +135,8 @@ class Thaw:
 def _instance(kind: Any, value: Any) -> object:
     if issubclass(kind, enum.Enum):
         return kind(value)
+    if _reference(kind) in _RESPONSES:
+        return kind(value["status_code"], text=value["text"])
     if hasattr(kind, "model_construct"):
         return (
             kind.model_construct(value["root"])
@@ -165,19 +168,34 @@ def loaded_class(reference: str) -> type | None:
 
 
 def freeze_error(error: BaseException) -> dict[str, Any]:
+    """`is_lossy` is true if a part of it could not be kept."""
+    lost = []
+
     def storable(value: object) -> Any:
         try:
             return freeze(value)
         except NotStorable:
-            return None
+            lost.append(value)
+            return _http_response(value)
 
-    attributes = {name: storable(value) for name, value in vars(error).items() if not name.startswith("__")}
-    classes = [_reference(kind) for kind in type(error).__mro__]
     return {
-        "classes": classes,
+        "classes": [_reference(kind) for kind in type(error).__mro__],
         "args": [storable(each) for each in error.args],
-        "attributes": attributes,
+        "attributes": {name: storable(value) for name, value in vars(error).items() if not name.startswith("__")},
         "text": str(error),
+        "is_lossy": bool(lost),
+    }
+
+
+def _http_response(value: Any) -> Any:
+    """Handlers read an HTTP error's status and body, so a replay keeps those."""
+    if _reference(type(value)) not in _RESPONSES:
+        return None
+    body = getattr(value, "_content", b"")[:65536].decode(errors="replace")
+    return {
+        "$": "response",
+        "class": _reference(type(value)),
+        "value": {"status_code": value.status_code, "text": body},
     }
 
 

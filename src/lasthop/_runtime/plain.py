@@ -4,8 +4,10 @@ import dataclasses
 import datetime
 import enum
 import hashlib
+import io
 import json
 import math
+import numbers
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,10 +15,18 @@ import msgspec
 
 _MAX_DEPTH = 50
 _MAX_REVISITS = 2000
+_VALUE_MODULES = ("datetime", "uuid", "pathlib", "ipaddress", "zoneinfo", "pydantic")
 
 
 def to_plain(value: Any) -> Any:
     return _Walk().plain(value, (), is_inside_opaque=False)
+
+
+def opaque_objects(value: Any) -> list[object]:
+    """The objects in `value` that are not data."""
+    walk = _Walk()
+    walk.plain(value, (), is_inside_opaque=False)
+    return walk.opaque
 
 
 def call_digest(tool: str, plain: Any) -> str:
@@ -49,6 +59,7 @@ class _Walk:
     def __init__(self) -> None:
         self._visited: dict[int, object] = {}
         self._revisits = 0
+        self.opaque: list[object] = []
 
     def plain(self, value: Any, ancestors: tuple[int, ...], is_inside_opaque: bool) -> Any:
         if value is None or type(value) in (str, int, bool):
@@ -89,6 +100,13 @@ class _Walk:
         if hasattr(value, "get_secret_value"):
             # Its text is always the same stars, which would make two different calls look alike.
             return {"secret": call_digest("", to_plain(value.get_secret_value()))}
+        if isinstance(value, io.BytesIO | io.StringIO) and not value.closed:
+            return {"content": call_digest("", str(value.getvalue()))}
+        is_value = isinstance(value, str | bytes | bytearray | numbers.Number) or str(
+            type(value).__module__
+        ).startswith(_VALUE_MODULES)
+        if not (is_value or is_inside_opaque):
+            self.opaque.append(value)
         try:
             text = str(value)
         except Exception:

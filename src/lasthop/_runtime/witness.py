@@ -1,8 +1,10 @@
 """Follows what the model proposes, and what each request shows that it knows of earlier writes."""
 
+import re
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
@@ -12,6 +14,7 @@ from lasthop._diagnosis.gate import Knowledge
 from lasthop._diagnosis.tool_results import mcp_text
 from lasthop._facts.effects import Effect, TurnKnowledge
 from lasthop._facts.records import Past, RunHeader
+from lasthop._facts.redaction import redact_text
 from lasthop._facts.vocabulary import EffectStatus
 from lasthop._runtime.frozen import NotStorable, Thaw
 from lasthop._runtime.ids import new_id
@@ -25,6 +28,8 @@ if TYPE_CHECKING:
     from lasthop._store.store import Store
 
 _MAX_OPEN_PROPOSALS = 1024
+_MAX_EARLIER_CALLS = 200
+_TOOL_TRAFFIC = re.compile(rb'"(?:tool_calls|tool_use|function_call|functionCall|toolUse)"')
 
 
 class Proposal(NamedTuple):
@@ -36,6 +41,9 @@ class Proposal(NamedTuple):
     """Those of all calls in its turn, ids aside."""
     is_served: bool
     is_stale: bool
+    values: Mapping[str, Any]
+    identity: str | None = None
+    """A mark that only this very call has, once it is certain which call of the tool carries it out."""
 
 
 class Witness:
@@ -48,6 +56,8 @@ class Witness:
         self._proposed_tools: set[str] = set()
         self._own_marks: set[str] = set()
         self._recorded = 0
+        self._is_first_turn = True
+        self._is_from_checkpoint = False
         self._past = Past()
         self._store: Store | None = None
 
@@ -61,20 +71,33 @@ class Witness:
         self.learn_from_request(body)
         accounted = list(self._knowledge.accounted)
         learned, self._recorded = tuple(accounted[self._recorded :]), len(accounted)
-        return TurnKnowledge(self._root.task_key, self._root.root_id, new_id(), time.time(), learned, ())
+        is_first, self._is_first_turn = self._is_first_turn and not self._past.effects and not accounted, False
+        earlier = _calls_in(body)[0][-_MAX_EARLIER_CALLS:] if is_first and _TOOL_TRAFFIC.search(body) else []
+        predates = tuple(mark for call in earlier for mark in (_given(call), f"id:{call.id}"))
+        return TurnKnowledge(self._root.task_key, self._root.root_id, new_id(), time.time(), learned, (), predates)
+
+    def goes_on_from_a_checkpoint(self) -> None:
+        self._is_from_checkpoint = True
+        # The step that was cut runs again from its start, which is no repeat.
+        self._knowledge.had.clear()
+
+    def continues(self, tool: str) -> bool:
+        return (self._is_from_checkpoint or self._past.is_paused) and tool not in self._proposed_tools
 
     def turn_ended(
         self, turn: TurnKnowledge | None, reply: Reply | None, *, is_served: bool, is_stale: bool
     ) -> TurnKnowledge | None:
         """`reply` is None unless the turn is healthy. Returns the record to store, if there is one."""
-        calls = [(call.name, _marks(call.id, call.name, call.values)) for call in reply.calls.values()] if reply else []
+        calls = [(call, _marks(call.id, call.name, call.values)) for call in reply.calls.values()] if reply else []
         turn_marks = frozenset(mark for _, marks in calls for mark in marks if not mark.startswith("id:"))
-        self._proposals.extend(Proposal(tool, marks, turn_marks, is_served, is_stale) for tool, marks in calls)
-        self._proposed_tools.update(tool for tool, _ in calls)
-        marks = [mark for _, marks in calls for mark in marks] + (
-            [f"id:{reply.response_id}"] if reply and reply.response_id else []
+        self._proposals.extend(
+            Proposal(call.name, marks, turn_marks, is_served, is_stale, call.values) for call, marks in calls
         )
-        if turn is None or not (marks or turn.learned):
+        self._proposed_tools.update(call.name for call, _ in calls)
+        marks = [mark for _, marks in calls for mark in marks]
+        if reply is not None and reply.response_id:
+            marks.append(f"id:{reply.response_id}")
+        if turn is None or not (marks or turn.learned or turn.predates):
             return None
         self._own_marks.update(marks)
         turn = self.unsaved[turn.id] = msgspec.structs.replace(turn, marks=tuple(marks))
@@ -83,16 +106,20 @@ class Witness:
     def awaits(self, tool: str) -> bool:
         return any(proposal.tool == tool for proposal in list(self._proposals))
 
-    def take_proposal(self, tool: str, digest: str) -> Proposal | None:
+    def take_proposal(self, tool: str, digest: str, arguments: Any) -> Proposal | None:
         """The proposal that this call carries out: one with its arguments, or else the first in the latest turn."""
         while candidates := [proposal for proposal in list(self._proposals) if proposal.tool == tool]:
-            exact = [proposal for proposal in candidates if digest in proposal.marks] or candidates
-            taken = next(proposal for proposal in exact if proposal.turn_marks is exact[-1].turn_marks)
+            fitting = [proposal for proposal in candidates if digest in proposal.marks] or [
+                proposal for proposal in candidates if _is_part_of(proposal.values, arguments)
+            ]
+            pool = fitting or candidates
+            taken = next(proposal for proposal in pool if proposal.turn_marks is pool[-1].turn_marks)
             try:
                 self._proposals.remove(taken)
             except ValueError:  # a parallel call took it
                 continue
-            return taken
+            is_recognisable = taken.is_served or taken.marks[0].startswith("id:")
+            return taken._replace(identity=taken.marks[0] if fitting and is_recognisable else None)
         return None
 
     def learn_from_request(self, body: bytes) -> None:
@@ -104,13 +131,25 @@ class Witness:
         ]
         if not unknown or store is None:
             return
-        conversation = split_request(body)
-        carried = {f"id:{text(conversation.continues.get('previous_response_id'))}"}
-        for call in shown_calls([parse(message) for message in conversation.messages]):
+        calls, previous_response = _calls_in(body)
+        carried = {f"id:{previous_response}"} if previous_response else set()
+        predating: Counter[str] = Counter()
+        for turn in turns:
+            predating |= Counter(turn.predates)
+        issued = {mark for turn in turns for mark in turn.marks}
+        for call in calls:
             marks = _marks(call.id, call.name, arguments_of(call.arguments))
-            carried.update(mark for mark in marks if mark.startswith("id:"))
             keyed = {store.keyed(mark): mark for mark in marks}
+            given, bare_id = store.keyed(_given(call)), store.keyed(f"id:{call.id}")
+            # An earlier task in the same chat may have made the very same call, or used the same id.
+            if predating[given] > 0 and (bare_id in predating or bare_id not in issued):
+                predating[given] -= 1
+                continue
+            carried.update(mark for key, mark in keyed.items() if mark.startswith("id:") and key not in predating)
             if shown := next((effect for effect in unknown if _is_shown(effect, call, keyed)), None):
+                # The provider holds the conversation that led to this write, and that knew of the writes before it.
+                for effect in unknown[: unknown.index(shown)] if previous_response and shown.marks else ():
+                    knowledge.account_for(effect.id)
                 unknown.remove(shown)
                 knowledge.got_result(shown.id)
         for effect_id in accounting.inherited(turns, map(store.keyed, carried - self._own_marks)):
@@ -135,6 +174,27 @@ class Witness:
         return accounting.proposed_with(earlier, [mark])
 
 
+def _calls_in(body: bytes) -> tuple[list[ShownCall], str]:
+    """The calls in a request's history, and the id of the response that it continues."""
+    conversation = split_request(body)
+    calls = shown_calls([parse(message) for message in conversation.messages])
+    return calls, text(conversation.continues.get("previous_response_id"))
+
+
+def _given(call: ShownCall) -> str:
+    return call_digest(call.name, arguments_of(call.arguments))
+
+
+def _is_part_of(given: Any, bound: Any) -> bool:
+    """Whether the model's arguments are among a call's, which may have more. A framework may unwrap a sole model."""
+    if isinstance(given, Mapping) and isinstance(bound, dict):
+        is_same_level = all(name in bound and _is_part_of(value, bound[name]) for name, value in given.items())
+        return is_same_level or (len(bound) == 1 and _is_part_of(given, next(iter(bound.values()))))
+    if isinstance(given, list) and isinstance(bound, list):
+        return len(given) == len(bound) and all(map(_is_part_of, given, bound))
+    return bool(given == bound or str(given) == str(bound))
+
+
 def _marks(call_id: str, tool: str, values: Mapping[str, Any]) -> tuple[str, ...]:
     """Ways to recognise a call: by its id with its arguments, by its id, by its arguments as given and as bound."""
     given = call_digest(tool, values)
@@ -149,17 +209,30 @@ def _is_shown(effect: Effect, call: ShownCall, marks: Mapping[str, str]) -> bool
         return False
     matched = [marks[mark] for mark in (effect.arguments_digest, *effect.marks) if mark in marks]
     has_id, has_arguments = any(m.startswith("id:") for m in matched), any(not m.startswith("id:") for m in matched)
-    # An earlier task in the same chat may have made the very same call. Only its id tells a repeat from that one.
+    # Only its id tells one call of a repeatable tool from another.
     if not (has_id if not call.name else has_arguments and (has_id or not effect.repeatable)):
         return False
     try:
-        recorded = Thaw(build_types=False)(parse(effect.content.result or b'{"$": "unstorable"}'))
+        frozen = parse(effect.content.result or b'{"$": "unstorable"}')
+        views = _views(frozen)
     except NotStorable:
         return False
+    return any(
+        accounting.shows_result(shown, view) for shown in {call.result, redact_text(call.result)} for view in views
+    )
+
+
+def _views(frozen: Any) -> list[Any]:
+    """The forms in which a framework may have sent a result."""
+    recorded = Thaw(build_types=False)(frozen)
     if "is_error" in fields(recorded) and "content" in recorded:
-        views = [parse(said) if said.startswith(("{", "[")) else said for said in [mcp_text(recorded["content"])]]
-        return any(
-            accounting.shows_result(call.result, view)
-            for view in (*views, recorded.get("structured_content") or views[0])
-        )
-    return accounting.shows_result(call.result, recorded)
+        said = mcp_text(recorded["content"])
+        return [
+            parse(said) if said.startswith(("{", "[")) else said,
+            *filter(None, [recorded.get("structured_content")]),
+        ]
+    from pydantic_core import to_jsonable_python
+
+    with suppress(Exception):
+        return [recorded, *(to_jsonable_python(Thaw()(frozen), by_alias=by_alias) for by_alias in (True, False))]
+    return [recorded]

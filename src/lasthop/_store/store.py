@@ -81,7 +81,10 @@ class Store:
         tape.save_knowledge(self._database, transaction.connection, self._with_keyed_marks(turns))
 
     def _with_keyed_marks(self, turns: Sequence[TurnKnowledge]) -> list[TurnKnowledge]:
-        return [replace(turn, marks=tuple(map(self.keyed, turn.marks))) for turn in turns]
+        return [
+            replace(turn, marks=tuple(map(self.keyed, turn.marks)), predates=tuple(map(self.keyed, turn.predates)))
+            for turn in turns
+        ]
 
     def past(self, root: RunHeader, timeout: float, *, with_tape: bool) -> Past:
         with self._database.read(timeout) as connection:

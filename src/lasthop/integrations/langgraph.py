@@ -1,24 +1,41 @@
-"""LangGraph: an interrupt, after which `invoke` returns as if all were done, and the command that answers it."""
+"""LangGraph: an interrupt, after which `invoke` returns as if all were done, and going on from a checkpoint."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
 from lasthop._facts.facts import Awaiting
-from lasthop._runtime import context
+from lasthop._runtime import context, frameworks
 from lasthop._runtime.patching import patch
+from lasthop._runtime.plain import call_digest
 from lasthop.integrations._shared import report_waits
 
 
-def install(errors: ModuleType) -> None:
-    report_waits(errors.GraphInterrupt, lambda interrupt: [""])
-    patch(errors.Command, "__init__", _noting_answers)
+def install(pregel: ModuleType) -> None:
+    from langgraph.errors import GraphInterrupt
+
+    report_waits(GraphInterrupt, lambda interrupt: [""])
+    for name in ("stream", "astream"):
+        patch(pregel.Pregel, name, _noting_continuations)
+    frameworks.step_readers.append(_current_step)
 
 
-def _noting_answers(plain: Any) -> Callable[..., None]:
-    def initialise(self: Any, *args: Any, **kwargs: Any) -> None:
-        plain(self, *args, **kwargs)
-        if kwargs.get("resume") is not None and (scope := context.open_scope()):
+def _noting_continuations(plain: Any) -> Callable[..., Any]:
+    def stream(self: Any, input: Any, *args: Any, **kwargs: Any) -> Any:
+        is_answer = type(input).__name__ == "Command" and input.resume is not None
+        if (input is None or is_answer) and self.checkpointer and (scope := context.open_scope()):
+            scope.attempt.witness.goes_on_from_a_checkpoint()
             scope.put(Awaiting(scope.next_seq(), scope.now(), is_over=True))
+        return plain(self, input, *args, **kwargs)
 
-    return initialise
+    return stream
+
+
+def _current_step() -> str | None:
+    """The namespace holds the node's task id, which is derived from its checkpoint."""
+    from langgraph.config import get_config
+
+    with suppress(RuntimeError, KeyError):
+        return call_digest("step", get_config()["metadata"]["langgraph_checkpoint_ns"])
+    return None

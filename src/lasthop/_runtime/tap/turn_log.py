@@ -86,7 +86,9 @@ class TurnLog:
         try:
             served = replay.take_request(key, asked, body)
             for tool in self._tools_called_in(served):
-                replay.check_interceptable(tool, registry.find(tool) is not None)
+                replay.check_interceptable(
+                    tool, is_declared=registry.find(tool) is not None, is_decorated=_is_decorated(tool)
+                )
         except ReplayEnds as end:
             raise self._scope.end_replay(end) from None
         return served
@@ -214,7 +216,9 @@ class TurnLog:
         is_real = _TOOL_NAME.fullmatch(call.name) and (
             call.name in offered or not offered or is_declared or is_built_in
         )
-        return f.ProposedCall(redact_text(call.name) if is_real else "unlisted", is_declared, _runs_no_code(call))
+        return f.ProposedCall(
+            redact_text(call.name) if is_real else "unlisted", _is_decorated(call.name), _runs_no_code(call)
+        )
 
 
 def _is_frameworks_own(tool: str) -> bool:
@@ -225,6 +229,12 @@ def _is_frameworks_own(tool: str) -> bool:
 
 def _runs_no_code(call: Call) -> bool:
     return call.by_provider or _is_frameworks_own(call.name)
+
+
+def _is_decorated(tool: str) -> bool:
+    """A tool that is only declared is seen if a framework calls it, and not if a loop of the user's own does."""
+    spec = registry.find(tool)
+    return spec is not None and spec.function is not None
 
 
 def _is_declared(tool: str) -> bool:

@@ -66,10 +66,10 @@ class Replay:
                 )
             return ServedCall(entry, self._body(entry, f"The result of {tool}"))
 
-    def check_interceptable(self, tool: str, is_declared: bool) -> None:
+    def check_interceptable(self, tool: str, *, is_declared: bool, is_decorated: bool) -> None:
         """A call that the recorded run did not intercept would run for real, unless that run ended before it."""
         ended_before = not any(isinstance(entry, TapedRequest) for entry in self._left)
-        if not is_declared or (tool not in self._intercepted and not ended_before):
+        if not is_declared or (tool not in self._intercepted and not (is_decorated and ended_before)):
             raise ReplayEnds(
                 f"The next reply calls {tool}, which Lasthop cannot intercept, so it would really run. "
                 "Declare it with @lasthop.tool or lasthop.declare, in the recorded run too."

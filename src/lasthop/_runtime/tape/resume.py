@@ -53,7 +53,10 @@ class Resume:
         waiting = self._waiting.get(key)
         if not waiting or getattr(waiting[0], "proposed", None) != is_from_served_turn:
             return None
-        if not is_from_served_turn and (self.is_live or (self._writes and self._writes <= accounted.keys())):
+        is_stale = time.time() - waiting[0].at > self._stale_after and not getattr(waiting[0], "is_write", False)
+        if not is_from_served_turn and (
+            is_stale or self.is_live or (self._writes and self._writes <= accounted.keys())
+        ):
             return None
         entry = self._take(key)
         return ServedCall(entry, self._blobs[entry.body or ""]) if isinstance(entry, TapedCall) else None

@@ -113,7 +113,10 @@ class Taper:
                 tool=tool,
                 arguments=self._blob(canonical(redact(arguments)), blobs),
                 body=None if content is None or len(content) > MAX_TAPED_BYTES else self._blob(content, blobs),
-                redacted=kept != frozen,
+                redacted=kept != frozen
+                or bool(
+                    fields.get("raised") and not fields.get("is_write") and kept is not UNSTORABLE and kept["is_lossy"]
+                ),
                 **fields,
             )
             return entry, blobs

@@ -14,6 +14,7 @@ from lasthop._facts.vocabulary import EffectStatus, Outcome
 from lasthop._runtime import frameworks
 from lasthop._runtime.blame import is_failure
 from lasthop._runtime.halts import GuardError
+from lasthop._runtime.plain import field_names
 from lasthop._runtime.tools.results import ToolError, ToolFailure, as_code
 from lasthop._runtime.tools.spec import ToolSpec
 from lasthop._wire.values import amount
@@ -37,10 +38,12 @@ class Finding(NamedTuple):
     retry_after_s: float | None = None
 
 
-def judge_result(spec: ToolSpec, result: Any, *, had_unanswered_request: bool = False) -> Finding:
+def judge_result(
+    spec: ToolSpec, result: Any, arguments: Any = None, *, had_unanswered_request: bool = False
+) -> Finding:
     if frameworks.is_one_of(result, frameworks.PAUSE_RESULTS):
         return Finding(Outcome.UNKNOWN, EffectStatus.FAILED)
-    failure = _failure_of(spec, result)
+    failure = _failure_of(spec, result, arguments or {})
     if failure is None:
         is_empty = not spec.is_write if result is None else type(result) in (list, dict, tuple, set, str) and not result
         return Finding(Outcome.EMPTY if is_empty else Outcome.OK, EffectStatus.DONE)
@@ -51,7 +54,7 @@ def judge_result(spec: ToolSpec, result: Any, *, had_unanswered_request: bool = 
     )
 
 
-def _failure_of(spec: ToolSpec, result: Any) -> ReturnedFailure | None:
+def _failure_of(spec: ToolSpec, result: Any, arguments: dict[str, Any]) -> ReturnedFailure | None:
     if isinstance(result, ToolFailure):
         return ReturnedFailure(result.code, result.get("reason", ""))
     if frameworks.is_one_of(result, frameworks.ENVELOPES):
@@ -60,8 +63,11 @@ def _failure_of(spec: ToolSpec, result: Any) -> ReturnedFailure | None:
         if flags.get("is_error") or flags.get("isError") or flags.get("status") == "error":
             return classify_text(mcp_text(result.content))
         result = mcp_text(result.content)
-        return failure_in(result, is_write=spec.is_write) if spec.options.detect_errors else None
-    if spec.options.detect_errors and (failure := failure_in(result, is_write=spec.is_write)):
+        return failure_in(result, is_write=spec.is_write, arguments=arguments) if spec.options.detect_errors else None
+    # A read's object may be a row about an error. A write's is about the write.
+    names = field_names(result) if spec.is_write else None
+    shape = result if names is None else {name: getattr(result, name, None) for name in names}
+    if spec.options.detect_errors and (failure := failure_in(shape, is_write=spec.is_write, arguments=arguments)):
         return failure
     return None if spec.is_valid_result(result) else ReturnedFailure("invalid_result")
 

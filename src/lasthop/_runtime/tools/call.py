@@ -79,7 +79,7 @@ class ToolCall:
         if attempt.needs_past:
             yield Blocking(attempt.load_past)
         digest = call_digest(spec.name, self._plain) if spec.is_write or attempt.witness.awaits(spec.name) else ""
-        proposal = attempt.witness.take_proposal(spec.name, digest) if digest else None
+        proposal = attempt.witness.take_proposal(spec.name, digest, self._plain) if digest else None
         if proposal is None and spec.name in scope.broken_calls:
             raise guard_error(
                 BrokenTurn, scope.broken_calls[spec.name], f"{spec.name} does not run from a broken reply."
@@ -159,7 +159,9 @@ class ToolCall:
                 finding = judge_error(self.spec, ran.error)
             else:
                 self._attempt.content.values.append(ran.value)
-                finding = judge_result(self.spec, ran.value, had_unanswered_request=self.had_unanswered_request)
+                finding = judge_result(
+                    self.spec, ran.value, self._plain, had_unanswered_request=self.had_unanswered_request
+                )
         return ran, finding
 
     def _settle(self, gate: WriteGate, ran: Ran, finding: Finding, log: CallLog) -> Steps[None]:

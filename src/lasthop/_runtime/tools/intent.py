@@ -12,11 +12,13 @@ from msgspec.structs import replace
 from lasthop._diagnosis import gate
 from lasthop._diagnosis.gate import Action, Ask, Decision
 from lasthop._facts.effects import Effect, EffectContent, Settlement
-from lasthop._facts.redaction import redact
+from lasthop._facts.redaction import REDACTED, redact
 from lasthop._facts.vocabulary import Cause, EffectStatus
+from lasthop._runtime import frameworks
 from lasthop._runtime.containment import contained
 from lasthop._runtime.frozen import NotStorable, freeze
 from lasthop._runtime.ids import new_id
+from lasthop._runtime.plain import opaque_objects
 from lasthop._runtime.scope import Scope
 from lasthop._runtime.tools import ledger_link
 from lasthop._runtime.tools.recorded_results import result_of
@@ -55,6 +57,10 @@ class Intent:
         self.admission = Admission()
         self._write = write
         self._key = write.spec.key_of(write.arguments.named, write.digest)
+        self._step = frameworks.current_step()
+        self._opaque = (
+            [] if write.spec.options.key else [*write.arguments.receiver, *opaque_objects(write.arguments.named)]
+        )
         self._summary = write.spec.summarise(write.arguments.named)
         try:
             frozen = freeze(write.arguments.named)
@@ -77,6 +83,7 @@ class Intent:
             doubts = ledger.session_doubts(session) if session is not None and scope.guards else []
             ask = self._ask()
             decision = gate.decide(ask, effects, attempt.knowledge, doubts)
+            decision = gate.unless_allowed(self._distrusted(decision, effects), ask, effects)
             if not scope.guards:
                 decision = Decision(Action.RUN, occurrence=decision.occurrence)
             elif decision.action is Action.SERVE:
@@ -113,13 +120,38 @@ class Intent:
 
     def _ask(self) -> Ask:
         scope, spec, _, _, digest, proposal, enclosing = self._write
-        store = ledger_link.open_store(scope)
+        store, witness = ledger_link.open_store(scope), scope.attempt.witness
+        ask = Ask(
+            scope.header.root_id,
+            store.keyed(self._key),
+            store.keyed(digest),
+            time.time(),
+            enclosing=enclosing,
+            step=self._step,
+        )
+        ask = ask._replace(repeatable=spec.options.repeatable, accepts_key=spec.options.accepts_key)
         if proposal is None:
-            same_turn = scope.attempt.witness.learn_from_call(spec.name, digest, store)
-        else:
-            same_turn = set(map(store.keyed, proposal.turn_marks))
-        identity = (scope.header.root_id, store.keyed(self._key), store.keyed(digest))
-        return Ask(*identity, time.time(), spec.options.repeatable, spec.options.accepts_key, enclosing, same_turn)
+            return ask._replace(
+                same_turn=witness.learn_from_call(spec.name, digest, store), continues=witness.continues(spec.name)
+            )
+        # A call cannot excuse the write that it made itself.
+        others = set(map(store.keyed, proposal.turn_marks.difference(proposal.marks)))
+        return ask._replace(same_turn=others, same_call=proposal.identity and store.keyed(proposal.identity))
+
+    def _distrusted(self, decision: Decision, effects: dict[str, Effect]) -> Decision:
+        """Halts where the key alone would do harm."""
+        attempt, effect = self._write.scope.attempt, decision.effect
+        if decision.action is Action.SERVE and effect is not None and self._write.spec.options.key is None:
+            made_with = attempt.opaque_arguments.get(effect.id, self._opaque)
+            # The key sees only the surface of these objects, so with other ones this may be another write.
+            if list(map(id, made_with)) != list(map(id, self._opaque)):
+                return decision._replace(action=Action.HALT, effect=None, cause=Cause.KEY_CONFLICT, obstacles=[effect])
+        redacted = [effects[each] for each in attempt.served_redacted if each in effects]
+        if decision.action is Action.RUN and redacted and REDACTED in str(self._write.plain):
+            return decision._replace(
+                action=Action.HALT, effect=None, cause=Cause.RESULT_UNAVAILABLE, obstacles=redacted
+            )
+        return decision
 
     def _serve(self, decision: Decision, ask: Ask, effects: dict[str, Effect], ledger: "LedgerTransaction") -> Decision:
         effect, knowledge = decision.effect, self._write.scope.attempt.knowledge
@@ -136,6 +168,8 @@ class Intent:
         is_repeat = effect.id in knowledge.had or (effect.root_id == ask.root_id and effect.delivered)
         self.admission = Admission(effect, is_served=True, result=result, is_suppressed=is_repeat)
         knowledge.got_result(effect.id)
+        if effect.content and REDACTED.encode() in (effect.content.result or b""):
+            self._write.scope.attempt.served_redacted.add(effect.id)
         return decision
 
     def _begin(self, decision: Decision, ask: Ask, effects: dict[str, Effect], ledger: "LedgerTransaction") -> None:
@@ -145,7 +179,9 @@ class Intent:
             return
         effect = self._new_effect(ask, decision)
         if earlier is not None and decision.action is Action.REDRIVE:
-            kept = {name: getattr(earlier, name) for name in ("id", "started_at", "occurrence")}
+            kept = {
+                name: getattr(earlier, name) for name in ("id", "started_at", "occurrence", "key", "arguments_digest")
+            }
             process = effect.process if has_provably_ended(earlier) else ""
             effect = replace(effect, **kept, drives=earlier.drives + 1, process=process)
         elif earlier is not None:
@@ -155,6 +191,8 @@ class Intent:
             attempt.knowledge.had.pop(nested, None)
         self.driving, self.admission = effect, Admission(effect)
         attempt.writes_in_flight.add(effect.id)
+        if self._opaque:
+            attempt.opaque_arguments[effect.id] = self._opaque
         ledger.save(effect)
 
     def _new_effect(self, ask: Ask, decision: Decision) -> Effect:
@@ -177,6 +215,7 @@ class Intent:
             parent_id=enclosing[-1] if enclosing else None,
             holds_session=header.session if spec.options.scope == "session" else None,
             marks=tuple(map(ledger_link.open_store(scope).keyed, proposal.marks)) if proposal else (),
+            step=self._step,
             process=process_name(os.getpid()),
             content=EffectContent(self._summary, self.stored_arguments, expires_at),
         )

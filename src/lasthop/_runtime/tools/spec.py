@@ -16,6 +16,7 @@ from lasthop._runtime.plain import call_digest, to_plain
 from lasthop._runtime.tools.results import DoubtfulCall
 
 _MAX_SUMMARY_LENGTH = 300
+_MAX_SHOWN_VALUE = 40
 _SIMPLE_TYPES = (str, int, float, bool, Any, inspect.Parameter.empty)
 
 
@@ -81,6 +82,8 @@ class Arguments(NamedTuple):
     named: dict[str, Any]
     """By name and with defaults, however they were passed, and without what a framework injects."""
     context: Any = None
+    receiver: tuple[Any, ...] = ()
+    """`self`, for a method."""
 
 
 class ToolSpec:
@@ -127,7 +130,7 @@ class ToolSpec:
                 context = value if context is None or name not in self._injected else context
             else:
                 named[name] = value
-        return Arguments(named, context)
+        return Arguments(named, context, (given["self"],) if "self" in self._injected else ())
 
     def digest_of_proposal(self, values: Mapping[str, Any]) -> str | None:
         """The digest that a call with these JSON arguments will have once a framework has bound and converted them."""
@@ -152,7 +155,9 @@ class ToolSpec:
     def summarise(self, named: dict[str, Any]) -> str | None:
         template = self.options.summary
         if template is None:
-            return None
+            # So that a person can tell two calls apart.
+            shown = (f"{name}={str(value)[:_MAX_SHOWN_VALUE]}" for name, value in redact(to_plain(named)).items())
+            return " ".join(f"{self.name}({', '.join(shown)})".split())[:_MAX_SUMMARY_LENGTH] if named else None
         try:
             text = _SummaryFormatter().vformat(template, (), named)
         except Exception:  # a template that does not fit these values must not stop the write
