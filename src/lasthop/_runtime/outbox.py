@@ -128,7 +128,7 @@ class Outbox:
                 batch.settlements.append(record)
             elif isinstance(record, TurnKnowledge):
                 batch.knowledge.append(record)
-            elif isinstance(record, Draft):
+            elif isinstance(record, Draft) and not record.is_stored:
                 drafts.append(record)
                 with contained:
                     batch.tape += filter(None, [record.piece()])

@@ -12,7 +12,7 @@ from lasthop._facts.facts import Paused, RequestEnded, RunEnded
 from lasthop._facts.records import Batch, TaskLedger
 from lasthop._facts.vocabulary import State
 from lasthop._store import tape
-from lasthop._store.database import Database, in_chunks
+from lasthop._store.database import Compiled, Database, in_chunks
 from lasthop._store.fork_gate import fork_gate
 from lasthop._store.ledger import LedgerTransaction, Statements
 from lasthop._store.queries import load_facts
@@ -53,9 +53,9 @@ def append(database: Database, statements: Statements, batch: Batch) -> Numbers:
     ]
     loss = [{"batch_id": batch.id, "at": batch.at, "count": batch.dropped}] if batch.dropped else []
     with database.write() as connection:
-        for table, values in ((facts, rows), (messages, texts), (losses, loss)):
-            if values:
-                connection.execute(database.insert(table).on_conflict_do_nothing(), values)
+        for insert, values in zip(database.compiled(_inserts), (rows, texts, loss), strict=True):
+            for row in values:
+                database.send(connection, insert, row)
         # This locks the runs' rows, so of two writers the later one sees all facts when it summarises.
         _touch(connection, run_ids, database.now(connection) - age)
         changed = {run.header.id for run in batch.runs if any(type(fact) in (RunEnded, Paused) for fact in run.facts)}
@@ -67,6 +67,10 @@ def append(database: Database, statements: Statements, batch: Batch) -> Numbers:
             )
         summarise(connection, sorted(changed))
     return numbers
+
+
+def _inserts(database: Database) -> list[Compiled]:
+    return [database.compile(database.insert(table).on_conflict_do_nothing()) for table in (facts, messages, losses)]
 
 
 def summarise(connection: sa.Connection, run_ids: Sequence[str]) -> None:

@@ -62,10 +62,21 @@ class Store:
 
     @contextmanager
     def ledger(
-        self, ledger: TaskLedger, timeout: float, *, synced: bool = True, new_runs: Sequence[RunHeader] = ()
+        self,
+        ledger: TaskLedger,
+        timeout: float,
+        *,
+        synced: bool = True,
+        new_runs: Sequence[RunHeader] = (),
+        doubts_of: str | None = None,
     ) -> Iterator[LedgerTransaction]:
-        """A transaction on one task's effects. `new_runs` are stored with it."""
-        with self._database.write(timeout, synced=synced) as connection:
+        """A transaction on one task's effects. `new_runs` are stored with it.
+
+        `doubts_of` is the session whose doubts will be asked for, so that they can come in the same round trip.
+        """
+        # Runs are numbered before the task is locked, as in the journal.
+        ahead = [] if new_runs else self._statements.opening(ledger.task_key, doubts_of)
+        with self._database.write(timeout, synced=synced, ahead=ahead) as connection:
             given = register(self._database, connection, new_runs) if new_runs else {}
             transaction = LedgerTransaction(self._database, self._statements, connection, ledger)
             transaction.numbers, transaction.lost_after = given, self._lost_after

@@ -3,6 +3,7 @@
 import time
 import zlib
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import msgspec
 import sqlalchemy as sa
@@ -18,6 +19,26 @@ _decode_entry = msgspec.json.Decoder(AnyEntry).decode
 _decode_knowledge = msgspec.json.Decoder(TurnKnowledge).decode
 
 
+class Statements:
+    """Compiled once, because every intent stores the tape that came before it."""
+
+    def __init__(self, database: Database) -> None:
+        def insert_unless_forgotten(table: sa.Table) -> Any:
+            forgotten = sa.exists().where(runs.c.id == sa.bindparam("owner"), runs.c.forgotten_at.is_not(None))
+            row = sa.select(*(sa.bindparam(column.name, type_=column.type) for column in table.c)).where(~forgotten)
+            return database.insert(table).from_select(list(table.c), row)
+
+        insert = insert_unless_forgotten(blobs)
+        extend = insert.on_conflict_do_update(
+            index_elements=["conversation", "digest"],
+            set_={"expires_at": insert.excluded.expires_at},
+            where=blobs.c.expires_at < insert.excluded.expires_at,
+        )
+        self.save_blob = database.compile(extend)
+        self.save_entry = database.compile(insert_unless_forgotten(tape).on_conflict_do_nothing())
+        self.save_turn = database.compile(database.insert(knowledge).on_conflict_do_nothing())
+
+
 def forgotten_runs(connection: sa.Connection, run_ids: Iterable[str]) -> set[str]:
     """Content that arrives late for these runs is not stored."""
     query = sa.select(runs.c.id).where(runs.c.forgotten_at.is_not(None))
@@ -27,36 +48,27 @@ def forgotten_runs(connection: sa.Connection, run_ids: Iterable[str]) -> set[str
 
 
 def save_pieces(database: Database, connection: sa.Connection, pieces: Sequence[TapePiece]) -> None:
-    forgotten = forgotten_runs(connection, (piece.entry.run_id for piece in pieces))
-    pieces = [piece for piece in pieces if piece.entry.run_id not in forgotten and piece.expires_at > time.time()]
+    statements = database.compiled(Statements)
+    pieces = [piece for piece in pieces if piece.expires_at > time.time()]
     contents = {
-        (piece.conversation, digest): (content, piece.expires_at)
+        (piece.conversation, digest, piece.entry.run_id): (content, piece.expires_at)
         for piece in pieces
         for digest, content in piece.blobs.items()
     }
     # Blobs first, and in one order, so that the journal and an intent that both store a piece cannot deadlock.
-    if contents:
-        insert = database.insert(blobs)
-        extend = insert.on_conflict_do_update(
-            index_elements=["conversation", "digest"],
-            set_={"expires_at": insert.excluded.expires_at},
-            where=blobs.c.expires_at < insert.excluded.expires_at,
-        )
-        connection.execute(extend, [_blob_row(*key, *contents[key]) for key in sorted(contents)])
-    if pieces:
-        rows = [
-            {
-                "run_id": entry.run_id,
-                "seq": entry.seq,
-                "is_whole": entry.body is not None,
-                "expires_at": expires_at,
-                "body": msgspec.json.encode(entry).decode(),
-            }
-            for entry, expires_at in sorted(
-                ((piece.entry, piece.expires_at) for piece in pieces), key=lambda pair: (pair[0].run_id, pair[0].seq)
-            )
-        ]
-        connection.execute(database.insert(tape).on_conflict_do_nothing(), rows)
+    for (conversation, digest, run_id), (content, expires_at) in sorted(contents.items()):
+        row = _blob_row(conversation, digest, content, expires_at)
+        database.send(connection, statements.save_blob, {**row, "owner": run_id})
+    for piece in sorted(pieces, key=lambda piece: (piece.entry.run_id, piece.entry.seq)):
+        row = {
+            "owner": piece.entry.run_id,
+            "run_id": piece.entry.run_id,
+            "seq": piece.entry.seq,
+            "is_whole": piece.entry.body is not None,
+            "expires_at": piece.expires_at,
+            "body": msgspec.json.encode(piece.entry).decode(),
+        }
+        database.send(connection, statements.save_entry, row)
 
 
 def _blob_row(conversation: str, digest: str, content: bytes, expires_at: float) -> dict[str, object]:
@@ -72,11 +84,9 @@ def _blob_row(conversation: str, digest: str, content: bytes, expires_at: float)
 
 
 def save_knowledge(database: Database, connection: sa.Connection, turns: Sequence[TurnKnowledge]) -> None:
-    if turns:
-        rows = [
-            {"task_key": turn.task_key, "id": turn.id, "body": msgspec.json.encode(turn).decode()} for turn in turns
-        ]
-        connection.execute(database.insert(knowledge).on_conflict_do_nothing(), sorted(rows, key=lambda row: row["id"]))
+    for turn in sorted(turns, key=lambda turn: turn.id):
+        row = {"task_key": turn.task_key, "id": turn.id, "body": msgspec.json.encode(turn).decode()}
+        database.send(connection, database.compiled(Statements).save_turn, row)
 
 
 def load_knowledge(connection: sa.Connection, task_key: str) -> list[TurnKnowledge]:

@@ -39,6 +39,7 @@ class Draft:
         self._taper = taper
         self._seal: Callable[[], tuple[AnyEntry, dict[str, bytes]]] | None = seal
         self._piece: TapePiece | None = None
+        self.is_stored = False
 
     def piece(self) -> TapePiece | None:
         """None if sealing has failed before."""
@@ -50,6 +51,7 @@ class Draft:
             return self._piece
 
     def stored(self) -> None:
+        self.is_stored = True
         self._taper.unsaved.pop(self, None)
 
 

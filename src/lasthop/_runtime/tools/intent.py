@@ -77,10 +77,10 @@ class Intent:
         with contained:
             pieces = [piece for draft in drafts if (piece := draft.piece())]
 
-        with ledger_link.transaction(scope) as ledger:
+        session = scope.header.session if scope.guards else None
+        with ledger_link.transaction(scope, doubts_of=session) as ledger:
             effects = ledger.current(running_here=list(attempt.writes_in_flight))
-            session = scope.header.session
-            doubts = ledger.session_doubts(session) if session is not None and scope.guards else []
+            doubts = ledger.session_doubts(session) if session is not None else []
             ask = self._ask()
             decision = gate.decide(ask, effects, attempt.knowledge, doubts)
             decision = gate.unless_allowed(self._distrusted(decision, effects), ask, effects)

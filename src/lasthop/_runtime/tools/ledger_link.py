@@ -20,7 +20,7 @@ def open_store(scope: Scope) -> "Store":
 
 
 @contextmanager
-def transaction(scope: Scope, *, synced: bool = True) -> Iterator["LedgerTransaction"]:
+def transaction(scope: Scope, *, synced: bool = True, doubts_of: str | None = None) -> Iterator["LedgerTransaction"]:
     """It also stores the run, and results that the attempt could not store before, so decisions see them."""
     recorder, attempt, store = scope.recorder, scope.attempt, open_store(scope)
     timeout, lock = recorder.settings.ledger_timeout, attempt.ledger_lock
@@ -28,7 +28,8 @@ def transaction(scope: Scope, *, synced: bool = True) -> Iterator["LedgerTransac
         raise StoreError(f"Cannot use the store at {recorder.settings.url}: no answer within {timeout:g} s")
     try:
         unsaved = list(attempt.unsaved_settlements.values())
-        with store.ledger(attempt.ledger, timeout, synced=synced, new_runs=recorder.unnumbered(scope)) as ledger:
+        new_runs = recorder.unnumbered(scope)
+        with store.ledger(attempt.ledger, timeout, synced=synced, new_runs=new_runs, doubts_of=doubts_of) as ledger:
             for settlement in unsaved:
                 ledger.settle(settlement)
             yield ledger
