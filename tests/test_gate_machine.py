@@ -339,7 +339,7 @@ class Gate(RuleBasedStateMachine):
             messages[1:last_turn] = [{"role": "user", "content": summary}]
             self.seen["compacted"] += 1
         self.seen["patched"] += INTERRUPTED in json.dumps(messages)
-        self.start(without_a_last_subagents_result(messages), wording, fault)
+        self.start(messages, wording, fault)
 
     @rule(crash=crashes, compact=st.booleans(), wording=wordings)
     def crash_and_go_on(self, crash, compact, wording):
@@ -387,16 +387,6 @@ class Gate(RuleBasedStateMachine):
                 self.active, agent.inherited_doubts, write_gate.CATCH_UP_S = agent, set(), HURRIED_S
                 agent.alarm.set()
                 agent.thread.join(60)
-
-
-def without_a_last_subagents_result(messages):
-    """Steers around the fault of test_a_saved_history_that_ends_with_a_subagents_result_accounts_for_its_writes."""
-    return [
-        tool_message(m["tool_call_id"], INTERRUPTED)
-        if at > last_turn_in(messages) and "delegated" in m["content"]
-        else m
-        for at, m in enumerate(messages)
-    ]
 
 
 def last_turn_in(messages):

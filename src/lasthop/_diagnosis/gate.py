@@ -23,15 +23,22 @@ class Knowledge:
         self.had: dict[str, int] = {}
         """For each result that the attempt has had, how many it had had by then."""
         self.results = 0
+        self.to_meet_again: set[str] = set()
+        """Writes nested in a body that runs again. To ask for one once more is no repeat, and no further occurrence."""
 
     def account_for(self, effect_id: str) -> None:
         self.accounted[effect_id] = None
 
     def got_result(self, effect_id: str) -> None:
         self.account_for(effect_id)
+        self.to_meet_again.discard(effect_id)
         if effect_id not in self.had:
             self.results += 1
             self.had[effect_id] = self.results
+
+    def expect_again(self, effect_id: str) -> None:
+        self.had.pop(effect_id, None)
+        self.to_meet_again.add(effect_id)
 
 
 class Ask(NamedTuple):
@@ -82,7 +89,8 @@ def decide(
     same = [effect for effect in same if effect.id not in ask.enclosing]
     if ask.repeatable:
         # Each call takes the first occurrence that its attempt does not know of, or else makes the next.
-        same = [effect for effect in same if not _is_known(effect, ask, effects, knowledge)][:1]
+        again = knowledge.to_meet_again if ask.enclosing else ()
+        same = [each for each in same if each.id in again or not _is_known(each, ask, effects, knowledge)][:1]
 
     decision = _same_key(ask, same, knowledge) if same else _new_write(ask, effects, knowledge, of_key, session_doubts)
     decision = decision._replace(occurrence=occurrence, earlier_tries=[effect.id for effect in of_key])

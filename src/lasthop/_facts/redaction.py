@@ -1,5 +1,6 @@
 """Removes secrets, by key name and by the shape of the value, from whatever is about to be stored."""
 
+import functools
 import hashlib
 import re
 from collections.abc import Mapping
@@ -91,4 +92,9 @@ def redact_id(identifier: str) -> str:
 def _is_secret(key: str, value: object) -> bool:
     if key.lower() == "token" and isinstance(value, str) and len(value) < 6:  # such as a currency
         return False
-    return value is not None and not isinstance(value, bool) and _SECRET_KEY.search(key[-60:]) is not None
+    return value is not None and not isinstance(value, bool) and _is_secret_name(key[-60:])
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_secret_name(name: str) -> bool:
+    return _SECRET_KEY.search(name) is not None

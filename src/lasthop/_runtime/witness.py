@@ -3,7 +3,7 @@
 import re
 import time
 from collections import Counter, deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,11 +18,11 @@ from lasthop._facts.redaction import redact_text
 from lasthop._facts.vocabulary import EffectStatus
 from lasthop._runtime.frozen import NotStorable, Thaw
 from lasthop._runtime.ids import new_id
-from lasthop._runtime.plain import call_digest
+from lasthop._runtime.plain import call_digest, to_plain
 from lasthop._runtime.tools import registry
 from lasthop._wire.conversation import ShownCall, shown_calls, split_request
 from lasthop._wire.reply import Reply
-from lasthop._wire.values import arguments_of, fields, parse, text
+from lasthop._wire.values import NOT_JSON, TooComplex, arguments_of, fields, parse, text
 
 if TYPE_CHECKING:
     from lasthop._store.store import Store
@@ -103,6 +103,16 @@ class Witness:
         turn = self.unsaved[turn.id] = msgspec.structs.replace(turn, marks=tuple(marks))
         return turn
 
+    def call_returned(self, proposal: Proposal, result: Any, writes: Sequence[str]) -> TurnKnowledge | None:
+        """A history that shows this result of a read tool, such as a subagent's answer, knows of the writes inside."""
+        if self._root.task is None:
+            return None
+        marks = tuple(_result_mark(proposal.marks[0], form) for form in (to_plain(result), str(result)))
+        own_id = new_id()  # as its root too: it says nothing of what other branches had learned
+        known = TurnKnowledge(self._root.task_key, own_id, own_id, time.time(), tuple(writes), marks)
+        self.unsaved[own_id] = known
+        return known
+
     def awaits(self, tool: str) -> bool:
         return any(proposal.tool == tool for proposal in list(self._proposals))
 
@@ -146,6 +156,8 @@ class Witness:
                 predating[given] -= 1
                 continue
             carried.update(mark for key, mark in keyed.items() if mark.startswith("id:") and key not in predating)
+            if call.result is not None and marks:
+                carried.update(_result_mark(marks[0], form) for form in _readings_of(call.result))
             if shown := next((effect for effect in unknown if _is_shown(effect, call, keyed)), None):
                 # The provider holds the conversation that led to this write, and that knew of the writes before it.
                 for effect in unknown[: unknown.index(shown)] if previous_response and shown.marks else ():
@@ -183,6 +195,17 @@ def _calls_in(body: bytes) -> tuple[list[ShownCall], str]:
 
 def _given(call: ShownCall) -> str:
     return call_digest(call.name, arguments_of(call.arguments))
+
+
+def _result_mark(call_mark: str, plain: Any) -> str:
+    return f"result:{call_digest(call_mark, plain)}"
+
+
+def _readings_of(result: str) -> list[Any]:
+    with suppress(TooComplex, RecursionError):
+        if (parsed := parse(result)) is not NOT_JSON:
+            return [result, parsed]
+    return [result]
 
 
 def _is_part_of(given: Any, bound: Any) -> bool:

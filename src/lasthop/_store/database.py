@@ -51,6 +51,11 @@ class Database(ABC):
         `ahead` is what the caller will `run` first, in order. A server may be asked for it along with BEGIN.
         """
 
+    def write_at_once(self, timeout: float, queries: Sequence[Query]) -> list[list[Any]]:
+        """An unsynced transaction that is known in advance, and is harmless if run twice. Gives each query's rows."""
+        with self.write(timeout) as connection:
+            return [self.run(connection, *query) for query in queries]
+
     @abstractmethod
     def lock(self, connection: sa.Connection, names: Iterable[str]) -> None:
         """Hold these names against other writers until the transaction ends."""

@@ -2,8 +2,6 @@
 
 import hashlib
 import math
-import selectors
-import socket
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,22 +10,28 @@ from typing import Any
 
 import psycopg
 import sqlalchemy as sa
-from psycopg import pq
-from psycopg.adapt import PyFormat, Transformer
 from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy.dialects.postgresql import insert
 
 from lasthop._facts.errors import StoreError
 from lasthop._store.database import DEFAULT_TIMEOUT_S, Compiled, Database, Query, driver_of
 from lasthop._store.location import Location
+from lasthop._store.pipeline import COMMIT, catch_up, pipeline_of
+from lasthop._store.watchdog import Watchdog
 
 _CONNECT_TIMEOUT_S = 4
 _MAX_CONNECTIONS = 8
 _LOCK_NAMES = sa.text("SELECT count(pg_advisory_xact_lock(key)) FROM unnest(CAST(:keys AS bigint[])) AS key")
 _NOW = sa.text("SELECT CAST(extract(epoch FROM clock_timestamp()) AS double precision)")
+_BEGIN_READ = Compiled("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+_BEGIN_WRITE = Compiled("BEGIN ISOLATION LEVEL READ COMMITTED")
+# The server's own limits free its locks if this process freezes. They are per transaction to suit poolers.
+_LIMITS = Compiled(
+    "SELECT set_config('statement_timeout', $1, true), set_config('idle_in_transaction_session_timeout', $1, true)",
+    ("limit",),
+)
+_LIMITS_UNSYNCED = _LIMITS._replace(sql=f"{_LIMITS.sql}, set_config('synchronous_commit', 'off', true)")
 _NUMBERED = sa.make_url("postgresql+psycopg://").get_dialect()(paramstyle="numeric_dollar")  # type: ignore[call-arg]
-_SUCCEEDED = (pq.ExecStatus.COMMAND_OK, pq.ExecStatus.TUPLES_OK)
-_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 class PostgreSQL(Database):
@@ -47,19 +51,22 @@ class PostgreSQL(Database):
             isolation_level="AUTOCOMMIT",
             use_native_hstore=False,
         )
-        sa.event.listen(self._engine, "before_cursor_execute", _catch_up)
+        sa.event.listen(self._engine, "before_cursor_execute", catch_up)
         self._idle: list[sa.Connection] = []
         self._slots = threading.BoundedSemaphore(_MAX_CONNECTIONS)
-        self._watchdog = _Watchdog()
+        self._watchdog = Watchdog()
 
     def read(self, timeout: float = 60.0) -> AbstractContextManager[sa.Connection]:
-        return self._transaction(timeout, ["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"])
+        return self._transaction(timeout, _BEGIN_READ, _LIMITS)
 
     def write(
         self, timeout: float = DEFAULT_TIMEOUT_S, *, synced: bool = False, ahead: Sequence[Query] = ()
     ) -> AbstractContextManager[sa.Connection]:
-        begin = "BEGIN ISOLATION LEVEL READ COMMITTED"
-        return self._transaction(timeout, [begin] if synced else [begin, "SET LOCAL synchronous_commit = off"], ahead)
+        return self._transaction(timeout, _BEGIN_WRITE, _LIMITS if synced else _LIMITS_UNSYNCED, ahead)
+
+    def write_at_once(self, timeout: float, queries: Sequence[Query]) -> list[list[Any]]:
+        with self.write(timeout, ahead=[*queries, (COMMIT, {})]) as connection:
+            return [self.run(connection, *query) for query in queries]
 
     def lock(self, connection: sa.Connection, names: Iterable[str]) -> None:
         digests = (hashlib.sha256(f"lasthop:{name}".encode()).digest()[:8] for name in names)
@@ -74,10 +81,10 @@ class PostgreSQL(Database):
         return Compiled(str(compiled), tuple(compiled.positiontup))
 
     def run(self, connection: sa.Connection, statement: Compiled, parameters: Mapping[str, Any]) -> list[Any]:
-        return _pipeline_of(connection).run(statement, parameters)
+        return pipeline_of(connection).run(statement, parameters)
 
     def send(self, connection: sa.Connection, statement: Compiled, parameters: Mapping[str, Any]) -> None:
-        _pipeline_of(connection).add(statement, parameters)
+        pipeline_of(connection).add(statement, parameters)
 
     def now(self, connection: sa.Connection) -> float:
         return float(connection.execute(_NOW).scalar_one())
@@ -94,21 +101,19 @@ class PostgreSQL(Database):
         """Autovacuum does it."""
 
     @contextmanager
-    def _transaction(self, timeout: float, begin: list[str], ahead: Sequence[Query] = ()) -> Iterator[sa.Connection]:
+    def _transaction(
+        self, timeout: float, begin: Compiled, limits: Compiled, ahead: Sequence[Query] = ()
+    ) -> Iterator[sa.Connection]:
         deadline = time.monotonic() + timeout
         if not self._slots.acquire(timeout=timeout):
             raise self._no_answer(timeout)
-        # The server's own limits free its locks if this process freezes. They are per transaction to suit poolers.
-        limit = math.ceil(timeout * 1000)
-        limits = [
-            f"SET LOCAL {name} = {limit}" for name in ("statement_timeout", "idle_in_transaction_session_timeout")
-        ]
+        opening: list[Query] = [(begin, {}), (limits, {"limit": str(math.ceil(timeout * 1000))})]
         try:
-            connection = self._begin(begin + limits, ahead, deadline)
+            connection = self._begin(opening, ahead, deadline)
             try:
                 with self._watchdog.watching(driver_of(connection), deadline):
                     yield connection
-                    _pipeline_of(connection).commit()
+                    pipeline_of(connection).commit()
             except BaseException:
                 _discard(connection)
                 raise
@@ -118,7 +123,7 @@ class PostgreSQL(Database):
         finally:
             self._slots.release()
 
-    def _begin(self, begin: list[str], ahead: Sequence[Query], deadline: float) -> sa.Connection:
+    def _begin(self, opening: list[Query], ahead: Sequence[Query], deadline: float) -> sa.Connection:
         while True:
             try:
                 connection, was_idle = self._idle.pop(), True
@@ -126,7 +131,7 @@ class PostgreSQL(Database):
                 connection, was_idle = self._engine.connect(), False
             try:
                 with self._watchdog.watching(driver_of(connection), deadline):
-                    _pipeline_of(connection).begin(begin, ahead)
+                    pipeline_of(connection).begin(opening, ahead)
             except BaseException as error:
                 _discard(connection)
                 # An idle connection may have died in a restart of the server.
@@ -137,158 +142,6 @@ class PostgreSQL(Database):
 
     def _no_answer(self, timeout: float) -> StoreError:
         return self._unusable(TimeoutError(f"no answer within {timeout:g} s"))
-
-
-class _Pipeline:
-    """Sends statements without waiting for each one's answer. After an error, the connection must be discarded.
-
-    It drives libpq itself, since psycopg's cursors and pipeline cost more than the round trips that they save.
-    """
-
-    def __init__(self, driver: psycopg.Connection[Any]) -> None:
-        self._link = driver.pgconn
-        self._encoding = driver.info.encoding
-        self._values = Transformer(driver)
-        self._prepared: dict[str, bytes] = {}
-        self._ahead: list[tuple[Query, list[Any]]] = []
-        self._queue: list[tuple[str, Sequence[Any] | None, Sequence[pq.Format] | None]] = []
-        """Kept here until `finish`: the server's limits do not cover a client that freezes in mid-pipeline."""
-        self._selector = _Selector()
-        self._selector.register(self._link.socket, selectors.EVENT_READ)
-
-    def begin(self, commands: Sequence[str], ahead: Sequence[Query]) -> None:
-        self._queue += [(command, None, None) for command in commands]
-        for query in ahead:
-            self.add(*query)
-        answers = self.finish()
-        self._ahead = list(zip(ahead, answers[len(commands) :], strict=True))
-
-    def run(self, statement: Compiled, parameters: Mapping[str, Any]) -> list[Any]:
-        for place, (query, rows) in enumerate(self._ahead):
-            if query == (statement, parameters):
-                del self._ahead[place]
-                return rows
-        self.add(statement, parameters)
-        return self.finish()[-1]
-
-    def add(self, statement: Compiled, parameters: Mapping[str, Any]) -> None:
-        values = [parameters[name] for name in statement.order]
-        formats = [PyFormat.BINARY if type(value) is bytes else PyFormat.TEXT for value in values]
-        self._queue.append((statement.sql, self._values.dump_sequence(values, formats), self._values.formats))
-
-    def commit(self) -> None:
-        """The server skips it if an earlier statement fails."""
-        self._queue.append(("COMMIT", None, None))
-        self.finish()
-
-    def finish(self) -> list[list[Any]]:
-        """Send what is queued, wait for every answer, and return each statement's rows."""
-        if not self._queue:
-            return []
-        self._link.enter_pipeline_mode()
-        wanted = self._send_queue()
-        self._link.pipeline_sync()
-        self._flush()
-        answers = []
-        for is_wanted in wanted:
-            result = self._next_result()
-            if result.status not in _SUCCEEDED:
-                raise psycopg.errors.error_from_result(result, self._encoding)
-            if is_wanted:
-                answers.append(self._rows_of(result))
-        self._next_result()  # the sync's
-        self._link.exit_pipeline_mode()
-        return answers
-
-    def _send_queue(self) -> list[bool]:
-        """For each answer that is due, whether it is a statement's own, and not that to its preparation."""
-        queue, self._queue, wanted = self._queue, [], []
-        for sql, values, formats in queue:
-            if values is None:
-                self._link.send_query_params(sql.encode(), None)
-            else:
-                if sql not in self._prepared:
-                    self._prepared[sql] = f"lasthop_{len(self._prepared)}".encode()
-                    self._link.send_prepare(self._prepared[sql], sql.encode())
-                    wanted.append(False)
-                self._link.send_query_prepared(self._prepared[sql], values, formats)
-            wanted.append(True)
-        return wanted
-
-    def _flush(self) -> None:
-        while self._link.flush():
-            # The server stops reading if its answers are not read.
-            self._selector.modify(self._link.socket, selectors.EVENT_READ | selectors.EVENT_WRITE)
-            self._selector.select()
-            self._selector.modify(self._link.socket, selectors.EVENT_READ)
-            self._link.consume_input()
-
-    def _next_result(self) -> pq.abc.PGresult:
-        """The watchdog ends an overdue wait."""
-        for _ in range(2):  # libpq puts a None between two statements' results
-            while self._link.is_busy():
-                self._selector.select()
-                self._link.consume_input()
-            if (result := self._link.get_result()) is not None:
-                return result
-        raise psycopg.OperationalError("the connection is lost")
-
-    def _rows_of(self, result: pq.abc.PGresult) -> list[Any]:
-        if not result.ntuples:
-            return []
-        self._values.set_pgresult(result)
-        return self._values.load_rows(0, result.ntuples, tuple)
-
-
-def _pipeline_of(connection: sa.Connection) -> _Pipeline:
-    pipeline: _Pipeline | None = connection.info.get("pipeline")
-    if pipeline is None:
-        pipeline = connection.info["pipeline"] = _Pipeline(driver_of(connection))
-    return pipeline
-
-
-def _catch_up(connection: sa.Connection, *statement: object) -> None:
-    """What was sent runs before whatever SQLAlchemy runs next."""
-    if pipeline := connection.info.get("pipeline"):
-        pipeline.finish()
-
-
-class _Watchdog:
-    """Cuts the connection of an overdue transaction. libpq would wait for a frozen server for ever."""
-
-    def __init__(self) -> None:
-        self._deadlines: dict[psycopg.Connection[Any], float] = {}
-        self._lock = threading.Lock()
-        self._is_patrolling = False
-
-    @contextmanager
-    def watching(self, driver: psycopg.Connection[Any], deadline: float) -> Iterator[None]:
-        with self._lock:
-            self._deadlines[driver] = deadline
-            if not self._is_patrolling:
-                with suppress(RuntimeError):  # no thread can start while the interpreter shuts down
-                    threading.Thread(target=self._patrol, name="lasthop-watchdog", daemon=True).start()
-                    self._is_patrolling = True
-        try:
-            yield
-        finally:
-            with self._lock:
-                del self._deadlines[driver]
-
-    def _patrol(self) -> None:
-        while True:
-            time.sleep(0.25)
-            with self._lock:
-                for driver, deadline in self._deadlines.items():
-                    if time.monotonic() > deadline:
-                        with (
-                            suppress(OSError, psycopg.Error),
-                            socket.socket(fileno=socket.dup(driver.fileno())) as link,
-                        ):
-                            link.shutdown(socket.SHUT_RDWR)
-                if not self._deadlines:
-                    self._is_patrolling = False
-                    return
 
 
 def _discard(connection: sa.Connection) -> None:

@@ -9,14 +9,14 @@ import sqlalchemy as sa
 from msgspec.structs import replace
 
 from lasthop._diagnosis.reducer import Diagnosis, TaskReducer
-from lasthop._facts.effects import Effect, TurnKnowledge
+from lasthop._facts.effects import Effect, Settlement, TurnKnowledge
 from lasthop._facts.errors import StoreError
 from lasthop._facts.records import Batch, EffectFilter, Past, RunFilter, RunHeader, TapeRead, TaskLedger
 from lasthop._facts.tape import Tape, TapePiece
 from lasthop._store import journal, queries, retention, tape
 from lasthop._store.database import Database
 from lasthop._store.fork_gate import fork_gate
-from lasthop._store.ledger import LedgerTransaction, Statements
+from lasthop._store.ledger import LedgerTransaction, Statements, settle_if_unchanged
 from lasthop._store.location import Location
 from lasthop._store.migrate import migrate
 from lasthop._store.registry import Numbers, register
@@ -82,6 +82,9 @@ class Store:
             transaction.numbers, transaction.lost_after = given, self._lost_after
             yield transaction
         transaction.committed()
+
+    def settle_if_unchanged(self, ledger: TaskLedger, settlement: Settlement, timeout: float) -> bool:
+        return settle_if_unchanged(self._database, self._statements, ledger, settlement, timeout)
 
     def save_with(
         self, transaction: LedgerTransaction, pieces: Sequence[TapePiece], turns: Sequence[TurnKnowledge]

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
@@ -27,6 +27,7 @@ from lasthop._runtime.tools.recorded_results import rebuilt, stored_result
 from lasthop._runtime.tools.results import ToolError, typed_failure
 from lasthop._runtime.tools.spec import Arguments, ToolSpec
 from lasthop._runtime.tools.write_gate import WriteGate
+from lasthop._runtime.witness import Proposal
 from lasthop._wire.values import parse
 
 _current: ContextVar["ToolCall | None"] = ContextVar("lasthop_tool_call", default=None)
@@ -62,6 +63,7 @@ class ToolCall:
         self._plain = to_plain(arguments.named)
         self._admission = Admission()
         self._writes_inside: list[str] = []
+        self._proposal: Proposal | None = None
         self._is_nested = self.outer is not None and self.outer._attempt is self._attempt
 
     @property
@@ -80,6 +82,7 @@ class ToolCall:
             yield Blocking(attempt.load_past)
         digest = call_digest(spec.name, self._plain) if spec.is_write or attempt.witness.awaits(spec.name) else ""
         proposal = attempt.witness.take_proposal(spec.name, digest, self._plain) if digest else None
+        self._proposal = proposal
         if proposal is None and spec.name in scope.broken_calls:
             raise guard_error(
                 BrokenTurn, scope.broken_calls[spec.name], f"{spec.name} does not run from a broken reply."
@@ -131,6 +134,8 @@ class ToolCall:
                 yield from self._settle(gate, ran, finding, log)
             ran = self._as_the_caller_gets_it(ran, finding)
             log.ended(ran.value, ran.error, finding, self._writes_inside)
+            if finding.outcome in (Outcome.OK, Outcome.EMPTY):
+                self._vouch_for(self._writes_inside, ran)
             delay = self._delay_before_retry(finding, retry + 1)
             if delay is None:
                 break
@@ -243,6 +248,8 @@ class ToolCall:
             self._note_write(effect_id)
         log.started(served=True)
         log.ended_as_taped(entry, ran.value, ran.error)
+        if not entry.failed and self._attempt.replay is None:
+            self._vouch_for(entry.writes, ran)
         return ran
 
     def _served_by_ledger(self, log: CallLog, admission: Admission) -> Ran:
@@ -264,6 +271,12 @@ class ToolCall:
         log.ended(ran.value, None, finding, [])
         log.tape_last_try()
         return ran
+
+    def _vouch_for(self, writes_inside: Sequence[str], ran: Ran) -> None:
+        if writes_inside and self._proposal is not None and ran.error is None and not self.spec.is_write:
+            with contained:
+                if known := self._attempt.witness.call_returned(self._proposal, ran.value, writes_inside):
+                    self._scope.put(known)
 
     def _note_write(self, effect_id: str) -> None:
         for call in self.enclosing()[1:]:

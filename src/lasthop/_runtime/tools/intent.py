@@ -61,7 +61,7 @@ class Intent:
         self._opaque = (
             [] if write.spec.options.key else [*write.arguments.receiver, *opaque_objects(write.arguments.named)]
         )
-        self._summary = write.spec.summarise(write.arguments.named)
+        self._summary = write.spec.summarise(write.arguments.named, write.plain)
         try:
             frozen = freeze(write.arguments.named)
         except NotStorable:
@@ -186,9 +186,8 @@ class Intent:
             effect = replace(effect, **kept, drives=earlier.drives + 1, process=process)
         elif earlier is not None:
             ledger.save(replace(earlier, allowance_used=True))
-        # A body that runs again asks for its nested writes again, which is no repeat.
         for nested in gate.nested_in(decision.earlier_tries, effects):
-            attempt.knowledge.had.pop(nested, None)
+            attempt.knowledge.expect_again(nested)
         self.driving, self.admission = effect, Admission(effect)
         attempt.writes_in_flight.add(effect.id)
         if self._opaque:

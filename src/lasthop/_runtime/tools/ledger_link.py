@@ -55,13 +55,24 @@ def settle(scope: Scope, settlement: Settlement) -> None:
     """The write has been made, so a store that fails now must not keep its result from the caller."""
     try:
         # Not synced: a result that a power cut loses leaves the write in doubt, which is safe.
-        with transaction(scope, synced=False) as ledger:
-            ledger.settle(settlement)
+        if not _settle_if_unchanged(scope, settlement):
+            with transaction(scope, synced=False) as ledger:
+                ledger.settle(settlement)
         scope.attempt.writes_in_flight.discard(settlement.effect_id)
     except Exception as error:
         if not isinstance(error, StoreError):
             contain(error)
         settle_later(scope, settlement)
+
+
+def _settle_if_unchanged(scope: Scope, settlement: Settlement) -> bool:
+    attempt = scope.attempt
+    if attempt.unsaved_settlements or not attempt.ledger_lock.acquire(blocking=False):
+        return False
+    try:
+        return open_store(scope).settle_if_unchanged(attempt.ledger, settlement, scope.recorder.settings.ledger_timeout)
+    finally:
+        attempt.ledger_lock.release()
 
 
 def settle_later(scope: Scope, settlement: Settlement) -> None:

@@ -152,11 +152,11 @@ class ToolSpec:
         key = self.options.key
         return arguments_digest if key is None else call_digest(self.name, ["key", to_plain(key(**named))])
 
-    def summarise(self, named: dict[str, Any]) -> str | None:
+    def summarise(self, named: dict[str, Any], plain: Any) -> str | None:
         template = self.options.summary
         if template is None:
             # So that a person can tell two calls apart.
-            shown = (f"{name}={str(value)[:_MAX_SHOWN_VALUE]}" for name, value in redact(to_plain(named)).items())
+            shown = (f"{name}={str(value)[:_MAX_SHOWN_VALUE]}" for name, value in redact(plain).items())
             return " ".join(f"{self.name}({', '.join(shown)})".split())[:_MAX_SUMMARY_LENGTH] if named else None
         try:
             text = _SummaryFormatter().vformat(template, (), named)
