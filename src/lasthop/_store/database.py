@@ -51,9 +51,9 @@ class Database(ABC):
         `ahead` is what the caller will `run` first, in order. A server may be asked for it along with BEGIN.
         """
 
-    def write_at_once(self, timeout: float, queries: Sequence[Query]) -> list[list[Any]]:
-        """An unsynced transaction that is known in advance, and is harmless if run twice. Gives each query's rows."""
-        with self.write(timeout) as connection:
+    def write_at_once(self, timeout: float, queries: Sequence[Query], *, synced: bool) -> list[list[Any]]:
+        """A transaction that is known in advance, and is harmless if run twice. Gives each query's rows."""
+        with self.write(timeout, synced=synced) as connection:
             return [self.run(connection, *query) for query in queries]
 
     @abstractmethod

@@ -31,8 +31,8 @@ def append(database: Database, statements: Statements, batch: Batch) -> Numbers:
         numbers = register(database, connection, [run.header for run in batch.runs], age)
         for settlement in sorted(batch.settlements, key=lambda settlement: settlement.task_key):
             LedgerTransaction(database, statements, connection, TaskLedger(settlement.task_key)).settle(settlement)
-        tape.save_pieces(database, connection, batch.tape)
-        tape.save_knowledge(database, connection, batch.knowledge)
+        for query in tape.saving(database, batch.tape, batch.knowledge):
+            database.send(connection, *query)
         forgotten = tape.forgotten_runs(connection, (message.run_id for message in batch.messages))
 
     _add_prices(batch)

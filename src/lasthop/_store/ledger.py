@@ -83,48 +83,23 @@ class Statements:
         self.save_effect = upsert(effects)
         self.save_content = upsert(effect_contents)
 
-        revision = sa.select(counters.c.value).where(counters.c.name == sa.bindparam("name")).scalar_subquery()
-        is_it = effects.c.id == sa.bindparam("effect")
-        swap = sa.update(effects).where(is_it, effects.c.body == sa.bindparam("before"))
-        changed: dict[str, Any] = {name: sa.bindparam(name) for name in ("status", "holds_session", "body")}
-        self.swap_effect = database.compile(swap.values(revision=revision, **changed).returning(effects.c.id))
-        is_swapped = sa.exists().where(is_it, effects.c.revision == revision)
-        add = sa.update(effect_contents).where(effect_contents.c.effect_id == sa.bindparam("effect"), is_swapped)
-        self.add_result = database.compile(add.values(result=sa.bindparam("result")))
-
     def opening(self, task_key: str, doubts_of: str | None) -> list[Query]:
         """What a `LedgerTransaction` runs first, if it will be asked for the doubts of that session."""
         lock: Query = (self.lock, {"name": revision_name(task_key)})
         return [lock] if doubts_of is None else [lock, (self.holding, {"session": doubts_of})]
 
 
-def settle_if_unchanged(
-    database: Database, statements: Statements, ledger: TaskLedger, settlement: Settlement, timeout: float
-) -> bool:
-    """In one round trip. False if the effect is no longer as `ledger` remembers it, and so needs a transaction."""
-    if (before := ledger.effects.get(settlement.effect_id)) is None:
-        return False
-    effect = settled(before, settlement)
-    named = {"name": revision_name(ledger.task_key), "effect": effect.id}
-    queries: list[Query] = [
-        (statements.lock, named),
-        (statements.swap_effect, {**named, "before": _body_of(before), **_state_of(effect)}),
-    ]
-    if effect.content is not None and effect.content != before.content:
-        queries.append((statements.add_result, {**named, "result": effect.content.result}))
-    ((revision,),), swapped, *_ = database.write_at_once(timeout, queries)
-    if swapped and revision == ledger.revision + 1:
-        ledger.effects[effect.id], ledger.revision = effect, revision
-    return bool(swapped)
-
-
-def _body_of(effect: Effect) -> str:
-    return _encode(replace(effect, content=None)).decode()
-
-
-def _state_of(effect: Effect) -> dict[str, str | None]:
-    holds_session = effect.holds_session if effect.status in UNSETTLED else None
-    return {"status": str(effect.status), "holds_session": holds_session, "body": _body_of(effect)}
+def row_of(effect: Effect, revision: int) -> dict[str, Any]:
+    return {
+        "id": effect.id,
+        "task_key": effect.task_key,
+        "run_id": effect.run_id,
+        "revision": revision,
+        "status": str(effect.status),
+        "started_at": effect.started_at,
+        "holds_session": effect.holds_session if effect.status in UNSETTLED else None,
+        "body": _encode(replace(effect, content=None)).decode(),
+    }
 
 
 class LedgerTransaction:
@@ -173,15 +148,7 @@ class LedgerTransaction:
         if effect == before:
             return
         self._saved[effect.id] = effect
-        row = {
-            "id": effect.id,
-            "task_key": effect.task_key,
-            "run_id": effect.run_id,
-            "revision": self._revision,
-            "started_at": effect.started_at,
-            **_state_of(effect),
-        }
-        self._database.send(self.connection, self._statements.save_effect, row)
+        self._database.send(self.connection, self._statements.save_effect, row_of(effect, self._revision))
         if effect.content is not None and (before is None or effect.content != before.content):
             content = {"effect_id": effect.id, **msgspec.structs.asdict(effect.content)}
             self._database.send(self.connection, self._statements.save_content, content)

@@ -64,8 +64,8 @@ class PostgreSQL(Database):
     ) -> AbstractContextManager[sa.Connection]:
         return self._transaction(timeout, _BEGIN_WRITE, _LIMITS if synced else _LIMITS_UNSYNCED, ahead)
 
-    def write_at_once(self, timeout: float, queries: Sequence[Query]) -> list[list[Any]]:
-        with self.write(timeout, ahead=[*queries, (COMMIT, {})]) as connection:
+    def write_at_once(self, timeout: float, queries: Sequence[Query], *, synced: bool) -> list[list[Any]]:
+        with self.write(timeout, synced=synced, ahead=[*queries, (COMMIT, {})]) as connection:
             return [self.run(connection, *query) for query in queries]
 
     def lock(self, connection: sa.Connection, names: Iterable[str]) -> None:

@@ -16,7 +16,8 @@ from lasthop._facts.tape import Tape, TapePiece
 from lasthop._store import journal, queries, retention, tape
 from lasthop._store.database import Database
 from lasthop._store.fork_gate import fork_gate
-from lasthop._store.ledger import LedgerTransaction, Statements, settle_if_unchanged
+from lasthop._store.ledger import LedgerTransaction, Statements
+from lasthop._store.ledger_shortcuts import Shortcuts
 from lasthop._store.location import Location
 from lasthop._store.migrate import migrate
 from lasthop._store.registry import Numbers, register
@@ -38,6 +39,7 @@ class Store:
             raise
         self._secret = bytes.fromhex(secret)
         self._statements = Statements(self._database)
+        self._shortcuts = Shortcuts(self._database, self._statements.lock)
 
     def close(self) -> None:
         self._database.close()
@@ -83,16 +85,27 @@ class Store:
             yield transaction
         transaction.committed()
 
+    def add_if_unchanged(
+        self,
+        ledger: TaskLedger,
+        effect: Effect,
+        session: str | None,
+        pieces: Sequence[TapePiece],
+        turns: Sequence[TurnKnowledge],
+        timeout: float,
+    ) -> bool:
+        along = tape.saving(self._database, pieces, self._with_keyed_marks(turns))
+        return self._shortcuts.add(ledger, effect, session, along, timeout)
+
     def settle_if_unchanged(self, ledger: TaskLedger, settlement: Settlement, timeout: float) -> bool:
-        return settle_if_unchanged(self._database, self._statements, ledger, settlement, timeout)
+        return self._shortcuts.settle(ledger, settlement, timeout)
 
     def save_with(
         self, transaction: LedgerTransaction, pieces: Sequence[TapePiece], turns: Sequence[TurnKnowledge]
     ) -> None:
         """Make this much of the tape as durable as the intent that follows it."""
-        if pieces:
-            tape.save_pieces(self._database, transaction.connection, pieces)
-        tape.save_knowledge(self._database, transaction.connection, self._with_keyed_marks(turns))
+        for query in tape.saving(self._database, pieces, self._with_keyed_marks(turns)):
+            self._database.send(transaction.connection, *query)
 
     def _with_keyed_marks(self, turns: Sequence[TurnKnowledge]) -> list[TurnKnowledge]:
         return [

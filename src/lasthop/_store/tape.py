@@ -2,7 +2,7 @@
 
 import time
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from lasthop._facts.effects import TurnKnowledge
 from lasthop._facts.records import TapeRead
 from lasthop._facts.tape import LINK_SEPARATOR, AnyEntry, Tape, TapedCall, TapedRequest, TapePiece
-from lasthop._store.database import Database, in_chunks
+from lasthop._store.database import Database, Query, in_chunks
 from lasthop._store.schema import blobs, knowledge, messages, runs, tape, tape_reads
 
 _COMPRESS_ABOVE = 16 * 1024
@@ -47,7 +47,7 @@ def forgotten_runs(connection: sa.Connection, run_ids: Iterable[str]) -> set[str
     }
 
 
-def save_pieces(database: Database, connection: sa.Connection, pieces: Sequence[TapePiece]) -> None:
+def saving(database: Database, pieces: Sequence[TapePiece], turns: Sequence[TurnKnowledge]) -> Iterator[Query]:
     statements = database.compiled(Statements)
     pieces = [piece for piece in pieces if piece.expires_at > time.time()]
     contents = {
@@ -58,7 +58,7 @@ def save_pieces(database: Database, connection: sa.Connection, pieces: Sequence[
     # Blobs first, and in one order, so that the journal and an intent that both store a piece cannot deadlock.
     for (conversation, digest, run_id), (content, expires_at) in sorted(contents.items()):
         row = _blob_row(conversation, digest, content, expires_at)
-        database.send(connection, statements.save_blob, {**row, "owner": run_id})
+        yield statements.save_blob, {**row, "owner": run_id}
     for piece in sorted(pieces, key=lambda piece: (piece.entry.run_id, piece.entry.seq)):
         row = {
             "owner": piece.entry.run_id,
@@ -68,7 +68,12 @@ def save_pieces(database: Database, connection: sa.Connection, pieces: Sequence[
             "expires_at": piece.expires_at,
             "body": msgspec.json.encode(piece.entry).decode(),
         }
-        database.send(connection, statements.save_entry, row)
+        yield statements.save_entry, row
+    for turn in sorted(turns, key=lambda turn: turn.id):
+        yield (
+            statements.save_turn,
+            {"task_key": turn.task_key, "id": turn.id, "body": msgspec.json.encode(turn).decode()},
+        )
 
 
 def _blob_row(conversation: str, digest: str, content: bytes, expires_at: float) -> dict[str, object]:
@@ -81,12 +86,6 @@ def _blob_row(conversation: str, digest: str, content: bytes, expires_at: float)
         "is_compressed": is_compressed,
         "expires_at": expires_at,
     }
-
-
-def save_knowledge(database: Database, connection: sa.Connection, turns: Sequence[TurnKnowledge]) -> None:
-    for turn in sorted(turns, key=lambda turn: turn.id):
-        row = {"task_key": turn.task_key, "id": turn.id, "body": msgspec.json.encode(turn).decode()}
-        database.send(connection, database.compiled(Statements).save_turn, row)
 
 
 def load_knowledge(connection: sa.Connection, task_key: str) -> list[TurnKnowledge]:

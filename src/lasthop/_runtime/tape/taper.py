@@ -13,6 +13,7 @@ import msgspec
 from lasthop._facts.records import RunHeader
 from lasthop._facts.redaction import redact, redact_text
 from lasthop._facts.tape import LINK_SEPARATOR, AnyEntry, TapedCall, TapedRequest, TapePiece
+from lasthop._facts.vocabulary import EffectStatus
 from lasthop._runtime.plain import call_digest
 from lasthop._runtime.settings import DAY_S
 from lasthop._wire.conversation import comparable, is_system, split_request
@@ -60,8 +61,8 @@ class Taper:
         self.conversation = root.conversation
         self.life_s = root.tape_days * DAY_S
         self.lock = threading.RLock()
-        self.unsaved: dict[Draft, None] = {}
-        """Drafts that the next intent must make durable."""
+        self.unsaved: dict[Draft, bool] = {}
+        """For each draft that is not stored yet, whether the ledger holds its result too."""
         self._can_resume = root.task is not None
         self._messages: dict[bytes, tuple[str, bool]] = {}
         self._sent: set[str] = set()
@@ -69,6 +70,13 @@ class Taper:
 
     def reset_after_fork(self) -> None:
         self.lock = threading.RLock()
+
+    def owed(self) -> list[Draft]:
+        """What the next intent must make durable. Done writes at the tape's end can wait: the ledger serves them."""
+        drafts = list(self.unsaved.copy().items())
+        while drafts and drafts[-1][1]:
+            drafts.pop()
+        return [draft for draft, _ in drafts]
 
     def question(self, request: ModelRequest, body: bytes) -> TapedQuestion:
         """Its key ignores system messages, the model and sampling parameters."""
@@ -123,12 +131,13 @@ class Taper:
             )
             return entry, blobs
 
-        return self._draft(seal)
+        is_done = fields.get("effect_status") == EffectStatus.DONE and not (fields["raised"] or fields["failed"])
+        return self._draft(seal, is_in_ledger=is_done)
 
-    def _draft(self, seal: Callable[[], tuple[AnyEntry, dict[str, bytes]]]) -> Draft:
+    def _draft(self, seal: Callable[[], tuple[AnyEntry, dict[str, bytes]]], *, is_in_ledger: bool = False) -> Draft:
         draft = Draft(self, seal)
         if self._can_resume:
-            self.unsaved[draft] = None
+            self.unsaved[draft] = is_in_ledger
         return draft
 
     def _message(self, raw: bytes, blobs: dict[str, bytes]) -> tuple[str, bool]:

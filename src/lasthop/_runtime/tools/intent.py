@@ -11,8 +11,9 @@ from msgspec.structs import replace
 
 from lasthop._diagnosis import gate
 from lasthop._diagnosis.gate import Action, Ask, Decision
-from lasthop._facts.effects import Effect, EffectContent, Settlement
+from lasthop._facts.effects import Effect, EffectContent, Settlement, TurnKnowledge
 from lasthop._facts.redaction import REDACTED, redact
+from lasthop._facts.tape import TapePiece
 from lasthop._facts.vocabulary import Cause, EffectStatus
 from lasthop._runtime import frameworks
 from lasthop._runtime.containment import contained
@@ -70,13 +71,51 @@ class Intent:
 
     def decide(self, *, record_refusal: bool, must_ask_first: Callable[[Decision], bool]) -> Decision:
         """A refusal that was recorded is the returned decision's `effect`."""
-        scope = self._write.scope
-        attempt, store = scope.attempt, ledger_link.open_store(scope)
-        drafts, turns = list(attempt.taper.unsaved), list(attempt.witness.unsaved.values())
+        attempt = self._write.scope.attempt
+        drafts, turns = attempt.taper.owed(), list(attempt.witness.unsaved.values())
         pieces = []
         with contained:
             pieces = [piece for draft in drafts if (piece := draft.piece())]
+        decision = self._run_unopposed(pieces, turns) or self._decide(pieces, turns, record_refusal, must_ask_first)
+        if self.driving is not None:
+            for draft in drafts:
+                draft.stored()
+            for turn in turns:
+                attempt.witness.unsaved.pop(turn.id, None)
+        return decision
 
+    def _run_unopposed(self, pieces: list[TapePiece], turns: list[TurnKnowledge]) -> Decision | None:
+        """The usual case: a first try, which the attempt's copy of the ledger admits, and that copy is current."""
+        scope, proposal = self._write.scope, self._write.proposal
+        with ledger_link.remembered(scope) as ledger:
+            if ledger is None or not scope.guards or (proposal is not None and proposal.is_stale):
+                return None
+            effects, own = ledger.effects, scope.attempt.writes_in_flight
+            # Only the store can tell whether another's write is still in flight.
+            if any(each.status == "in_flight" and each.id not in own for each in effects.values()):
+                return None
+            ask = self._ask()
+            decision = self._distrusted(gate.decide(ask, effects, scope.attempt.knowledge), effects)
+            if decision.action is not Action.RUN or decision.effect is not None or decision.earlier_tries:
+                return None
+            store, timeout = ledger_link.open_store(scope), scope.recorder.settings.ledger_timeout
+            effect = self._new_effect(ask, decision)
+            self._drive(effect)
+            if store.add_if_unchanged(ledger, effect, scope.header.session, pieces, turns, timeout):
+                return decision
+            self.driving, self.admission = None, Admission()
+            own.discard(effect.id)
+            return None
+
+    def _decide(
+        self,
+        pieces: list[TapePiece],
+        turns: list[TurnKnowledge],
+        record_refusal: bool,
+        must_ask_first: Callable[[Decision], bool],
+    ) -> Decision:
+        scope = self._write.scope
+        attempt, store = scope.attempt, ledger_link.open_store(scope)
         session = scope.header.session if scope.guards else None
         with ledger_link.transaction(scope, doubts_of=session) as ledger:
             effects = ledger.current(running_here=list(attempt.writes_in_flight))
@@ -98,12 +137,6 @@ class Intent:
                 self._begin(decision, ask, effects, ledger)
             if self.driving is not None:
                 store.save_with(ledger, pieces, turns)
-
-        if self.driving is not None:
-            for draft in drafts:
-                draft.stored()
-            for turn in turns:
-                attempt.witness.unsaved.pop(turn.id, None)
         return decision
 
     def settlement(self, status: str, result: bytes | None = None, *, delivered: bool = False) -> Settlement | None:
@@ -188,11 +221,15 @@ class Intent:
             ledger.save(replace(earlier, allowance_used=True))
         for nested in gate.nested_in(decision.earlier_tries, effects):
             attempt.knowledge.expect_again(nested)
+        self._drive(effect)
+        ledger.save(effect)
+
+    def _drive(self, effect: Effect) -> None:
+        attempt = self._write.scope.attempt
         self.driving, self.admission = effect, Admission(effect)
         attempt.writes_in_flight.add(effect.id)
         if self._opaque:
             attempt.opaque_arguments[effect.id] = self._opaque
-        ledger.save(effect)
 
     def _new_effect(self, ask: Ask, decision: Decision) -> Effect:
         scope, spec, _, _, _, proposal, enclosing = self._write

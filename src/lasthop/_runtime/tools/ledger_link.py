@@ -41,6 +41,19 @@ def transaction(scope: Scope, *, synced: bool = True, doubts_of: str | None = No
 
 
 @contextmanager
+def remembered(scope: Scope) -> Iterator[TaskLedger | None]:
+    """The attempt's copy of the ledger, for a shortcut. None if it is in use, or a transaction has more to store."""
+    attempt = scope.attempt
+    if attempt.unsaved_settlements or scope.numbers is None or not attempt.ledger_lock.acquire(blocking=False):
+        yield None
+        return
+    try:
+        yield attempt.ledger
+    finally:
+        attempt.ledger_lock.release()
+
+
+@contextmanager
 def transaction_of(task_key: str, scope: Scope) -> Iterator["LedgerTransaction"]:
     """For a task that may be another one of the run's session."""
     if task_key == scope.header.task_key:
@@ -66,13 +79,9 @@ def settle(scope: Scope, settlement: Settlement) -> None:
 
 
 def _settle_if_unchanged(scope: Scope, settlement: Settlement) -> bool:
-    attempt = scope.attempt
-    if attempt.unsaved_settlements or not attempt.ledger_lock.acquire(blocking=False):
-        return False
-    try:
-        return open_store(scope).settle_if_unchanged(attempt.ledger, settlement, scope.recorder.settings.ledger_timeout)
-    finally:
-        attempt.ledger_lock.release()
+    with remembered(scope) as ledger:
+        timeout = scope.recorder.settings.ledger_timeout
+        return ledger is not None and open_store(scope).settle_if_unchanged(ledger, settlement, timeout)
 
 
 def settle_later(scope: Scope, settlement: Settlement) -> None:

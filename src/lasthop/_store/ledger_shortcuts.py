@@ -1,0 +1,84 @@
+"""The usual intent and the usual result, each in one round trip.
+
+The caller decides from its copy of the ledger, and the statements take effect only if that copy still holds. If it does
+not, the caller goes through a `LedgerTransaction`.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+
+from lasthop._diagnosis.settling import settled
+from lasthop._facts.effects import Effect, Settlement
+from lasthop._facts.records import TaskLedger
+from lasthop._store.database import Compiled, Database, Query
+from lasthop._store.ledger import revision_name, row_of
+from lasthop._store.schema import counters, effect_contents, effects
+
+
+class Shortcuts:
+    def __init__(self, database: Database, lock: Compiled) -> None:
+        def insert_if(table: sa.Table, *conditions: sa.ColumnElement[bool]) -> Any:
+            row = sa.select(*(sa.bindparam(column.name, type_=column.type) for column in table.c)).where(*conditions)
+            return database.insert(table).from_select(list(table.c), row)
+
+        self._database = database
+        self._lock = lock
+        revision = sa.select(counters.c.value).where(counters.c.name == sa.bindparam("name")).scalar_subquery()
+        is_it = effects.c.id == sa.bindparam("effect")
+
+        is_held = sa.exists().where(
+            effects.c.holds_session == sa.bindparam("session"), effects.c.task_key != sa.bindparam("task")
+        )
+        self._add = database.compile(insert_if(effects, revision == sa.bindparam("expected"), ~is_held))
+        # It answers whether the effect is stored, also when a lost connection has made the transaction run twice.
+        content = insert_if(effect_contents, sa.exists().where(is_it))
+        content = content.on_conflict_do_update(
+            index_elements=["effect_id"], set_={"summary": content.excluded.summary}
+        )
+        self._add_content = database.compile(content.returning(effect_contents.c.effect_id))
+
+        swap = sa.update(effects).where(is_it, effects.c.body == sa.bindparam("before"))
+        changed: dict[str, Any] = {name: sa.bindparam(name) for name in ("status", "holds_session", "body")}
+        self._swap = database.compile(swap.values(revision=revision, **changed).returning(effects.c.id))
+        is_swapped = sa.exists().where(is_it, effects.c.revision == revision)
+        result = sa.update(effect_contents).where(effect_contents.c.effect_id == sa.bindparam("effect"), is_swapped)
+        self._add_result = database.compile(result.values(result=sa.bindparam("result")))
+
+    def add(
+        self, ledger: TaskLedger, effect: Effect, session: str | None, along: Iterable[Query], timeout: float
+    ) -> bool:
+        """False if the task's ledger has changed, or a write of another task in `session` is unsettled."""
+        assert effect.content is not None
+        expected = ledger.revision + 1
+        conditions = {"name": revision_name(ledger.task_key), "expected": expected, "task": ledger.task_key}
+        content = {"effect": effect.id, "effect_id": effect.id, **msgspec.structs.asdict(effect.content)}
+        queries: list[Query] = [
+            (self._add, {**row_of(effect, expected), **conditions, "session": session}),
+            (self._add_content, content),
+            *along,
+        ]
+        return self._store(ledger, effect, queries, proof=1, timeout=timeout, synced=True)
+
+    def settle(self, ledger: TaskLedger, settlement: Settlement, timeout: float) -> bool:
+        """False if the effect has changed."""
+        if (before := ledger.effects.get(settlement.effect_id)) is None:
+            return False
+        effect = settled(before, settlement)
+        named = {"name": revision_name(ledger.task_key), "effect": effect.id}
+        queries: list[Query] = [(self._swap, {**row_of(effect, 0), **named, "before": row_of(before, 0)["body"]})]
+        if effect.content is not None and effect.content != before.content:
+            queries.append((self._add_result, {**named, "result": effect.content.result}))
+        return self._store(ledger, effect, queries, proof=0, timeout=timeout, synced=False)
+
+    def _store(
+        self, ledger: TaskLedger, effect: Effect, queries: list[Query], *, proof: int, timeout: float, synced: bool
+    ) -> bool:
+        """`proof` is the place of the query that returns a row if the effect is stored."""
+        lock = (self._lock, {"name": revision_name(ledger.task_key)})
+        ((revision,),), *answers = self._database.write_at_once(timeout, [lock, *queries], synced=synced)
+        if answers[proof] and revision == ledger.revision + 1:
+            ledger.effects[effect.id], ledger.revision = effect, revision
+        return bool(answers[proof])
