@@ -53,6 +53,8 @@ def storable(text: str) -> str:
 
 
 def redact_text(text: str) -> str:
+    if len(text) < 20 and text.isascii() and text.isalnum():  # most names: no secret has this shape
+        return text
     text = _SECRET_VALUE.sub(REDACTED, text)
     if ":" in text or "=" in text or "earer" in text:
         for pattern in _AFTER_A_LABEL:

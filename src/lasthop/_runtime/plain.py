@@ -15,6 +15,7 @@ import msgspec
 
 _MAX_DEPTH = 50
 _MAX_REVISITS = 2000
+_as_sorted_json = json.JSONEncoder(sort_keys=True).encode
 _VALUE_MODULES = ("datetime", "uuid", "pathlib", "ipaddress", "zoneinfo", "pydantic")
 
 
@@ -30,7 +31,7 @@ def opaque_objects(value: Any) -> list[object]:
 
 
 def call_digest(tool: str, plain: Any) -> str:
-    text = json.dumps([tool, _without_spelling(plain)], sort_keys=True)
+    text = _as_sorted_json([tool, _without_spelling(plain)])
     return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
 
 

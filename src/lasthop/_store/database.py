@@ -54,7 +54,7 @@ class Database(ABC):
     def write_at_once(self, timeout: float, queries: Sequence[Query], *, synced: bool) -> list[list[Any]]:
         """A transaction that is known in advance, and is harmless if run twice. Gives each query's rows."""
         with self.write(timeout, synced=synced) as connection:
-            return [self.run(connection, *query) for query in queries]
+            return self.run_all(connection, queries)
 
     @abstractmethod
     def lock(self, connection: sa.Connection, names: Iterable[str]) -> None:
@@ -85,6 +85,9 @@ class Database(ABC):
     @abstractmethod
     def run(self, connection: sa.Connection, statement: Compiled, parameters: Mapping[str, Any]) -> list[Any]:
         """The statement's rows."""
+
+    def run_all(self, connection: sa.Connection, queries: Sequence[Query]) -> list[list[Any]]:
+        return [self.run(connection, *query) for query in queries]
 
     @abstractmethod
     def send(self, connection: sa.Connection, statement: Compiled, parameters: Mapping[str, Any]) -> None:

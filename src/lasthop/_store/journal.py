@@ -21,6 +21,11 @@ from lasthop._store.schema import cancellations, facts, losses, messages, runs
 from lasthop._wire.prices import cost_usd
 
 _encode = msgspec.json.Encoder().encode
+_ARE_THESE = runs.c.id.in_(sa.bindparam("ids"))
+_NOT_RUNNING = sa.select(runs.c.id).where(_ARE_THESE, runs.c.state != State.RUNNING.value)
+_LATER = sa.case((runs.c.heartbeat_at < sa.bindparam("at"), sa.bindparam("at")), else_=runs.c.heartbeat_at)
+_TOUCH = sa.update(runs).where(_ARE_THESE).values(heartbeat_at=_LATER)
+_SUMMARISE = sa.update(runs).where(runs.c.id == sa.bindparam("run_id"))
 
 
 def append(database: Database, statements: Statements, batch: Batch) -> Numbers:
@@ -60,11 +65,7 @@ def append(database: Database, statements: Statements, batch: Batch) -> Numbers:
         _touch(connection, run_ids, database.now(connection) - age)
         changed = {run.header.id for run in batch.runs if any(type(fact) in (RunEnded, Paused) for fact in run.facts)}
         for chunk in in_chunks(run_ids):
-            changed.update(
-                connection.scalars(
-                    sa.select(runs.c.id).where(runs.c.id.in_(chunk), runs.c.state != State.RUNNING.value)
-                )
-            )
+            changed.update(connection.scalars(_NOT_RUNNING, {"ids": chunk}))
         summarise(connection, sorted(changed))
     return numbers
 
@@ -82,7 +83,7 @@ def summarise(connection: sa.Connection, run_ids: Sequence[str]) -> None:
         summary = {"state": ending.state.value, "blocker": ending.blocker, "cause": ending.cause}
         rows.append({"run_id": run_id, "ended_at": trail.end.at if trail.end else None, **summary})
     if rows:
-        connection.execute(sa.update(runs).where(runs.c.id == sa.bindparam("run_id")), rows)
+        connection.execute(_SUMMARISE, rows)
 
 
 def beat(database: Database, run_ids: Sequence[str]) -> None:
@@ -110,9 +111,8 @@ def cancelled_runs(database: Database, run_ids: Sequence[str]) -> dict[str, str]
 
 
 def _touch(connection: sa.Connection, run_ids: Sequence[str], at: float) -> None:
-    later = sa.case((runs.c.heartbeat_at < at, at), else_=runs.c.heartbeat_at)
     for chunk in in_chunks(run_ids):
-        connection.execute(sa.update(runs).where(runs.c.id.in_(chunk)).values(heartbeat_at=later))
+        connection.execute(_TOUCH, {"ids": chunk, "at": at})
 
 
 def _add_prices(batch: Batch) -> None:

@@ -34,17 +34,22 @@ class Pipeline:
         self._selector.register(self._link.socket, selectors.EVENT_READ)
 
     def begin(self, opening: Sequence[Query], ahead: Sequence[Query]) -> None:
-        for query in (*opening, *ahead):
+        for query in opening:
             self.add(*query)
-        self._ahead = list(zip(ahead, self.finish()[len(opening) :], strict=True))
+        self._ahead = list(zip(ahead, self.run_all(ahead), strict=True))
+
+    def run_all(self, queries: Sequence[Query]) -> list[list[Any]]:
+        skipped = len(self._queue)
+        for query in queries:
+            self.add(*query)
+        return self.finish(skipped)
 
     def run(self, statement: Compiled, parameters: Mapping[str, Any]) -> list[Any]:
         for place, (query, rows) in enumerate(self._ahead):
             if query == (statement, parameters):
                 del self._ahead[place]
                 return rows
-        self.add(statement, parameters)
-        return self.finish()[-1]
+        return self.run_all([(statement, parameters)])[0]
 
     def add(self, statement: Compiled, parameters: Mapping[str, Any]) -> None:
         if not statement.order:
@@ -60,24 +65,24 @@ class Pipeline:
             self.add(COMMIT, {})
         self.finish()
 
-    def finish(self) -> list[list[Any]]:
-        """Send what is queued, wait for every answer, and return each statement's rows."""
+    def finish(self, skipped: int = 0) -> list[list[Any]]:
+        """Send what is queued, wait for every answer, and return the rows of all but the first `skipped`."""
         if not self._queue:
             return []
         self._link.enter_pipeline_mode()
         wanted = self._send_queue()
         self._link.pipeline_sync()
         self._flush()
-        answers = []
+        results = []
         for is_wanted in wanted:
             result = self._next_result()
             if result.status not in _SUCCEEDED:
                 raise psycopg.errors.error_from_result(result, self._encoding)
             if is_wanted:
-                answers.append(self._rows_of(result))
+                results.append(result)
         self._next_result()  # the sync's
         self._link.exit_pipeline_mode()
-        return answers
+        return [self._rows_of(result) for result in results[skipped:]]
 
     def _send_queue(self) -> list[bool]:
         """For each answer that is due, whether it is a statement's own, and not that to its preparation."""

@@ -21,8 +21,8 @@ from lasthop._store.watchdog import Watchdog
 
 _CONNECT_TIMEOUT_S = 4
 _MAX_CONNECTIONS = 8
-_LOCK_NAMES = sa.text("SELECT count(pg_advisory_xact_lock(key)) FROM unnest(CAST(:keys AS bigint[])) AS key")
-_NOW = sa.text("SELECT CAST(extract(epoch FROM clock_timestamp()) AS double precision)")
+_LOCK_NAMES = Compiled("SELECT count(pg_advisory_xact_lock(key)) FROM unnest(CAST($1 AS bigint[])) AS key", ("keys",))
+_NOW = Compiled("SELECT CAST(extract(epoch FROM clock_timestamp()) AS double precision)")
 _BEGIN_READ = Compiled("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 _BEGIN_WRITE = Compiled("BEGIN ISOLATION LEVEL READ COMMITTED")
 # The server's own limits free its locks if this process freezes. They are per transaction to suit poolers.
@@ -71,7 +71,7 @@ class PostgreSQL(Database):
     def lock(self, connection: sa.Connection, names: Iterable[str]) -> None:
         digests = (hashlib.sha256(f"lasthop:{name}".encode()).digest()[:8] for name in names)
         # Always in one order, so that two writers cannot deadlock.
-        connection.execute(_LOCK_NAMES, {"keys": sorted({int.from_bytes(key, signed=True) for key in digests})})
+        self.send(connection, _LOCK_NAMES, {"keys": sorted({int.from_bytes(key, signed=True) for key in digests})})
 
     def insert(self, table: sa.Table) -> Any:
         return insert(table)
@@ -83,11 +83,14 @@ class PostgreSQL(Database):
     def run(self, connection: sa.Connection, statement: Compiled, parameters: Mapping[str, Any]) -> list[Any]:
         return pipeline_of(connection).run(statement, parameters)
 
+    def run_all(self, connection: sa.Connection, queries: Sequence[Query]) -> list[list[Any]]:
+        return pipeline_of(connection).run_all(queries)
+
     def send(self, connection: sa.Connection, statement: Compiled, parameters: Mapping[str, Any]) -> None:
         pipeline_of(connection).add(statement, parameters)
 
     def now(self, connection: sa.Connection) -> float:
-        return float(connection.execute(_NOW).scalar_one())
+        return float(self.run(connection, _NOW, {})[0][0])
 
     def version(self, connection: sa.Connection) -> str:
         return f"PostgreSQL {connection.exec_driver_sql('SHOW server_version').scalar_one().split()[0]}"

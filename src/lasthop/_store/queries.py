@@ -17,6 +17,7 @@ from lasthop._store.schema import effects, facts, losses, messages, runs, tags, 
 from lasthop._store.tape import load_knowledge, load_tape
 
 _decode_fact = msgspec.json.Decoder(AnyFact).decode
+_OF_TASK = WITH_CONTENT.where(effects.c.task_key == sa.bindparam("task_key"))
 _decode_header = msgspec.json.Decoder(RunHeader).decode
 
 
@@ -135,7 +136,7 @@ def headers_of(connection: sa.Connection, run_ids: Sequence[str]) -> dict[str, R
 
 
 def load_past(connection: sa.Connection, run: RunHeader, *, with_tape: bool) -> Past:
-    found = effects_in(connection.execute(WITH_CONTENT.where(effects.c.task_key == run.task_key)))
+    found = effects_in(connection.execute(_OF_TASK, {"task_key": run.task_key}))
     writes = [
         effect for effect in found if effect.root_id != run.root_id and effect.status in (EffectStatus.DONE, *UNSETTLED)
     ]

@@ -9,11 +9,14 @@ import sqlalchemy as sa
 
 from lasthop._facts.records import RunHeader
 from lasthop._facts.vocabulary import State
-from lasthop._store.database import Database, in_chunks
+from lasthop._store.database import Compiled, Database, in_chunks
 from lasthop._store.schema import counters, runs, tags
 
 Numbers = dict[str, tuple[int, int | None]]
 """Number and attempt, by run id."""
+
+_NUMBERS = sa.select(runs.c.id, runs.c.number, runs.c.attempt).where(runs.c.id.in_(sa.bindparam("ids")))
+_NEW_RUN, _NEW_TAG = sa.insert(runs), sa.insert(tags)
 
 
 def register(database: Database, connection: sa.Connection, headers: Sequence[RunHeader], age: float = 0) -> Numbers:
@@ -45,7 +48,7 @@ def register(database: Database, connection: sa.Connection, headers: Sequence[Ru
     now = database.now(connection)
     # Clocks that agree within the round trip count as equal. Else err late, so that a Stop never hits a later run.
     skew = 0.0 if before <= now <= time.time() else now - before
-    connection.execute(sa.insert(runs), [_row(header, *known[header.id], now - age, skew) for header in new])
+    connection.execute(_NEW_RUN, [_row(header, *known[header.id], now - age, skew) for header in new])
     tag_rows = [
         {
             "run_id": header.id,
@@ -56,7 +59,7 @@ def register(database: Database, connection: sa.Connection, headers: Sequence[Ru
         for name, value in header.tags.items()
     ]
     if tag_rows:
-        connection.execute(sa.insert(tags), tag_rows)
+        connection.execute(_NEW_TAG, tag_rows)
     return known
 
 
@@ -73,26 +76,26 @@ def _is_counted_attempt(header: RunHeader) -> bool:
 
 
 def _numbers(connection: sa.Connection, run_ids: Sequence[str]) -> Numbers:
-    query = sa.select(runs.c.id, runs.c.number, runs.c.attempt)
     return {
         run_id: (number, attempt)
         for chunk in in_chunks(run_ids)
-        for run_id, number, attempt in connection.execute(query.where(runs.c.id.in_(chunk)))
+        for run_id, number, attempt in connection.execute(_NUMBERS, {"ids": chunk})
     }
 
 
 def _reserve(database: Database, connection: sa.Connection, wanted: Counter[str]) -> dict[str, int]:
     """Advance the counters, and return where each stood before."""
+    advance = database.compiled(_advance)
+    rows = database.run_all(connection, [(advance, {"name": name, "value": count}) for name, count in wanted.items()])
+    return {name: value - count for (name, count), ((value,),) in zip(wanted.items(), rows, strict=True)}
+
+
+def _advance(database: Database) -> Compiled:
     insert = database.insert(counters)
-    advance = insert.on_conflict_do_update(
-        index_elements=["name"], set_={"value": counters.c.value + insert.excluded.value}
+    higher = {"value": counters.c.value + insert.excluded.value}
+    return database.compile(
+        insert.on_conflict_do_update(index_elements=["name"], set_=higher).returning(counters.c.value)
     )
-    connection.execute(advance, [{"name": name, "value": count} for name, count in wanted.items()])
-    return {
-        name: value - wanted[name]
-        for chunk in in_chunks(list(wanted))
-        for name, value in connection.execute(sa.select(counters).where(counters.c.name.in_(chunk)))
-    }
 
 
 def _row(header: RunHeader, number: int, attempt: int | None, heartbeat_at: float, skew: float) -> dict[str, object]:

@@ -23,6 +23,7 @@ from lasthop._wire.values import NOT_JSON, TooComplex, parse
 
 MAX_TAPED_BYTES = 8 * 1024 * 1024
 UNSTORABLE = object()
+_as_canonical_text = json.JSONEncoder(sort_keys=True, ensure_ascii=False, separators=(",", ":")).encode
 
 
 class TapedQuestion(NamedTuple):
@@ -118,10 +119,11 @@ class Taper:
             blobs: dict[str, bytes] = {}
             kept = UNSTORABLE if frozen is UNSTORABLE else redact(frozen)
             content = None if kept is UNSTORABLE else msgspec.json.encode(kept)
+            kept_arguments = redact(arguments)
             entry = TapedCall(
-                key=call_key(tool, arguments) if is_final else "",
+                key=call_digest(tool, kept_arguments) if is_final else "",
                 tool=tool,
-                arguments=self._blob(canonical(redact(arguments)), blobs),
+                arguments=self._blob(canonical(kept_arguments), blobs),
                 body=None if content is None or len(content) > MAX_TAPED_BYTES else self._blob(content, blobs),
                 redacted=kept != frozen
                 or bool(
@@ -172,7 +174,7 @@ def taped_message(raw: bytes) -> Any:
 
 
 def canonical(value: Any) -> bytes:
-    return json.dumps(value, sort_keys=True, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+    return _as_canonical_text(value).encode(errors="replace")
 
 
 def _digest(content: bytes) -> str:
