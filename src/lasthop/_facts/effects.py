@@ -1,5 +1,7 @@
 """The ledger's records. Keys, digests and marks in them are keyed with the store's secret."""
 
+from collections.abc import Container, Iterable
+
 from msgspec import Struct
 
 from lasthop._facts.vocabulary import EffectStatus
@@ -61,6 +63,12 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     @property
     def label(self) -> str:
         return (self.content and self.content.summary) or self.tool
+
+
+def in_flight_elsewhere(effects: Iterable[Effect], running_here: Container[str]) -> list[Effect]:
+    """Only the store can tell whether these are still in flight."""
+    in_flight = EffectStatus.IN_FLIGHT.value
+    return [effect for effect in effects if effect.status == in_flight and effect.id not in running_here]
 
 
 class Settlement(Struct, frozen=True, omit_defaults=True):

@@ -64,6 +64,11 @@ class Database(ABC):
     def insert(self, table: sa.Table) -> Any:
         """The dialect's INSERT, which has `on_conflict_*`."""
 
+    def insert_if(self, table: sa.Table, *conditions: sa.ColumnElement[bool]) -> Any:
+        """An `insert` of one whole row, which does nothing unless the conditions hold."""
+        row = sa.select(*(sa.bindparam(column.name, type_=column.type) for column in table.c)).where(*conditions)
+        return self.insert(table).from_select(list(table.c), row)
+
     @abstractmethod
     def now(self, connection: sa.Connection) -> float:
         """The clock that all of the store's users share."""

@@ -14,7 +14,7 @@ from lasthop._facts.vocabulary import State
 from lasthop._store import tape
 from lasthop._store.database import Compiled, Database, in_chunks
 from lasthop._store.fork_gate import fork_gate
-from lasthop._store.ledger import LedgerTransaction, Statements
+from lasthop._store.ledger import LedgerTransaction
 from lasthop._store.queries import load_facts
 from lasthop._store.registry import Numbers, register
 from lasthop._store.schema import cancellations, facts, losses, messages, runs
@@ -28,14 +28,14 @@ _TOUCH = sa.update(runs).where(_ARE_THESE).values(heartbeat_at=_LATER)
 _SUMMARISE = sa.update(runs).where(runs.c.id == sa.bindparam("run_id"))
 
 
-def append(database: Database, statements: Statements, batch: Batch) -> Numbers:
+def append(database: Database, batch: Batch) -> Numbers:
     age = max(0.0, time.time() - batch.at)
     run_ids = sorted({run.header.id for run in batch.runs})
     # A transaction of its own, so that a write's intent never waits for facts to be stored.
     with database.write() as connection:
         numbers = register(database, connection, [run.header for run in batch.runs], age)
         for settlement in sorted(batch.settlements, key=lambda settlement: settlement.task_key):
-            LedgerTransaction(database, statements, connection, TaskLedger(settlement.task_key)).settle(settlement)
+            LedgerTransaction(database, connection, TaskLedger(settlement.task_key)).settle(settlement)
         for query in tape.saving(database, batch.tape, batch.knowledge):
             database.send(connection, *query)
         forgotten = tape.forgotten_runs(connection, (message.run_id for message in batch.messages))

@@ -12,13 +12,13 @@ import sqlalchemy as sa
 from msgspec.structs import replace
 
 from lasthop._diagnosis.settling import settled
-from lasthop._facts.effects import UNSETTLED, Effect, EffectContent, Settlement
+from lasthop._facts.effects import UNSETTLED, Effect, EffectContent, Settlement, in_flight_elsewhere
 from lasthop._facts.records import TaskLedger
 from lasthop._facts.vocabulary import EffectStatus
 from lasthop._store.database import Compiled, Database, Query, in_chunks
 from lasthop._store.liveness import is_dead
-from lasthop._store.registry import Numbers
-from lasthop._store.schema import counters, effect_contents, effects, runs
+from lasthop._store.registry import Numbers, advancing
+from lasthop._store.schema import effect_contents, effects, runs
 from lasthop._store.silence import is_silent
 
 _decode = msgspec.json.Decoder(Effect).decode
@@ -61,7 +61,7 @@ def as_they_read(connection: sa.Connection, found: Iterable[Effect], silent: sa.
     ]
 
 
-class Statements:
+class _Statements:
     """Compiled once: building a statement costs more than a guarded write may."""
 
     def __init__(self, database: Database) -> None:
@@ -70,10 +70,6 @@ class Statements:
             changed = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
             return database.compile(insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changed))
 
-        one = sa.literal_column("1", sa.Integer)
-        advance = database.insert(counters).values(name=sa.bindparam("name"), value=one)
-        advance = advance.on_conflict_do_update(index_elements=["name"], set_={"value": counters.c.value + one})
-        self.lock = database.compile(advance.returning(counters.c.value))
         self.changes = database.compile(
             WITH_CONTENT.where(
                 effects.c.task_key == sa.bindparam("task_key"), effects.c.revision > sa.bindparam("revision")
@@ -83,10 +79,16 @@ class Statements:
         self.save_effect = upsert(effects)
         self.save_content = upsert(effect_contents)
 
-    def opening(self, task_key: str, doubts_of: str | None) -> list[Query]:
-        """What a `LedgerTransaction` runs first, if it will be asked for the doubts of that session."""
-        lock: Query = (self.lock, {"name": revision_name(task_key)})
-        return [lock] if doubts_of is None else [lock, (self.holding, {"session": doubts_of})]
+
+def locking(database: Database, task_key: str) -> Query:
+    """Takes the task's lock, and gives its new revision."""
+    return advancing(database, revision_name(task_key), 1)
+
+
+def opening(database: Database, task_key: str, doubts_of: str | None) -> list[Query]:
+    """What a `LedgerTransaction` runs first, if it will be asked for the doubts of that session."""
+    lock = locking(database, task_key)
+    return [lock] if doubts_of is None else [lock, (database.compiled(_Statements).holding, {"session": doubts_of})]
 
 
 def row_of(effect: Effect, revision: int) -> dict[str, Any]:
@@ -105,22 +107,20 @@ def row_of(effect: Effect, revision: int) -> dict[str, Any]:
 class LedgerTransaction:
     """Holds one task's lock. `ledger` is current from the start, and takes the changes only at `committed`."""
 
-    def __init__(
-        self, database: Database, statements: Statements, connection: sa.Connection, ledger: TaskLedger
-    ) -> None:
+    def __init__(self, database: Database, connection: sa.Connection, ledger: TaskLedger) -> None:
         self.connection = connection
         self.numbers: Numbers = {}
         """Those of the runs that were stored with this transaction."""
         self.lost_after: float | None = None
         self._database = database
-        self._statements = statements
+        self._statements = database.compiled(_Statements)
         self._ledger = ledger
         self._saved: dict[str, Effect] = {}
-        ((self._revision,),) = database.run(connection, statements.lock, {"name": revision_name(ledger.task_key)})
+        ((self._revision,),) = database.run(connection, *locking(database, ledger.task_key))
         if self._revision != ledger.revision + 1:
             since = {"task_key": ledger.task_key, "revision": ledger.revision}
             ledger.effects.update(
-                (effect.id, effect) for effect in effects_in(database.run(connection, statements.changes, since))
+                (effect.id, effect) for effect in effects_in(database.run(connection, self._statements.changes, since))
             )
 
     def get(self, effect_id: str) -> Effect | None:
@@ -129,8 +129,7 @@ class LedgerTransaction:
     def current(self, running_here: Iterable[str] = ()) -> dict[str, Effect]:
         """The effects as they read now. The caller vouches for those that it is running itself."""
         current = self._ledger.effects | self._saved
-        own = set(running_here)
-        if others := [each for each in current.values() if each.status == "in_flight" and each.id not in own]:
+        if others := in_flight_elsewhere(current.values(), set(running_here)):
             current.update((effect.id, effect) for effect in self._as_they_read(others))
         return current
 

@@ -13,28 +13,23 @@ import sqlalchemy as sa
 from lasthop._diagnosis.settling import settled
 from lasthop._facts.effects import Effect, Settlement
 from lasthop._facts.records import TaskLedger
-from lasthop._store.database import Compiled, Database, Query
-from lasthop._store.ledger import revision_name, row_of
+from lasthop._store.database import Database, Query
+from lasthop._store.ledger import locking, revision_name, row_of
 from lasthop._store.schema import counters, effect_contents, effects
 
 
 class Shortcuts:
-    def __init__(self, database: Database, lock: Compiled) -> None:
-        def insert_if(table: sa.Table, *conditions: sa.ColumnElement[bool]) -> Any:
-            row = sa.select(*(sa.bindparam(column.name, type_=column.type) for column in table.c)).where(*conditions)
-            return database.insert(table).from_select(list(table.c), row)
-
+    def __init__(self, database: Database) -> None:
         self._database = database
-        self._lock = lock
         revision = sa.select(counters.c.value).where(counters.c.name == sa.bindparam("name")).scalar_subquery()
         is_it = effects.c.id == sa.bindparam("effect")
 
         is_held = sa.exists().where(
             effects.c.holds_session == sa.bindparam("session"), effects.c.task_key != sa.bindparam("task")
         )
-        self._add = database.compile(insert_if(effects, revision == sa.bindparam("expected"), ~is_held))
+        self._add = database.compile(database.insert_if(effects, revision == sa.bindparam("expected"), ~is_held))
         # It answers whether the effect is stored, also when a lost connection has made the transaction run twice.
-        content = insert_if(effect_contents, sa.exists().where(is_it))
+        content = database.insert_if(effect_contents, sa.exists().where(is_it))
         content = content.on_conflict_do_update(
             index_elements=["effect_id"], set_={"summary": content.excluded.summary}
         )
@@ -77,7 +72,7 @@ class Shortcuts:
         self, ledger: TaskLedger, effect: Effect, queries: list[Query], *, proof: int, timeout: float, synced: bool
     ) -> bool:
         """`proof` is the place of the query that returns a row if the effect is stored."""
-        lock = (self._lock, {"name": revision_name(ledger.task_key)})
+        lock = locking(self._database, ledger.task_key)
         ((revision,),), *answers = self._database.write_at_once(timeout, [lock, *queries], synced=synced)
         if answers[proof] and revision == ledger.revision + 1:
             ledger.effects[effect.id], ledger.revision = effect, revision

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from lasthop._facts.records import RunHeader
 from lasthop._facts.vocabulary import State
-from lasthop._store.database import Compiled, Database, in_chunks
+from lasthop._store.database import Compiled, Database, Query, in_chunks
 from lasthop._store.schema import counters, runs, tags
 
 Numbers = dict[str, tuple[int, int | None]]
@@ -85,9 +85,13 @@ def _numbers(connection: sa.Connection, run_ids: Sequence[str]) -> Numbers:
 
 def _reserve(database: Database, connection: sa.Connection, wanted: Counter[str]) -> dict[str, int]:
     """Advance the counters, and return where each stood before."""
-    advance = database.compiled(_advance)
-    rows = database.run_all(connection, [(advance, {"name": name, "value": count}) for name, count in wanted.items()])
+    rows = database.run_all(connection, [advancing(database, name, count) for name, count in wanted.items()])
     return {name: value - count for (name, count), ((value,),) in zip(wanted.items(), rows, strict=True)}
+
+
+def advancing(database: Database, counter: str, by: int) -> Query:
+    """Gives the counter's new value, and holds its row until the transaction ends."""
+    return database.compiled(_advance), {"name": counter, "value": by}
 
 
 def _advance(database: Database) -> Compiled:

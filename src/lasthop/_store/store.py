@@ -16,7 +16,7 @@ from lasthop._facts.tape import Tape, TapePiece
 from lasthop._store import journal, queries, retention, tape
 from lasthop._store.database import Database
 from lasthop._store.fork_gate import fork_gate
-from lasthop._store.ledger import LedgerTransaction, Statements
+from lasthop._store.ledger import LedgerTransaction, opening
 from lasthop._store.ledger_shortcuts import Shortcuts
 from lasthop._store.location import Location
 from lasthop._store.migrate import migrate
@@ -38,16 +38,13 @@ class Store:
             self._database.close()
             raise
         self._secret = bytes.fromhex(secret)
-        self._statements = Statements(self._database)
-        self._shortcuts = Shortcuts(self._database, self._statements.lock)
+        self._shortcuts = Shortcuts(self._database)
 
     def close(self) -> None:
         self._database.close()
 
     def append(self, batch: Batch) -> Numbers:
-        return journal.append(
-            self._database, self._statements, replace(batch, knowledge=self._with_keyed_marks(batch.knowledge))
-        )
+        return journal.append(self._database, replace(batch, knowledge=self._with_keyed_marks(batch.knowledge)))
 
     def beat(self, run_ids: Sequence[str]) -> None:
         journal.beat(self._database, run_ids)
@@ -77,10 +74,10 @@ class Store:
         `doubts_of` is the session whose doubts will be asked for, so that they can come in the same round trip.
         """
         # Runs are numbered before the task is locked, as in the journal.
-        ahead = [] if new_runs else self._statements.opening(ledger.task_key, doubts_of)
+        ahead = [] if new_runs else opening(self._database, ledger.task_key, doubts_of)
         with self._database.write(timeout, synced=synced, ahead=ahead) as connection:
             given = register(self._database, connection, new_runs) if new_runs else {}
-            transaction = LedgerTransaction(self._database, self._statements, connection, ledger)
+            transaction = LedgerTransaction(self._database, connection, ledger)
             transaction.numbers, transaction.lost_after = given, self._lost_after
             yield transaction
         transaction.committed()
@@ -140,7 +137,7 @@ class Store:
         with self._database.write(60, synced=True) as connection:
             keys = sorted(set(connection.scalars(sa.select(runs.c.task_key).where(runs.c.session == session))))
             for key in keys:
-                LedgerTransaction(self._database, self._statements, connection, TaskLedger(key)).forget_content()
+                LedgerTransaction(self._database, connection, TaskLedger(key)).forget_content()
             tape.forget(connection, session, keys)
         self._database.compact()
 

@@ -3,7 +3,6 @@
 import time
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 import msgspec
 import sqlalchemy as sa
@@ -23,19 +22,15 @@ class Statements:
     """Compiled once, because every intent stores the tape that came before it."""
 
     def __init__(self, database: Database) -> None:
-        def insert_unless_forgotten(table: sa.Table) -> Any:
-            forgotten = sa.exists().where(runs.c.id == sa.bindparam("owner"), runs.c.forgotten_at.is_not(None))
-            row = sa.select(*(sa.bindparam(column.name, type_=column.type) for column in table.c)).where(~forgotten)
-            return database.insert(table).from_select(list(table.c), row)
-
-        insert = insert_unless_forgotten(blobs)
+        forgotten = sa.exists().where(runs.c.id == sa.bindparam("owner"), runs.c.forgotten_at.is_not(None))
+        insert = database.insert_if(blobs, ~forgotten)
         extend = insert.on_conflict_do_update(
             index_elements=["conversation", "digest"],
             set_={"expires_at": insert.excluded.expires_at},
             where=blobs.c.expires_at < insert.excluded.expires_at,
         )
         self.save_blob = database.compile(extend)
-        self.save_entry = database.compile(insert_unless_forgotten(tape).on_conflict_do_nothing())
+        self.save_entry = database.compile(database.insert_if(tape, ~forgotten).on_conflict_do_nothing())
         self.save_turn = database.compile(database.insert(knowledge).on_conflict_do_nothing())
 
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from lasthop._diagnosis import gate
 from lasthop._diagnosis.gate import Action, Ask, Decision
-from lasthop._facts.effects import Effect, EffectContent, Settlement, TurnKnowledge
+from lasthop._facts.effects import Effect, EffectContent, Settlement, TurnKnowledge, in_flight_elsewhere
 from lasthop._facts.redaction import REDACTED, redact
 from lasthop._facts.tape import TapePiece
 from lasthop._facts.vocabulary import Cause, EffectStatus
@@ -91,8 +91,7 @@ class Intent:
             if ledger is None or not scope.guards or (proposal is not None and proposal.is_stale):
                 return None
             effects, own = ledger.effects, scope.attempt.writes_in_flight
-            # Only the store can tell whether another's write is still in flight.
-            if any(each.status == "in_flight" and each.id not in own for each in effects.values()):
+            if in_flight_elsewhere(effects.values(), own):
                 return None
             ask = self._ask()
             decision = self._distrusted(gate.decide(ask, effects, scope.attempt.knowledge), effects)
