@@ -15,7 +15,7 @@ import lasthop
 from lasthop.testing import Call, RawResponse, Reply
 from tests.support.agents import AGENTS
 from tests.support.billing import RATE_LIMITED, Billing, asks_for, attempt, bill, model
-from tests.support.processes import cli, cli_json, finish, write_script
+from tests.support.processes import cli, cli_json, eventually, finish, write_script
 from tests.support.wire import MESSAGES, SSE, TLS, post
 from tests.test_resume import ask
 from tests.test_tap import chat, rendered
@@ -153,6 +153,8 @@ def test_every_kind_of_stop_is_reproduced(store, provider, failure):
         attempt(deadline=0 if failure == "deadline" else None) as run,
     ):
         agent()
+    if failure == "timeout":  # the client may give up before a busy provider has noted its request
+        eventually(lambda: provider.requests)
     before = (len(ran), len(provider.requests), len(billing.bills))
     with pytest.raises(original.type) as again, lasthop.replay(run.id) as replayed:
         agent()
