@@ -1,7 +1,7 @@
 """`init`, `flush`, `why` and `session`."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from lasthop._facts.errors import NotFound, StoreError
@@ -37,6 +37,12 @@ def init(
     generation_retries: int | None = None,
     max_reply_mb: float | None = None,
     spool_dir: str | os.PathLike[str] | None = None,
+    slow_after: float | None = None,
+    errors_url: str | None = None,
+    errors_days: float | None = None,
+    admin_token: str | None = None,
+    allowed_hosts: Iterable[str] | None = None,
+    allowed_origins: Iterable[str] | None = None,
 ) -> None:
     """Set Lasthop up. Each argument can also be a LASTHOP_* variable. It does not wait for the store.
 

@@ -2,6 +2,8 @@
 
 import math
 import os
+import re
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from lasthop._facts.errors import SettingsError
@@ -13,6 +15,15 @@ MAX_RETRIES = 10
 DEFAULT_LOST_AFTER_S = 30.0
 _LEDGER_CONTENT_DAYS = 7
 _MAY_BE_ZERO = ("tape_days", "keep_days", "write_wait", "stale_after")
+_FOR_THE_SERVER = ("admin_token", "allowed_hosts", "allowed_origins")
+_HOST = r"(?:[\w-]+(?:\.[\w-]+)*|\[[\da-f:.]+\])"
+_LISTED = {
+    "allowed_hosts": (rf"\*|(?:\*\.)?{_HOST}", "names without a port, such as ops.example.com or *.example.com"),
+    "allowed_origins": (
+        rf"[a-z][a-z+-]*://{_HOST}(?::\d+)?",
+        "origins without a path, such as https://app.example.com",
+    ),
+}
 
 
 class Settings(NamedTuple):
@@ -29,6 +40,12 @@ class Settings(NamedTuple):
     generation_retries: int = 0
     max_reply_mb: float = 32
     spool_dir: str | None = None
+    slow_after: float = 30
+    errors_url: Location | None = None
+    errors_days: float = 30
+    admin_token: str | None = None
+    allowed_hosts: tuple[str, ...] = ()
+    allowed_origins: tuple[str, ...] = ()
 
     @classmethod
     def load(cls, **arguments: object) -> "Settings":
@@ -43,8 +60,18 @@ class Settings(NamedTuple):
         return cls(**values)
 
     def as_environment(self) -> dict[str, str]:
-        values = {**self._asdict(), "url": self.url.url, "spool_dir": self.spool_roots[0]}
+        """What another process needs to record as this one does."""
+        values = {name: value for name, value in self._asdict().items() if name not in _FOR_THE_SERVER}
+        values.update(url=self.url.url, errors_url=self.errors_location.url, spool_dir=self.spool_roots[0])
         return {f"LASTHOP_{name.upper()}": str(value) for name, value in values.items() if value is not None}
+
+    @property
+    def errors_location(self) -> Location:
+        """On SQLite a file of its own, so that a storm of errors never holds the ledger's lock."""
+        if self.errors_url is not None or self.url.path is None:
+            return self.errors_url or self.url
+        stem, extension = os.path.splitext(self.url.path)
+        return Location.from_url(f"sqlite:///{stem}-errors{extension}")
 
     @property
     def run_lost_after(self) -> float:
@@ -64,8 +91,14 @@ class Settings(NamedTuple):
 
 
 def _parse(name: str, origin: str, value: Any) -> object:
-    if name == "url":
+    if name in ("url", "errors_url"):
         return Location.from_url(str(value))
+    if name == "admin_token":
+        if not (isinstance(value, str) and re.fullmatch(r"[!-~]+", value)):
+            raise SettingsError(f"{origin} must be ASCII text without spaces, since it is sent in a header")
+        return value
+    if name in _LISTED:
+        return _parse_list(origin, value, *_LISTED[name])
     if name == "spool_dir":
         return os.path.abspath(os.path.expanduser(value))
     if name == "mode":
@@ -85,3 +118,12 @@ def _parse(name: str, origin: str, value: Any) -> object:
         least = "0 or more" if name in _MAY_BE_ZERO else "above 0"
         raise SettingsError(f"{origin} must be a number, {least}, not {value!r}")
     return number
+
+
+def _parse_list(origin: str, value: Any, pattern: str, expected: str) -> tuple[str, ...]:
+    given = value if isinstance(value, Iterable) and not isinstance(value, str) else str(value).split(",")
+    items = tuple(filter(None, (str(item).strip().lower().removesuffix("/") for item in given)))
+    for item in items:
+        if not re.fullmatch(pattern, item):
+            raise SettingsError(f"{origin} takes {expected}; not {item!r}")
+    return items
