@@ -1,0 +1,17 @@
+"""Picks the kind of database for a location, and imports only that one's driver."""
+
+from lasthop._facts.errors import StoreError
+from lasthop._store.database import Database
+from lasthop._store.location import Location
+
+
+def database_at(location: Location) -> Database:
+    if location.path is not None:
+        from lasthop._store.sqlite import SQLite
+
+        return SQLite(location)
+    try:
+        from lasthop._store.postgresql import PostgreSQL
+    except ImportError as error:
+        raise StoreError(f"PostgreSQL needs psycopg: install Lasthop with its [postgres] extra ({error.msg})") from None
+    return PostgreSQL(location)
