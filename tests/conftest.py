@@ -51,6 +51,11 @@ def _close_recorders():
         recorder.close(deadline=time.monotonic() + 5)
         if recorder.connector.store is not None:
             recorder.connector.store.close()
+    for writer in process.error_writers():
+        writer.close()
+        if writer.connector.store is not None:
+            writer.connector.store.close()
+    process._error_writers.clear()
     process._recorder = None
     process._all_recorders.clear()
 

@@ -13,6 +13,7 @@ from lasthop._diagnosis.wording import counted, duration
 from lasthop._facts.errors import StoreError
 from lasthop._facts.version import __version__
 from lasthop._facts.vocabulary import Mode
+from lasthop._runtime.errors.api import existing_error_store
 from lasthop._runtime.settings import Settings
 from lasthop._runtime.spool import Spool
 
@@ -31,9 +32,9 @@ class Check(NamedTuple):
 
 
 def doctor(as_json: AsJson = False, url: Url = None) -> None:
-    """Check the settings, the store and the spool. Exits with 1 if something is broken."""
+    """Check the settings, the store, the spool and the error records. Exits with 1 if something is broken."""
     settings = Settings.load(url=url)
-    checks = [_settings(settings), *_store(settings, url), _spool(settings), *_clients()]
+    checks = [_settings(settings), *_store(settings, url), _spool(settings), _errors(settings), *_clients()]
     if as_json:
         print_json([check._asdict() for check in checks])
     else:
@@ -92,6 +93,22 @@ def _spool(settings: Settings) -> Check:
         "spool",
         "warning",
         f"{counted(size.waiting, 'file')} waiting for the store, {size.damaged} damaged, in {folders}",
+    )
+
+
+def _errors(settings: Settings) -> Check:
+    try:
+        with existing_error_store(settings.errors_location) as store:
+            if store is None:
+                return Check("errors", "ok", "none recorded")
+            totals = store.totals()
+    except StoreError as error:
+        return Check("errors", "failed", str(error))
+    return Check(
+        "errors",
+        "warning" if totals["dropped"] else "ok",
+        f"{counted(totals['stored'], 'record')}, {totals['suppressed']:,} rate-limited, {totals['dropped']:,} dropped, "
+        f"in {settings.errors_location}",
     )
 
 

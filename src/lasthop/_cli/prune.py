@@ -7,9 +7,10 @@ import typer
 
 from lasthop._cli.common import AsJson, Url, existing_store, print_json, say
 from lasthop._diagnosis.wording import counted
+from lasthop._runtime.errors.api import existing_error_store
 from lasthop._runtime.settings import DAY_S, Settings
 
-_NOUNS = {"runs": "run", "facts": "fact", "effects": "effect", "contents": "expired text"}
+_NOUNS = {"runs": "run", "facts": "fact", "effects": "effect", "contents": "expired text", "errors": "error record"}
 
 
 def prune(
@@ -19,13 +20,15 @@ def prune(
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
-    """Delete expired content and old runs now. Recording processes also do this by themselves, every hour.
+    """Delete expired content and error records, and old runs, now. Recording processes also do this every hour.
 
     A task with a write in doubt is kept.
     """
-    days = Settings.load(url=url, keep_days=keep_days).keep_days
+    settings = Settings.load(url=url, keep_days=keep_days)
     store = existing_store(url)
-    deleted = sum(store.prune_steps(days * DAY_S) if store else (), Counter[str]())
+    deleted = sum(store.prune_steps(settings.keep_days * DAY_S) if store else (), Counter[str]())
+    with existing_error_store(settings.errors_location) as errors:
+        deleted += Counter(errors=sum(errors.prune_steps()) if errors else 0)
     if as_json:
         print_json({kind: deleted[kind] for kind in _NOUNS})
     elif deleted:

@@ -76,6 +76,7 @@ class Amendment(Struct, frozen=True):
     id: str
     level: str
     status: int | None
+    request_id: str | None
 
 
 class Tally(Struct):

@@ -3,6 +3,7 @@
 import os
 import traceback
 from collections.abc import Iterator
+from types import CodeType
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -26,6 +27,7 @@ _PARSE_ERRORS = frozenset({"json.JSONDecodeError", "pydantic_core.ValidationErro
 _REPLY_FIELDS = ("choices", "message", "content", "output", "candidates", "parts", "text", "tool_calls")
 _CUT_SHORT = (Cause.OUTPUT_TRUNCATED, Cause.CONTEXT_OVERFLOW)
 _MAX_LINKS = 100
+_STANDARD_LIBRARY = os.path.dirname(os.__file__)
 _OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
@@ -49,8 +51,10 @@ def blame(scope: "Scope", error: BaseException, seq: int, stage: str, cause: str
         if stage == Stage.ORCHESTRATION and frameworks.is_one_of(own, frameworks.REJECTED_OUTPUT):
             stage, cause = Stage.SCHEMA_VALIDATION, Cause.INVALID_JSON
         owner = Owner.UNKNOWN if frameworks.is_one_of(own, _TIMEOUTS) else None
-        failure = Failure.of(stage, cause, timeout_owner=owner, error_type=type(own).__name__, location=_location(own))
-        failure = scope.first_seen(failure, seq, _text(own))
+        failure = Failure.of(
+            stage, cause, timeout_owner=owner, error_type=type(own).__name__, location=location_of(own)
+        )
+        failure = scope.first_seen(failure, seq, error_text(own))
     scope.attempt.remember(error, failure)
     return failure
 
@@ -115,8 +119,10 @@ def _misses_reply_field(error: BaseException) -> bool:
 
 def _found_nothing(error: BaseException) -> bool:
     if isinstance(error, TypeError | AttributeError):
-        return "NoneType" in _text(error) or any(f"attribute '{field}'" in _text(error) for field in _REPLY_FIELDS)
-    return _misses_reply_field(error) or (type(error) is IndexError and "list index" in _text(error))
+        return "NoneType" in error_text(error) or any(
+            f"attribute '{field}'" in error_text(error) for field in _REPLY_FIELDS
+        )
+    return _misses_reply_field(error) or (type(error) is IndexError and "list index" in error_text(error))
 
 
 def _innermost(error: BaseException) -> BaseException:
@@ -125,16 +131,24 @@ def _innermost(error: BaseException) -> BaseException:
     return error
 
 
-def _text(error: BaseException) -> str:
+def error_text(error: BaseException) -> str:
     try:
         return str(error)
     except Exception:
         return ""
 
 
-def _location(error: BaseException) -> str | None:
-    """The deepest frame of the application's own code, or failing that the deepest of all."""
-    frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
-    libraries = (os.path.dirname(os.__file__), _OWN_FOLDER)
-    own = [(path, line) for path, line in frames if "-packages" not in path and not path.startswith(libraries)]
-    return next((f"{os.path.basename(path)}:{line}" for path, line in reversed(own or frames)), None)
+def location_of(error: BaseException) -> str | None:
+    found = deepest_own_frame(error)
+    return None if found is None else f"{os.path.basename(found[0].co_filename)}:{found[1]}"
+
+
+def deepest_own_frame(error: BaseException) -> tuple[CodeType, int] | None:
+    """The code and line of the application's own deepest frame, or failing that of the deepest of all."""
+    frames = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    own = (frame for frame in reversed(frames) if not _is_a_library(frame[0].co_filename))
+    return next(own, frames[-1] if frames else None)
+
+
+def _is_a_library(path: str) -> bool:
+    return "-packages" in path or path.startswith((_STANDARD_LIBRARY, _OWN_FOLDER))

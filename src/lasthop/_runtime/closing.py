@@ -4,6 +4,8 @@ from lasthop._facts import facts as f
 from lasthop._facts.vocabulary import Cause, Owner, Stage
 from lasthop._runtime import frameworks
 from lasthop._runtime.blame import CANCELLATIONS, blame, is_failure, links
+from lasthop._runtime.containment import contained
+from lasthop._runtime.errors.marks import note_run
 from lasthop._runtime.halts import Halt
 from lasthop._runtime.scope import Scope, Stop
 from lasthop._runtime.tape.replay import ReplayEnds
@@ -11,6 +13,14 @@ from lasthop._runtime.tape.replay import ReplayEnds
 
 def end_run(scope: Scope, error: BaseException | None, *, is_streamed: bool = False) -> Halt | None:
     """Record the end. Returns the halt that the exit must raise in place of `error`, if any."""
+    halt = _record_end(scope, error, is_streamed)
+    if (leaving := error if halt is None else halt) is not None:
+        with contained:
+            note_run(scope, leaving)
+    return halt
+
+
+def _record_end(scope: Scope, error: BaseException | None, is_streamed: bool) -> Halt | None:
     if scope.attempt.replay is not None and scope.parent is None and error is None:
         finish_replay(scope)
     stop = _deciding_stop(scope, error)

@@ -1,24 +1,30 @@
-"""Opens the store off the caller's thread, so that every wait for it can be bounded."""
+"""Opens a store off the caller's thread, so that every wait for it can be bounded."""
 
 import importlib
 import os
 import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from lasthop._facts.errors import StoreError
 from lasthop._runtime.containment import contain
 from lasthop._runtime.settings import Settings
 from lasthop._store.fork_gate import fork_gate
+from lasthop._store.location import Location
 
 if TYPE_CHECKING:
+    from lasthop._store.error_store import ErrorStore
     from lasthop._store.store import Store
 
+_Store = TypeVar("_Store")
 
-class Connector:
-    def __init__(self, settings: Settings) -> None:
-        self.store: Store | None = None
-        self._settings = settings
+
+class _Connector(ABC, Generic[_Store]):
+    def __init__(self, location: Location) -> None:
+        self.store: _Store | None = None
+        self._location = location
         self._lock = threading.Lock()
         self._attempt: threading.Event | None = None
         self._imported = threading.Event()
@@ -26,10 +32,10 @@ class Connector:
 
     @property
     def may_exist(self) -> bool:
-        path = self._settings.url.path
+        path = self._location.path
         return self.store is not None or path is None or os.path.exists(path)
 
-    def open(self, timeout: float | None = None) -> "Store":
+    def open(self, timeout: float | None = None) -> _Store:
         """The time that imports take is not counted against `timeout`: it says nothing about the store."""
         if self.store is not None:
             return self.store
@@ -43,26 +49,47 @@ class Connector:
                 self._open(attempt)
         self._imported.wait(30)
         if not attempt.wait(timeout):
-            raise StoreError(f"Cannot use the store at {self._settings.url}: no answer within {timeout:g} s")
+            raise StoreError(f"Cannot use the store at {self._location}: no answer within {timeout:g} s")
         if self.store is None:
             raise StoreError(self._problem)
         return self.store
 
+    @abstractmethod
+    def _import(self) -> Callable[[], _Store]:
+        """Import the store's code, and give what opens it."""
+
     def _open(self, attempt: threading.Event) -> None:
         try:
             with fork_gate:
-                from lasthop._store.store import Store
-
+                open_store = self._import()
                 with suppress(ImportError):  # opening the store says which extra is missing
-                    importlib.import_module("lasthop._store." + ("sqlite" if self._settings.url.path else "postgresql"))
+                    importlib.import_module("lasthop._store." + ("sqlite" if self._location.path else "postgresql"))
             self._imported.set()
-            self.store = self.store or Store(self._settings.url, self._settings.lost_after)
+            self.store = self.store or open_store()
         except StoreError as error:
             self._problem = str(error)
         except Exception as error:
-            self._problem = f"Cannot use the store at {self._settings.url}: {type(error).__name__}: {error}"
+            self._problem = f"Cannot use the store at {self._location}: {type(error).__name__}: {error}"
             contain(error)
         finally:
             self._attempt = None
             self._imported.set()
             attempt.set()
+
+
+class Connector(_Connector["Store"]):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings.url)
+        self._lost_after = settings.lost_after
+
+    def _import(self) -> "Callable[[], Store]":
+        from lasthop._store.store import Store
+
+        return lambda: Store(self._location, self._lost_after)
+
+
+class ErrorConnector(_Connector["ErrorStore"]):
+    def _import(self) -> "Callable[[], ErrorStore]":
+        from lasthop._store.error_store import ErrorStore
+
+        return lambda: ErrorStore(self._location)

@@ -1,4 +1,4 @@
-"""The process's recorder, and what happens to it at `init`, `fork` and exit."""
+"""The process's recorder and error writer, and what happens to them at `init`, `fork` and exit."""
 
 import atexit
 import os
@@ -12,11 +12,13 @@ from typing import NoReturn
 
 from lasthop._runtime import context
 from lasthop._runtime.containment import contained
+from lasthop._runtime.errors.writer import ErrorWriter
 from lasthop._runtime.recorder import EXIT_WAIT_S, Recorder
 from lasthop._runtime.settings import Settings
 
 _recorder: Recorder | None = None
 _all_recorders: weakref.WeakSet[Recorder] = weakref.WeakSet()
+_error_writers: dict[Recorder, ErrorWriter] = {}
 _lock = threading.Lock()
 _plain_exit = os._exit
 
@@ -52,6 +54,21 @@ def recorders() -> list[Recorder]:
     return list(_all_recorders)
 
 
+def error_writer() -> ErrorWriter:
+    """Made at its first use. Without the lock, since a signal handler may log while that is held."""
+    current = recorder()
+    if writer := _error_writers.get(current):
+        return writer
+    for earlier, writer in list(_error_writers.items()):
+        if writer.is_spent:
+            _error_writers.pop(earlier, None)
+    return _error_writers.setdefault(current, ErrorWriter(current))
+
+
+def error_writers() -> list[ErrorWriter]:
+    return list(_error_writers.values())
+
+
 def _spool_of(settings: Settings) -> str:
     return os.path.join(settings.spool_roots[0], settings.url.fingerprint)
 
@@ -61,6 +78,9 @@ def close_all() -> None:
     for each in recorders():
         with contained:
             each.close(deadline)
+    for writer in error_writers():
+        with contained:
+            writer.close()
     if getattr(sys, "last_type", None) is KeyboardInterrupt and not hasattr(sys, "ps1"):
         # CPython forgets an unhandled Ctrl-C when anything calls `exec`, as imports do, and would exit with 1.
         with suppress(KeyboardInterrupt):
@@ -83,6 +103,8 @@ def _in_forked_child() -> None:
             each.reset_after_fork()
             for scope in list(each.open_runs.values()):
                 scope.continue_in_fork()
+    for writer in error_writers():
+        writer.reset_after_fork()
     # Forked children, multiprocessing's among them, leave through `os._exit`, which skips `atexit`.
     os._exit = _close_and_exit
 

@@ -109,12 +109,12 @@ def _newest_first(
 
 
 def _load(connection: sa.Connection, ids: list[str]) -> list[ErrorRecord]:
-    query = sa.select(errors.c.id, errors.c.level, errors.c.status, bodies.c.body).join(
+    query = sa.select(errors.c.id, errors.c.level, errors.c.status, errors.c.request_id, bodies.c.body).join(
         bodies, bodies.c.error_id == errors.c.id
     )
     found = {
         # An amendment changes only the columns.
-        row.id: replace(_decode(row.body), level=row.level, status=row.status)
+        row.id: replace(_decode(row.body), level=row.level, status=row.status, request_id=row.request_id)
         for chunk in in_chunks(ids)
         for row in connection.execute(query.where(errors.c.id.in_(chunk)))
     }

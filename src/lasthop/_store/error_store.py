@@ -66,6 +66,10 @@ class ErrorStore:
             for amendment in batch.amendments:
                 amend = sa.update(errors).where(errors.c.id == amendment.id)
                 connection.execute(amend.values(level=amendment.level, status=amendment.status))
+                if amendment.request_id is not None:
+                    connection.execute(
+                        amend.where(errors.c.request_id.is_(None)).values(request_id=amendment.request_id)
+                    )
             self._add_up(connection, batch.tallies)
 
     def forget(self, session: str) -> None:

@@ -1,0 +1,79 @@
+"""What an exception carries with it: the run that it left, and whether it has been captured."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from lasthop._facts.records import RunHeader
+from lasthop._facts.vocabulary import Cause
+from lasthop._runtime import frameworks
+from lasthop._runtime.blame import is_failure, links
+from lasthop._runtime.errors.request import Sighting, current_request
+from lasthop._runtime.halts import Halt
+
+if TYPE_CHECKING:
+    from lasthop._runtime.scope import Scope
+
+_DISCONNECTS = frozenset({"starlette.ClientDisconnect", "starlette.WebSocketDisconnect", "uvicorn.ClientDisconnected"})
+
+
+class Marks(dict[str, Any]):
+    """Stands in for an exception's `__dict__`, with the same items.
+
+    Exceptions take no weak references, and an attribute would show where the host serialises `vars(error)`.
+    """
+
+    run: RunHeader | None = None
+    runs_around: tuple[str, ...] = ()
+    sighting: Sighting | None = None
+    is_disconnect = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+def marks_of(error: BaseException) -> Marks:
+    marks = vars(error)
+    if not isinstance(marks, Marks):
+        marks = Marks(marks)
+        object.__setattr__(error, "__dict__", marks)
+    return marks
+
+
+def faults_in(error: BaseException) -> list[BaseException]:
+    """The error, or a group's members, without what is no fault: a cancellation, a disconnect, a user's Stop."""
+    if isinstance(error, BaseExceptionGroup):
+        return [fault for member in error.exceptions for fault in faults_in(member)]
+    return [error] if is_failure(error) and not any(map(_is_a_goodbye, links(error))) else []
+
+
+def note_run(scope: "Scope", error: BaseException) -> None:
+    """`error` is leaving this run. If it comes from a run inside, that one is kept."""
+    for fault in faults_in(error):
+        inner = next((marks for marks in _marks_along(fault) if scope.header.id in marks.runs_around), None)
+        marks = marks_of(fault)
+        if inner is None and marks.run is not None:  # one instance, raised again
+            marks.sighting = None
+        marks.run, marks.runs_around = (
+            (inner.run, inner.runs_around) if inner is not None else (scope.header, _ids_around(scope))
+        )
+        if request := current_request.get():
+            request.failed_run = marks.run
+
+
+def run_left_by(error: BaseException) -> RunHeader | None:
+    return next((marks.run for marks in _marks_along(error) if marks.run is not None), None)
+
+
+def _is_a_goodbye(error: BaseException) -> bool:
+    if isinstance(error, Halt):
+        return error.cause in (Cause.CANCELLED, Cause.CLIENT_DISCONNECTED)
+    return frameworks.is_one_of(error, _DISCONNECTS) or getattr(vars(error), "is_disconnect", False)
+
+
+def _marks_along(error: BaseException) -> Iterator[Marks]:
+    return (marks for link in links(error) if isinstance(marks := vars(link), Marks))
+
+
+def _ids_around(scope: "Scope") -> tuple[str, ...]:
+    own = tuple(header.id for header in scope.lineage)
+    return (*own, *_ids_around(scope.outer)) if scope.outer else own
