@@ -4,14 +4,17 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
+    from lasthop._diagnosis.notice import Notice
     from lasthop._diagnosis.verdict import Verdict
     from lasthop._facts.errors import InvalidDecision, LasthopError, NotFound, RecordingError, SettingsError, StoreError
     from lasthop._facts.version import __version__
-    from lasthop._runtime.api import Session, aflush, awhy, flush, init, session, why
+    from lasthop._runtime.api import aflush, awhy, flush, init, why
     from lasthop._runtime.decisions import aallow, allow, aresolve, resolve
+    from lasthop._runtime.errors.api import capture
     from lasthop._runtime.halts import BrokenTurn, Halt
     from lasthop._runtime.replaying import areplay, replay
     from lasthop._runtime.run import Run, current_run, run
+    from lasthop._runtime.sessions import Session, session
     from lasthop._runtime.stream import stream
     from lasthop._runtime.tools.decorator import declare, idempotency_key, tool
     from lasthop._runtime.tools.results import NOT_APPLIED, ToolError, ToolFailure
@@ -23,6 +26,7 @@ __all__ = [
     "InvalidDecision",
     "LasthopError",
     "NotFound",
+    "Notice",
     "RecordingError",
     "Run",
     "Session",
@@ -38,6 +42,7 @@ __all__ = [
     "areplay",
     "aresolve",
     "awhy",
+    "capture",
     "current_run",
     "declare",
     "flush",
@@ -53,10 +58,13 @@ __all__ = [
 ]
 
 _HOMES = {
+    "_diagnosis.notice": ("Notice",),
     "_diagnosis.verdict": ("Verdict",),
     "_facts.errors": ("InvalidDecision", "LasthopError", "NotFound", "RecordingError", "SettingsError", "StoreError"),
     "_facts.version": ("__version__",),
-    "_runtime.api": ("Session", "aflush", "awhy", "flush", "init", "session", "why"),
+    "_runtime.api": ("aflush", "awhy", "flush", "init", "why"),
+    "_runtime.sessions": ("Session", "session"),
+    "_runtime.errors.api": ("capture",),
     "_runtime.halts": ("BrokenTurn", "Halt"),
     "_runtime.run": ("Run", "current_run", "run"),
     "_runtime.stream": ("stream",),

@@ -2,8 +2,9 @@
 
 import json
 import sys
-from typing import Annotated, Any
+from typing import Annotated
 
+import msgspec
 import typer
 
 from lasthop._cli.common import (
@@ -19,10 +20,10 @@ from lasthop._cli.common import (
     print_table,
     say,
 )
-from lasthop._diagnosis.reducer import iso_time
+from lasthop._diagnosis.effect_views import view_of
 from lasthop._facts.effects import Effect
 from lasthop._facts.errors import NotFound
-from lasthop._facts.records import EffectFilter, RunHeader
+from lasthop._facts.records import EffectFilter
 from lasthop._facts.redaction import redact_id
 from lasthop._facts.vocabulary import EffectStatus
 from lasthop._runtime import decisions
@@ -46,7 +47,7 @@ def effects(
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
-    """List writes, newest first; resolve one that is in doubt; allow one that was refused."""
+    """List writes, newest first; resolve one that is in doubt; allow or decline one that was refused."""
     context.obj = url
     if context.invoked_subcommand is not None:
         return
@@ -61,7 +62,7 @@ def effects(
     store = existing_store(url)
     found = store.effects(wanted) if store else []
     if as_json:
-        print_json([_as_json(effect, header) for effect, header in found])
+        print_json(msgspec.to_builtins([view_of(effect, header) for effect, header in found]))
     elif not found:
         print("No write matches." if store else nothing_recorded(), file=sys.stderr)
     else:
@@ -106,6 +107,14 @@ def allow(context: typer.Context, effect_id: EffectId, by: By = None, url: Url =
     say(f'"{effect.label}" is allowed once. It runs when a retry asks for it again with the same arguments.')
 
 
+@app.command()
+def decline(context: typer.Context, effect_id: EffectId, by: By = None, url: Url = None) -> None:
+    """Say that a refused call should not run, so that it no longer waits for a decision."""
+    effect = _find(url or context.obj, effect_id)
+    decisions.decline(effect.id, by=by or None)
+    say(f'"{effect.label}" is declined. A retry that asks for it again halts again.')
+
+
 def _find(url: str | None, effect_id: str) -> Effect:
     store = existing_store(url)
     if store is None:
@@ -119,14 +128,3 @@ def _note(effect: Effect) -> str:
         note for note in (effect.refusal, decision, effect.contradicted and "contradicted by its late result") if note
     ]
     return f" ({'; '.join(notes)})" if notes else ""
-
-
-def _as_json(effect: Effect, header: RunHeader) -> dict[str, Any]:
-    return {
-        **{name: getattr(effect, name) for name in ("id", "tool", "status", "run_id")},
-        **{name: getattr(header, name) for name in ("agent", "session", "task")},
-        "summary": effect.content and effect.content.summary,
-        "started_at": iso_time(effect.started_at),
-        **{name: getattr(effect, name) for name in ("occurrence", "parent_id", "refusal", "decision", "decided_by")},
-        "decided_at": effect.decided_at and iso_time(effect.decided_at),
-    }

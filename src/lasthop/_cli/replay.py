@@ -9,8 +9,8 @@ import typer
 
 from lasthop._cli.common import AsJson, Url, fail, find_run, harmless, print_json, say
 from lasthop._cli.execute import check_command, run_command
-from lasthop._diagnosis.reducer import iso_time
 from lasthop._diagnosis.wording import counted, error_line
+from lasthop._facts.moments import iso_time
 from lasthop._facts.vocabulary import Cause, Confidence, Mode, TapeState
 from lasthop._runtime import api, process, replaying
 from lasthop._runtime.guest import RECORDING_VARIABLE

@@ -1,9 +1,7 @@
 """`lasthop runs`"""
 
-import re
 import sys
 import time
-from datetime import datetime
 from typing import Annotated
 
 import typer
@@ -24,11 +22,10 @@ from lasthop._cli.why import STATE_STYLES
 from lasthop._diagnosis.reducer import Diagnosis
 from lasthop._diagnosis.wording import run_name
 from lasthop._facts.causes import describe
+from lasthop._facts.moments import moment
 from lasthop._facts.records import RunFilter
 from lasthop._facts.redaction import redact_id
 from lasthop._facts.vocabulary import Cause, EffectStatus, Stage, State
-
-_UNIT_S = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
 def runs(
@@ -82,12 +79,10 @@ def _tag(text: str) -> tuple[str, str]:
 
 
 def _moment(text: str) -> float:
-    if age := re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhdw])", text):
-        return time.time() - float(age[1]) * _UNIT_S[age[2]]
     try:
-        return datetime.fromisoformat(text).timestamp()
-    except (ValueError, OverflowError):
-        fail(f"--since takes an age such as 30m, 12h or 7d, or a date such as 2026-01-31; not {text!r}", 2)
+        return moment(text, time.time())
+    except ValueError as error:
+        fail(f"--since {error}", 2)
 
 
 def _row(diagnosis: Diagnosis) -> tuple[str, ...]:

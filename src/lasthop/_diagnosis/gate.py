@@ -101,7 +101,7 @@ def unless_allowed(decision: Decision, ask: Ask, effects: Mapping[str, Effect]) 
     """A person's permission turns one halt of this very call, in a later attempt, into a run."""
     if decision.action is Action.HALT and decision.cause is not Cause.EFFECT_IN_FLIGHT:
         for refused in effects.values():
-            is_open = refused.decision == "allowed" and not refused.allowance_used and refused.root_id != ask.root_id
+            is_open = refused.is_allowed and refused.root_id != ask.root_id
             if is_open and (refused.key, refused.arguments_digest) == (ask.key, ask.arguments_digest):
                 return decision._replace(action=Action.RUN, effect=refused, cause=None)
     return decision

@@ -1,7 +1,6 @@
 """The reducer: a task's records in, a verdict on any of its runs out."""
 
-from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
@@ -12,6 +11,7 @@ from lasthop._diagnosis.timeline import timeline_of
 from lasthop._diagnosis.trail import Trail, Turn
 from lasthop._facts.effects import Effect
 from lasthop._facts.facts import Failure, Usage, fact_id
+from lasthop._facts.moments import iso_time
 from lasthop._facts.records import Message, RunRecord, TaskRecord
 from lasthop._facts.vocabulary import Cause, Confidence, EffectStatus, Layer, Outcome, Safety, State
 
@@ -32,6 +32,8 @@ class Diagnosis(NamedTuple):
     task: TaskRecord
     can_resume: bool
     """The tape of the attempt that made the last write is still kept."""
+    session_doubts: Sequence[Effect] = ()
+    """Other tasks' writes in doubt that hold this one. Only a notice asks for them."""
 
 
 class TaskReducer:
@@ -98,6 +100,11 @@ class TaskReducer:
             verdict, run, trail, ending, self._effects, unwatched, self._message(run_id), self._task, self._can_resume
         )
 
+    def live_attempt(self) -> str | None:
+        return next(
+            (run for run in reversed(self._children.get(None, ())) if self._endings[run].state is State.RUNNING), None
+        )
+
     def _child(self, run_id: str) -> v.Child:
         ending = self._endings[run_id]
         return v.Child(run_id, self._task.runs[run_id].header.agent, ending.state.value, ending.blocker, ending.cause)
@@ -133,10 +140,6 @@ class TaskReducer:
         source = failure.source if failure else pause and fact_id(run_id, pause.seq)
         source_run, _, seq = (source or "").rpartition(":")
         return self._task.runs[source_run].messages.get(int(seq)) if source_run in self._task.runs else None
-
-
-def iso_time(at: float) -> str:
-    return datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def _confidence(trail: Trail, ending: Ending) -> Confidence:

@@ -5,9 +5,10 @@ from typing import Any
 
 from lasthop._diagnosis.reducer import Diagnosis
 from lasthop._diagnosis.verdict import Step
-from lasthop._diagnosis.wording import error_line, headline
+from lasthop._diagnosis.wording import error_line, headline, provider_message
 
 _RECENT_EVENTS = 20
+_FOR_OPERATORS = ("verdict", "models", "tags", "versions")
 _FROM_VERDICT = (
     *("run_id", "correlation_id", "parent_id", "agent", "session", "task", "number", "attempt", "tags"),
     *("started_at", "ended_at", "state", "terminal_blocker", "cause", "retry", "retry_after_s", "retry_safety"),
@@ -35,6 +36,12 @@ def report_of(diagnosis: Diagnosis) -> dict[str, Any]:
         ],
         "recent_events": [_event(step) for step in diagnosis.verdict.timeline[-_RECENT_EVENTS:]],
     }
+
+
+def end_users_report(diagnosis: Diagnosis) -> str:
+    """Without the application's exceptions, hosts, tags or staff. The run's id leads an operator to those."""
+    report = {key: value for key, value in report_of(diagnosis).items() if key not in _FOR_OPERATORS}
+    return report_text({**report, "message": provider_message(diagnosis, shareable=True)})
 
 
 def report_text(report: dict[str, Any]) -> str:

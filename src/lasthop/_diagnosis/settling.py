@@ -1,5 +1,7 @@
 """How an effect changes after its intent: by its caller's word, by `reconcile`, or by a person."""
 
+from typing import Literal
+
 from msgspec.structs import replace
 
 from lasthop._facts.effects import UNSETTLED, Effect, EffectContent, Settlement
@@ -47,16 +49,17 @@ def decided(effect: Effect, happened: bool, result: bytes | None, by: str, at: f
     return replace(effect, status=status, content=content, decision=_word(happened), decided_by=by, decided_at=at)
 
 
-def allowed(effect: Effect, by: str, at: float) -> Effect:
+def ruled_on(effect: Effect, ruling: Literal["allowed", "declined"], by: str, at: float) -> Effect:
+    """A ruling can be reversed until the call has run."""
     if effect.status != EffectStatus.REFUSED:
         raise InvalidDecision(
-            f"The effect {effect.id} ({effect.tool}) is {effect.status}. Only a refused call can be allowed."
+            f"The effect {effect.id} ({effect.tool}) is {effect.status}. Only a refused call can be {ruling}."
         )
     if effect.refusal in (None, Cause.EFFECT_IN_FLIGHT):
         raise InvalidDecision(f"The call {effect.id} ({effect.tool}) needs no permission: retry the task.")
     if effect.allowance_used:
         raise InvalidDecision(f"The call {effect.id} ({effect.tool}) was already allowed, and has run.")
-    return effect if effect.decision else replace(effect, decision="allowed", decided_by=by, decided_at=at)
+    return effect if effect.decision == ruling else replace(effect, decision=ruling, decided_by=by, decided_at=at)
 
 
 def _word(happened: bool) -> str:

@@ -9,10 +9,12 @@ from lasthop._diagnosis.safety import AWAITS_PERMISSION, held_calls, is_unobserv
 from lasthop._diagnosis.verdict import Verdict
 from lasthop._facts.causes import describe
 from lasthop._facts.effects import UNSETTLED, Effect
+from lasthop._facts.facts import RequestEnded
 from lasthop._facts.vocabulary import Cause, EffectStatus, Owner, Retry, Safety, Stage, State
 
 _MAX_LISTED = 8
 _TURN_STAGES = (Stage.PROVIDER_DISPATCH, Stage.STREAM_ASSEMBLY, Stage.RESPONSE_PARSE)
+_NOT_THE_PROVIDERS_WORDS = (Cause.GATEWAY_ERROR, Cause.UNEXPECTED_CONTENT)
 _EFFECT_HEADINGS = {
     EffectStatus.DONE: "Already done",
     EffectStatus.IN_FLIGHT: "Under way",
@@ -26,10 +28,14 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def duration(seconds: float) -> str:
+def rounded_up(seconds: float) -> tuple[int, str]:
     if seconds < 120:
-        return f"{math.ceil(seconds)} s"
-    return f"{math.ceil(seconds / 60)} min" if seconds < 7200 else f"{math.ceil(seconds / 3600)} h"
+        return math.ceil(seconds), "s"
+    return (math.ceil(seconds / 60), "min") if seconds < 7200 else (math.ceil(seconds / 3600), "h")
+
+
+def duration(seconds: float) -> str:
+    return "{} {}".format(*rounded_up(seconds))
 
 
 def listed(names: list[str]) -> str:
@@ -97,6 +103,17 @@ def error_line(diagnosis: Diagnosis, *, shareable: bool = False) -> str | None:
         return text
     origin = " at ".join(part for part in (failure.error_type, failure.location) if part)
     return ": ".join(part for part in (origin, text) if part) or None
+
+
+def provider_message(diagnosis: Diagnosis, *, shareable: bool = False) -> str | None:
+    """Only what the provider itself said. An exception or a proxy may name the application's code and hosts."""
+    failure, message = diagnosis.ending.failure, diagnosis.message
+    if failure is None or message is None or failure.error_type or failure.cause in _NOT_THE_PROVIDERS_WORDS:
+        return None
+    facts = diagnosis.task.runs[message.run_id].facts
+    if not any(fact.seq == message.seq and isinstance(fact, RequestEnded) for fact in facts):
+        return None
+    return message.shareable if shareable else message.text
 
 
 def actions(diagnosis: Diagnosis) -> list[tuple[str, str]]:

@@ -16,7 +16,7 @@ class CauseInfo(NamedTuple):
 
 _WAIT = "Wait a moment, then try again."
 _AGAIN = "Try again."
-_ASK_ADMIN = "Ask an administrator."
+ASK_ADMIN = "Ask an administrator."
 
 CAUSES: dict[str, CauseInfo] = {
     Cause.RATE_LIMITED: CauseInfo(
@@ -37,7 +37,7 @@ CAUSES: dict[str, CauseInfo] = {
         "out of credit or quota",
         Retry.NEVER,
         "The account's credit, budget or allowance at the model provider is spent.",
-        _ASK_ADMIN,
+        ASK_ADMIN,
         "Add credit or raise the quota at the provider.",
     ),
     Cause.REQUEST_TOO_LARGE: CauseInfo(
@@ -58,28 +58,28 @@ CAUSES: dict[str, CauseInfo] = {
         "credentials rejected",
         Retry.NEVER,
         "The model provider did not accept the API key or token.",
-        _ASK_ADMIN,
+        ASK_ADMIN,
         "Set a valid API key, or renew the credentials.",
     ),
     Cause.PERMISSION_DENIED: CauseInfo(
         "permission denied",
         Retry.NEVER,
         "This account, project or region may not use the model.",
-        _ASK_ADMIN,
+        ASK_ADMIN,
         "Get access to the model, or use one that the account may call.",
     ),
     Cause.MODEL_NOT_FOUND: CauseInfo(
         "model not found",
         Retry.AFTER_CHANGE,
         "The provider does not serve a model of this name.",
-        _ASK_ADMIN,
+        ASK_ADMIN,
         "Check the model's name, and whether it was retired.",
     ),
     Cause.INVALID_REQUEST: CauseInfo(
         "invalid request",
         Retry.AFTER_CHANGE,
         "The provider rejected the request as it was sent.",
-        _ASK_ADMIN,
+        ASK_ADMIN,
         "Fix the parameter or address that the provider's message names.",
     ),
     Cause.HISTORY_MALFORMED: CauseInfo(
@@ -163,7 +163,7 @@ CAUSES: dict[str, CauseInfo] = {
         "not a model reply",
         Retry.AFTER_CHANGE,
         "The server answered with something that is not a model's reply.",
-        _ASK_ADMIN,
+        ASK_ADMIN,
         "Check the base URL; a missing /v1 often reaches a web page.",
     ),
     Cause.CONNECTION_FAILED: CauseInfo(
@@ -261,14 +261,14 @@ CAUSES: dict[str, CauseInfo] = {
         "a write's result is gone",
         Retry.AFTER_CHANGE,
         "An earlier write's result is needed, and it has expired, was redacted or was never recorded.",
-        _ASK_ADMIN,
+        ASK_ADMIN,
         "",
     ),
     Cause.REPLAY_DIVERGED: CauseInfo(
         "the replay diverged",
         Retry.AFTER_CHANGE,
         "The code did something that the recording does not hold.",
-        _ASK_ADMIN,
+        ASK_ADMIN,
         "Replay the code that made the recording, or record the run again.",
     ),
     Cause.UNKNOWN: CauseInfo(

@@ -52,7 +52,7 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     refusal: str | None = None
     """The cause with which the gate refused it."""
     decision: str | None = None
-    """`happened`, `not_happened` or `allowed`."""
+    """`happened`, `not_happened`, `allowed` or `declined`."""
     decided_by: str | None = None
     decided_at: float | None = None
     allowance_used: bool = False
@@ -63,6 +63,11 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     @property
     def label(self) -> str:
         return (self.content and self.content.summary) or self.tool
+
+    @property
+    def is_allowed(self) -> bool:
+        """A person's permission for this refused call is still to be used."""
+        return self.decision == "allowed" and not self.allowance_used
 
 
 def in_flight_elsewhere(effects: Iterable[Effect], running_here: Container[str]) -> list[Effect]:

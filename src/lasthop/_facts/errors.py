@@ -8,6 +8,10 @@ class LasthopError(Exception):
 class SettingsError(LasthopError, ValueError):
     """A setting has a value that cannot be used."""
 
+    @classmethod
+    def missing_extra(cls, feature: str, extra: str, error: ImportError) -> "SettingsError":
+        return cls(f"{feature} needs {error.name}. Install it with: pip install 'lasthop[{extra}]'")
+
 
 class StoreError(LasthopError):
     """The store cannot be reached or used."""

@@ -1,12 +1,15 @@
 """What travels to the store beside facts, and what comes back from it."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
 from lasthop._facts.effects import Effect, Settlement, TurnKnowledge
 from lasthop._facts.facts import AnyFact
 from lasthop._facts.tape import Tape, TapePiece
+
+Cursor = tuple[float, str]
+"""A place in a list. The id sets apart rows whose times are equal."""
 
 
 class RunHeader(Struct, frozen=True, omit_defaults=True):
@@ -31,6 +34,7 @@ class RunHeader(Struct, frozen=True, omit_defaults=True):
     host: str = ""
     pid: int = 0
     versions: dict[str, str] = {}
+    queued_at: float | None = None
 
     @property
     def conversation(self) -> str:
@@ -90,6 +94,8 @@ class RunRecord(Struct):
     """How many of its requests and tool calls are whole on the tape."""
     content_is_gone: bool = False
     """It is older than its tape's life, or its session was forgotten."""
+    heartbeat_at: float = 0
+    retry_granted_at: float | None = None
 
 
 class TaskRecord(Struct):
@@ -98,6 +104,13 @@ class TaskRecord(Struct):
     runs: dict[str, RunRecord]
     effects: list[Effect] = []
     """As they read now: a write whose run is gone is in doubt."""
+
+    def family_of(self, run_id: str) -> list[str]:
+        """The run and its descendants."""
+        family = [run_id]
+        for parent in family:
+            family += [run.header.id for run in self.runs.values() if run.header.parent_id == parent]
+        return family
 
 
 class RunFilter(Struct, frozen=True, kw_only=True):
@@ -111,8 +124,14 @@ class RunFilter(Struct, frozen=True, kw_only=True):
     blocker: str | None = None
     tags: dict[str, str] = {}
     since: float | None = None
+    until: float | None = None
     roots_only: bool = False
+    before: Cursor | None = None
     limit: int = 20
+
+    def cursor_at(self, run: RunRecord) -> Cursor:
+        """A session's runs are listed by number, and others by time."""
+        return (run.header.started_at if self.session is None else run.number or 0), run.header.id
 
 
 class EffectFilter(Struct, frozen=True, kw_only=True):
@@ -122,6 +141,7 @@ class EffectFilter(Struct, frozen=True, kw_only=True):
     session: str | None = None
     task: str | None = None
     status: str | None = None
+    before: Cursor | None = None
     limit: int = 50
 
 
@@ -143,6 +163,15 @@ class Past(Struct):
     last_write_at: float = 0
     is_paused: bool = False
     ended_by_a_tool: bool = False
+
+
+class Tally(NamedTuple):
+    bucket: int
+    agent: str
+    state: str
+    blocker: str | None
+    cause: str | None
+    runs: int
 
 
 class TapeRead(Struct, frozen=True):

@@ -1,7 +1,7 @@
-"""`init`, `flush`, `why` and `session`."""
+"""`init`, `flush` and `why`, and the way to the store for all that reads it."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from lasthop._facts.errors import NotFound, StoreError
@@ -9,17 +9,18 @@ from lasthop._facts.records import RunFilter
 from lasthop._facts.redaction import storable
 from lasthop._facts.vocabulary import Mode
 from lasthop._runtime import process
-from lasthop._runtime.opening import Id, checked_id, install_hooks
+from lasthop._runtime.opening import install_hooks
 from lasthop._runtime.settings import Settings
 from lasthop._runtime.waiting import in_thread
 
 if TYPE_CHECKING:
+    from lasthop._diagnosis.notice import Notice
     from lasthop._diagnosis.reducer import Diagnosis
     from lasthop._diagnosis.verdict import Verdict
     from lasthop._store.store import Store
 
 _Found = TypeVar("_Found")
-_WAIT_S = 10.0
+WAIT_S = 10.0
 _SHORTEST_PREFIX = 6
 
 
@@ -53,16 +54,19 @@ def init(
         install_hooks()
 
 
-def flush(timeout: float = _WAIT_S) -> bool:
-    """Wait until all that was recorded is in the store. False if it is not; it is then in the spool."""
+def flush(timeout: float = WAIT_S) -> bool:
+    """Wait until all that was recorded is in the store. False if it is not; facts are then in the spool."""
+    from lasthop._runtime.errors.api import flush_errors
+
     current = process.recorder()
     busy = [each for each in process.recorders() if each is not current and each.outbox.has_news]
     for each in busy:
         each.flush(timeout)
-    return current.settings.mode is Mode.OFF or current.flush(timeout)
+    are_facts_stored = current.settings.mode is Mode.OFF or current.flush(timeout)
+    return flush_errors(timeout) and are_facts_stored
 
 
-async def aflush(timeout: float = _WAIT_S) -> bool:
+async def aflush(timeout: float = WAIT_S) -> bool:
     return await in_thread(flush, timeout)
 
 
@@ -75,14 +79,22 @@ async def awhy(run_id: str) -> "Verdict":
     return await in_thread(why, run_id)
 
 
-def open_store() -> "Store":
+def open_store(patience_s: float = WAIT_S) -> "Store":
     """The store, after this process's facts and any spooled ones have been offered to it."""
     recorder = process.recorder()
     if recorder.settings.mode is Mode.OFF and not recorder.connector.may_exist:
         raise StoreError("Lasthop's mode is off, so nothing has been recorded.")
-    store = recorder.connector.open(_WAIT_S * 2)
-    recorder.flush(_WAIT_S)
+    store = recorder.connector.open(patience_s * 2)
+    recorder.flush(patience_s)
     return store
+
+
+def notices_in(session: str | None, task_key: str | None, texts: Mapping[str, str] | None) -> "list[Notice]":
+    from lasthop._diagnosis.notice_texts import with_replacements
+    from lasthop._runtime.notices import notices_of
+
+    chosen = with_replacements(texts)
+    return [] if process.recorder().settings.mode is Mode.OFF else notices_of(open_store(), session, task_key, chosen)
 
 
 def diagnose(store: "Store", run_id: str) -> "Diagnosis":
@@ -99,51 +111,3 @@ def only_match(kind: str, given: str, search: Callable[[str], list[_Found]]) -> 
         problem = f"More than one {kind} starts with" if found else f"No {kind} has the id"
         raise NotFound(f"{problem} {given!r} in {process.recorder().settings.url}. `lasthop {kind}s` lists them.")
     return found[0]
-
-
-class Session:
-    """A conversation, or an autonomous agent's ongoing life. Get one from `lasthop.session`."""
-
-    def __init__(self, session_id: Id) -> None:
-        self.id = checked_id("session", session_id)
-
-    def status(self) -> "Verdict | None":
-        """The verdict on the session's latest run, children aside. None if it has no run."""
-        if process.recorder().settings.mode is Mode.OFF:
-            return None
-        latest = open_store().diagnose(RunFilter(session=self.id, roots_only=True, limit=1))
-        return latest[0].verdict if latest else None
-
-    def cancel(self, by: str = "user") -> None:
-        """Cancel the runs that are open in this session now, in any process. Later runs are not affected."""
-        by, recorder = checked_id("by", by), process.recorder()
-        for scope in list(recorder.open_runs.values()):
-            if scope.header.session == self.id:
-                scope.cancel(by, from_outside=True)
-        if recorder.settings.mode is not Mode.OFF:
-            recorder.connector.open(_WAIT_S).cancel_session(self.id, by)
-
-    def forget(self) -> None:
-        """Delete the session's content: tapes, messages, and its writes' summaries, arguments and results.
-
-        Facts and the writes' keys stay, so a retry still repeats nothing.
-        """
-        if process.recorder().settings.mode is not Mode.OFF or process.recorder().connector.may_exist:
-            open_store().forget(self.id)
-
-    async def aforget(self) -> None:
-        await in_thread(self.forget)
-
-    async def astatus(self) -> "Verdict | None":
-        return await in_thread(self.status)
-
-    async def acancel(self, by: str = "user") -> None:
-        await in_thread(self.cancel, by)
-
-    def __repr__(self) -> str:
-        return f"<lasthop session {self.id!r}>"
-
-
-def session(id: Id) -> Session:
-    """The session with this id."""
-    return Session(id)

@@ -36,7 +36,13 @@ def resolve(effect_id: str, *, happened: bool, result: Any = None, by: str | Non
 def allow(effect_id: str, *, by: str | None = None) -> None:
     """Let one refused call run when the task's next attempt makes it again. Raises `NotFound` or `InvalidDecision`."""
     who = _who(by)
-    _decide(effect_id, lambda effect: settling.allowed(effect, who, time.time()))
+    _decide(effect_id, lambda effect: settling.ruled_on(effect, "allowed", who, time.time()))
+
+
+def decline(effect_id: str, *, by: str | None = None) -> None:
+    """Say that a refused call should not run, so that it no longer waits for a decision."""
+    who = _who(by)
+    _decide(effect_id, lambda effect: settling.ruled_on(effect, "declined", who, time.time()))
 
 
 async def aresolve(effect_id: str, *, happened: bool, result: Any = None, by: str | None = None) -> None:

@@ -10,6 +10,7 @@ import sys
 import time
 import uuid
 from collections.abc import Mapping
+from datetime import datetime
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 Id = str | int | uuid.UUID
 
 _MAX_ID_LENGTH = 500
+_EARLIEST, _LATEST = 1e9, 1e11
 _MAX_TAGS = 64
 _MAX_TAG_LENGTH = 250
 
@@ -46,6 +48,7 @@ class RunOptions(NamedTuple):
     tape: bool
     resume: bool = True
     generation_retries: int | None = None
+    queued_at: float | None = None
 
     @classmethod
     def checked(
@@ -84,6 +87,16 @@ def checked_id(name: str, value: object) -> str:
     if len(text) > _MAX_ID_LENGTH:
         raise ValueError(f"{name} is {len(text)} characters long; the limit is {_MAX_ID_LENGTH}")
     return text
+
+
+def checked_moment(name: str, value: datetime | float | None) -> float | None:
+    if value is None or isinstance(value, datetime):
+        return None if value is None else value.timestamp()
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise TypeError(f"{name} must be a datetime or seconds since 1970, not {type(value).__name__}")
+    if not _EARLIEST < value < _LATEST:
+        raise ValueError(f"{name} must be in seconds since 1970, as time.time() gives them; got {value}")
+    return float(value)
 
 
 def _checked_tags(tags: Mapping[str, Any]) -> dict[str, Any]:
@@ -126,6 +139,7 @@ def new_scope(
         tags={**above.tags, **options.tags} if above else options.tags,
         tape_days=0 if is_replayed or not options.tape else above.tape_days if above else settings.tape_days,
         replay_of=replay.recording.run_id if replay else None,
+        queued_at=options.queued_at,
         host=_host_name(),
         pid=os.getpid(),
         versions=_versions(len(sys.modules)),

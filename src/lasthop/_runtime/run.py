@@ -5,21 +5,24 @@ import re
 import sys
 import time
 from collections.abc import Mapping
+from datetime import datetime
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
 from lasthop._facts import facts as f
 from lasthop._facts.vocabulary import STAGES, Mode, Outcome, Stage
 from lasthop._runtime import context
+from lasthop._runtime.api import notices_in
 from lasthop._runtime.backoff import checked_retries
 from lasthop._runtime.blame import blame, is_failure
 from lasthop._runtime.closing import end_run
 from lasthop._runtime.containment import contained
-from lasthop._runtime.opening import Id, RunOptions, checked_id, new_scope
+from lasthop._runtime.opening import Id, RunOptions, checked_id, checked_moment, new_scope
 from lasthop._runtime.scope import Scope
 from lasthop._runtime.waiting import in_thread
 
 if TYPE_CHECKING:
+    from lasthop._diagnosis.notice import Notice
     from lasthop._runtime.tape.replay import Replay
     from lasthop._runtime.task_interrupt import TaskInterrupt
 
@@ -114,6 +117,14 @@ class Run:
         if not self._is_off:
             scope.last_turn = None
             scope.put(f.Handled(scope.next_seq(), scope.now()))
+
+    def notice(self, *, texts: Mapping[str, str] | None = None) -> "Notice | None":
+        """What to tell the user about this run's task now. None once that has finished, or was dismissed."""
+        root = self._scope.attempt.root
+        return next(iter(notices_in(root.session, root.task_key, texts)), None)
+
+    async def anotice(self, *, texts: Mapping[str, str] | None = None) -> "Notice | None":
+        return await in_thread(self.notice, texts=texts)
 
     def account_for(self, *effect_ids: str) -> None:
         """Say that this attempt knows of these earlier writes, such as when your prompt tells the model of them."""
@@ -222,6 +233,7 @@ def run(
     tape: bool = True,
     resume: bool = True,
     generation_retries: int | None = None,
+    queued_at: datetime | float | None = None,
 ) -> Run:
     """Record one attempt at a task. Use it with `with` or `async with`.
 
@@ -229,10 +241,14 @@ def run(
     that run's child. `deadline` is in seconds. `tape=False` keeps none of the run's content, except what its
     writes need. `resume=False` makes a retry ask the model afresh; its writes are gated all the same.
     `generation_retries` is how often a broken or empty reply, of which the caller has seen nothing, is asked for again.
+    `queued_at` is when the work was asked for, if it has waited since; timelines then show that wait.
     """
     retries = None if generation_retries is None else checked_retries("generation_retries", generation_retries)
     options = RunOptions.checked(agent, session, task, deadline, tags, tape)
-    return Run(options._replace(resume=resume, generation_retries=retries), parent)
+    return Run(
+        options._replace(resume=resume, generation_retries=retries, queued_at=checked_moment("queued_at", queued_at)),
+        parent,
+    )
 
 
 def current_run() -> Run | None:

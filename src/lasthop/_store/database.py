@@ -111,3 +111,10 @@ def driver_of(connection: sa.Connection) -> Any:
 def in_chunks(items: Sequence[_Item], size: int = 500) -> Iterator[Sequence[_Item]]:
     """Databases limit the parameters of one statement."""
     return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def newest_first(query: Any, order: Sequence[sa.ColumnElement[Any]], before: Sequence[Any] | None) -> Any:
+    """Sorts the query, and starts it after the row at `before`."""
+    if before is not None:
+        query = query.where(sa.tuple_(*order) < sa.tuple_(*before[: len(order)]))
+    return query.order_by(*(column.desc() for column in order))

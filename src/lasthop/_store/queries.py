@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from lasthop._facts.effects import UNSETTLED, Effect
 from lasthop._facts.facts import AnyFact
-from lasthop._facts.records import EffectFilter, Message, Past, RunFilter, RunHeader, RunRecord, TaskRecord
+from lasthop._facts.records import Cursor, EffectFilter, Message, Past, RunFilter, RunHeader, RunRecord, TaskRecord
 from lasthop._facts.vocabulary import Cause, EffectStatus, State
-from lasthop._store.database import in_chunks
+from lasthop._store.database import in_chunks, newest_first
 from lasthop._store.ledger import WITH_CONTENT, as_they_read, effects_in
-from lasthop._store.schema import effects, facts, losses, messages, runs, tags, tape
+from lasthop._store.schema import UNDECIDED, effects, facts, losses, messages, runs, tags, tape
 from lasthop._store.tape import load_knowledge, load_tape
 
 _decode_fact = msgspec.json.Decoder(AnyFact).decode
@@ -42,10 +42,13 @@ def find_runs(connection: sa.Connection, wanted: RunFilter, silent: sa.ColumnEle
         conditions.append(_starts_with(runs.c.id, wanted.id_prefix))
     if wanted.since is not None:
         conditions.append(runs.c.started_at >= wanted.since)
+    if wanted.until is not None:
+        conditions.append(runs.c.started_at < wanted.until)
     if wanted.roots_only:
         conditions.append(runs.c.parent_id.is_(None))
-    order = (runs.c.number.desc(),) if wanted.session is not None else (runs.c.started_at.desc(), runs.c.id.desc())
-    query = sa.select(runs.c.id, runs.c.task_key).where(*conditions).order_by(*order).limit(wanted.limit)
+    order = (runs.c.started_at, runs.c.id) if wanted.session is None else (runs.c.number,)
+    query = newest_first(sa.select(runs.c.id, runs.c.task_key).where(*conditions), order, wanted.before)
+    query = query.limit(wanted.limit)
     return [(run_id, task_key) for run_id, task_key in connection.execute(query)]
 
 
@@ -64,11 +67,12 @@ def load_tasks(connection: sa.Connection, keys: Sequence[str], silent: sa.Column
     records: dict[str, RunRecord] = {}
     now = time.time()
     for chunk in in_chunks(keys):
-        query = sa.select(runs.c.header, runs.c.number, runs.c.attempt, runs.c.forgotten_at, silent.label("silent"))
+        query = sa.select(runs, silent.label("silent"))
         for row in connection.execute(query.where(runs.c.task_key.in_(chunk))):
             header = _decode_header(row.header)
             is_gone = row.forgotten_at is not None or header.started_at + header.tape_days * 86400 <= now
             record = RunRecord(header, [], row.number, row.attempt, bool(row.silent), content_is_gone=is_gone)
+            record.heartbeat_at, record.retry_granted_at = row.heartbeat_at, row.retry_granted_at
             records[header.id] = tasks[header.task_key].runs[header.id] = record
         for effect in _shown_effects(connection, WITH_CONTENT.where(effects.c.task_key.in_(chunk)), silent):
             tasks[effect.task_key].effects.append(effect)
@@ -89,7 +93,7 @@ def load_tasks(connection: sa.Connection, keys: Sequence[str], silent: sa.Column
 
 def find_effects(connection: sa.Connection, wanted: EffectFilter, silent: sa.ColumnElement[bool]) -> list[Effect]:
     """Newest first."""
-    query = WITH_CONTENT.order_by(None).order_by(effects.c.started_at.desc(), effects.c.id.desc())
+    query = newest_first(WITH_CONTENT.order_by(None), (effects.c.started_at, effects.c.id), wanted.before)
     of_runs = [
         runs.c[field] == value
         for field in ("agent", "session", "task")
@@ -103,11 +107,31 @@ def find_effects(connection: sa.Connection, wanted: EffectFilter, silent: sa.Col
         query = query.where(_starts_with(effects.c.id, wanted.id_prefix))
     if wanted.status in UNSETTLED:
         # Which of the two an unsettled effect is shows only on reading.
-        found = _shown_effects(connection, query.where(effects.c.status.in_(UNSETTLED)), silent)
+        found = _shown_effects(connection, query.where(UNDECIDED, effects.c.status.in_(UNSETTLED)), silent)
         return [effect for effect in found if effect.status == wanted.status][: wanted.limit]
     if wanted.status is not None:
         query = query.where(effects.c.status == wanted.status)
     return _shown_effects(connection, query.limit(wanted.limit), silent)
+
+
+def refused_in_latest_attempts(
+    connection: sa.Connection, before: Cursor | None, limit: int
+) -> list[tuple[Cursor, str]]:
+    """The places and task keys of the refused calls that may still wait for a decision, newest first."""
+    later = runs.alias()
+    is_retried = sa.exists().where(
+        later.c.task_key == effects.c.task_key, later.c.parent_id.is_(None), later.c.started_at > effects.c.started_at
+    )
+    order = (effects.c.started_at, effects.c.id)
+    query = sa.select(*order, effects.c.task_key).where(
+        UNDECIDED, effects.c.status == EffectStatus.REFUSED.value, ~is_retried
+    )
+    return [((at, id), key) for at, id, key in connection.execute(newest_first(query, order, before).limit(limit))]
+
+
+def doubts_holding(connection: sa.Connection, session: str, silent: sa.ColumnElement[bool]) -> list[Effect]:
+    holding = _shown_effects(connection, WITH_CONTENT.where(effects.c.holds_session == session), silent)
+    return [effect for effect in holding if effect.status == EffectStatus.IN_DOUBT]
 
 
 def _shown_effects(connection: sa.Connection, query: sa.Executable, silent: sa.ColumnElement[bool]) -> list[Effect]:

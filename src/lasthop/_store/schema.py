@@ -2,11 +2,14 @@
 
 import sqlalchemy as sa
 
-REVISION = "0001"
+REVISION = "0002"
 VERSION_TABLE = "lasthop_version"
 
 metadata = sa.MetaData()
 _HOLDS = sa.text("holds_session IS NOT NULL")
+# A query must repeat these word for word, or SQLite does not use their partial indexes.
+UNFINISHED_ROOTS = sa.text("state <> 'finished' AND parent_id IS NULL")
+UNDECIDED = sa.text("status IN ('in_flight', 'in_doubt', 'refused')")
 
 settings = sa.Table(
     "lasthop_settings",
@@ -40,6 +43,8 @@ runs = sa.Table(
     sa.Column("heartbeat_at", sa.Double, nullable=False),
     sa.Column("lost_after", sa.Double, nullable=False),
     sa.Column("forgotten_at", sa.Double),
+    sa.Column("dismissed_as", sa.Text),  # the state in which its notice was dismissed
+    sa.Column("retry_granted_at", sa.Double),
     # From here on, a cache of the reducer's answer that serves filters.
     sa.Column("state", sa.Text, nullable=False),
     sa.Column("blocker", sa.Text),
@@ -50,6 +55,9 @@ runs = sa.Table(
     sa.Index("lasthop_runs_by_session", "session", "number"),
     sa.Index("lasthop_runs_by_agent", "agent", "started_at"),
     sa.Index("lasthop_runs_by_state", "state", "started_at"),
+    sa.Index(
+        "lasthop_runs_unfinished", "session", "number", sqlite_where=UNFINISHED_ROOTS, postgresql_where=UNFINISHED_ROOTS
+    ),
 )
 
 # The latest Stop of each session. It is a time, not a list of runs, so that it reaches runs that are not stored yet.
@@ -113,6 +121,7 @@ effects = sa.Table(
     sa.Column("body", sa.Text, nullable=False),
     sa.Index("lasthop_effects_by_task", "task_key", "revision"),
     sa.Index("lasthop_effects_by_held_session", "holds_session", sqlite_where=_HOLDS, postgresql_where=_HOLDS),
+    sa.Index("lasthop_effects_undecided", "started_at", sqlite_where=UNDECIDED, postgresql_where=UNDECIDED),
     sqlite_with_rowid=False,
 )
 
@@ -168,4 +177,43 @@ tape_reads = sa.Table(
     sa.Column("reader", sa.Text, nullable=False),
     sa.Column("purpose", sa.Text, nullable=False),
     sa.Index("lasthop_tape_reads_by_run", "run_id"),
+)
+
+investigations = sa.Table(
+    "lasthop_investigations",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("title", sa.Text, nullable=False),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("source", sa.Text, nullable=False),
+    sa.Column("query", sa.Text, nullable=False),
+    sa.Column("is_truncated", sa.Boolean, nullable=False),
+    sa.Column("created_by", sa.Text, nullable=False),
+    sa.Column("created_at", sa.Text, nullable=False),
+)
+
+evidence = sa.Table(
+    "lasthop_evidence",
+    metadata,
+    sa.Column("investigation_id", sa.Text, primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("session", sa.Text),
+    sa.Column("facts", sa.Text, nullable=False),
+    sa.Column("content", sa.Text),
+    sa.Index("lasthop_evidence_by_session", "session"),
+)
+
+notes = sa.Table(
+    "lasthop_notes",
+    metadata,
+    sa.Column("investigation_id", sa.Text, primary_key=True),
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("text", sa.Text, nullable=False),
+    sa.Column("by", sa.Text, nullable=False),
+    sa.Column("at", sa.Text, nullable=False),
+    sa.Column("withdrawn_by", sa.Text),
+    sa.Column("withdrawn_at", sa.Text),
+    sa.Column("withdrawn_because", sa.Text),
 )

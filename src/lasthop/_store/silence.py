@@ -2,6 +2,7 @@
 
 import sqlalchemy as sa
 
+from lasthop._facts.vocabulary import State
 from lasthop._store.schema import runs
 
 MIN_READER_LOST_AFTER_S = 2.0
@@ -15,3 +16,7 @@ def is_silent(now: float, lost_after: float | None) -> sa.ColumnElement[bool]:
         patience = max(lost_after, MIN_READER_LOST_AFTER_S)
         limit = sa.case((runs.c.lost_after == lost_after, lost_after), else_=patience)
     return runs.c.ended_at.is_(None) & (runs.c.heartbeat_at + limit < now)
+
+
+def state_now(silent: sa.ColumnElement[bool]) -> sa.ColumnElement[str]:
+    return sa.case(((runs.c.state == State.RUNNING.value) & silent, State.LOST.value), else_=runs.c.state)

@@ -1,35 +1,37 @@
 """An open store: the one door through which the rest of Lasthop reaches SQL."""
 
 import hashlib
+import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import sqlalchemy as sa
 from msgspec.structs import replace
 
 from lasthop._diagnosis.reducer import Diagnosis, TaskReducer
+from lasthop._diagnosis.safety import held_calls
 from lasthop._facts.effects import Effect, Settlement, TurnKnowledge
-from lasthop._facts.errors import StoreError
-from lasthop._facts.records import Batch, EffectFilter, Past, RunFilter, RunHeader, TapeRead, TaskLedger
+from lasthop._facts.records import Batch, Cursor, EffectFilter, Past, RunFilter, RunHeader, Tally, TapeRead, TaskLedger
 from lasthop._facts.tape import Tape, TapePiece
-from lasthop._store import journal, queries, retention, tape
-from lasthop._store.database import Database
+from lasthop._store import investigations, journal, notices, queries, retention, tallies, tape
+from lasthop._store.dialects import database_at
 from lasthop._store.fork_gate import fork_gate
 from lasthop._store.ledger import LedgerTransaction, opening
 from lasthop._store.ledger_shortcuts import Shortcuts
 from lasthop._store.location import Location
 from lasthop._store.migrate import migrate
+from lasthop._store.notices import Standing
 from lasthop._store.registry import Numbers, register
 from lasthop._store.schema import REVISION, runs, settings
-from lasthop._store.silence import is_silent
+from lasthop._store.silence import is_silent, state_now
 
 
 class Store:
     def __init__(self, location: Location, lost_after: float | None = None) -> None:
         self._lost_after = lost_after
         with fork_gate:
-            self._database = _database_at(location)
+            self._database = database_at(location)
         try:
             migrate(self._database)
             with self._database.read() as connection:
@@ -39,6 +41,7 @@ class Store:
             raise
         self._secret = bytes.fromhex(secret)
         self._shortcuts = Shortcuts(self._database)
+        self.investigations = investigations.Investigations(self._database)
 
     def close(self) -> None:
         self._database.close()
@@ -58,6 +61,10 @@ class Store:
     def keyed(self, digest: str) -> str:
         """A digest that says nothing about its content to whoever lacks this store's secret."""
         return hashlib.blake2b(digest.encode(), key=self._secret, digest_size=16).hexdigest()
+
+    def signature(self, text: str) -> str:
+        """For what leaves the store and comes back, such as a token. No `keyed` digest is ever one."""
+        return hashlib.blake2b(text.encode(), key=self._secret, person=b"signature", digest_size=24).hexdigest()
 
     @contextmanager
     def ledger(
@@ -116,11 +123,21 @@ class Store:
 
     def effects(self, wanted: EffectFilter) -> list[tuple[Effect, RunHeader]]:
         """The matching effects, newest first, each with the run that asked for it."""
-        with self._database.read() as connection:
-            silent = is_silent(self._database.now(connection), self._lost_after)
+        with self._reading() as (connection, silent):
             found = queries.find_effects(connection, wanted, silent)
             headers = queries.headers_of(connection, list({effect.run_id for effect in found}))
         return [(effect, headers[effect.run_id]) for effect in found]
+
+    def held_calls(self, before: Cursor | None, limit: int) -> list[tuple[Effect, RunHeader]]:
+        """The refused calls that wait for a decision, newest first."""
+        found: list[tuple[Effect, RunHeader]] = []
+        with self._reading() as (connection, silent):
+            while len(found) < limit and (refused := queries.refused_in_latest_attempts(connection, before, limit)):
+                tasks = queries.load_tasks(connection, list({key for _, key in refused}), silent)
+                held = {effect.id: effect for task in tasks.values() for effect in held_calls(task)}
+                found += [(held[id], tasks[key].runs[held[id].run_id].header) for (_, id), key in refused if id in held]
+                before = refused[-1][0]
+        return found[:limit]
 
     def read_tape(self, root: RunHeader, run_ids: Sequence[str], read: TapeRead) -> Tape:
         """The read is logged first: if that fails, nothing is read."""
@@ -139,16 +156,38 @@ class Store:
             for key in keys:
                 LedgerTransaction(self._database, connection, TaskLedger(key)).forget_content()
             tape.forget(connection, session, keys)
+            investigations.forget(connection, session)
         self._database.compact()
 
     def diagnose(self, wanted: RunFilter) -> list[Diagnosis]:
         """The matching runs, newest first."""
-        with self._database.read() as connection:
-            silent = is_silent(self._database.now(connection), self._lost_after)
+        with self._reading() as (connection, silent):
             found = queries.find_runs(connection, wanted, silent)
             tasks = queries.load_tasks(connection, list({key for _, key in found}), silent)
         reducers = {key: TaskReducer(task) for key, task in tasks.items()}
         return [reducers[key].diagnose(run_id) for run_id, key in found]
+
+    def tally(self, since: float, step_s: float, agent: str | None = None) -> list[Tally]:
+        with self._reading() as (connection, silent):
+            return tallies.tally(connection, since, step_s, agent, silent)
+
+    def standing(self, session: str | None, task_key: str | None = None) -> Standing:
+        with self._reading() as (connection, silent):
+            return notices.standing(connection, session, task_key, silent)
+
+    def latest_state(self, session: str) -> str | None:
+        with self._reading() as (connection, silent):
+            return notices.of_latest_run(connection, session, state_now(silent))
+
+    def dismiss(self, run_id: str, state: str) -> None:
+        with self._database.write(synced=True) as connection:
+            notices.dismiss(connection, run_id, state)
+
+    def grant_retry(self, session: str, run_id: str, may_retry: Callable[[Standing], bool]) -> None:
+        with self._database.write() as connection:
+            self._database.lock(connection, [f"retry:{run_id}"])
+            if may_retry(notices.standing(connection, session, None, self._silence(connection))):
+                notices.grant_retry(connection, run_id, time.time())
 
     def prune_steps(self, keep_s: float) -> Iterator[Counter[str]]:
         return retention.prune_steps(self._database, keep_s)
@@ -163,17 +202,17 @@ class Store:
             return f"{self._database.version(connection)}, schema {REVISION}"
 
     def health(self) -> dict[str, int]:
+        with self._reading() as (connection, silent):
+            return queries.health(connection, silent)
+
+    def ping(self) -> None:
+        with self._database.read(timeout=5) as connection:
+            connection.execute(sa.select(settings.c.name).limit(1))
+
+    @contextmanager
+    def _reading(self) -> Iterator[tuple[sa.Connection, sa.ColumnElement[bool]]]:
         with self._database.read() as connection:
-            return queries.health(connection, is_silent(self._database.now(connection), self._lost_after))
+            yield connection, self._silence(connection)
 
-
-def _database_at(location: Location) -> Database:
-    if location.path is not None:
-        from lasthop._store.sqlite import SQLite
-
-        return SQLite(location)
-    try:
-        from lasthop._store.postgresql import PostgreSQL
-    except ImportError as error:
-        raise StoreError(f"PostgreSQL needs psycopg: install Lasthop with its [postgres] extra ({error.msg})") from None
-    return PostgreSQL(location)
+    def _silence(self, connection: sa.Connection) -> sa.ColumnElement[bool]:
+        return is_silent(self._database.now(connection), self._lost_after)

@@ -4,6 +4,8 @@ import time
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
+from msgspec.structs import replace
+
 from lasthop._facts.facts import Failure
 from lasthop._facts.vocabulary import Cause, Outcome, Owner, Retry, Stage
 from lasthop._runtime.blame import EXCHANGE_KEY
@@ -254,11 +256,15 @@ class Exchange:
             failure = failure_before_response(error)
             self._end(Ending(Outcome.FAILED, failure, str(error), error=name) if failure else Ending(Outcome.UNKNOWN))
         elif "TimeoutException" in kinds:
-            failure = Failure.of(Stage.STREAM_ASSEMBLY, Cause.PROVIDER_TIMEOUT, timeout_owner=Owner.PROVIDER)
+            failure = Failure.of(
+                Stage.STREAM_ASSEMBLY, Cause.PROVIDER_TIMEOUT, timeout_owner=Owner.PROVIDER, error_type=name
+            )
             self._conclude(Judgement(failure, str(error), broken=True), name)
         elif "TransportError" in kinds:
             cut = reader.judge_cut()
-            self._conclude(Judgement(cut.failure, cut.message or str(error), broken=True), name)
+            if cut.failure and not cut.message:
+                cut = Judgement(replace(cut.failure, error_type=name), str(error), broken=True)
+            self._conclude(cut, name)
             # An SDK sends a plain request again by itself, if it gets the error that it knows.
             if self._scope.guards and self._log.model_request.streamed and self.failure:
                 return broken_connection(error, self.failure)

@@ -51,18 +51,18 @@ class Recording(Struct, kw_only=True):
         return msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n"
 
 
-def recording_of(store: "Store", diagnosis: "Diagnosis", purpose: str) -> Recording:
+def recording_of(store: "Store", diagnosis: "Diagnosis", purpose: str, reader: str | None = None) -> Recording:
     verdict, runs = diagnosis.verdict, diagnosis.task.runs
     if verdict.tape == TapeState.OFF:
         raise RecordingError(f"Run {verdict.run_id} cannot be replayed: its tape was off (tape=False or TAPE_DAYS=0).")
     if verdict.tape == TapeState.EXPIRED:
         raise RecordingError(f"Run {verdict.run_id} cannot be replayed: its tape has expired, or was forgotten.")
-    run_ids = [verdict.run_id]
-    for run_id in run_ids:
-        run_ids += [run.header.id for run in runs.values() if run.header.parent_id == run_id]
+    run_ids = diagnosis.task.family_of(verdict.run_id)
     header = diagnosis.run.header
     root = runs[header.root_id].header if header.root_id in runs else header
-    tape = store.read_tape(root, run_ids, TapeRead(new_id(), verdict.run_id, time.time(), whoever_runs_this(), purpose))
+    tape = store.read_tape(
+        root, run_ids, TapeRead(new_id(), verdict.run_id, time.time(), reader or whoever_runs_this(), purpose)
+    )
     recording = Recording(
         run_id=verdict.run_id,
         agent=verdict.agent,

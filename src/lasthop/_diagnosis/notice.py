@@ -1,0 +1,79 @@
+"""What the end user is told about a run that did not finish. It holds nothing that is internal to the application."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+
+class Action(Struct, frozen=True):
+    """A write, in its tool's own summary."""
+
+    id: str
+    summary: str
+
+
+class Event(Struct, frozen=True, omit_defaults=True):
+    kind: str
+    at: str
+    text: str
+    status: str | None = None
+    name: str | None = None
+    count: int | None = None
+
+
+class Notice(Struct, frozen=True, kw_only=True):
+    """What to tell the end user about a run that has not finished."""
+
+    run_id: str
+    agent: str
+    session: str | None
+    task: str | None
+    attempt: int | None
+    correlation_id: str
+    state: str
+    """`queued`, `running`, `slow`, `paused`, `stopped`, `cancelled` or `lost`."""
+    terminal_blocker: str | None
+    cause: str | None
+    title: str
+    explanation: str | None
+    advice: str | None
+    """`wait`, `retry`, `decide`, `change` or `ask_admin`."""
+    next_step: str | None
+    retry_at: str | None
+    retry_in_s: float | None
+    quiet_s: float | None
+    retry_safety: str
+    retry_effect: str | None
+    """What a retry will do."""
+    retry_gate: str
+    """`open`, `confirm` (ask the user first) or `closed`."""
+    version: str
+    """Changes with the ledger. A confirmation holds only for the version that the user saw."""
+    done: list[Action]
+    under_way: list[Action]
+    in_doubt: list[Action]
+    held: list[Action]
+    allowed: list[Action]
+    unseen: list[str]
+    """Tools that the model asked for and that are not declared."""
+    pause_reason: str | None
+    provider_message: str | None
+    provider_request_id: str | None
+    timeline: list[Event]
+    report: str
+    text_keys: dict[str, str]
+    """For each field that is a text, its key in the table of texts."""
+    errors_path: str | None = None
+    """For operators: the console's page of matching errors, relative to the server's root."""
+
+    def to_dict(self) -> dict[str, Any]:
+        whole: dict[str, Any] = msgspec.to_builtins(self)
+        return whole
+
+    def __str__(self) -> str:
+        lists = (self.done, self.under_way, self.in_doubt, self.held, self.allowed)
+        marks = ("✓", "…", "?", "✗", "→")
+        actions = [f"{mark} {action.summary}" for mark, each in zip(marks, lists, strict=True) for action in each]
+        lines = (self.title, self.explanation, self.pause_reason, *actions, self.next_step, self.retry_effect)
+        return "\n".join(filter(None, lines))

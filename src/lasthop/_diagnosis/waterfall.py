@@ -1,0 +1,88 @@
+"""A run's turns, tool calls, steps and children, each with its start and length."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from lasthop._diagnosis.ending import ending_of
+from lasthop._diagnosis.trail import Request, Trail
+from lasthop._facts.facts import Fact, Failure
+from lasthop._facts.records import RunRecord, TaskRecord
+from lasthop._facts.vocabulary import Outcome, State
+
+_OUTCOME_OF_STATE = {State.FINISHED: Outcome.OK, State.STOPPED: Outcome.FAILED, State.RUNNING: State.RUNNING}
+
+
+class Span(Struct, kw_only=True):
+    kind: str
+    """`run`, `model`, `tool` or `step`."""
+    name: str
+    run_id: str
+    depth: int = 0
+    status: str
+    """`ok`, `failed`, `unknown` or `running`."""
+    started_at: float
+    ended_at: float | None
+    cause: str | None = None
+    served: bool = False
+    requests: int = 0
+    effect_id: str | None = None
+
+
+def waterfall_of(task: TaskRecord, run_id: str) -> list[Span]:
+    """The run itself comes first, and each child's spans follow that child."""
+    children: dict[str | None, list[RunRecord]] = {}
+    for run in task.runs.values():
+        children.setdefault(run.header.parent_id, []).append(run)
+
+    def spans(run: RunRecord, depth: int) -> list[Span]:
+        trail = Trail(run.facts)
+        ending = ending_of(trail, run.silent)
+        whole = Span(
+            kind="run",
+            name=run.header.agent,
+            run_id=run.header.id,
+            depth=depth,
+            status=_OUTCOME_OF_STATE.get(ending.state, Outcome.UNKNOWN).value,
+            started_at=run.header.started_at,
+            ended_at=trail.end.at if trail.end else None,
+            cause=ending.cause,
+        )
+        branches = [[span] for span in _steps(whole, trail)]
+        branches += [spans(child, depth + 1) for child in children.get(run.header.id, ())]
+        return [whole, *(span for branch in sorted(branches, key=lambda each: each[0].started_at) for span in branch)]
+
+    return spans(task.runs[run_id], 0)
+
+
+def _steps(run: Span, trail: Trail) -> Iterator[Span]:
+    def span(kind: str, name: str, start: Fact, end: Fact | None) -> Span:
+        failure: Failure | None = getattr(end, "failure", None)
+        no_end = State.RUNNING if run.status == State.RUNNING else Outcome.UNKNOWN
+        status = getattr(end, "outcome", no_end)
+        return Span(
+            kind=kind,
+            name=name,
+            run_id=run.run_id,
+            depth=run.depth + 1,
+            status=str(Outcome.OK if status == Outcome.EMPTY else status),
+            started_at=start.at,
+            ended_at=end.at if end else None,
+            cause=failure.cause if failure else None,
+            served=getattr(start, "served", False),
+            effect_id=getattr(start, "effect_id", None),
+        )
+
+    for turn in trail.turns:
+        if first := next(filter(None, map(_first_fact, turn.requests)), None):
+            model = span("model", getattr(first, "model", None) or "model", first, turn.last.ended)
+            model.requests = len(turn.requests)
+            yield model
+    for call in trail.tool_calls.values():
+        yield span("tool", call.started.tool, call.started, call.ended)
+    for stage in trail.stages.values():
+        yield span("step", stage.entered.name, stage.entered, stage.left)
+
+
+def _first_fact(request: Request) -> Fact | None:
+    return request.sent or request.began or request.ended
