@@ -2,14 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test lint format bench test-live constraints
+.PHONY: demo chat test lint format bench screenshots test-live constraints
 
 demo: $(READY)
 	@$(BIN)/lasthop demo
-	@echo "The command is $(BIN)/lasthop."
+
+chat: $(READY)
+	@$(BIN)/python examples/chat/app.py $(ARGS)
 
 test: $(READY)
-	@sh tools/install-postgresql.sh
+	@sh tools/install-test-programs.sh
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 lint: $(READY)
@@ -24,6 +26,9 @@ format: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)
+
+screenshots: $(READY)
+	$(BIN)/python -m tools.screenshots $(ARGS)
 
 test-live: $(READY)
 	sh tools/live/prepare.sh .live

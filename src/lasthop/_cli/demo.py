@@ -2,6 +2,9 @@
 
 import json
 import os
+import shlex
+import shutil
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,6 +15,7 @@ from lasthop._cli.common import Url, fail, say
 from lasthop._cli.why import print_diagnosis
 from lasthop._diagnosis.verdict import Verdict
 from lasthop._diagnosis.wording import counted
+from lasthop._facts.redaction import redact_text
 from lasthop._facts.vocabulary import Cause, Mode
 from lasthop._runtime import api, process
 from lasthop._runtime.ids import new_id
@@ -58,6 +62,16 @@ def demo(
     say()
     say(f"These runs are in {process.recorder().settings.url}.")
     say("Try: ", ("lasthop runs", "bold"), ", ", ("lasthop why --questions", "bold"), ", ", ("lasthop effects", "bold"))
+    command = f"{_this_command()} serve" + (f" --url {shlex.quote(redact_text(url))}" if url else "")
+    say("To see them in the console, run ", (command, "bold"), " and open the link that it prints.")
+
+
+def _this_command() -> str:
+    """As it can be typed here, also where the virtual environment is not activated."""
+    found = shutil.which("lasthop")
+    if not os.path.isfile(sys.argv[0]) or (found and os.path.samefile(found, sys.argv[0])):
+        return "lasthop"
+    return shlex.quote(sys.argv[0]) if os.access(sys.argv[0], os.X_OK) else f"{shlex.quote(sys.executable)} -m lasthop"
 
 
 def _with_a_script() -> None:

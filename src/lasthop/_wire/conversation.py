@@ -1,5 +1,6 @@
 """The conversation in a model request, whatever its format."""
 
+import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -47,6 +48,29 @@ def split_request(body: bytes) -> Conversation:
 
 def is_system(message: object) -> bool:
     return fields(message).get("role") in ("system", "developer")
+
+
+def role_of(message: object) -> str:
+    return "user" if type(message) is str else text(fields(message).get("role") or fields(message).get("type")) or "?"
+
+
+def text_of(message: object) -> str:
+    """What the message says, with its calls and results, for people to read. Empty if it is of no known form."""
+    if type(message) is str:
+        return message
+    lines: list[str | None] = []
+    for part in (part for each in (message if type(message) is list else [message]) for part in _parts(fields(each))):
+        if call := _as_call(part):
+            lines.append(call_text(call.name, call.arguments))
+        elif (result := _as_result(part)) is not None:
+            lines.append(result.result or _as_text(part))
+        else:
+            lines.append(text(part.get("content")) or text(part.get("text")))
+    return "\n".join(filter(None, lines))
+
+
+def call_text(tool: str, arguments: object) -> str:
+    return f"→ {tool} {arguments if type(arguments) is str else json.dumps(arguments, ensure_ascii=False)}"
 
 
 def comparable(value: Any) -> Any:

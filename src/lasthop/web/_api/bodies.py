@@ -1,0 +1,18 @@
+"""What the bodies of several requests share."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from lasthop._facts.redaction import redact_id
+from lasthop.web._access import ANONYMOUS
+
+Name = Annotated[str, Field(max_length=100), AfterValidator(lambda name: redact_id(name).strip() or ANONYMOUS)]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Signed(Body):
+    by: Name = Field(default=ANONYMOUS, description="Who does this. It is recorded, and not verified.")

@@ -1,0 +1,114 @@
+"""One session's notices, and its user's answers to them. These routes alone take a viewer token."""
+
+from typing import Any
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import JSONResponse
+from msgspec import Struct
+from msgspec.structs import replace
+from pydantic import Field, StrictBool
+
+from lasthop._diagnosis.notice import Notice
+from lasthop._facts.errors import InvalidDecision
+from lasthop._runtime import decisions, notices
+from lasthop._runtime.viewer_tokens import Viewer
+from lasthop.web._access import AsViewer
+from lasthop.web._api.bodies import Body
+from lasthop.web._filters import Id
+from lasthop.web._routing import Route, store
+
+router = APIRouter(prefix="/sessions/{session:path}", route_class=Route, tags=["notices"])
+
+_REFUSED: dict[int | str, dict[str, Any]] = {
+    409: {"description": "The notice has changed, or does not allow this. `code` says which."}
+}
+
+
+class SessionView(Struct):
+    state: str | None
+    """That of the session's latest run."""
+    may_decide: bool
+    notices: list[Notice]
+
+
+class Retry(Struct):
+    """Start a run with this agent, session and task."""
+
+    run_id: str
+    agent: str
+    session: str | None
+    task: str | None
+
+
+class AboutRun(Body):
+    run_id: Id
+
+
+class RetryRequest(AboutRun):
+    confirmed: str | None = Field(
+        default=None, description="The `version` of the notice whose warning the user accepted."
+    )
+
+
+class Answer(Body):
+    effect_id: Id
+    yes: StrictBool = Field(description="A write in doubt did happen, or a held action may run.")
+
+
+@router.get("/notice")
+def get_notice(request: Request, viewer: AsViewer) -> Notice | None:
+    """What to tell the user now, or null."""
+    return next(iter(_notices(request, viewer)), None)
+
+
+@router.get("/notices")
+def list_notices(request: Request, viewer: AsViewer) -> SessionView:
+    """A notice for each task that is neither finished nor dismissed."""
+    found = _notices(request, viewer)
+    state = store(is_current=False).latest_state(viewer.session)
+    return SessionView(state, viewer.may_decide, found)
+
+
+@router.post("/notice/retry", responses=_REFUSED)
+def ask_to_retry(request: Request, viewer: AsViewer, asked: RetryRequest) -> Retry:
+    """Decides from the ledger, now, whether the task may be retried. The application then starts the run."""
+    notice, refusal = notices.ask_to_retry(store(), viewer.session, asked.run_id, asked.confirmed)
+    if refusal is not None or notice is None:
+        return _refused(request, refusal or "stale")  # type: ignore[return-value]
+    return Retry(notice.run_id, notice.agent, notice.session, notice.task)
+
+
+@router.post("/notice/dismiss", status_code=204)
+def dismiss_notice(viewer: AsViewer, about: AboutRun) -> None:
+    """Does nothing if the run has no notice, or is still running."""
+    notices.dismiss(store(), viewer.session, about.run_id)
+
+
+@router.post("/notice/answer", status_code=204, responses=_REFUSED)
+def answer_notice(request: Request, viewer: AsViewer, answer: Answer) -> Response | None:
+    """Settles a doubt, or rules on a held action, that one of this session's notices shows."""
+    if not viewer.may_decide:
+        raise HTTPException(403, "This token may not decide on actions.")
+    shown, by = _notices(request, viewer), "operator" if viewer.is_operator else "user"
+    try:
+        if any(action.id == answer.effect_id for notice in shown for action in notice.in_doubt):
+            decisions.resolve(answer.effect_id, happened=answer.yes, by=by)
+            return None
+        if any(action.id == answer.effect_id for notice in shown for action in notice.held):
+            (decisions.allow if answer.yes else decisions.decline)(answer.effect_id, by=by)
+            return None
+    except InvalidDecision:
+        pass
+    return _refused(request, "stale")
+
+
+def _notices(request: Request, viewer: Viewer) -> list[Notice]:
+    found = notices.notices_of(store(), viewer.session, texts=request.app.state.texts)
+    if viewer.is_operator:
+        return [replace(notice, errors_path=f"errors?{urlencode({'run_id': notice.run_id})}") for notice in found]
+    return found
+
+
+def _refused(request: Request, code: str) -> Response:
+    return JSONResponse({"code": code, "detail": request.app.state.texts[f"refused.{code}"]}, 409)

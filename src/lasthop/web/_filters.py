@@ -1,0 +1,143 @@
+"""The filters that the API and the console's pages both take from the URL."""
+
+import time
+from collections.abc import Iterable
+from datetime import UTC
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from lasthop._facts.error_records import LEVELS, ErrorFilter
+from lasthop._facts.investigations import InvestigationStatus
+from lasthop._facts.moments import moment
+from lasthop._facts.records import Cursor, EffectFilter, RunFilter
+from lasthop._facts.redaction import redact_id, redact_text, storable
+from lasthop._facts.vocabulary import Cause, EffectStatus, Stage, State
+from lasthop.web._paging import read_cursor
+
+BLOCKERS = (*Stage, "unknown")
+
+
+def _one_of(known: Iterable[str]) -> Any:
+    choices = [str(choice) for choice in known]
+
+    def check(value: str) -> str:
+        if value not in choices:
+            raise ValueError(f"must be one of {', '.join(choices)}; not {value!r}")
+        return value
+
+    return Annotated[str, AfterValidator(check), Field(json_schema_extra={"enum": [*choices]})]
+
+
+def _is_readable_by(read: Any) -> AfterValidator:
+    """The text itself is kept, since a page shows it again in its form."""
+    return AfterValidator(lambda text: (read(text), text)[1])
+
+
+def _moment(text: str | None) -> float | None:
+    return None if text is None else moment(text, time.time(), UTC)
+
+
+def _tag(text: str) -> tuple[str, str]:
+    name, equals, value = redact_id(text).partition("=")
+    if not (name and equals):
+        raise ValueError(f"takes NAME=VALUE, not {text!r}")
+    return name, value
+
+
+Id = Annotated[str, Field(max_length=1000), AfterValidator(redact_id)]
+Words = Annotated[str, Field(max_length=10_000), AfterValidator(lambda text: redact_text(text).strip())]
+_Moment = Annotated[
+    str, _is_readable_by(_moment), Field(description="An age such as 30m or 7d, or an ISO time; UTC unless it says.")
+]
+_Tags = Annotated[list[Annotated[str, _is_readable_by(_tag)]], Field(max_length=64, description="NAME=VALUE")]
+_State, _Cause, _Blocker = _one_of(State), _one_of(Cause), _one_of(BLOCKERS)
+_Level, _EffectStatus, _Status = _one_of(LEVELS), _one_of(EffectStatus), _one_of(InvestigationStatus)
+
+
+class Query(BaseModel):
+    # A misspelt filter would otherwise match everything.
+    model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """A form sends its empty fields too, and links gather parameters of their own."""
+        kept = {name: [*filter(None, value)] if isinstance(value, list) else value for name, value in given.items()}
+        return {name: value for name, value in kept.items() if value != "" and not name.startswith(("_", "utm_"))}
+
+
+class PagedQuery(Query):
+    cursor: Annotated[str, _is_readable_by(read_cursor)] | None = None
+    limit: int = Field(default=50, ge=1, le=1000)
+
+    @property
+    def before(self) -> Cursor | None:
+        return None if self.cursor is None else read_cursor(self.cursor)
+
+
+class RunQuery(PagedQuery):
+    agent: Id | None = None
+    session: Id | None = None
+    task: Id | None = None
+    state: _State | None = None  # type: ignore[valid-type]
+    blocker: _Blocker | None = None  # type: ignore[valid-type]
+    cause: _Cause | None = None  # type: ignore[valid-type]
+    tag: _Tags = []
+    since: _Moment | None = None
+    until: _Moment | None = None
+    children: bool = Field(default=True, description="Whether subagents' runs are listed too.")
+
+    def as_filter(self) -> RunFilter:
+        return RunFilter(
+            **self.model_dump(include={"agent", "session", "task", "state", "blocker", "cause"}),
+            tags=dict(map(_tag, self.tag)),
+            since=_moment(self.since),
+            until=_moment(self.until),
+            roots_only=not self.children,
+            before=self.before,
+            limit=self.limit + 1,
+        )
+
+
+class EffectQuery(PagedQuery):
+    agent: Id | None = None
+    session: Id | None = None
+    task: Id | None = None
+    status: _EffectStatus | None = None  # type: ignore[valid-type]
+
+    def as_filter(self) -> EffectFilter:
+        return EffectFilter(**self.model_dump(exclude={"cursor", "limit"}), before=self.before, limit=self.limit + 1)
+
+
+class ErrorQuery(PagedQuery):
+    text: Annotated[str, Field(max_length=1000), AfterValidator(storable)] | None = None
+    level: _Level | None = Field(default=None, description="This level and those above it.")  # type: ignore[valid-type]
+    run_id: Id | None = Field(default=None, description="This run and its children.")
+    task: Id | None = None
+    session: Id | None = None
+    request_id: Id | None = None
+    fingerprint: Id | None = None
+    tag: _Tags = []
+    since: _Moment | None = None
+    until: _Moment | None = None
+
+    def as_filter(self, run_ids: Iterable[str]) -> ErrorFilter:
+        return ErrorFilter(
+            **self.model_dump(include={"text", "level", "task", "session", "request_id", "fingerprint"}),
+            run_ids=tuple(run_ids),
+            tags=dict(map(_tag, self.tag)),
+            since=_moment(self.since),
+            until=_moment(self.until),
+            before=self.before,
+            limit=self.limit + 1,
+        )
+
+
+class DiagnosisQuery(PagedQuery):
+    status: _Status | None = None  # type: ignore[valid-type]
+
+
+class OverviewQuery(Query):
+    window: Literal["1h", "24h", "7d", "30d"] = "24h"
+    agent: Id | None = None

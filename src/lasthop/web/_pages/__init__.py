@@ -1,0 +1,1 @@
+"""The console. Its pages are rendered on the server, and work without scripts."""

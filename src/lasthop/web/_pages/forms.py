@@ -1,0 +1,89 @@
+"""What the console's buttons do."""
+
+import json
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Form, HTTPException, Request, Response
+
+from lasthop.web._access import AsOperator
+from lasthop.web._api import diagnoses, effects, runs
+from lasthop.web._api.bodies import Name, Signed
+from lasthop.web._api.diagnoses import NewDiagnosis, NewNote, NewStatus, PathId, Withdrawal
+from lasthop.web._pages.rendering import redirect, render
+from lasthop.web._pages.sign_in import signed_in, signed_out
+from lasthop.web._routing import Route
+
+router = APIRouter(route_class=Route)
+
+Text = Annotated[str, Form()]
+Choice = Annotated[Literal["happened", "not_happened", "allowed", "declined"], Form()]
+
+
+@router.post("/runs/{run_id}/tape")
+def tape_page(request: Request, run_id: str, operator: AsOperator) -> Response:
+    lines = runs.read_tape(run_id, Signed(by=operator.name))
+    return render(request, "tape.html", verdict=runs.get_run(run_id), lines=lines)
+
+
+@router.post("/effects/{effect_id}")
+def decide(
+    request: Request, effect_id: str, operator: AsOperator, choice: Choice, result: Text = "", back: Text = "/decisions"
+) -> Response:
+    if choice in ("allowed", "declined"):
+        (effects.allow_effect if choice == "allowed" else effects.decline_effect)(effect_id, Signed(by=operator.name))
+    else:
+        happened = choice == "happened"
+        given = _json(result) if happened and result.strip() else None
+        effects.resolve_effect(effect_id, effects.Resolution(happened=happened, result=given, by=operator.name))
+    return redirect(request, back, choice)
+
+
+def _json(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise HTTPException(422, f"The result is not JSON ({error}). Put text in double quotes.") from None
+
+
+@router.post("/diagnoses")
+def save_diagnosis(
+    request: Request, operator: AsOperator, source: Text, query: Text = "", title: Text = ""
+) -> Response:
+    new = NewDiagnosis.model_validate({"source": source, "query": query, "title": title, "by": operator.name})
+    return redirect(request, f"/diagnoses/{diagnoses.save_diagnosis(new).id}", "saved")
+
+
+@router.post("/diagnoses/{diagnosis_id}/notes")
+def add_note(request: Request, diagnosis_id: PathId, operator: AsOperator, kind: Text, text: Text = "") -> Response:
+    diagnoses.add_note(diagnosis_id, NewNote.model_validate({"kind": kind, "text": text, "by": operator.name}))
+    return redirect(request, f"/diagnoses/{diagnosis_id}")
+
+
+@router.post("/diagnoses/{diagnosis_id}/notes/{note_id}/withdraw")
+def withdraw(
+    request: Request, diagnosis_id: PathId, note_id: PathId, operator: AsOperator, because: Text = ""
+) -> Response:
+    diagnoses.withdraw_note(diagnosis_id, note_id, Withdrawal(because=because, by=operator.name))
+    return redirect(request, f"/diagnoses/{diagnosis_id}")
+
+
+@router.post("/diagnoses/{diagnosis_id}/status")
+def set_status(request: Request, diagnosis_id: PathId, operator: AsOperator, status: Text) -> Response:
+    diagnoses.set_status(diagnosis_id, NewStatus.model_validate({"status": status, "by": operator.name}))
+    return redirect(request, f"/diagnoses/{diagnosis_id}")
+
+
+@router.post("/diagnoses/{diagnosis_id}/delete")
+def delete_diagnosis(request: Request, diagnosis_id: PathId) -> Response:
+    diagnoses.delete_diagnosis(diagnosis_id)
+    return redirect(request, "/diagnoses", "deleted")
+
+
+@router.post("/name")
+def rename(request: Request, name: Annotated[Name, Form()] = "operator", back: Text = "/") -> Response:
+    return signed_in(request, name, back)
+
+
+@router.post("/sign-out")
+def sign_out(request: Request) -> Response:
+    return signed_out(request)

@@ -1,0 +1,121 @@
+"""The templates, and the helpers that they use. Every value is escaped."""
+
+import json
+import re
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import jinja2
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from lasthop._diagnosis.wording import counted, run_name
+from lasthop._facts.causes import describe
+from lasthop._facts.moments import iso_time
+from lasthop._facts.redaction import storable
+from lasthop._facts.version import __version__
+
+_FLASH_COOKIE = "lasthop_done"
+_FLASHES = {
+    "happened": "Recorded: it happened. A retry will not repeat it.",
+    "not_happened": "Recorded: it did not happen. A retry may run it.",
+    "allowed": "Allowed once. It runs when a retry asks for it again.",
+    "declined": "Declined. It no longer waits for a decision.",
+    "saved": "Saved, with a snapshot of the evidence.",
+    "deleted": "The diagnosis is deleted.",
+}
+
+
+def root_of(request: Request) -> str:
+    """The prefix under which the server is mounted."""
+    return quote(request.scope.get("root_path", "").rstrip("/"))
+
+
+def own_path(request: Request) -> str:
+    path: str = request.scope["path"].removeprefix(request.scope.get("root_path", "").rstrip("/"))
+    return quote(path) or "/"
+
+
+def render(request: Request, template: str, status: int = 200, /, **values: Any) -> Response:
+    path, given = own_path(request), [(name, value) for name, value in request.query_params.multi_items() if value]
+
+    def url(to: str, /, **parameters: Any) -> str:
+        return _with_query(
+            root_of(request) + to, [(name, value) for name, value in parameters.items() if value is not None]
+        )
+
+    def here(to: str = path, /, **changes: Any) -> str:
+        """This page's filter, from its first row unless `cursor` is given."""
+        kept = [(name, value) for name, value in given if name not in ("cursor", *changes)]
+        return _with_query(root_of(request) + to, kept + [(name, value) for name, value in changes.items() if value])
+
+    page = _templates.get_template(template).render(
+        values,
+        url=url,
+        here=here,
+        path=path,
+        own_url=_with_query(path, given),
+        filter_text=urlencode([(name, value) for name, value in given if name not in ("cursor", "limit")]),
+        operator=getattr(request.state, "operator", None),
+        flash=_FLASHES.get(request.cookies.get(_FLASH_COOKIE, "")),
+    )
+    response = HTMLResponse(storable(page), status)
+    if _FLASH_COOKIE in request.cookies:
+        response.delete_cookie(_FLASH_COOKIE, root_of(request) or "/")
+    return response
+
+
+def redirect(request: Request, to: str, done: str | None = None) -> Response:
+    """`to` may come from a form, so only a path of the console is followed."""
+    is_own = to.startswith("/") and not to.startswith("//") and "\\" not in to and to.isprintable()
+    response = RedirectResponse(root_of(request) + (to if is_own else "/"), 303)
+    if done is not None:
+        response.set_cookie(_FLASH_COOKIE, done, 30, path=root_of(request) or "/", httponly=True)
+    return response
+
+
+def _with_query(path: str, parameters: list[tuple[str, Any]]) -> str:
+    return f"{path}?{urlencode(parameters)}" if parameters else path
+
+
+def _seconds(at: str | float) -> float:
+    return datetime.fromisoformat(at).timestamp() if isinstance(at, str) else at
+
+
+def _length(start: str | float, end: str | float) -> str:
+    seconds = max(0.0, _seconds(end) - _seconds(start))
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f} ms"
+    return (
+        f"{seconds:.1f} s"
+        if seconds < 120
+        else f"{seconds / 60:.0f} min"
+        if seconds < 7200
+        else f"{seconds / 3600:.1f} h"
+    )
+
+
+def _money(usd: float | None) -> str:
+    if usd is None:
+        return "unknown"
+    return "<$0.0001" if 0 < usd < 0.0001 else f"${usd:,.4f}" if 0 < usd < 1 else f"${usd:,.2f}"
+
+
+_templates = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent.with_name("_templates")),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    auto_reload=False,
+)
+_templates.globals.update(version=__version__, counted=counted, length=_length, run_name=run_name)
+_templates.filters.update(
+    iso=lambda at: iso_time(_seconds(at)),
+    words=lambda code: code.replace("_", " "),
+    label=lambda cause: describe(cause).label,
+    number=lambda count: "unknown" if count is None else f"{count:,}",
+    money=_money,
+    frames=lambda traceback: re.split(r'(?m)^(?=[ |]*File "|\S)', traceback),
+    json=lambda value: json.dumps(value, ensure_ascii=False),
+)

@@ -1,0 +1,227 @@
+// <lasthop-notice token="…">. All that it shows comes from the server, so a reload changes nothing.
+import { copyText } from "../copy.js";
+import { h, update } from "./dom.js";
+import { styles } from "./styles.js";
+import { Texts } from "./texts.js";
+import { LIVE_STATES, view } from "./view.js";
+
+const SERVER = new URL("../../", import.meta.url);
+const POLL_MS = { active: 1000, idle: 2000, unreachable: 3000, hidden: 15000 };
+const PATIENCE_MS = 8000;
+const FINISHED_SHOWN_MS = 2000;
+
+class LasthopNotice extends HTMLElement {
+  static observedAttributes = ["token", "session", "server", "texts"];
+
+  #frame = h("div", { class: "frame", tabindex: "-1" });
+  #announcer = h("div", { class: "announcer", role: "status" });
+  #texts = new Texts();
+  #replacements = {};
+  #session = { state: null, may_decide: false, notices: [] };
+  #trouble = null;
+  #card = {}; // what the user has done to the card of one run
+  #isBusy = false;
+  #finishedUntil = 0;
+  #announced = "";
+  #polls = 0;
+  #misses = 0;
+  #timer;
+  #wake = () => document.hidden || this.refresh();
+
+  constructor() {
+    super();
+    const root = this.attachShadow({ mode: "open" });
+    root.adoptedStyleSheets = [styles];
+    root.append(this.#frame, this.#announcer);
+    this.#frame.addEventListener("click", ({ target }) => this.#act(target.closest("[data-action]")?.dataset));
+  }
+
+  connectedCallback() {
+    // A page may have set these before this script had loaded.
+    for (const name of ["texts", "token"].filter((name) => Object.hasOwn(this, name))) {
+      const value = this[name];
+      delete this[name];
+      this[name] = value;
+    }
+    document.addEventListener("visibilitychange", this.#wake);
+    addEventListener("online", this.#wake);
+    this.refresh();
+  }
+
+  disconnectedCallback() {
+    document.removeEventListener("visibilitychange", this.#wake);
+    removeEventListener("online", this.#wake);
+    clearTimeout(this.#timer);
+    this.#polls += 1;
+  }
+
+  attributeChangedCallback(name, before, value) {
+    if (name === "texts") {
+      this.texts = JSON.parse(value ?? "{}");
+    } else if (before !== value && this.#polls) {
+      if (name !== "token" || sessionOf(before) !== sessionOf(value)) {
+        this.#session = { state: null, may_decide: false, notices: [] };
+        this.#render();
+      }
+      this.refresh();
+    }
+  }
+
+  get token() { return this.getAttribute("token"); }
+  set token(value) { this.setAttribute("token", value ?? ""); }
+
+  get texts() { return this.#replacements; }
+  set texts(replacements) {
+    this.#replacements = replacements ?? {};
+    this.#texts = new Texts(this.#replacements);
+    this.#render();
+  }
+
+  /** The notice on show, or null. */
+  get notice() { return this.#shown() ?? this.#live() ?? null; }
+
+  /** Asks the server now, as after you have started a run. */
+  async refresh() {
+    clearTimeout(this.#timer);
+    const poll = ++this.#polls;
+    if (!this.isConnected || !this.token) return;
+    const { status, body } = await this.#ask("notices");
+    if (poll !== this.#polls) return;
+    if (body?.notices) {
+      if (this.#live() && !body.notices.length && body.state === "finished") this.#finishedUntil = Date.now() + FINISHED_SHOWN_MS;
+      [this.#session, this.#trouble, this.#misses] = [body, null, 0];
+    } else if (status === 401 || status === 403) {
+      if (this.#trouble !== "signed_out") this.#emit("lasthop-token-refused", { status });
+      this.#trouble = "signed_out";
+    } else if (++this.#misses > 1) {
+      this.#trouble = "unreachable";
+    }
+    this.#render();
+    const pace = document.hidden ? "hidden" : this.#trouble ? "unreachable" : this.notice || this.#misses ? "active" : "idle";
+    this.#timer = setTimeout(() => this.refresh(), POLL_MS[pace]);
+  }
+
+  async #ask(path, sent) {
+    const session = encodeURIComponent(this.getAttribute("session") ?? sessionOf(this.token) ?? "unknown");
+    try {
+      const response = await fetch(new URL(`api/v1/sessions/${session}/${path}`, this.#root()), {
+        method: sent ? "POST" : "GET",
+        headers: { authorization: `Bearer ${this.token}`, ...(sent && { "content-type": "application/json" }) },
+        body: sent && JSON.stringify(sent),
+        signal: AbortSignal.timeout(PATIENCE_MS),
+      });
+      return { ok: response.ok, status: response.status, body: await response.json().catch(() => null) };
+    } catch {
+      return { ok: false };
+    }
+  }
+
+  #root() {
+    const given = this.getAttribute("server");
+    return given ? new URL(given.replace(/\/?$/, "/"), document.baseURI) : SERVER;
+  }
+
+  #waiting() { return this.#session.notices.filter((notice) => !LIVE_STATES.includes(notice.state)); }
+  #live() { return this.#session.notices.find((notice) => LIVE_STATES.includes(notice.state)); }
+  #shown() {
+    const waiting = this.#waiting();
+    const isChosen = (notice) => notice.run_id === this.#card.runId && this.#card.newest === waiting[0].run_id;
+    return waiting.find(isChosen) ?? waiting[0];
+  }
+
+  async #act({ action, effect } = {}) {
+    const notice = this.#shown();
+    if (!action || !notice || this.#isBusy) return;
+    const card = Object.assign(this.#card, { message: null });
+    if (action === "details") card.isOpen = !card.isOpen;
+    if (action === "cancel") card.confirming = null;
+    if (action === "next") this.#select(this.#waiting().at((this.#waiting().indexOf(notice) + 1) % this.#waiting().length));
+    if (action === "dismiss") await this.#send("dismiss", { run_id: notice.run_id });
+    if (action === "yes" || action === "no") await this.#send("answer", { effect_id: effect, yes: action === "yes" });
+    if (action === "retry" && notice.retry_gate === "confirm") card.confirming = notice.version;
+    else if (action === "retry" || action === "confirm") await this.#retry(notice, card);
+    if (action === "copy") {
+      card.showsReport = !(await copyText(notice.report, this.#frame));
+      card.message = card.showsReport ? "status.not_copied" : "status.copied";
+    }
+    this.#render();
+    const next = card.confirming ? "cancel" : { cancel: "retry", next: "next" }[action];
+    if (next) this.#frame.querySelector(`[data-action="${next}"]`)?.focus();
+    if (action === "copy") this.#frame.querySelector("textarea")?.select();
+  }
+
+  /** Every Retry button ends here, and only the server's answer raises the event. */
+  async #retry(notice, card) {
+    const confirmed = card.confirming ?? null;
+    card.confirming = null;
+    const answer = await this.#send("retry", { run_id: notice.run_id, confirmed }, ({ run_id: runId, agent, session, task }) =>
+      this.#emit("lasthop-retry", { runId, agent, session, task }));
+    if (answer?.code === "needs_confirmation") Object.assign(card, { confirming: this.#shown()?.version, message: null });
+  }
+
+  async #send(action, sent, onSuccess) {
+    this.#isBusy = true;
+    this.#render();
+    const { ok, body } = await this.#ask(`notice/${action}`, sent);
+    if (ok) onSuccess?.(body);
+    else this.#card.message = `refused.${body?.code ?? "failed"}`;
+    await this.refresh();
+    this.#isBusy = false;
+    return body;
+  }
+
+  #select(notice) {
+    this.#card = { runId: notice?.run_id, newest: this.#waiting()[0]?.run_id, isOpen: false };
+  }
+
+  #render() {
+    const [shown, live, waiting] = [this.#shown(), this.#live(), this.#waiting()];
+    if (shown?.run_id !== this.#card.runId) this.#select(shown);
+    const isFinished = !shown && !live && Date.now() < this.#finishedUntil;
+    const hadFocus = this.#frame.contains(this.shadowRoot.activeElement);
+    update(this.#frame, view({
+      ...this.#card, shown, live, isFinished,
+      texts: this.#texts,
+      position: waiting.indexOf(shown) + 1,
+      count: waiting.length,
+      trouble: this.#trouble,
+      isConfirming: Boolean(shown?.retry_gate === "confirm" && this.#card.confirming),
+      isBusy: this.#isBusy,
+      mayDecide: this.#session.may_decide,
+      root: this.#root(),
+    }));
+    if (hadFocus && !this.shadowRoot.activeElement) this.#frame.focus({ preventScroll: true });
+    this.#announce(shown, live, isFinished);
+
+    const state = this.#trouble ?? this.notice?.state ?? (this.#session.state === "finished" ? "finished" : "none");
+    if (this.#polls && state !== this.getAttribute("state")) {
+      this.setAttribute("state", state);
+      this.#emit("lasthop-change", { state, notice: this.notice });
+    }
+  }
+
+  /** Speaks when something has changed, and not for every second of a countdown. */
+  #announce(shown, live, isFinished) {
+    const { message } = this.#card;
+    const moment = [this.#trouble, shown?.run_id, shown?.state, shown?.advice, live?.state, isFinished, message].join();
+    if (moment === this.#announced) return;
+    this.#announced = moment;
+    const lines = message && shown ? [".message"] : this.#trouble ? [".line"] : [".title", ".text", ".line"];
+    this.#announcer.textContent = lines.map((line) => this.#frame.querySelector(line)?.textContent.trim()).filter(Boolean).join(". ");
+  }
+
+  #emit(name, detail) {
+    this.dispatchEvent(new CustomEvent(name, { detail, bubbles: true, composed: true }));
+  }
+}
+
+function sessionOf(token) {
+  try {
+    const bytes = atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"));
+    return JSON.parse(new TextDecoder().decode(Uint8Array.from(bytes, (byte) => byte.charCodeAt(0)))).session;
+  } catch {
+    return null;
+  }
+}
+
+if (!customElements.get("lasthop-notice")) customElements.define("lasthop-notice", LasthopNotice);

@@ -1,0 +1,117 @@
+"""The example chat, as its user sees it."""
+
+import httpx
+import pytest
+from playwright.sync_api import expect
+
+import lasthop
+from tests.support.processes import cli_json, eventually
+from tests.support.servers import ADMIN_TOKEN, example_chat
+
+BOTH_BILLS = ["Acme: 1250", "Birch: 480"]
+
+
+@pytest.fixture
+def server(processes, request):
+    if "store" in request.fixturenames:
+        request.getfixturevalue("store")
+    return example_chat(processes, {"LASTHOP_LOST_AFTER": "3"})
+
+
+def send(page, server, trouble):
+    page.goto(server.origin)
+    page.select_option("#trouble", trouble)
+    page.click("#send")
+
+
+def banner(page):
+    return page.get_by_role("region", name="Status of your request")
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def expect_a_clean_finish(page):
+    expect(page.locator(".agent")).to_contain_text("I have drafted the bills for Acme (1250) and Birch (480).")
+    expect(page.locator("lasthop-notice")).to_have_attribute("state", "finished")
+    expect(page.locator("lasthop-notice")).to_be_hidden()
+    page.reload()
+    expect(page.locator(".bill")).to_have_text(BOTH_BILLS)
+    expect(page.locator("lasthop-notice")).to_have_attribute("state", "finished")
+    expect(page.locator("lasthop-notice")).to_be_hidden()
+
+
+def test_the_banner_outlives_a_reload_and_a_restart_and_retry_bills_nobody_twice(store, server, page):
+    send(page, server, "rate-limit")
+    expect(banner(page)).to_contain_text("Stopped: rate limited")
+    page.reload()
+    expect(banner(page).get_by_role("listitem")).to_have_text(["Draft bill for Acme", "Draft bill for Birch"])
+    expect(page.locator("#messages")).to_have_text("Bill Acme 1250 and Birch 480.")
+
+    server.kill()
+    expect(page.locator("lasthop-notice .line")).to_contain_text("Cannot reach the status server, so this may be out")
+    expect(banner(page)).to_contain_text("Stopped: rate limited")
+    server.start()
+    expect(page.locator("lasthop-notice .line")).to_be_hidden()
+    page.reload()
+    expect(banner(page)).to_contain_text("A retry continues after these 2 actions and does not repeat them.")
+
+    press(page, "Retry")
+    expect_a_clean_finish(page)
+    assert [(run["attempt"], run["state"]) for run in cli_json("runs")] == [(2, "finished"), (1, "stopped")]
+
+
+def test_after_kill_9_the_run_is_lost_and_not_before_the_server_says_so(server, page):
+    send(page, server, "slow")
+    expect(page.locator("lasthop-notice .line")).to_contain_text(
+        "Still working The model has been working on its reply"
+    )
+    server.kill()
+    expect(page.locator("lasthop-notice .line")).to_contain_text("This says nothing about your request.")
+    expect(banner(page)).to_be_hidden()
+    server.start()
+    expect(banner(page)).to_contain_text("Lost contact with the agent")
+    expect(banner(page)).to_contain_text("Draft bill for Birch")
+    press(page, "Retry")
+    expect_a_clean_finish(page)
+
+
+def test_stop_is_neutral_and_can_be_retried(server, page):
+    send(page, server, "slow")
+    eventually(lambda: len(httpx.get(f"{server.origin}/chats/demo").json()["bills"]) == 2)
+    press(page, "Stop")
+    expect(banner(page)).to_contain_text("You stopped this")
+    expect(banner(page)).to_have_attribute("data-tone", "cancelled")
+    press(page, "Retry")
+    expect_a_clean_finish(page)
+
+
+def test_a_write_in_doubt_is_asked_about_before_any_retry(server, page):
+    send(page, server, "billing-timeout")
+    expect(banner(page)).to_contain_text("Did this happen?")
+    press(page, "Details")
+    expect(page.get_by_role("button", name="Retry")).to_have_count(0)
+    expect(banner(page)).not_to_contain_text("billing.internal")
+    press(page, "Yes, it happened")
+    press(page, "Retry")
+    expect_a_clean_finish(page)
+
+
+def test_the_copied_report_leads_the_operator_to_the_run_and_its_error(server, page):
+    send(page, server, "bug")
+    press(page, "Details")
+    press(page, "Copy debug report")
+    expect(banner(page)).to_contain_text("Copied.")
+    report, notice = page.evaluate("navigator.clipboard.readText()"), lasthop.session("demo").notice()
+    assert report == notice.report
+    assert notice.run_id in report
+    assert "ledger_account" not in report + banner(page).inner_text()
+
+    page.goto(page.get_by_role("link", name="Matching errors").get_attribute("href"))
+    page.get_by_label("Admin token").fill(ADMIN_TOKEN)
+    press(page, "Sign in")
+    expect(page.locator("tbody tr")).to_contain_text(["ledger_account"])
+    page.get_by_role("searchbox").fill(report.replace("\n", " "))
+    page.keyboard.press("Enter")
+    expect(page.locator("h1")).to_have_text("billing #1 stopped at orchestration: application error")

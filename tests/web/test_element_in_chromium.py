@@ -1,0 +1,157 @@
+"""<lasthop-notice> in a page of another origin, which has a strict content policy of its own."""
+
+import html
+import json
+
+import pytest
+from playwright.sync_api import expect
+from starlette.responses import HTMLResponse
+
+import lasthop
+import lasthop.web
+from lasthop._diagnosis.notice_texts import TEXTS
+from lasthop.testing import HttpError
+from tests.support import scenes
+from tests.support.billing import attempt, bill, model
+from tests.support.postgres import free_port
+from tests.support.servers import serving
+
+MARKUP = """<img src=x onerror=alert(1)>"'</script><b>{count}"""
+
+
+@pytest.fixture
+def show(page):
+    port, pages = free_port(), []
+    lasthop.init(allowed_origins=[f"http://127.0.0.1:{port}"], admin_token="unused")
+
+    async def host(scope, receive, send):
+        policy = f"default-src 'none'; script-src {server}; connect-src {server}"
+        await HTMLResponse(pages[-1], headers={"content-security-policy": policy})(scope, receive, send)
+
+    def open_page(kind="", session_id="chat", token=None, **attributes):
+        attributes["token"] = token or lasthop.session(session_id).viewer_token()
+        given = " ".join(f'{name}="{html.escape(value)}"' for name, value in attributes.items())
+        pages.append(f'<!doctype html><script {kind} src="{server}/notice.js"></script><lasthop-notice {given}>')
+        page.goto(origin)
+        page.evaluate("window.retries = []; addEventListener('lasthop-retry', (event) => retries.push(event.detail))")
+        return page.locator("lasthop-notice")
+
+    with serving(lasthop.web.create_app(texts={"button.dismiss": "Close"})) as server, serving(host, port) as origin:
+        yield open_page
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+@pytest.mark.parametrize("kind", ["", 'type="module"'])
+def test_one_script_tag_follows_every_state(show, page, kind):
+    element = show(kind)
+    expect(element).to_have_attribute("state", "none")
+    with attempt() as run:
+        expect(element).to_have_attribute("state", "running")
+        run.pause("Approve the refund.")
+    expect(element.locator(".banner")).to_contain_text("Nothing has failed. Approve the refund.")
+    expect(button(page, "Retry")).to_have_count(0)
+    scenes.crashed()
+    expect(page.get_by_role("status")).to_contain_text("Stopped: application error")
+    scenes.finished()
+    expect(element).to_have_attribute("state", "finished")
+
+
+def test_another_sessions_token_is_refused(show, page):
+    scenes.crashed(writes=["Acme"])
+    element = show(session="chat", token=lasthop.session("other").viewer_token())
+    expect(element).to_have_attribute("state", "signed_out")
+    expect(element).not_to_contain_text("Acme")
+
+
+def test_a_risky_retry_asks_first_and_works_by_keyboard(show, page):
+    run = scenes.rate_limited(task=None)
+    expect(show()).to_contain_text("may repeat what was already done")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(button(page, "Cancel")).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(button(page, "Retry")).to_be_focused()
+    with page.expect_response("**/notices"), page.expect_response("**/notices"):
+        pass
+    expect(button(page, "Retry")).to_be_focused()
+    assert page.evaluate("retries") == []
+    for key in ("Enter", "Shift+Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("lasthop-notice")).to_have_attribute("state", "queued")
+    assert page.evaluate("retries") == [{"runId": run.id, "agent": "billing", "session": "chat", "task": None}]
+
+
+def test_a_stale_retry_button_raises_no_event(show, page):
+    scenes.crashed()
+    show()
+    expect(button(page, "Retry")).to_be_visible()
+    page.route("**/notices", lambda route: route.abort())
+    scenes.in_doubt()
+    button(page, "Retry").click()
+    expect(page.get_by_role("status")).to_contain_text("This has changed in the meantime")
+    assert page.evaluate("retries") == []
+
+
+def test_where_a_retry_cannot_help_it_is_only_in_the_details_and_gated_too(show, page):
+    scenes.play([HttpError.out_of_credit()])
+    expect(show()).to_contain_text("Ask an administrator.")
+    expect(page.get_by_role("button", name="Retry")).to_have_count(0)
+    button(page, "Details").click()
+    expect(page.get_by_role("link")).to_have_count(0)
+    with page.expect_request("**/notice/retry"):
+        button(page, "Retry anyway").click()
+
+
+def test_a_held_action_is_shown_and_each_notice_is_dismissed_alone(show, page):
+    scenes.diverged(task="a")
+    scenes.crashed(task="b")
+    element = show()
+    button(page, "Next notice (1 of 2)").click()
+    page.get_by_role("group", name="Draft bill for Cedar").get_by_role("button", name="Allow once").click()
+    expect(page.get_by_role("list", name="Allowed for the next retry")).to_have_text("Draft bill for Cedar")
+    button(page, "Close").click()
+    expect(element.locator(".banner")).to_contain_text("application error")
+    button(page, "Close").click()
+    expect(element).to_be_hidden()
+    assert lasthop.session("chat").notices() == []
+
+
+def test_markup_stays_text_and_a_phone_is_wide_enough(show, page):
+    long = MARKUP + "W" * 150
+    scenes.play(model([bill(long)], then=HttpError(400, long)), session=long, task=long)
+    page.set_viewport_size({"width": 320, "height": 640})
+    element = show(session_id=long)
+    button(page, "Details").click()
+    for place in (".done", "blockquote", "ol", "dl"):
+        expect(element.locator(place)).to_contain_text(MARKUP)
+    expect(element.locator("img, script")).to_have_count(0)
+    assert element.locator(".banner").evaluate("banner => banner.scrollWidth <= banner.clientWidth")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 320
+
+
+def test_every_text_can_be_replaced(show, page):
+    scenes.in_doubt(vendor="§")
+    element = show(texts=json.dumps(dict.fromkeys(TEXTS, "§")))
+    page.locator("[data-action=details]").click()
+    shown = element.locator(".frame").evaluate("""frame => {
+        const copy = frame.cloneNode(true);
+        copy.querySelectorAll("dd, time").forEach((each) => each.remove());
+        return copy.textContent + [...copy.querySelectorAll("[aria-label]")].map((each) => each.ariaLabel).join("");
+    }""")
+    assert set(shown.replace("Pay", "")) == {"§", " "}
+
+
+def test_it_follows_the_colour_scheme_and_takes_a_theme(show, page):
+    scenes.crashed()
+    element = show()
+    surface = element.locator(".banner")
+    expect(surface).to_have_css("background-color", "rgb(255, 255, 255)")
+    page.emulate_media(color_scheme="dark")
+    expect(surface).to_have_css("background-color", "rgb(28, 29, 36)")
+    element.evaluate("element => element.setAttribute('theme', 'light')")
+    expect(surface).to_have_css("background-color", "rgb(255, 255, 255)")
+    element.evaluate("element => element.style.setProperty('--lasthop-background', 'rgb(1, 2, 3)')")
+    expect(surface).to_have_css("background-color", "rgb(1, 2, 3)")
