@@ -35,3 +35,11 @@ def report_waits(kind: type, tools_of: Callable[[Any], list[str]]) -> None:
         return initialise
 
     patch(kind, "__init__", wrap)
+
+
+def chat_call(call_id: str | None, name: str | None, arguments: str) -> dict[str, Any]:
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
+
+
+def chat_tool(name: str, description: str | None, schema: object) -> dict[str, Any]:
+    return {"type": "function", "function": {"name": name, "description": description, "parameters": schema}}

@@ -1,10 +1,10 @@
-"""LangChain: declared tools."""
+"""LangChain: declared tools, and `fit`."""
 
 import functools
 import json
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lasthop._runtime import frameworks
 from lasthop._runtime.patching import patch
@@ -12,6 +12,24 @@ from lasthop._runtime.steps import adrive, drive
 from lasthop._runtime.tools.call import Ran, ToolCall
 from lasthop._runtime.tools.results import ToolFailure
 from lasthop.integrations._shared import begin, declared
+
+if TYPE_CHECKING:
+    from langchain.agents.middleware import AgentMiddleware
+
+    from lasthop._runtime.summaries import Summariser
+
+__all__ = ["fit"]
+
+
+def fit(max_tokens: int, *, summarise: "Summariser | None" = None) -> "AgentMiddleware[Any, Any]":
+    """Apply `run.fit` to every request: `create_agent(model, tools, middleware=[fit(30_000)])`.
+
+    `summarise` gets the removed LangChain messages and returns text. It may be async.
+    """
+    from lasthop._runtime.fitting import checked_limit
+    from lasthop.integrations._langchain_fit import Fit
+
+    return Fit(checked_limit(max_tokens, summarise), summarise)
 
 
 def install(tools: ModuleType) -> None:

@@ -1,17 +1,50 @@
-"""The OpenAI Agents SDK: declared function tools, approvals and handoffs."""
+"""The OpenAI Agents SDK: declared function tools, approvals, handoffs, and `fit`."""
 
 import copy
+import dataclasses
 import functools
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lasthop._runtime import context, frameworks
 from lasthop._runtime.patching import patch
 from lasthop._runtime.steps import adrive
 from lasthop._runtime.tools.call import Ran
 from lasthop._wire.values import parse
-from lasthop.integrations._shared import begin, declared, report_waits
+from lasthop.integrations._shared import begin, chat_tool, declared, report_waits
+
+if TYPE_CHECKING:
+    from agents.run_config import CallModelData, CallModelInputFilter, ModelInputData
+
+    from lasthop._runtime.summaries import Summariser
+
+__all__ = ["fit"]
+
+
+def fit(max_tokens: int, *, summarise: "Summariser | None" = None) -> "CallModelInputFilter":
+    """Apply `run.fit` to every request: `RunConfig(call_model_input_filter=fit(30_000))`.
+
+    `summarise` gets the removed input items and returns text. It may be async.
+    """
+    from lasthop._runtime.fitting import Fitting, checked_limit
+    from lasthop._runtime.message_forms import Form
+
+    checked_limit(max_tokens, summarise)
+
+    async def fit_input(call: "CallModelData[Any]") -> "ModelInputData":
+        given = call.model_data
+        tools = [
+            chat_tool(tool.name, getattr(tool, "description", None), getattr(tool, "params_json_schema", None))
+            for tool in call.agent.tools
+        ]
+        scope = context.scope_for_calls()
+        fitting = Fitting(
+            scope, Form(), given.input, max_tokens, system=given.instructions, tools=tools, summarise=summarise
+        )
+        return dataclasses.replace(given, input=await fitting.arun())
+
+    return fit_input
 
 
 def install(agents: ModuleType) -> None:

@@ -1,13 +1,31 @@
-"""Pydantic AI: declared function tools, and approvals."""
+"""Pydantic AI: declared function tools, approvals, and `fit`."""
 
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lasthop._runtime.patching import patch
 from lasthop._runtime.steps import adrive
 from lasthop._runtime.tools.call import Ran
 from lasthop.integrations._shared import begin, declared, report_waits
+
+if TYPE_CHECKING:
+    from pydantic_ai.capabilities import AbstractCapability
+
+    from lasthop._runtime.summaries import Summariser
+
+__all__ = ["fit"]
+
+
+def fit(max_tokens: int, *, summarise: "Summariser | None" = None) -> "AbstractCapability[Any]":
+    """Apply `run.fit` to every request: `Agent(model, capabilities=[fit(30_000)])`.
+
+    `summarise` gets the removed `ModelMessage`s and returns text. It may be async.
+    """
+    from lasthop._runtime.fitting import checked_limit
+    from lasthop.integrations._pydantic_ai_fit import Fit
+
+    return Fit(checked_limit(max_tokens, summarise), summarise)
 
 
 def install(pydantic_ai: ModuleType) -> None:

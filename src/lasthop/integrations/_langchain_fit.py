@@ -1,0 +1,70 @@
+"""`fit` as LangChain middleware. It changes the request only, so the graph's state stays whole."""
+
+import json
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.utils.function_calling import convert_to_openai_tool
+
+from lasthop._runtime import context
+from lasthop._runtime.fitting import Fitting
+from lasthop._runtime.message_forms import Form, as_json
+from lasthop._runtime.summaries import Summariser
+from lasthop._wire.values import Json, fields
+from lasthop.integrations._shared import chat_call
+
+_CALL_BLOCKS = ("tool_use", "tool_call", "function_call")
+
+
+class Fit(AgentMiddleware[Any, Any]):
+    def __init__(self, max_tokens: int, summarise: Summariser | None) -> None:
+        super().__init__()
+        self._max_tokens = max_tokens
+        self._summarise = summarise
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ModelResponse[Any]:
+        return handler(request.override(messages=self._fitting(request).run()))
+
+    async def awrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
+    ) -> ModelResponse[Any]:
+        return await handler(request.override(messages=await self._fitting(request).arun()))
+
+    def _fitting(self, request: ModelRequest[Any]) -> Fitting:
+        return Fitting(
+            context.scope_for_calls(),
+            _Messages(),
+            request.messages,
+            self._max_tokens,
+            system=request.system_message.content if request.system_message else None,
+            tools=[tool if isinstance(tool, dict) else convert_to_openai_tool(tool) for tool in request.tools],
+            summarise=self._summarise,
+        )
+
+
+class _Messages(Form):
+    def view(self, message: BaseMessage) -> Json:
+        content = as_json(message.content)
+        if isinstance(message, ToolMessage):
+            return {"role": "tool", "tool_call_id": message.tool_call_id, "content": content}
+        if isinstance(message, AIMessage):
+            calls = [
+                chat_call(call["id"], call["name"], json.dumps(as_json(call["args"])))
+                for call in (*message.tool_calls, *message.invalid_tool_calls)
+            ]
+            # Some providers' calls are in the content too, but are sent once.
+            if isinstance(content, list):
+                content = [block for block in content if fields(block).get("type") not in _CALL_BLOCKS]
+            return {"role": "assistant", "content": content, "tool_calls": calls}
+        role = "system" if isinstance(message, SystemMessage) else getattr(message, "role", "user")
+        return {"role": role, "content": content}
+
+    def note(self, text: str) -> HumanMessage:
+        return HumanMessage(text)
+
+    def blanked(self, message: BaseMessage, view: Json) -> BaseMessage:
+        return message.model_copy(update={"content": view["content"]})
