@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import lasthop
-from lasthop._runtime import containment, process
+from lasthop._runtime import containment, evaluation, process
 from lasthop._runtime.tools import registry
 from lasthop.testing import Reply, ScriptedProvider
 from tests.support import isolation
@@ -37,6 +37,7 @@ def _isolated(tmp_path, monkeypatch):
     for declared in ("_named", "_patterns", "_hinted"):
         monkeypatch.setattr(registry, declared, {})
     yield
+    evaluation.evaluators.clear()
     _close_recorders()
     errors, hosts = list(containment.contained_errors), list(isolation.refused_hosts)
     containment.contained_errors.clear()

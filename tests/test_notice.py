@@ -300,3 +300,66 @@ def test_a_run_without_a_session_has_a_notice_and_the_off_mode_has_none():
     assert scenes.crashed(session=None, task=None).notice().cause == "application_error"
     lasthop.init(mode="off")
     assert (scenes.crashed().notice(), chat.notice(), chat.dismiss()) == (None, None, False)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "litellm.BadRequestError: no route",
+        "Cannot reach http://vllm-7.corp.internal/v1",
+        "upstream 10.0.3.7 refused",
+        'Traceback (most recent call last): File "/srv/engine.py"',
+    ],
+)
+def test_a_gateways_insides_are_not_shown_as_the_providers_message(message):
+    scenes.play([HttpError(400, message)])
+    assert (chat.notice().provider_message, "message:" in chat.notice().report) == (None, False)
+
+
+def test_a_write_whose_result_is_gone_is_not_the_users_to_allow():
+    scenes.crashed(writes=["Acme"])
+    chat.forget()
+    run = scenes.crashed(writes=["Acme"])
+    notice = chat.notice()
+    assert (notice.cause, notice.held, notice.advice, notice.retry_gate) == (
+        "result_unavailable",
+        [],
+        "ask_admin",
+        "closed",
+    )
+    lasthop.allow(lasthop.why(run.id).side_effects[-1].id)
+    assert "even if it is a repeat" in chat.notice().retry_effect
+
+
+def test_no_retry_is_offered_while_a_child_outlives_its_parent():
+    opened, release = threading.Event(), threading.Event()
+
+    def child():
+        with lasthop.run("helper"):
+            opened.set()
+            release.wait(60)
+
+    with suppress(RuntimeError), attempt(task=None):
+        (thread := threading.Thread(target=child)).start()
+        opened.wait(60)
+        raise RuntimeError
+    assert (chat.notice().state, chat.notice().retry_gate) == ("stopped", "closed")
+    assert "no harm" not in str(chat.notice())
+    release.set()
+    thread.join()
+    assert chat.notice().retry_gate == "open"
+
+
+def test_the_timeline_shows_a_write_as_the_ledger_has_it():
+    scenes.in_doubt()
+    assert chat.notice().timeline[1].status == "unknown"
+    lasthop.resolve(chat.notice().in_doubt[0].id, happened=True)
+    assert chat.notice().timeline[1].status == "ok"
+
+
+def test_a_cancellation_does_not_clear_a_failure_and_cancellations_do_not_pile_up(store):
+    failed = scenes.crashed(task=None)
+    for _ in range(3):
+        with attempt(task=None) as cancelled:
+            cancelled.cancel()
+    assert [notice.run_id for notice in chat.notices()] == [cancelled.id, failed.id]

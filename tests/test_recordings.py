@@ -15,6 +15,7 @@ from tests.support.wire import TLS, split
 
 OUT_OF_TOKENS = ("length", "max_tokens", "MAX_TOKENS", 2)
 NOT_FROM_A_MODEL = ("test_openai__test_text_response.yaml", "test_openai__test_invalid_response.yaml")
+FINDINGS = {"test_openrouter__test_openrouter_stream_error.yaml": ["context_over_limit"]}
 
 
 def body_of(message):
@@ -33,7 +34,11 @@ def play(provider, interaction):
     headers = {name: headers[name] for name in kept if name in headers}
     provider.play([RawResponse(split(body, 97), status=response["status"]["code"], headers=headers)])
     url = urlsplit(interaction["request"]["uri"])
-    with lasthop.run("recording") as run, httpx2.Client(verify=TLS) as client, suppress(lasthop.BrokenTurn):
+    with (
+        lasthop.run(f"recording-{len(provider.requests)}") as run,
+        httpx2.Client(verify=TLS) as client,
+        suppress(lasthop.BrokenTurn),
+    ):
         client.post(f"{provider.url}{url.path}?{url.query}", content=body_of(interaction["request"]))
     return lasthop.why(run.id)
 
@@ -60,5 +65,6 @@ def test_recordings_give_their_model_usage_and_tool_calls(store, provider, colle
                 assert verdict.cause == "output_truncated", name
             else:
                 assert (verdict.state, verdict.contributing_failures) == ("finished", []), name
+            assert [finding.code for finding in verdict.findings] == FINDINGS.get(name, []), name
             played += 1
     assert played == expectations["totals"]["ALL"]["responses"]

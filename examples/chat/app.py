@@ -13,7 +13,7 @@ import pretend_model
 import uvicorn
 from agent import BillingAgent
 from fastapi import FastAPI, HTTPException
-from fastapi.responses import StreamingResponse
+from fastapi.responses import FileResponse, StreamingResponse
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel
 
@@ -22,15 +22,22 @@ import lasthop.web
 from lasthop.testing import ScriptedProvider
 
 ADMIN_TOKEN = os.environ.get("LASTHOP_ADMIN_TOKEN") or secrets.token_urlsafe()
+PAGE = Path(__file__).with_name("page")
 
 lasthop.init(admin_token=ADMIN_TOKEN, slow_after=5)
 app = FastAPI()
 app.mount("/lasthop", lasthop.web.create_app())
+app.mount("/page", StaticFiles(directory=PAGE))
 
 
 class Question(BaseModel):
     text: str = ""
     trouble: str = "none"
+
+
+@app.get("/")
+def page() -> FileResponse:
+    return FileResponse(PAGE / "index.html")
 
 
 @app.get("/chats/{chat}")
@@ -86,8 +93,6 @@ async def ending_quietly(pieces: AsyncIterator[str]) -> AsyncIterator[str]:
     except Exception as error:
         lasthop.capture(error)
 
-
-app.mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True))
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -5,13 +5,17 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
     from lasthop._diagnosis.notice import Notice
+    from lasthop._diagnosis.trimming import ContextTooLarge
     from lasthop._diagnosis.verdict import Verdict
     from lasthop._facts.errors import InvalidDecision, LasthopError, NotFound, RecordingError, SettingsError, StoreError
+    from lasthop._facts.limits import Budget, Policy
     from lasthop._facts.version import __version__
     from lasthop._runtime.api import aflush, awhy, flush, init, why
+    from lasthop._runtime.checks import acheck, check
     from lasthop._runtime.decisions import aallow, allow, aresolve, resolve
     from lasthop._runtime.errors.api import capture
     from lasthop._runtime.halts import BrokenTurn, Halt
+    from lasthop._runtime.outcomes import aoutcome, evaluator, outcome
     from lasthop._runtime.replaying import areplay, replay
     from lasthop._runtime.run import Run, current_run, run
     from lasthop._runtime.sessions import Session, session
@@ -22,11 +26,14 @@ if _TYPE_CHECKING:
 __all__ = [
     "NOT_APPLIED",
     "BrokenTurn",
+    "Budget",
+    "ContextTooLarge",
     "Halt",
     "InvalidDecision",
     "LasthopError",
     "NotFound",
     "Notice",
+    "Policy",
     "RecordingError",
     "Run",
     "Session",
@@ -37,17 +44,22 @@ __all__ = [
     "Verdict",
     "__version__",
     "aallow",
+    "acheck",
     "aflush",
     "allow",
+    "aoutcome",
     "areplay",
     "aresolve",
     "awhy",
     "capture",
+    "check",
     "current_run",
     "declare",
+    "evaluator",
     "flush",
     "idempotency_key",
     "init",
+    "outcome",
     "replay",
     "resolve",
     "run",
@@ -59,8 +71,12 @@ __all__ = [
 
 _HOMES = {
     "_diagnosis.notice": ("Notice",),
+    "_diagnosis.trimming": ("ContextTooLarge",),
     "_diagnosis.verdict": ("Verdict",),
     "_facts.errors": ("InvalidDecision", "LasthopError", "NotFound", "RecordingError", "SettingsError", "StoreError"),
+    "_facts.limits": ("Budget", "Policy"),
+    "_runtime.checks": ("acheck", "check"),
+    "_runtime.outcomes": ("aoutcome", "evaluator", "outcome"),
     "_facts.version": ("__version__",),
     "_runtime.api": ("aflush", "awhy", "flush", "init", "why"),
     "_runtime.sessions": ("Session", "session"),

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 import lasthop
 from lasthop.testing import HttpError, Reply
-from tests.support import scenes
+from tests.support import scenes, troubles
 from tests.support.billing import attempt, bill
 from tests.support.processes import cli, cli_json
 from tests.support.servers import ADMIN_TOKEN
@@ -82,6 +82,15 @@ def test_the_overview_leads_to_a_run_and_its_logged_tape(page):
     press(page, "Open the tape")
     expect(page.locator(".tape")).to_contain_text("zebrafish")
     assert [read["reader"] for read in cli_json("replay", run.id, "--reads")] == ["on-call é"]
+
+
+def test_search_finds_a_run_by_any_of_its_ids(page):
+    run = scenes.crashed()
+    for text in (run.id[:16], run.correlation_id, f"run_id: {run.id} thanks"):
+        page.get_by_role("searchbox").fill(text)
+        with page.expect_navigation(url=f"**/runs/{run.id}"):
+            page.keyboard.press("Enter")
+        expect(page.locator("main h1")).to_contain_text("billing #1 stopped")
 
 
 def test_a_running_runs_page_follows_it(page, console):
@@ -158,7 +167,7 @@ def test_markup_in_every_field_stays_text_on_every_page(page, console):
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, page.url
         page.set_viewport_size({"width": 1280, "height": 700})
 
-    for path in ("", "runs", "decisions", "errors", "errors/records", f"runs/{run.id}", f"runs/{taped.id}"):
+    for path in ("", "runs", "decisions", "errors", "errors/records", "cost", f"runs/{run.id}", f"runs/{taped.id}"):
         page.goto(f"{console}/{path}")
         check()
     press(page, "Open the tape")
@@ -184,3 +193,27 @@ def test_the_demo_says_how_to_open_the_console_on_its_runs(page):
     assert re.search(r"run \S*lasthop serve and open the link", cli("demo").stdout.splitlines()[-1])
     page.get_by_role("link", name="Runs", exact=True).click()
     expect(page.locator("tbody tr")).to_have_count(4)
+
+
+def test_every_finding_is_on_its_runs_page_and_in_the_list(page, console):
+    for scene in troubles.SCENES:
+        (finding,) = lasthop.why((run := troubles.play(scene)).id).findings
+        page.goto(f"{console}/runs/{run.id}")
+        expect(page.locator(".findings li")).to_contain_text([f"{finding.code} {finding.detail}"])
+    page.goto(f"{console}/runs")
+    expect(page.locator("tbody .tag")).to_have_text(
+        [scene.__name__.replace("_", " ") for scene in troubles.SCENES[::-1]]
+    )
+
+
+def test_the_cost_page_plots_what_is_known_and_marks_the_rest(page, console):
+    page.goto(f"{console}/cost")
+    expect(page.locator(".empty")).to_contain_text("lasthop.run(")
+    for task, served in enumerate(("gpt-4.1", "gpt-4.1-mini", "house-model")):
+        run = scenes.play([Reply("Done.", model=served, input_tokens=1_000_000, output_tokens=0)], task=task)
+        lasthop.outcome(run.id, ok=task == 0, score=task)
+    page.reload()
+    expect(page.locator(".figures b")).to_have_text(["≥ $0.8000", "≥ $2.40", "3", "33%"])
+    expect(page.locator(".chart rect")).to_have_count(2)
+    expect(page.get_by_role("row", name="house-model").first).to_contain_text("unknown")
+    expect(page.locator(".interval circle")).to_have_count(3)

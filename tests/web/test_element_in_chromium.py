@@ -51,7 +51,7 @@ def test_one_script_tag_follows_every_state(show, page, kind):
     with attempt() as run:
         expect(element).to_have_attribute("state", "running")
         run.pause("Approve the refund.")
-    expect(element.locator(".banner")).to_contain_text("Nothing has failed. Approve the refund.")
+    expect(element.locator(".banner")).to_contain_text("waiting for a person. Approve the refund.")
     expect(button(page, "Retry")).to_have_count(0)
     scenes.crashed()
     expect(page.get_by_role("status")).to_contain_text("Stopped: application error")
@@ -155,3 +155,11 @@ def test_it_follows_the_colour_scheme_and_takes_a_theme(show, page):
     expect(surface).to_have_css("background-color", "rgb(255, 255, 255)")
     element.evaluate("element => element.style.setProperty('--lasthop-background', 'rgb(1, 2, 3)')")
     expect(surface).to_have_css("background-color", "rgb(1, 2, 3)")
+
+
+def test_a_double_click_dismisses_one_notice(show, page):
+    scenes.crashed(task="a"), scenes.crashed(task="b"), scenes.crashed(task="c")
+    show()
+    button(page, "Close").dblclick(delay=120)
+    expect(button(page, "Next notice (1 of 2)")).to_be_enabled()
+    assert len(lasthop.session("chat").notices()) == 2

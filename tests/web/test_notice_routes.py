@@ -141,3 +141,20 @@ def test_a_token_is_refused_if_it_is_forged_expired_or_of_another_store(anyone):
         assert status(token) == 401
     with pytest.raises(ValueError, match="expires_in"):
         lasthop.session("chat").viewer_token(float("nan"))
+
+
+def test_dismiss_clears_the_notice_on_show_and_not_the_one_being_retried(user):
+    scenes.crashed(task="a")
+    retried = scenes.crashed(task="b")
+    retry(user(), retried)
+    lasthop.session("chat").dismiss()
+    assert [notice.run_id for notice in lasthop.session("chat").notices()] == [retried.id]
+
+
+def test_without_a_task_a_held_action_can_only_be_declined(user):
+    run = scenes.crashed(task=None, writes=["Acme", "Birch", "Acme"])
+    answer = {"effect_id": run.notice().held[0].id}
+    assert [user().post("/notice/answer", json={**answer, "yes": yes}).status_code for yes in (True, False)] == [
+        409,
+        204,
+    ]

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from lasthop._cli import demo, doctor, effects, execute, prune, replay, report, runs, serve, why
+from lasthop._cli import check, cost, demo, doctor, effects, execute, prune, replay, report, runs, serve, why
 from lasthop._cli.common import fail
 from lasthop._facts.errors import LasthopError
 from lasthop._facts.version import __version__
@@ -19,6 +19,8 @@ app.command("report")(report.report)
 app.add_typer(effects.app, name="effects")
 app.command("replay")(replay.replay)
 app.command("exec", context_settings={"allow_interspersed_args": False})(execute.execute)
+app.command("check")(check.check)
+app.command("cost")(cost.cost)
 app.command("serve")(serve.serve)
 app.command("demo")(demo.demo)
 app.command("doctor")(doctor.doctor)

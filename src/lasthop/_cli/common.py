@@ -1,11 +1,14 @@
 """Options, store access and output that the commands share."""
 
+import importlib
 import json
 import os
 import re
 import sys
 import time
+import traceback
 from collections.abc import Iterable, Mapping, Sequence
+from types import ModuleType
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
@@ -15,6 +18,7 @@ from rich.text import Text
 
 from lasthop._diagnosis.reducer import Diagnosis
 from lasthop._facts.errors import NotFound, StoreError
+from lasthop._facts.moments import moment
 from lasthop._facts.records import RunFilter
 from lasthop._facts.redaction import redact_id
 from lasthop._facts.vocabulary import Mode
@@ -74,6 +78,25 @@ def one_of(option: str, value: str | None, known: Iterable[str]) -> str | None:
     if value is not None and value not in list(known):
         fail(f"--{option} must be one of {', '.join(known)}; not {value!r}", 2)
     return value
+
+
+def since_option(text: str | None) -> float | None:
+    try:
+        return None if text is None else moment(text, time.time())
+    except ValueError as error:
+        fail(f"--since {error}", 2)
+
+
+def imported(name: str) -> ModuleType:
+    """A module of the user's, by its name or its file."""
+    folder, name = os.path.split(name.removesuffix(".py")) if name.endswith(".py") else ("", name)
+    sys.path.insert(0, os.path.abspath(folder))
+    try:
+        return importlib.import_module(name)
+    except Exception as error:
+        frames = [each for each in traceback.extract_tb(error.__traceback__) if not each.filename.startswith("<")][2:]
+        place = "".join(f" at {each.filename}:{each.lineno}" for each in frames[:1])
+        fail(f"Cannot import {name}: {type(error).__name__}{place}: {error}", 2)
 
 
 def print_json(data: object) -> None:

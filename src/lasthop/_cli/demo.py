@@ -13,8 +13,8 @@ import typer
 
 from lasthop._cli.common import Url, fail, say
 from lasthop._cli.why import print_diagnosis
+from lasthop._diagnosis.phrases import counted
 from lasthop._diagnosis.verdict import Verdict
-from lasthop._diagnosis.wording import counted
 from lasthop._facts.redaction import redact_text
 from lasthop._facts.vocabulary import Cause, Mode
 from lasthop._runtime import api, process

@@ -9,7 +9,7 @@ from importlib import metadata
 from typing import TYPE_CHECKING, NamedTuple
 
 from lasthop._cli.common import AsJson, Url, existing_store, nothing_recorded, print_json, say
-from lasthop._diagnosis.wording import counted, duration
+from lasthop._diagnosis.phrases import counted, duration
 from lasthop._facts.errors import StoreError
 from lasthop._facts.version import __version__
 from lasthop._facts.vocabulary import Mode

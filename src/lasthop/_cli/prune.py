@@ -6,9 +6,10 @@ from typing import Annotated
 import typer
 
 from lasthop._cli.common import AsJson, Url, existing_store, print_json, say
-from lasthop._diagnosis.wording import counted
+from lasthop._diagnosis.phrases import counted
+from lasthop._facts.moments import DAY_S
 from lasthop._runtime.errors.api import existing_error_store
-from lasthop._runtime.settings import DAY_S, Settings
+from lasthop._runtime.settings import Settings
 
 _NOUNS = {"runs": "run", "facts": "fact", "effects": "effect", "contents": "expired text", "errors": "error record"}
 

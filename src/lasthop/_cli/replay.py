@@ -9,7 +9,8 @@ import typer
 
 from lasthop._cli.common import AsJson, Url, fail, find_run, harmless, print_json, say
 from lasthop._cli.execute import check_command, run_command
-from lasthop._diagnosis.wording import counted, error_line
+from lasthop._diagnosis.phrases import counted
+from lasthop._diagnosis.wording import error_line
 from lasthop._facts.moments import iso_time
 from lasthop._facts.vocabulary import Cause, Confidence, Mode, TapeState
 from lasthop._runtime import api, process, replaying
@@ -88,7 +89,7 @@ def _export(recording: Recording, path: str) -> None:
             os.unlink(unfinished)
         fail(f"Cannot write {path}: {error.strerror}")
     say(
-        f"Wrote {counted(len(recording.entries), 'call')} to {path}. "
+        f"Wrote {counted(sum(entry.is_a_call for entry in recording.entries), 'call')} to {path}. "
         "It holds prompts, replies and results: read it before you share it."
     )
 

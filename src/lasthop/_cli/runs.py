@@ -1,7 +1,6 @@
 """`lasthop runs`"""
 
 import sys
-import time
 from typing import Annotated
 
 import typer
@@ -17,12 +16,12 @@ from lasthop._cli.common import (
     one_of,
     print_json,
     print_table,
+    since_option,
 )
 from lasthop._cli.why import STATE_STYLES
 from lasthop._diagnosis.reducer import Diagnosis
 from lasthop._diagnosis.wording import run_name
 from lasthop._facts.causes import describe
-from lasthop._facts.moments import moment
 from lasthop._facts.records import RunFilter
 from lasthop._facts.redaction import redact_id
 from lasthop._facts.vocabulary import Cause, EffectStatus, Stage, State
@@ -55,7 +54,7 @@ def runs(
         cause=one_of("cause", cause, Cause),
         blocker=one_of("blocker", blocker, [*Stage, "unknown"]),
         tags=dict(map(_tag, tag or ())),
-        since=None if since is None else _moment(since),
+        since=since_option(since),
         limit=limit,
     )
     store = existing_store(url)
@@ -78,22 +77,16 @@ def _tag(text: str) -> tuple[str, str]:
     return name, value
 
 
-def _moment(text: str) -> float:
-    try:
-        return moment(text, time.time())
-    except ValueError as error:
-        fail(f"--since {error}", 2)
-
-
 def _row(diagnosis: Diagnosis) -> tuple[str, ...]:
     verdict = diagnosis.verdict
     statuses = [effect.status for effect in verdict.side_effects]
     counts = ((statuses.count(EffectStatus.DONE), "done"), (statuses.count(EffectStatus.IN_DOUBT), "in doubt"))
+    cause = [describe(verdict.cause).label] if verdict.cause and verdict.cause != verdict.state else []
     return (
         verdict.run_id,
         local_time(diagnosis.run.header.started_at),
         harmless(("  " if verdict.parent_id else "") + run_name(verdict)),
         verdict.state,
         ", ".join(f"{count} {label}" for count, label in counts if count) or ("?" if diagnosis.unwatched else "-"),
-        describe(verdict.cause).label if verdict.cause and verdict.cause != verdict.state else "",
+        ", ".join([*cause, *dict.fromkeys(finding.code for finding in verdict.findings)]),
     )

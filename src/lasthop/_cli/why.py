@@ -10,6 +10,7 @@ import typer
 from lasthop._cli.common import AsJson, RunName, Url, find_run, print_json, say
 from lasthop._diagnosis import wording
 from lasthop._diagnosis.chain import chain_of, questions_of
+from lasthop._diagnosis.phrases import counted, money
 from lasthop._diagnosis.reducer import Diagnosis
 from lasthop._facts.vocabulary import Confidence, Outcome, Owner, State
 
@@ -52,6 +53,7 @@ def print_diagnosis(diagnosis: Diagnosis) -> None:
     say()
     advice = [
         *((f"{heading}: ", names) for heading, names in wording.actions(diagnosis)),
+        *((f"Finding {finding.code}: ", finding.detail + where) for finding, where in wording.findings(diagnosis)),
         *(("", caveat) for caveat in wording.caveats(diagnosis)),
     ]
     for index, step in enumerate(wording.next_steps(diagnosis, time.time())):
@@ -94,11 +96,11 @@ def _footer(diagnosis: Diagnosis) -> str:
     if verdict.attempt and verdict.attempt > 1:
         parts.append(f"attempt {verdict.attempt}")
     if verdict.turns:
-        parts.append(wording.counted(len(verdict.turns), "turn"))
+        parts.append(counted(len(verdict.turns), "turn"))
     if usage.input_tokens is not None and usage.output_tokens is not None:
-        parts.append(wording.counted(usage.input_tokens + usage.output_tokens, "token"))
+        parts.append(counted(usage.input_tokens + usage.output_tokens, "token"))
     if usage.cost_usd is not None:
-        parts.append("under $0.0001" if 0 < usage.cost_usd < 0.0001 else f"${usage.cost_usd:.4f}")
+        parts.append(money(usage.cost_usd))
     if verdict.timeout_owner not in (None, Owner.UNKNOWN):
         parts.append(f"timeout owner: {verdict.timeout_owner}")
     if verdict.classification_confidence != Confidence.CONFIRMED:

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+from lasthop._diagnosis.phrases import counted, listed
 from lasthop._diagnosis.reducer import Diagnosis
 from lasthop._diagnosis.timeline import hops_of
 from lasthop._diagnosis.verdict import Step
-from lasthop._diagnosis.wording import counted, listed
 from lasthop._facts.causes import describe
 from lasthop._facts.vocabulary import Cause, EffectStatus, Outcome, Safety, Stage, State
 
@@ -47,6 +47,8 @@ def _link(diagnosis: Diagnosis, stage: str, steps: list[Step]) -> Link:
             return Link(stage, Outcome.OK, "the run came to its end")
         if diagnosis.trail.tool_calls and any(turn.calls for turn in diagnosis.trail.turns):
             return Link(stage, Outcome.OK, "the model asked for tools, and tools ran")
+    if stage == Stage.TOOL_EXECUTION and not steps:
+        return _link_from_the_ledger(diagnosis)
     if not steps:
         return Link(stage, Outcome.UNKNOWN)
     if stage == Stage.TOOL_EXECUTION:
@@ -67,6 +69,17 @@ def _link(diagnosis: Diagnosis, stage: str, steps: list[Step]) -> Link:
         )
     is_earlier = steps[-1].turn is not None and steps[-1].turn < len(verdict.turns)
     return Link(stage, steps[-1].status, ("earlier, in " if is_earlier else "") + _evidence(steps[-1]))
+
+
+def _link_from_the_ledger(diagnosis: Diagnosis) -> Link:
+    """For writes that its children made, or whose facts died with the process."""
+    family = diagnosis.task.family_of(diagnosis.verdict.run_id)
+    writes = [each for each in diagnosis.effects if each.run_id in family and each.status != EffectStatus.REFUSED]
+    if not writes:
+        return Link(Stage.TOOL_EXECUTION, Outcome.UNKNOWN)
+    status = Outcome.OK if all(each.status == EffectStatus.DONE for each in writes) else Outcome.UNKNOWN
+    names = listed([f"{each.tool} {each.status.replace('_', ' ')}" for each in writes])
+    return Link(Stage.TOOL_EXECUTION, status, f"in the ledger: {names}")
 
 
 def _evidence(step: Step) -> str:

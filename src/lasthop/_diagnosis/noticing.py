@@ -7,11 +7,12 @@ from functools import cached_property
 
 from lasthop._diagnosis.notice import Action, Event, Notice
 from lasthop._diagnosis.notice_texts import filled
+from lasthop._diagnosis.phrases import rounded_up
 from lasthop._diagnosis.reducer import Diagnosis
 from lasthop._diagnosis.report import end_users_report
 from lasthop._diagnosis.safety import AWAITS_PERMISSION, held_calls
 from lasthop._diagnosis.waterfall import Span, waterfall_of
-from lasthop._diagnosis.wording import provider_message, rounded_up
+from lasthop._diagnosis.wording import provider_message
 from lasthop._facts.causes import ASK_ADMIN, CAUSES, describe
 from lasthop._facts.effects import Effect
 from lasthop._facts.moments import iso_time
@@ -31,7 +32,9 @@ def retry_refusal(notice: Notice, confirmed: str | None) -> str | None:
     if notice.state in LIVE_STATES:
         return "running"
     if notice.retry_gate == "closed":
-        return "needs_decision" if notice.in_doubt or notice.held else "stale"
+        if notice.in_doubt or notice.retry_safety == Safety.NEEDS_DECISION:
+            return "needs_decision"
+        return "stale" if notice.state == State.PAUSED else "running"
     return "needs_confirmation" if notice.retry_gate == "confirm" and confirmed != notice.version else None
 
 
@@ -112,7 +115,13 @@ class NoticeWriter:
 
     @cached_property
     def _held(self) -> list[Effect]:
-        return held_calls(self._diagnosis.task)
+        """To allow a call whose result is gone would repeat its write, which is for an operator to decide."""
+        return [each for each in held_calls(self._diagnosis.task) if each.refusal != Cause.RESULT_UNAVAILABLE]
+
+    @property
+    def _has_a_live_part(self) -> bool:
+        """A subagent may outlive the run that failed, and still write."""
+        return any(span.kind == "run" and span.status == State.RUNNING for span in self._spans)
 
     @property
     def _needs_decision(self) -> bool:
@@ -147,10 +156,11 @@ class NoticeWriter:
     def _advice(self) -> tuple[str, str]:
         retry, own_step = self._verdict.retry, f"cause.{self._cause}.step"
         if self._needs_decision:
-            has_doubts = self._actions(EffectStatus.IN_DOUBT) or self._diagnosis.session_doubts
-            if has_doubts or self._cause != Cause.RESULT_UNAVAILABLE:
-                return "decide", "next.answer" if has_doubts else "next.permit"
-            return "ask_admin", "next.ask_admin"
+            if self._actions(EffectStatus.IN_DOUBT) or self._diagnosis.session_doubts:
+                return "decide", "next.answer"
+            return ("decide", "next.permit") if self._held else ("ask_admin", "next.ask_admin")
+        if self._has_a_live_part:
+            return "wait", "next.unwind"
         if self._cause in (Cause.EFFECT_IN_DOUBT, *AWAITS_PERMISSION):
             return "retry", "next.retry"
         if retry in (Retry.NEVER, Retry.AFTER_CHANGE):
@@ -166,15 +176,19 @@ class NoticeWriter:
     def _retry_effect(self) -> str:
         if self._needs_decision:
             return "retry.needs_decision"
+        if self._has_a_live_part:
+            return "retry.running"
         if self._verdict.retry_safety != Safety.RESUMES:
             return f"retry.{self._verdict.retry_safety}"
+        if any(effect.is_allowed for effect in self._diagnosis.effects):
+            return "retry.allowed"
         if not self._diagnosis.can_resume:
             return "retry.restarts"
         writes = self._actions(EffectStatus.DONE) + self._actions(EffectStatus.IN_FLIGHT)
         return "retry.resumes_one" if len(writes) == 1 else "retry.resumes"
 
     def _gate(self) -> str:
-        if not self._has_ended or self._needs_decision:
+        if not self._has_ended or self._needs_decision or self._has_a_live_part:
             return "closed"
         return "open" if self._verdict.retry_safety in (Safety.SAFE, Safety.RESUMES) else "confirm"
 
@@ -185,8 +199,7 @@ class NoticeWriter:
             events.insert(0, self._event("queued", queued_at))
         if earlier := spans[:-_MAX_EVENTS]:
             events.append(self._event("earlier", earlier[0].started_at, count=len(earlier)))
-        labels = {effect.id: effect.label for effect in self._diagnosis.effects}
-        events += (self._step(span, labels) for span in spans[-_MAX_EVENTS:])
+        events += map(self._step, spans[-_MAX_EVENTS:])
         if self._verdict.state != State.RUNNING:
             last_step = max(span.ended_at or span.started_at for span in self._spans)
             events.append(self._event(self._verdict.state, whole.ended_at or max(run.heartbeat_at, last_step)))
@@ -197,13 +210,12 @@ class NoticeWriter:
         runs = self._diagnosis.task.runs.values()
         return next((run.retry_granted_at for run in runs if run.attempt == attempt - 1 and run.retry_granted_at), None)
 
-    def _step(self, span: Span, labels: Mapping[str, str]) -> Event:
+    def _step(self, span: Span) -> Event:
         status = "served" if span.served else span.status
         if span.kind == "model":
             kind = "model_tries" if span.requests > 1 else "model"
             return self._event(kind, span.started_at, status, count=span.requests)
-        name = labels.get(span.effect_id or "", span.name)
-        return self._event("child" if span.kind == "run" else span.kind, span.started_at, status, name)
+        return self._event("child" if span.kind == "run" else span.kind, span.started_at, status, span.name)
 
     def _event(
         self, kind: str, at: float, status: str | None = None, name: str | None = None, count: int | None = None

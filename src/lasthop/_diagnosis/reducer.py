@@ -1,12 +1,13 @@
 """The reducer: a task's records in, a verdict on any of its runs out."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from lasthop._diagnosis import safety
 from lasthop._diagnosis import verdict as v
 from lasthop._diagnosis.ending import Ending, ending_of
+from lasthop._diagnosis.findings import Subject, findings_of
 from lasthop._diagnosis.timeline import timeline_of
 from lasthop._diagnosis.trail import Trail, Turn
 from lasthop._facts.effects import Effect
@@ -34,6 +35,15 @@ class Diagnosis(NamedTuple):
     """The tape of the attempt that made the last write is still kept."""
     session_doubts: Sequence[Effect] = ()
     """Other tasks' writes in doubt that hold this one. Only a notice asks for them."""
+
+    def family_findings(self) -> list[tuple[str, v.Finding]]:
+        """The run's own and its descendants', each with its run's id."""
+        reducer = TaskReducer(self.task)
+        found: dict[tuple[str, ...], tuple[str, v.Finding]] = {}
+        for run_id in self.task.family_of(self.verdict.run_id):
+            for finding in reducer.findings(run_id):
+                found.setdefault((finding.code, *finding.evidence), (run_id, finding))
+        return list(found.values())
 
 
 class TaskReducer:
@@ -80,6 +90,7 @@ class TaskReducer:
             retry_after_s=failure.retry_after_s if failure else None,
             retry_safety=self._safety.value,
             timeout_owner=failure.timeout_owner if failure else None,
+            breach=failure.breach if failure else None,
             contributing_failures=self._contributing(run_id),
             classification_confidence=_confidence(trail, ending).value,
             facts_missing=trail.missing,
@@ -92,7 +103,8 @@ class TaskReducer:
                 *(v.ToolCallSummary(tool, Outcome.UNKNOWN.value) for tool in unwatched),
             ],
             side_effects=[v.SideEffect(effect.id, effect.tool, effect.status) for effect in self._effects],
-            findings=list(self._findings(run_id)),
+            findings=self.findings(run_id),
+            outcomes=run.judgements,
             timeline=timeline_of(header, trail, ending),
             children=[self._child(child) for child in self._children.get(run_id, ())],
         )
@@ -115,15 +127,9 @@ class TaskReducer:
             descendants.extend(self._children.get(descendant, ()))
         return [descendant for descendant in descendants if self._endings[descendant].state in _FAILED_STATES]
 
-    def _findings(self, run_id: str) -> Iterator[v.Finding]:
-        calls = [call.started for call in self._trails[run_id].tool_calls.values()]
-        if suppressed := [fact_id(run_id, call.seq) for call in calls if call.suppressed]:
-            yield v.Finding("write_suppressed", suppressed)
-        for effect in self._effects:
-            if effect.contradicted:
-                yield v.Finding("effect_duplicated", [effect.id])
-        for child in self._failed_descendants(run_id):
-            yield v.Finding("child_failed", [fact_id(child, fact.seq) for fact in self._trails[child].facts[-1:]])
+    def findings(self, run_id: str) -> list[v.Finding]:
+        failed = {child: self._endings[child].failure for child in self._failed_descendants(run_id)}
+        return findings_of(Subject(run_id, self._task, self._trails, self._watched, failed))
 
     def _contributing(self, run_id: str) -> list[str]:
         trail, terminal = self._trails[run_id], self._endings[run_id].failure

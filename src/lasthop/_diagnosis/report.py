@@ -8,7 +8,7 @@ from lasthop._diagnosis.verdict import Step
 from lasthop._diagnosis.wording import error_line, headline, provider_message
 
 _RECENT_EVENTS = 20
-_FOR_OPERATORS = ("verdict", "models", "tags", "versions")
+_FOR_OPERATORS = ("verdict", "findings", "models", "tags", "versions")
 _FROM_VERDICT = (
     *("run_id", "correlation_id", "parent_id", "agent", "session", "task", "number", "attempt", "tags"),
     *("started_at", "ended_at", "state", "terminal_blocker", "cause", "retry", "retry_after_s", "retry_safety"),
@@ -28,6 +28,7 @@ def report_of(diagnosis: Diagnosis) -> dict[str, Any]:
         "provider_request_ids": [response.provider_request_id for response in began if response.provider_request_id],
         "mode": header.mode,
         "versions": header.versions,
+        "findings": [f"{each.code}: {each.detail}" for each in diagnosis.verdict.findings[:_RECENT_EVENTS]],
         "side_effects": [
             f"{effect.id} {effect.tool} {effect.status}" for effect in diagnosis.effects[-_RECENT_EVENTS:]
         ],

@@ -16,6 +16,7 @@ def unwatched_calls(trail: Trail, watched: set[str]) -> list[str]:
     return [
         call.tool
         for turn in trail.turns
+        if not turn.last.is_withheld
         for call in turn.calls
         # A declared tool that never started did not run, unless the conversation went on as if it had.
         if not (call.by_provider or call.tool in watched or (call.declared and turn is trail.turns[-1]))

@@ -13,6 +13,7 @@ class Request(Struct):
     sent: f.RequestSent | None
     began: f.ResponseBegan | None = None
     ended: f.RequestEnded | None = None
+    is_withheld: bool = False
 
     @property
     def failure(self) -> f.Failure | None:
@@ -83,6 +84,8 @@ class Trail:
         self.pause: f.Paused | None = None
         self.worked_since_pause = False
         self.awaiting_approval: set[str] = set()
+        self.breaches: list[f.Breached] = []
+        self.unenforced: list[f.Unenforced] = []
         self.missing = _count_gaps(self.facts)
         for fact in self.facts:
             self._add(fact)
@@ -117,6 +120,12 @@ class Trail:
                 self.worked_since_pause = True
             case f.ToolEnded() if fact.started in self.tool_calls:
                 self.tool_calls[fact.started].ended = fact
+            case f.Withheld():
+                self._request(fact.request, fact.request).is_withheld = True
+            case f.Breached():
+                self.breaches.append(fact)
+            case f.Unenforced():
+                self.unenforced.append(fact)
             case f.BlindSpot():
                 self.has_blind_spot = True
             case f.Attached():

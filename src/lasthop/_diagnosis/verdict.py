@@ -5,8 +5,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from lasthop._facts.limits import Breach
+from lasthop._facts.spending import Judgement
+
 SCHEMA_VERSION = 1
-_LISTS = ("turns", "tool_calls", "side_effects", "blocks", "findings", "timeline", "children")
+_LISTS = ("turns", "tool_calls", "side_effects", "blocks", "findings", "outcomes", "timeline", "children")
 
 
 class RunUsage(Struct, frozen=True):
@@ -40,6 +43,8 @@ class SideEffect(Struct, frozen=True):
 class Finding(Struct, frozen=True):
     code: str
     evidence: list[str]
+    """Ids of facts, or of effects."""
+    detail: str
 
 
 class Step(Struct, frozen=True, omit_defaults=True):
@@ -87,6 +92,8 @@ class Verdict(Struct, frozen=True, kw_only=True):
     retry_after_s: float | None
     retry_safety: str
     timeout_owner: str | None
+    breach: Breach | None
+    """The limit or rule that halted it."""
     contributing_failures: list[str]
     classification_confidence: str
     facts_missing: int
@@ -99,6 +106,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     side_effects: list[SideEffect]
     blocks: list[Any] = []
     findings: list[Finding]
+    outcomes: list[Judgement]
     timeline: list[Step]
     children: list[Child]
 

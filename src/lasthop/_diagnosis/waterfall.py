@@ -1,16 +1,23 @@
 """A run's turns, tool calls, steps and children, each with its start and length."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lasthop._diagnosis.ending import ending_of
 from lasthop._diagnosis.trail import Request, Trail
+from lasthop._facts.effects import Effect
 from lasthop._facts.facts import Fact, Failure
 from lasthop._facts.records import RunRecord, TaskRecord
-from lasthop._facts.vocabulary import Outcome, State
+from lasthop._facts.vocabulary import EffectStatus, Outcome, State
 
 _OUTCOME_OF_STATE = {State.FINISHED: Outcome.OK, State.STOPPED: Outcome.FAILED, State.RUNNING: State.RUNNING}
+_OUTCOME_OF_EFFECT: dict[str, Outcome | State] = {
+    EffectStatus.DONE: Outcome.OK,
+    EffectStatus.FAILED: Outcome.FAILED,
+    EffectStatus.IN_FLIGHT: State.RUNNING,
+}
 
 
 class Span(Struct, kw_only=True):
@@ -35,6 +42,8 @@ def waterfall_of(task: TaskRecord, run_id: str) -> list[Span]:
     for run in task.runs.values():
         children.setdefault(run.header.parent_id, []).append(run)
 
+    effects = {effect.id: effect for effect in task.effects}
+
     def spans(run: RunRecord, depth: int) -> list[Span]:
         trail = Trail(run.facts)
         ending = ending_of(trail, run.silent)
@@ -48,11 +57,28 @@ def waterfall_of(task: TaskRecord, run_id: str) -> list[Span]:
             ended_at=trail.end.at if trail.end else None,
             cause=ending.cause,
         )
-        branches = [[span] for span in _steps(whole, trail)]
+        branches = [[span] for span in _with_the_ledger(whole, list(_steps(whole, trail)), effects)]
         branches += [spans(child, depth + 1) for child in children.get(run.header.id, ())]
         return [whole, *(span for branch in sorted(branches, key=lambda each: each[0].started_at) for span in branch)]
 
     return spans(task.runs[run_id], 0)
+
+
+def _with_the_ledger(run: Span, steps: list[Span], effects: Mapping[str, Effect]) -> list[Span]:
+    """The ledger knows best how a write went, and has those whose facts died with their process."""
+    seen = {step.effect_id for step in steps}
+    for effect in effects.values():
+        if effect.run_id == run.run_id and effect.id not in seen and effect.status != EffectStatus.REFUSED:
+            steps.append(
+                replace(run, kind="tool", depth=run.depth + 1, started_at=effect.driven_at, effect_id=effect.id)
+            )
+            steps[-1].ended_at = steps[-1].cause = None
+    for step in steps:
+        if step.effect_id in effects:
+            write = effects[step.effect_id or ""]
+            step.name = write.label
+            step.status = _OUTCOME_OF_EFFECT.get(write.status, Outcome.UNKNOWN).value
+    return steps
 
 
 def _steps(run: Span, trail: Trail) -> Iterator[Span]:

@@ -1,20 +1,24 @@
 """A diagnosis in plain words."""
 
-import math
-from collections import Counter
+import re
 from collections.abc import Sequence
 
+from lasthop._diagnosis.phrases import MAX_LISTED, counted, duration, listed
 from lasthop._diagnosis.reducer import Diagnosis
 from lasthop._diagnosis.safety import AWAITS_PERMISSION, held_calls, is_unobserved
-from lasthop._diagnosis.verdict import Verdict
+from lasthop._diagnosis.verdict import Finding, Verdict
 from lasthop._facts.causes import describe
 from lasthop._facts.effects import UNSETTLED, Effect
 from lasthop._facts.facts import RequestEnded
 from lasthop._facts.vocabulary import Cause, EffectStatus, Owner, Retry, Safety, Stage, State
 
-_MAX_LISTED = 8
 _TURN_STAGES = (Stage.PROVIDER_DISPATCH, Stage.STREAM_ASSEMBLY, Stage.RESPONSE_PARSE)
 _NOT_THE_PROVIDERS_WORDS = (Cause.GATEWAY_ERROR, Cause.UNEXPECTED_CONTENT)
+# A gateway or a model server of the application's own answers in a provider's form, and quotes its exceptions.
+_INSIDES = re.compile(
+    r"Traceback|File \"|\w(?:Error|Exception)\b|\b\d{1,3}(?:\.\d{1,3}){3}\b|\blocalhost\b|://[\w-]+[:/\s]|[a-z]:\d{4,5}\b"
+    r"|\.(?:internal|local|corp|lan|svc|intranet)\b"
+)
 _EFFECT_HEADINGS = {
     EffectStatus.DONE: "Already done",
     EffectStatus.IN_FLIGHT: "Under way",
@@ -22,26 +26,6 @@ _EFFECT_HEADINGS = {
     EffectStatus.FAILED: "Not done",
     EffectStatus.REFUSED: "Held back",
 }
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def rounded_up(seconds: float) -> tuple[int, str]:
-    if seconds < 120:
-        return math.ceil(seconds), "s"
-    return (math.ceil(seconds / 60), "min") if seconds < 7200 else (math.ceil(seconds / 3600), "h")
-
-
-def duration(seconds: float) -> str:
-    return "{} {}".format(*rounded_up(seconds))
-
-
-def listed(names: list[str]) -> str:
-    entries = [name if times == 1 else f"{name} ({times} times)" for name, times in Counter(names).items()]
-    more = f", and {len(entries) - _MAX_LISTED} more" if len(entries) > _MAX_LISTED else ""
-    return ", ".join(entries[:_MAX_LISTED]) + more
 
 
 def run_name(verdict: Verdict) -> str:
@@ -70,6 +54,8 @@ def headline(diagnosis: Diagnosis) -> str:
 def _detail(diagnosis: Diagnosis) -> str | None:
     verdict, failure = diagnosis.verdict, diagnosis.ending.failure
     assert failure is not None
+    if failure.breach is not None:
+        return str(failure.breach)
     source_run = (failure.source or "").partition(":")[0]
     if child := next((child for child in verdict.children if child.run_id == source_run), None):
         return f"in its child {child.agent}"
@@ -111,6 +97,8 @@ def provider_message(diagnosis: Diagnosis, *, shareable: bool = False) -> str | 
     if failure is None or message is None or failure.error_type or failure.cause in _NOT_THE_PROVIDERS_WORDS:
         return None
     facts = diagnosis.task.runs[message.run_id].facts
+    if _INSIDES.search(message.text):
+        return None
     if not any(fact.seq == message.seq and isinstance(fact, RequestEnded) for fact in facts):
         return None
     return message.shareable if shareable else message.text
@@ -179,7 +167,7 @@ def _decisions(diagnosis: Diagnosis) -> list[str]:
     done = {effect.key: effect for effect in diagnosis.effects if effect.status == EffectStatus.DONE}
     doubts = [effect for effect in diagnosis.effects if effect.status == EffectStatus.IN_DOUBT]
     return [
-        decision_step(effect, done.get(effect.key)) for effect in (doubts or held_calls(diagnosis.task))[:_MAX_LISTED]
+        decision_step(effect, done.get(effect.key)) for effect in (doubts or held_calls(diagnosis.task))[:MAX_LISTED]
     ]
 
 
@@ -241,22 +229,24 @@ def _harm(diagnosis: Diagnosis) -> str:
     return "Whether a retry repeats a write is unknown: not all of this task was observed."
 
 
+def findings(diagnosis: Diagnosis) -> list[tuple[Finding, str]]:
+    """Each with where to look, if that is another run."""
+    shown = []
+    for run_id, finding in diagnosis.family_findings():
+        if run_id == diagnosis.verdict.run_id:
+            child = finding.evidence[0].partition(":")[0] if finding.code == "child_failed" else None
+            shown.append((finding, f" See: lasthop why {child}" if child else ""))
+        else:
+            shown.append((finding, f" In the child {diagnosis.task.runs[run_id].header.agent}: lasthop why {run_id}"))
+    return shown
+
+
 def caveats(diagnosis: Diagnosis) -> list[str]:
     verdict, notes = diagnosis.verdict, []
-    for child in verdict.children:
-        if child.state in (State.STOPPED, State.LOST):
-            notes.append(
-                f"Child {child.agent} {child.state}: {describe(child.cause).label} (lasthop why {child.run_id})"
-            )
     if served := sum(turn.served for turn in verdict.turns):
         notes.append(f"{counted(served, 'turn')} came from the tape and cost nothing.")
-    for finding in verdict.findings:
-        if finding.code == "write_suppressed":
-            notes.append(f"Asked for again and not repeated: {counted(len(finding.evidence), 'write')}.")
-        elif finding.code == "effect_duplicated":
-            notes.append(
-                f"The late result of {finding.evidence[0]} contradicts the decision on it. Check for a duplicate."
-            )
+    for judgement in verdict.outcomes:
+        notes.append(f"Outcome{f' by {judgement.evaluator}' if judgement.evaluator else ''}: {judgement}.")
     if verdict.contributing_failures:
         notes.append(f"Also failed along the way: {', '.join(verdict.contributing_failures)}")
     if verdict.facts_missing:

@@ -271,6 +271,20 @@ CAUSES: dict[str, CauseInfo] = {
         ASK_ADMIN,
         "Replay the code that made the recording, or record the run again.",
     ),
+    Cause.BUDGET_EXCEEDED: CauseInfo(
+        "budget exceeded",
+        Retry.AFTER_CHANGE,
+        "The task has used up what it may spend, so it was stopped before its next call.",
+        "Ask for less at once, or ask an administrator.",
+        "Look for a loop. If the work is real, retry with a larger budget: it counts over all attempts.",
+    ),
+    Cause.POLICY_VIOLATION: CauseInfo(
+        "action not permitted",
+        Retry.AFTER_CHANGE,
+        "The agent asked for an action that its rules forbid, so it was stopped before that action.",
+        ASK_ADMIN,
+        "Change the prompt or the tools, or the policy if the action was right.",
+    ),
     Cause.UNKNOWN: CauseInfo(
         "cause unknown",
         None,

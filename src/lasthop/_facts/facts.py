@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from lasthop._facts.causes import describe
+from lasthop._facts.limits import Breach
 
 LANE_SIZE = 1 << 32
 """Each process that records into a run numbers its facts in a lane of its own. The run's owner has lane 0."""
@@ -27,6 +28,7 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     source: str | None = None
     """The id of the fact that first recorded this failure. Its message is kept under that id."""
     inferred: bool = False
+    breach: Breach | None = None
 
     @classmethod
     def of(cls, stage: str, cause: str, **details: Any) -> "Failure":
@@ -57,6 +59,18 @@ class ProposedCall(Struct, omit_defaults=True):
     """Whether the process had a `lasthop.tool` of this name."""
     by_provider: bool = False
     """No code of the user's runs it: the provider does, in its sandbox, or it only carries structured output."""
+    digest: str | None = None
+
+
+class ShownResult(Struct, omit_defaults=True):
+    """A tool's result, the first time that a request of this run holds it."""
+
+    digest: str
+    outcome: str
+    proposed_by: int | None = None
+    """The request whose reply asked for the call, if it is this run's, and `position` the call's place in it."""
+    position: int = 0
+    is_raw_error: bool = False
 
 
 class Fact(Struct, tag_field="kind", omit_defaults=True, gc=False):
@@ -91,6 +105,15 @@ class RequestSent(Fact, tag="request_sent"):
     """Set if this request is a retry."""
     served: bool = False
     """The reply came from a tape."""
+    repeats: int | None = None
+    """The failed turn whose question this new turn asks again."""
+    results: tuple[ShownResult, ...] = ()
+    orphans: int = 0
+    """Calls without a result in its history, and results without a call."""
+    lost: int = 0
+    """Steps that the request before it held, and that are gone with no marker."""
+    pins_missing: int = 0
+    context_limit: int | None = None
 
 
 class ResponseBegan(Fact, tag="response_began"):
@@ -114,6 +137,12 @@ class RequestEnded(Fact, tag="request_ended"):
     price_at: str | None = None
 
 
+class Withheld(Fact, tag="withheld"):
+    """A limit kept this request's reply from the caller, so none of its calls ran."""
+
+    request: int
+
+
 class ToolStarted(Fact, tag="tool_started"):
     tool: str
     effect_id: str | None = None
@@ -123,6 +152,9 @@ class ToolStarted(Fact, tag="tool_started"):
     suppressed: bool = False
     """This attempt had made the same write before."""
     is_retry: bool = False
+    digest: str | None = None
+    """Equal for equal calls within one run, as a result's is for equal results. Its key is never stored."""
+    polls: bool = False
 
 
 class ToolEnded(Fact, tag="tool_ended"):
@@ -131,6 +163,20 @@ class ToolEnded(Fact, tag="tool_ended"):
     failure: Failure | None = None
     code: str | None = None
     """The kind of failure that the tool returned."""
+    digest: str | None = None
+
+
+class Breached(Fact, tag="breached"):
+    breach: Breach
+    is_enforced: bool
+
+
+class Unenforced(Fact, tag="unenforced"):
+    """A limit did not see all that it should count."""
+
+    rule: str
+    missing: str
+    """`usage`, `price` or `store`."""
 
 
 class Awaiting(Fact, tag="awaiting"):
@@ -176,8 +222,11 @@ AnyFact = (
     | RequestSent
     | ResponseBegan
     | RequestEnded
+    | Withheld
     | ToolStarted
     | ToolEnded
+    | Breached
+    | Unenforced
     | Awaiting
     | Paused
     | Handled

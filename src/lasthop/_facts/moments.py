@@ -3,7 +3,8 @@
 import re
 from datetime import UTC, datetime, tzinfo
 
-_UNIT_S = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+DAY_S = 86400
+_UNIT_S = {"s": 1, "m": 60, "h": 3600, "d": DAY_S, "w": 7 * DAY_S}
 
 
 def iso_time(at: float) -> str:

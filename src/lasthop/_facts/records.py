@@ -1,11 +1,14 @@
 """What travels to the store beside facts, and what comes back from it."""
 
+from collections.abc import Sized
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 
 from lasthop._facts.effects import Effect, Settlement, TurnKnowledge
 from lasthop._facts.facts import AnyFact
+from lasthop._facts.limits import Limits
+from lasthop._facts.spending import Judgement, Spend
 from lasthop._facts.tape import Tape, TapePiece
 
 Cursor = tuple[float, str]
@@ -35,6 +38,9 @@ class RunHeader(Struct, frozen=True, omit_defaults=True):
     pid: int = 0
     versions: dict[str, str] = {}
     queued_at: float | None = None
+    depth: int = 0
+    limits: tuple[Limits, ...] = ()
+    """Its ancestors' and its own."""
 
     @property
     def conversation(self) -> str:
@@ -58,6 +64,19 @@ class Message(Struct, frozen=True):
     expires_at: float
 
 
+class Pin(Struct, frozen=True):
+    conversation: str
+    text: str
+    at: float
+    is_removed: bool = False
+
+
+class Evaluated(Struct, frozen=True):
+    run_id: str
+    judgement: Judgement
+    at: float
+
+
 class RunFacts(Struct):
     header: RunHeader
     facts: list[AnyFact]
@@ -73,13 +92,22 @@ class Batch(Struct, omit_defaults=True):
     settlements: list[Settlement] = []
     tape: list[TapePiece] = []
     knowledge: list[TurnKnowledge] = []
+    pins: list[Pin] = []
+    evaluated: list[Evaluated] = []
     dropped: int = 0
     """Records that this process had to drop since its last batch."""
 
     @property
     def size(self) -> int:
-        others = len(self.messages) + len(self.settlements) + len(self.tape) + len(self.knowledge)
-        return sum(len(run.facts) for run in self.runs) + others
+        others: tuple[Sized, ...] = (
+            self.messages,
+            self.settlements,
+            self.tape,
+            self.knowledge,
+            self.pins,
+            self.evaluated,
+        )
+        return sum(len(run.facts) for run in self.runs) + sum(map(len, others))
 
 
 class RunRecord(Struct):
@@ -96,6 +124,9 @@ class RunRecord(Struct):
     """It is older than its tape's life, or its session was forgotten."""
     heartbeat_at: float = 0
     retry_granted_at: float | None = None
+    judgements: list[Judgement] = []
+    predecessors: list[Spend] = []
+    """What the agent's tasks before it spent."""
 
 
 class TaskRecord(Struct):

@@ -17,6 +17,11 @@ class TapeEntry(Struct, tag_field="kind", omit_defaults=True, kw_only=True):
     nested: bool = False
     """It was made inside a tool."""
 
+    @property
+    def is_a_call(self) -> bool:
+        """False for what Lasthop itself added to a request, which has no fact and so a negative `seq`."""
+        return self.seq >= 0
+
 
 class TapedRequest(TapeEntry, tag="request"):
     api: str

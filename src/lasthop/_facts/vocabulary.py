@@ -72,6 +72,8 @@ class Cause(StrEnum):
     KEY_CONFLICT = auto()
     RESULT_UNAVAILABLE = auto()
     REPLAY_DIVERGED = auto()
+    BUDGET_EXCEEDED = auto()
+    POLICY_VIOLATION = auto()
     UNKNOWN = auto()
 
 
@@ -145,7 +147,7 @@ HALT_CAUSES = frozenset(
     {
         *(Cause.DEADLINE_EXCEEDED, Cause.CANCELLED, Cause.LEDGER_UNAVAILABLE, Cause.EFFECT_IN_DOUBT),
         *(Cause.EFFECT_IN_FLIGHT, Cause.RETRY_DIVERGED, Cause.REPEATED_WRITE, Cause.KEY_CONFLICT),
-        *(Cause.RESULT_UNAVAILABLE, Cause.REPLAY_DIVERGED),
+        *(Cause.RESULT_UNAVAILABLE, Cause.REPLAY_DIVERGED, Cause.BUDGET_EXCEEDED, Cause.POLICY_VIOLATION),
     }
 )
 STAGES = frozenset(stage.value for stage in Stage)

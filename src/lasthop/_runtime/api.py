@@ -9,6 +9,7 @@ from lasthop._facts.records import RunFilter
 from lasthop._facts.redaction import storable
 from lasthop._facts.vocabulary import Mode
 from lasthop._runtime import process
+from lasthop._runtime.evaluation import wait_for_evaluators
 from lasthop._runtime.opening import install_hooks
 from lasthop._runtime.settings import Settings
 from lasthop._runtime.waiting import in_thread
@@ -58,12 +59,13 @@ def flush(timeout: float = WAIT_S) -> bool:
     """Wait until all that was recorded is in the store. False if it is not; facts are then in the spool."""
     from lasthop._runtime.errors.api import flush_errors
 
+    are_judged = wait_for_evaluators(timeout)
     current = process.recorder()
     busy = [each for each in process.recorders() if each is not current and each.outbox.has_news]
     for each in busy:
         each.flush(timeout)
     are_facts_stored = current.settings.mode is Mode.OFF or current.flush(timeout)
-    return flush_errors(timeout) and are_facts_stored
+    return flush_errors(timeout) and are_facts_stored and are_judged
 
 
 async def aflush(timeout: float = WAIT_S) -> bool:

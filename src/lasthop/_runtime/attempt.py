@@ -12,6 +12,7 @@ from lasthop._facts.facts import Failure
 from lasthop._facts.records import Past, RunHeader, TaskLedger
 from lasthop._facts.vocabulary import Mode
 from lasthop._runtime.containment import contained, log
+from lasthop._runtime.meter import Meter
 from lasthop._runtime.recent_content import RecentContent
 from lasthop._runtime.tape.resume import Resume
 from lasthop._runtime.tape.taper import Taper
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from lasthop._runtime.tape.replay import Replay
 
 _PAST_WAIT_S = 2.0
-_AFTER_A_HANG_S = 5.0
 
 
 class Attempt:
@@ -37,6 +37,10 @@ class Attempt:
         self.taper = Taper(root)
         self.knowledge = Knowledge()
         self.witness = Witness(root, self.knowledge)
+        self.meter = Meter()
+        self.stored_pins: list[str] | None = None
+        self.is_loading_pins = False
+        self.pin_changes: dict[str, bool] = {}
         self.ledger = TaskLedger(root.task_key)
         self.ledger_lock = threading.Lock()
         self.unsaved_settlements: dict[str, Settlement] = {}
@@ -70,6 +74,7 @@ class Attempt:
             return Past()
         try:
             store = recorder.connector.open(_PAST_WAIT_S)
+            self.stored_pins = recorder.stored_pins(self.root.conversation, _PAST_WAIT_S)
             if not store.past(self.root, _PAST_WAIT_S, with_tape=False).effects:
                 return Past()
             # How the attempt before ended may still be in this process's queue.
@@ -77,8 +82,7 @@ class Attempt:
             return store.past(self.root, recorder.settings.ledger_timeout, with_tape=self._resumes)
         except StoreError as error:
             log.info("This run does not resume. %s", error)
-            if "no answer within" in str(error):
-                recorder.hangs_until = time.monotonic() + _AFTER_A_HANG_S
+            recorder.note_hang(error)
             return Past()
 
     def remember(self, error: BaseException, failure: Failure) -> None:
@@ -97,4 +101,5 @@ class Attempt:
         """The threads that held these locks and ran these calls do not exist here."""
         self.ledger_lock, self._past_lock = threading.Lock(), threading.Lock()
         self.taper.reset_after_fork()
+        self.meter.reset_after_fork()
         self.writes_in_flight, self.abortable_requests, self.activity = set(), set(), set()

@@ -6,6 +6,7 @@ from lasthop._runtime import frameworks
 from lasthop._runtime.blame import CANCELLATIONS, blame, is_failure, links
 from lasthop._runtime.containment import contained
 from lasthop._runtime.errors.marks import note_run
+from lasthop._runtime.evaluation import evaluate, evaluators
 from lasthop._runtime.halts import Halt
 from lasthop._runtime.scope import Scope, Stop
 from lasthop._runtime.tape.replay import ReplayEnds
@@ -40,6 +41,8 @@ def _record_end(scope: Scope, error: BaseException | None, is_streamed: bool) ->
         if scope.is_owner and seq is not None:
             scope.put(f.RunEnded(seq, scope.now(), failure))
             scope.save_if_short_lived()
+        if evaluators and scope.is_owner and failure is None and scope.attempt.replay is None:
+            evaluate(scope)
         if scope.parent is None:
             scope.attempt.forget()
 

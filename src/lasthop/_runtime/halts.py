@@ -31,6 +31,16 @@ class Halt(GuardError):
 
     effect_id: str | None = None
     """The refused call, if the write gate raised this."""
+    rule: str | None = None
+    """For a budget or policy: the name of its field, its value as `limit`, what was `used` of it, and the `tool`."""
+    limit: float | None = None
+    used: float | None = None
+    tool: str | None = None
+
+    def __init__(self, message: str, failure: Failure) -> None:
+        super().__init__(message, failure)
+        if breach := failure.breach:
+            self.rule, self.limit, self.used, self.tool = breach.rule, breach.limit, breach.used, breach.tool
 
 
 class BrokenTurn(GuardError):

@@ -8,6 +8,6 @@ def new_id() -> str:
     return f"{time.time_ns() // 1000:013x}{os.urandom(6).hex()[:11]}"
 
 
-def new_correlation_id() -> str:
-    """Shaped as a W3C trace id."""
-    return os.urandom(16).hex()
+def new_correlation_id(root_id: str = "") -> str:
+    """Shaped as a W3C trace id. It starts with the id of its root run, so that it leads to that run."""
+    return root_id + os.urandom(16 - len(root_id) // 2).hex()

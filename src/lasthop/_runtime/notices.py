@@ -33,10 +33,11 @@ def _written(standing: "Standing", texts: Mapping[str, str]) -> list[Notice]:
 
 def dismiss(store: "Store", session: str, run_id: str | None) -> bool:
     """False if there is no such notice. Work under way cannot be dismissed."""
-    for diagnosis in store.standing(session).diagnoses:
-        verdict = diagnosis.verdict
-        if run_id in (None, verdict.run_id) and verdict.state != State.RUNNING:
-            store.dismiss(verdict.run_id, verdict.state)
+    standing = store.standing(session)
+    states = {diagnosis.verdict.run_id: diagnosis.verdict.state for diagnosis in standing.diagnoses}
+    for notice in _written(standing, TEXTS):
+        if run_id in (None, notice.run_id) and states[notice.run_id] != State.RUNNING:
+            store.dismiss(notice.run_id, states[notice.run_id])
             return True
     return False
 

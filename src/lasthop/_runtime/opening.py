@@ -15,6 +15,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lasthop._facts.facts import BlindSpot
+from lasthop._facts.limits import Budget, Limits, Policy
 from lasthop._facts.records import RunHeader
 from lasthop._facts.redaction import redact, redact_id
 from lasthop._facts.version import __version__
@@ -49,6 +50,9 @@ class RunOptions(NamedTuple):
     resume: bool = True
     generation_retries: int | None = None
     queued_at: float | None = None
+    budget: Budget | None = None
+    policy: Policy | None = None
+    context_limit: int | None = None
 
     @classmethod
     def checked(
@@ -112,20 +116,26 @@ def _checked_tags(tags: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+def parent_of(options: RunOptions, around: Scope | None, given_parent: Scope | None) -> Scope | None:
+    candidate = given_parent or around
+    # Whatever opens inside a replay belongs to it, or it would run for real.
+    joins = candidate is not None and candidate.is_open and (options.task is None or candidate.attempt.replay)
+    return candidate if joins else None
+
+
 def new_scope(
     options: RunOptions, around: Scope | None, given_parent: Scope | None, replay: "Replay | None" = None
 ) -> Scope:
     """`around` is the run in whose context this one opens."""
-    candidate = given_parent or around
-    # Whatever opens inside a replay belongs to it, or it would run for real.
-    joins = candidate is not None and candidate.is_open and replay is None
-    parent = candidate if joins and candidate and (options.task is None or candidate.attempt.replay) else None
+    parent = parent_of(options, around, given_parent) if replay is None else None
     recorder = parent.recorder if parent else process.recorder()
     run_id, above, settings = new_id(), parent.header if parent else None, recorder.settings
     is_replayed = replay is not None or (parent is not None and parent.attempt.replay is not None)
+    depth = above.depth + 1 if above else 0
+    own_limits = [Limits(run_id, depth, options.budget, options.policy)] if options.budget or options.policy else []
     header = RunHeader(
         id=run_id,
-        correlation_id=above.correlation_id if above else new_correlation_id(),
+        correlation_id=above.correlation_id if above else new_correlation_id(run_id),
         root_id=above.root_id if above else run_id,
         task_key=above.task_key if above else _task_key(options) or run_id,
         agent=options.agent,
@@ -140,6 +150,8 @@ def new_scope(
         tape_days=0 if is_replayed or not options.tape else above.tape_days if above else settings.tape_days,
         replay_of=replay.recording.run_id if replay else None,
         queued_at=options.queued_at,
+        depth=depth,
+        limits=(*(above.limits if above else ()), *own_limits),
         host=_host_name(),
         pid=os.getpid(),
         versions=_versions(len(sys.modules)),
@@ -148,6 +160,7 @@ def new_scope(
         install_hooks()
     attempt = parent.attempt if parent else Attempt(recorder, header, resume=options.resume, replay=replay)
     scope = Scope(recorder, header, attempt, parent, around)
+    scope.context_limit = options.context_limit
     if options.generation_retries is not None:
         scope.generation_retries = options.generation_retries
     if parent is not None:

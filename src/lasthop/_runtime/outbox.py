@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from lasthop._facts.effects import Settlement, TurnKnowledge
 from lasthop._facts.facts import AnyFact, Fact, RunEnded
-from lasthop._facts.records import Batch, Message, RunFacts, RunHeader
+from lasthop._facts.records import Batch, Evaluated, Message, Pin, RunFacts, RunHeader
 from lasthop._runtime.containment import contained
 from lasthop._runtime.ids import new_id
 from lasthop._runtime.spool import Spool
@@ -16,7 +16,7 @@ from lasthop._runtime.tape.taper import Draft
 MAX_QUEUED = 100_000
 MAX_BATCH = 4000
 
-Record = AnyFact | Message | Settlement | TurnKnowledge | Draft | None
+Record = AnyFact | Message | Settlement | TurnKnowledge | Pin | Evaluated | Draft | None
 """None only introduces its run."""
 Lineage = tuple[RunHeader, ...]
 """A run's ancestors and then the run, since a child's attempt is its root's."""
@@ -43,7 +43,7 @@ class Outbox:
             self.queue.append((lineage, record))
             self._on_first_record()
         # An end has room of its own: without it a run would read as lost, or a write as in doubt.
-        elif isinstance(record, RunEnded | Settlement) and len(self.queue) < 2 * self.room:
+        elif isinstance(record, RunEnded | Settlement | Pin) and len(self.queue) < 2 * self.room:
             self.queue.append((lineage, record))
         else:
             self._count_dropped(1)
@@ -128,6 +128,10 @@ class Outbox:
                 batch.settlements.append(record)
             elif isinstance(record, TurnKnowledge):
                 batch.knowledge.append(record)
+            elif isinstance(record, Pin):
+                batch.pins.append(record)
+            elif isinstance(record, Evaluated):
+                batch.evaluated.append(record)
             elif isinstance(record, Draft) and not record.is_stored:
                 drafts.append(record)
                 with contained:

@@ -13,11 +13,12 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from lasthop._facts.errors import StoreError
+from lasthop._facts.moments import DAY_S
 from lasthop._facts.records import Batch, RunHeader
 from lasthop._runtime.connector import Connector
 from lasthop._runtime.containment import contain, contained, log
 from lasthop._runtime.outbox import MAX_QUEUED, Outbox
-from lasthop._runtime.settings import DAY_S, Settings
+from lasthop._runtime.settings import Settings
 from lasthop._runtime.spool import Spool
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ _STUCK_AFTER_S = 1.3
 _SPILL_EVERY_S = 0.5
 _SPILL_ABOVE = MAX_QUEUED // 3
 _MAX_BACKOFF_S = 2.0
+_AFTER_A_HANG_S = 5.0
 _PRUNE_EVERY_S = 3600
 _MAX_UNNUMBERED = 10_000
 
@@ -68,6 +70,7 @@ class Recorder:
         self._failures = 0
         self.hangs_until = 0.0
         """Until then, calls that can do without the store do not wait for it."""
+        self.has_unsaved_pins = False
         self._retry_at = 0.0
         self._spill_at = 0.0
         self._beat_at = 0.0
@@ -112,6 +115,16 @@ class Recorder:
     def is_away(self) -> bool:
         busy_since = self._busy_since
         return bool(self._failures) or (busy_since is not None and time.monotonic() - busy_since > _STUCK_AFTER_S)
+
+    def note_hang(self, error: StoreError) -> None:
+        if "no answer within" in str(error) or "database is locked" in str(error):
+            self.hangs_until = time.monotonic() + _AFTER_A_HANG_S
+
+    def stored_pins(self, conversation: str, timeout: float) -> list[str]:
+        if self.has_unsaved_pins:
+            self.has_unsaved_pins = False
+            self.has_unsaved_pins |= not self.flush(timeout)
+        return self.connector.open(timeout).pins(conversation, timeout) if self.connector.may_exist else []
 
     def flush(self, timeout: float) -> bool:
         """True once all that was recorded is in the store. Otherwise it is left in the spool."""

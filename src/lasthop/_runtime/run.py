@@ -4,21 +4,23 @@ import inspect
 import re
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
+from lasthop._diagnosis import limits
 from lasthop._facts import facts as f
+from lasthop._facts.limits import Budget, Policy
 from lasthop._facts.vocabulary import STAGES, Mode, Outcome, Stage
-from lasthop._runtime import context
+from lasthop._runtime import context, metering, parents, pins, process
 from lasthop._runtime.api import notices_in
 from lasthop._runtime.backoff import checked_retries
 from lasthop._runtime.blame import blame, is_failure
 from lasthop._runtime.closing import end_run
 from lasthop._runtime.containment import contained
-from lasthop._runtime.opening import Id, RunOptions, checked_id, checked_moment, new_scope
-from lasthop._runtime.scope import Scope
+from lasthop._runtime.opening import Id, RunOptions, checked_id, checked_moment, new_scope, parent_of
+from lasthop._runtime.scope import Scope, Stop
 from lasthop._runtime.waiting import in_thread
 
 if TYPE_CHECKING:
@@ -34,11 +36,13 @@ _monotonic = time.monotonic
 class Run:
     """An open or closed run. Get one from `lasthop.run`."""
 
-    def __init__(self, options: RunOptions, parent: "Run | None" = None) -> None:
-        if parent is not None and not isinstance(parent, Run):
-            raise TypeError(f"parent must be a run from lasthop.run(), not {type(parent).__name__}")
+    def __init__(self, options: RunOptions, parent: "Run | str | Mapping[str, str] | None" = None) -> None:
         self._options = options
-        self._parent = parent._scope if parent else None
+        self._parent = parent._scope if isinstance(parent, Run) else None
+        self._parent_id = None if parent is None or isinstance(parent, Run) else parents.named_by(parent)
+        self._is_admitted = False
+        self._refused_by: Stop | None = None
+        self._is_settled = False
         self._is_streamed = False
         self._opened: Scope | None = None
         self._is_off = False
@@ -126,6 +130,62 @@ class Run:
     async def anotice(self, *, texts: Mapping[str, str] | None = None) -> "Notice | None":
         return await in_thread(self.notice, texts=texts)
 
+    def trace_headers(self) -> dict[str, str]:
+        """W3C headers that name this run. Another process passes them as `parent=` to open a child of it."""
+        return parents.trace_headers(self._scope.header)
+
+    def pin(self, text: str) -> None:
+        """Keep a constraint for the session, outside its history. `fit` puts it into every request."""
+        pins.change(self._scope, text, is_removed=False)
+
+    def unpin(self, text: str) -> None:
+        pins.change(self._scope, text, is_removed=True)
+
+    def pins(self) -> list[str]:
+        """The session's pins, oldest first."""
+        return pins.pins_of(self._scope)
+
+    async def apins(self) -> list[str]:
+        return await in_thread(self.pins)
+
+    def fit(
+        self,
+        messages: Sequence[Any],
+        max_tokens: int | None = None,
+        *,
+        system: Any = None,
+        summarise: Callable[[list[Any]], Any] | None = None,
+    ) -> list[Any]:
+        """The messages to send: within the limit, with the system prompt, the pins and the latest request.
+
+        `system` is Anthropic's separate prompt, which only counts. `summarise` turns the removed messages into text.
+        Raises `ContextTooLarge` if the limit cannot be met.
+        """
+        from lasthop._runtime import fitting
+
+        return fitting.fit(self._scope, messages, max_tokens, system=system, summarise=summarise)
+
+    async def afit(
+        self,
+        messages: Sequence[Any],
+        max_tokens: int | None = None,
+        *,
+        system: Any = None,
+        summarise: Callable[[list[Any]], Any] | None = None,
+    ) -> list[Any]:
+        from lasthop._runtime import fitting
+
+        return await fitting.afit(self._scope, messages, max_tokens, system=system, summarise=summarise)
+
+    def briefing(self) -> str:
+        """For a subagent's prompt: what has been tried and done so far, and the pins."""
+        from lasthop._runtime import briefing
+
+        return briefing.briefing(self._scope)
+
+    async def abriefing(self) -> str:
+        return await in_thread(self.briefing)
+
     def account_for(self, *effect_ids: str) -> None:
         """Say that this attempt knows of these earlier writes, such as when your prompt tells the model of them."""
         for effect_id in effect_ids:
@@ -148,6 +208,7 @@ class Run:
         self._close(error)
 
     async def __aenter__(self) -> Self:
+        await self._admit_off_the_loop(context.open_scope())
         self.__enter__()
         # Between a generator's steps its task runs other people's code, which must not be cancelled.
         if not sys._getframe(1).f_code.co_flags & inspect.CO_ASYNC_GENERATOR:
@@ -155,11 +216,44 @@ class Run:
         return self
 
     async def __aexit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
-        self.__exit__(kind, None if self._release_task(error) else error, trace)
+        error = None if self._release_task(error) else error
+        try:
+            await self._settle_off_the_loop()
+        finally:
+            self.__exit__(kind, error, trace)
+
+    def _admit(self, around: Scope | None) -> None:
+        """Find a parent that is only named, and charge this child to its limits. Both may wait for the store."""
+        if self._is_admitted or self._replay is not None:
+            return
+        if self._parent_id is not None and process.recorder().settings.mode is not Mode.OFF:
+            self._parent = parents.scope_of(self._parent_id)
+        parent = parent_of(self._options, around, self._parent)
+        if parent is not None and parent.has_limits:
+            demands = limits.of_child(parent.header.limits, parent.header.depth + 1)
+            self._refused_by = parent.pending_stop() or metering.charge(parent, demands)
+        self._is_admitted = True
+
+    async def _admit_off_the_loop(self, around: Scope | None) -> None:
+        if self._parent_id is not None or any(each and each.has_limits for each in (self._parent, around)):
+            await in_thread(self._admit, around)
+
+    def _settle(self) -> None:
+        """Store what was used last, and learn of a halt that another process has met."""
+        is_due, self._is_settled = self._scope.has_limits and not self._is_settled, True
+        if is_due and (stop := metering.charge(self._scope)):
+            stop.to_halt()
+
+    async def _settle_off_the_loop(self) -> None:
+        if self._scope.has_limits:
+            await in_thread(self._settle)
 
     def _open(self, around: Scope | None) -> None:
         if self._opened is not None:
             raise RuntimeError("A run is one attempt and opens once. For a retry, call lasthop.run() again.")
+        self._admit(around)
+        if self._refused_by is not None:
+            raise self._refused_by.to_halt()
         scope = self._opened = new_scope(self._options, around, self._parent, self._replay)
         scope.run = self
         self._is_off = scope.header.mode == Mode.OFF
@@ -170,6 +264,8 @@ class Run:
     def _close(self, error: BaseException | None) -> None:
         halt = None
         if not self._is_off:
+            with contained:
+                self._settle()
             with contained:
                 halt = end_run(self._scope, error, is_streamed=self._is_streamed)
         self._scope.run = None
@@ -228,12 +324,15 @@ def run(
     session: Id | None = None,
     task: Id | None = None,
     deadline: float | None = None,
+    budget: Budget | None = None,
+    policy: Policy | None = None,
     tags: Mapping[str, Any] | None = None,
-    parent: Run | None = None,
+    parent: Run | str | Mapping[str, str] | None = None,
     tape: bool = True,
     resume: bool = True,
     generation_retries: int | None = None,
     queued_at: datetime | float | None = None,
+    context_limit: int | None = None,
 ) -> Run:
     """Record one attempt at a task. Use it with `with` or `async with`.
 
@@ -242,13 +341,25 @@ def run(
     writes need. `resume=False` makes a retry ask the model afresh; its writes are gated all the same.
     `generation_retries` is how often a broken or empty reply, of which the caller has seen nothing, is asked for again.
     `queued_at` is when the work was asked for, if it has waited since; timelines then show that wait.
+
+    `budget` and `policy` hold for the run and its descendants, and a root run's over all the task's attempts.
+    `parent` is a run, its id, or the headers from its `trace_headers()`. `context_limit` is the default for `fit`.
     """
+    for name, given, kind in (("budget", budget, Budget), ("policy", policy, Policy)):
+        if given is not None and not isinstance(given, kind):
+            raise TypeError(f"{name} must be a lasthop.{kind.__name__}, not {type(given).__name__}")
+    if context_limit is not None and (type(context_limit) is not int or context_limit < 1):
+        raise ValueError(f"context_limit must be a number of tokens above 0, not {context_limit!r}")
     retries = None if generation_retries is None else checked_retries("generation_retries", generation_retries)
-    options = RunOptions.checked(agent, session, task, deadline, tags, tape)
-    return Run(
-        options._replace(resume=resume, generation_retries=retries, queued_at=checked_moment("queued_at", queued_at)),
-        parent,
+    options = RunOptions.checked(agent, session, task, deadline, tags, tape)._replace(
+        resume=resume,
+        generation_retries=retries,
+        queued_at=checked_moment("queued_at", queued_at),
+        budget=budget,
+        policy=policy,
+        context_limit=context_limit,
     )
+    return Run(options, parent)
 
 
 def current_run() -> Run | None:

@@ -7,18 +7,20 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
 from msgspec.structs import replace
 
 from lasthop._facts import facts as f
 from lasthop._facts.echoes import one_line, without_echoes
+from lasthop._facts.moments import DAY_S
 from lasthop._facts.records import Message, RunHeader
 from lasthop._facts.vocabulary import Cause, Mode, Owner, Stage
 from lasthop._runtime.attempt import Attempt
 from lasthop._runtime.halts import Halt, guard_error
+from lasthop._runtime.history import RunHistory
 from lasthop._runtime.outbox import Lineage, Record
-from lasthop._runtime.settings import DAY_S
 
 if TYPE_CHECKING:
     from lasthop._runtime.recorder import Recorder
@@ -83,13 +85,18 @@ class Scope:
         self.parent = parent
         self.outer = outer
         """The run that was open around this one, whether or not it is its parent."""
-        self.lineage: Lineage = (*(parent.lineage if parent else ()), header)
+        self.lineage: Lineage = (*(parent.lineage if parent and not parent.is_remote else ()), header)
         self.attempt = attempt
         self.guards = header.mode == Mode.GUARD
         self.keeps_content = header.tape_days > 0
         self.generation_retries: int = parent.generation_retries if parent else recorder.settings.generation_retries
         self.run: Run | None = None
         self.is_owner = self.beats = True
+        self.is_remote: bool = False
+        self.has_limits = bool(header.limits) and attempt.replay is None and header.mode != Mode.OFF
+        self.context_limit: int | None = None
+        self.last_exchange: tuple[bytes, str] | None = None
+        """The latest healthy request and its reply's text, if an evaluator may want them."""
         self.numbers: tuple[int, int | None] | None = None
         self.next_seq: Callable[[], int] = itertools.count().__next__
         # Times are counted on the monotonic clock, so that a step of the wall clock cannot reorder facts.
@@ -107,6 +114,10 @@ class Scope:
         self._calls_until: float | None = None
         self._closed_flag: mmap.mmap | None = None
 
+    @cached_property
+    def history(self) -> RunHistory:
+        return RunHistory()
+
     def now(self) -> float:
         return time.monotonic() + self.epoch
 
@@ -116,7 +127,8 @@ class Scope:
     def save_if_short_lived(self) -> None:
         """A pool's worker is killed without notice, and `os._exit` skips all handlers. So these spool at once."""
         workers = sys.modules.get("multiprocessing")
-        if not self.ancestry()[-1].is_owner or (workers and getattr(workers, "parent_process", lambda: None)()):
+        is_guest = not all(each.is_owner or each.is_remote for each in self.ancestry())
+        if is_guest or (workers and getattr(workers, "parent_process", lambda: None)()):
             self.recorder.outbox.spill()
 
     def ancestry(self) -> list["Scope"]:
@@ -222,6 +234,11 @@ class Scope:
         lane = 1 + int.from_bytes(os.urandom(4)) % (2**30)
         self.next_seq = itertools.count(lane * f.LANE_SIZE).__next__
 
+    def become_remote(self) -> None:
+        """Stand in for a parent that is open in another process, which stores it and keeps it alive."""
+        self.become_guest()
+        self.is_remote, self.lineage = True, (self.header,)
+
     def share_with_forks(self) -> None:
         """A forked worker may outlive this run. One shared byte tells it that the run has closed."""
         if self._closed_flag is None and self.is_open:
@@ -230,6 +247,7 @@ class Scope:
     def continue_in_fork(self) -> None:
         self.become_guest()
         self.waiters = set()
+        self.history.reset_after_fork()
         self.attempt.reset_after_fork()
         if self._closed_flag is None:
             # Another thread's run, and that thread does not exist here.

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from lasthop._facts.errors import SettingsError
+from lasthop._facts.moments import DAY_S
 from lasthop._facts.vocabulary import Mode
 from lasthop._store.location import DEFAULT_URL, Location
 
-DAY_S = 86400
 MAX_RETRIES = 10
 DEFAULT_LOST_AFTER_S = 30.0
 _LEDGER_CONTENT_DAYS = 7

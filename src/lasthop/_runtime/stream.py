@@ -77,6 +77,7 @@ def _steps(generator: Iterable[_Item], opening: Run, around: Scope | None) -> Ge
 async def _async_steps(
     generator: AsyncIterable[_Item], opening: Run, around: Scope | None
 ) -> AsyncGenerator[_Item, None]:
+    await opening._admit_off_the_loop(around)
     binding = _Binding(opening, around)
     items, is_interrupted = None, False
     try:
@@ -99,6 +100,7 @@ async def _async_steps(
             if close := getattr(items, "aclose", None):
                 with binding:
                     await close()
+            await opening._settle_off_the_loop()
     except BaseException as error:
         opening._close(None if is_interrupted else error)
         raise

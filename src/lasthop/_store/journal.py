@@ -7,11 +7,12 @@ import msgspec
 import sqlalchemy as sa
 
 from lasthop._diagnosis.ending import ending_of
+from lasthop._diagnosis.spending import spend_by_model
 from lasthop._diagnosis.trail import Trail
 from lasthop._facts.facts import Paused, RequestEnded, RunEnded
 from lasthop._facts.records import Batch, TaskLedger
 from lasthop._facts.vocabulary import State
-from lasthop._store import tape
+from lasthop._store import pins, spending, tape
 from lasthop._store.database import Compiled, Database, in_chunks
 from lasthop._store.fork_gate import fork_gate
 from lasthop._store.ledger import LedgerTransaction
@@ -38,6 +39,8 @@ def append(database: Database, batch: Batch) -> Numbers:
             LedgerTransaction(database, connection, TaskLedger(settlement.task_key)).settle(settlement)
         for query in tape.saving(database, batch.tape, batch.knowledge):
             database.send(connection, *query)
+        pins.save(database, connection, batch.pins)
+        spending.save_judgements(database, connection, batch.evaluated)
         forgotten = tape.forgotten_runs(connection, (message.run_id for message in batch.messages))
 
     _add_prices(batch)
@@ -81,6 +84,7 @@ def summarise(connection: sa.Connection, run_ids: Sequence[str]) -> None:
         trail = Trail(run_facts)
         ending = ending_of(trail, silent=False)
         summary = {"state": ending.state.value, "blocker": ending.blocker, "cause": ending.cause}
+        summary["spend"] = _encode(spend_by_model(trail)).decode() if trail.end else None
         rows.append({"run_id": run_id, "ended_at": trail.end.at if trail.end else None, **summary})
     if rows:
         connection.execute(_SUMMARISE, rows)

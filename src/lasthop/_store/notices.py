@@ -12,6 +12,8 @@ from lasthop._store.silence import state_now
 
 MAX_NOTICES = 20
 _Value = TypeVar("_Value")
+_FINISHED_OR_FAILED = (State.FINISHED.value, State.STOPPED.value)
+_NO_FAILURES = (State.CANCELLED.value, State.PAUSED.value)
 _NOT_WRITTEN = (EffectStatus.FAILED.value, EffectStatus.REFUSED.value)
 
 
@@ -49,7 +51,7 @@ def _unresolved(
     """Each task's latest attempt, unless the task has finished or it was dismissed. Newest first.
 
     With each run's id and task key comes whether it was passed by: it has no task and no write in the ledger, and a
-    later run of its session has ended. Only the reducer can tell whether it may have written unseen.
+    later run of its session has taken its place. Only the reducer can tell whether it may have written unseen.
     """
     other = runs.alias()
     finished_meanwhile = (other.c.state == State.FINISHED.value) & (other.c.ended_at > runs.c.started_at)
@@ -59,8 +61,11 @@ def _unresolved(
         (other.c.number > runs.c.number) | (finished_meanwhile & (state_now(silent) != State.RUNNING.value)),
     )
     last_ended = of_latest_run(connection, session, runs.c.number, runs.c.ended_at.is_not(None)) or 0
+    last_decided = of_latest_run(connection, session, runs.c.number, runs.c.state.in_(_FINISHED_OR_FAILED)) or 0
+    # A cancellation or a pause gives way to anything, and a failure only to a success or another failure.
+    passed_at = sa.case((runs.c.state.in_(_NO_FAILURES), last_ended), else_=last_decided)
     has_written = sa.exists().where(effects.c.task_key == runs.c.task_key, effects.c.status.not_in(_NOT_WRITTEN))
-    is_passed_by = runs.c.task.is_(None) & (runs.c.number < last_ended) & ~has_written
+    is_passed_by = runs.c.task.is_(None) & (runs.c.number < passed_at) & ~has_written
     query = sa.select(runs.c.id, runs.c.task_key, is_passed_by.label("is_passed_by")).where(
         UNFINISHED_ROOTS,
         runs.c.session == session if task_key is None else runs.c.task_key == task_key,

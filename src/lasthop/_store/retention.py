@@ -17,9 +17,12 @@ from lasthop._store.schema import (
     effect_contents,
     effects,
     facts,
+    judgements,
     knowledge,
     losses,
     messages,
+    meters,
+    pins,
     runs,
     settings,
     tags,
@@ -104,9 +107,10 @@ def _delete_tasks(database: Database, connection: sa.Connection, before: float) 
 
     delete(tags, tags.c.run_id.in_(their_runs))
     delete(counters, counters.c.name.in_([name for key in keys for name in (f"task:{key}", revision_name(key))]))
+    delete(meters, meters.c.task_key.in_(keys))
+    delete(judgements, judgements.c.run_id.in_(their_runs))
     delete(knowledge, knowledge.c.task_key.in_(keys))
     delete(tape, tape.c.run_id.in_(their_runs))
-    delete(blobs, blobs.c.conversation.in_(keys))
     sessions = set(
         connection.scalars(sa.select(runs.c.session).where(runs.c.task_key.in_(keys), runs.c.session.is_not(None)))
     )
@@ -115,7 +119,8 @@ def _delete_tasks(database: Database, connection: sa.Connection, before: float) 
             sa.select(runs.c.session).where(runs.c.session.in_(sessions), runs.c.task_key.not_in(keys)).distinct()
         )
     )
-    delete(blobs, blobs.c.conversation.in_([f"session:{session}" for session in sessions]))
+    for table in (blobs, pins):
+        delete(table, table.c.conversation.in_([*keys, *(f"session:{session}" for session in sessions)]))
     return Counter(
         facts=delete(facts, facts.c.run_id.in_(their_runs)),
         contents=delete(messages, messages.c.run_id.in_(their_runs))

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-REVISION = "0002"
+REVISION = "0003"
 VERSION_TABLE = "lasthop_version"
 
 metadata = sa.MetaData()
@@ -50,6 +50,7 @@ runs = sa.Table(
     sa.Column("blocker", sa.Text),
     sa.Column("cause", sa.Text),
     sa.Column("ended_at", sa.Double),
+    sa.Column("spend", sa.Text),  # by served model, once the run has ended
     sa.Index("lasthop_runs_by_start", "started_at", "id"),
     sa.Index("lasthop_runs_by_task", "task_key"),
     sa.Index("lasthop_runs_by_session", "session", "number"),
@@ -216,4 +217,35 @@ notes = sa.Table(
     sa.Column("withdrawn_by", sa.Text),
     sa.Column("withdrawn_at", sa.Text),
     sa.Column("withdrawn_because", sa.Text),
+)
+
+meters = sa.Table(
+    "lasthop_meters",
+    metadata,
+    sa.Column("task_key", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("value", sa.Double, nullable=False),
+    sa.Column("breach", sa.Text),  # only in the row that says that a run was halted
+    sqlite_with_rowid=False,
+)
+
+pins = sa.Table(
+    "lasthop_pins",
+    metadata,
+    sa.Column("conversation", sa.Text, primary_key=True),
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("text", sa.Text),
+    sa.Column("at", sa.Double, nullable=False),
+)
+
+judgements = sa.Table(
+    "lasthop_judgements",
+    metadata,
+    sa.Column("run_id", sa.Text, primary_key=True),
+    sa.Column("evaluator", sa.Text, primary_key=True),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("ok", sa.Boolean),
+    sa.Column("score", sa.Double),
+    sa.Column("at", sa.Double, nullable=False),
+    sqlite_with_rowid=False,
 )

@@ -9,12 +9,26 @@ from contextlib import contextmanager
 import sqlalchemy as sa
 from msgspec.structs import replace
 
+from lasthop._diagnosis.costs import CostReport, cost_report
+from lasthop._diagnosis.limits import Charge, Charged
 from lasthop._diagnosis.reducer import Diagnosis, TaskReducer
 from lasthop._diagnosis.safety import held_calls
 from lasthop._facts.effects import Effect, Settlement, TurnKnowledge
-from lasthop._facts.records import Batch, Cursor, EffectFilter, Past, RunFilter, RunHeader, Tally, TapeRead, TaskLedger
+from lasthop._facts.records import (
+    Batch,
+    Cursor,
+    EffectFilter,
+    Evaluated,
+    Past,
+    RunFilter,
+    RunHeader,
+    Tally,
+    TapeRead,
+    TaskLedger,
+)
+from lasthop._facts.spending import Judgement
 from lasthop._facts.tape import Tape, TapePiece
-from lasthop._store import investigations, journal, notices, queries, retention, tallies, tape
+from lasthop._store import investigations, journal, meters, notices, pins, queries, retention, spending, tallies, tape
 from lasthop._store.dialects import database_at
 from lasthop._store.fork_gate import fork_gate
 from lasthop._store.ledger import LedgerTransaction, opening
@@ -164,8 +178,35 @@ class Store:
         with self._reading() as (connection, silent):
             found = queries.find_runs(connection, wanted, silent)
             tasks = queries.load_tasks(connection, list({key for _, key in found}), silent)
+            spending.add_to(connection, [(tasks[key], tasks[key].runs[run_id]) for run_id, key in found])
         reducers = {key: TaskReducer(task) for key, task in tasks.items()}
         return [reducers[key].diagnose(run_id) for run_id, key in found]
+
+    def lineage(self, run_id: str) -> list[RunHeader]:
+        """The run's ancestors and then the run. Empty if it is not stored."""
+        lineage: list[RunHeader] = []
+        with self._database.read() as connection:
+            wanted: str | None = run_id
+            while wanted and (header := queries.headers_of(connection, [wanted]).get(wanted)):
+                lineage.insert(0, header)
+                wanted = header.parent_id
+        return lineage
+
+    def charge(self, charge: Charge, timeout: float) -> Charged:
+        return meters.charge(self._database, charge, timeout)
+
+    def pins(self, conversation: str, timeout: float) -> list[str]:
+        with self._database.read(timeout) as connection:
+            return pins.load(connection, conversation)
+
+    def judge(self, run_id: str, judgement: Judgement) -> None:
+        with self._database.write(synced=True) as connection:
+            spending.save_judgements(self._database, connection, [Evaluated(run_id, judgement, time.time())])
+
+    def costs(self, since: float, agent: str | None) -> CostReport:
+        with self._database.read() as connection:
+            judgements = spending.judgements_since(connection, since)
+            return cost_report(spending.of_tasks(connection, since, agent), judgements)
 
     def tally(self, since: float, step_s: float, agent: str | None = None) -> list[Tally]:
         with self._reading() as (connection, silent):

@@ -11,7 +11,7 @@ from lasthop._facts.effects import TurnKnowledge
 from lasthop._facts.records import TapeRead
 from lasthop._facts.tape import LINK_SEPARATOR, AnyEntry, Tape, TapedCall, TapedRequest, TapePiece
 from lasthop._store.database import Database, Query, in_chunks
-from lasthop._store.schema import blobs, knowledge, messages, runs, tape, tape_reads
+from lasthop._store.schema import blobs, knowledge, messages, pins, runs, tape, tape_reads
 
 _COMPRESS_ABOVE = 16 * 1024
 _decode_entry = msgspec.json.Decoder(AnyEntry).decode
@@ -59,7 +59,7 @@ def saving(database: Database, pieces: Sequence[TapePiece], turns: Sequence[Turn
             "owner": piece.entry.run_id,
             "run_id": piece.entry.run_id,
             "seq": piece.entry.seq,
-            "is_whole": piece.entry.body is not None,
+            "is_whole": piece.entry.body is not None and piece.entry.is_a_call,
             "expires_at": piece.expires_at,
             "body": msgspec.json.encode(piece.entry).decode(),
         }
@@ -129,8 +129,9 @@ def forget(connection: sa.Connection, session: str, task_keys: Sequence[str]) ->
         connection.execute(sa.update(runs).where(of_tasks).values(forgotten_at=time.time()))
         for table in (tape, messages):
             connection.execute(sa.delete(table).where(table.c.run_id.in_(sa.select(runs.c.id).where(of_tasks))))
-        connection.execute(sa.delete(blobs).where(blobs.c.conversation.in_(chunk)))
-    connection.execute(sa.delete(blobs).where(blobs.c.conversation == f"session:{session}"))
+    for chunk in in_chunks([*task_keys, f"session:{session}"]):
+        for table in (blobs, pins):
+            connection.execute(sa.delete(table).where(table.c.conversation.in_(chunk)))
 
 
 def log_read(connection: sa.Connection, read: TapeRead) -> None:

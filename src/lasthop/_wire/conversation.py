@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from lasthop._wire.values import Json, fields, objects, text
+from lasthop._wire.values import Json, fields, objects, parse, text
 
 _LISTS = ("messages", "input", "contents")
 _SYSTEM_FIELDS = ("system", "instructions", "systemInstruction", "system_instruction")
 _CONTINUATIONS = ("previous_response_id", "conversation", "prompt", "cachedContent")
 # Frameworks invent ids where a provider gives none, and move cache markers from turn to turn.
 _INCIDENTAL = frozenset({"id", "call_id", "tool_call_id", "tool_use_id", "toolUseId", "cache_control"})
+_OWN_RESULTS = ("", "tool_result", "function_call_output", "custom_tool_call_output")
 _USERS_DATA = frozenset({"input", "args", "arguments", "response", "json"})
 
 _decode = msgspec.json.decode
@@ -33,6 +34,54 @@ class ShownCall(NamedTuple):
     name: str
     arguments: Any
     result: str | None = None
+
+
+class Utterance(NamedTuple):
+    """One message, with the calls and results that the application deals with."""
+
+    kind: str
+    is_assistants: bool
+    text: str
+    calls: list[ShownCall]
+    results: list[ShownCall]
+
+
+def utterance_of(message: object) -> Utterance:
+    if type(message) is str:
+        return Utterance("", False, message, [], [])
+    texts, calls, results = [], [], []
+    for part in (part for each in (message if type(message) is list else [message]) for part in _parts(fields(each))):
+        kind = text(part.get("type"))
+        if call := _as_call(part):
+            calls.append(call)
+        elif result := _as_result(part):
+            # The provider's own tools have results of other types, and their calls are not read either.
+            results += [result] if kind in _OWN_RESULTS else []
+        elif not part.get("thought"):
+            texts.append(text(part.get("content")) or text(part.get("text")))
+    whole = fields(message)
+    is_assistants = bool(calls) or whole.get("role") in ("assistant", "model")
+    return Utterance(text(whole.get("type")), is_assistants, "".join(texts), calls, results)
+
+
+def latest_question(body: bytes) -> str | None:
+    said = (
+        utterance_of(message)
+        for message in map(parse, reversed(split_request(body).messages))
+        if not is_system(message)
+    )
+    return next((each.text for each in said if each.text and not each.is_assistants), None)
+
+
+def holds_text(body: bytes, wanted: str) -> bool:
+    """Whether a request holds this text, also inside JSON that is itself a message's text."""
+    once = {json.dumps(wanted, ensure_ascii=is_ascii)[1:-1] for is_ascii in (False, True)}
+    twice = {
+        json.dumps(form, ensure_ascii=is_ascii)[1:-1]
+        for form in (*once, repr(wanted)[1:-1])
+        for is_ascii in (False, True)
+    }
+    return any(form.encode(errors="replace") in body for form in once | twice)
 
 
 def split_request(body: bytes) -> Conversation:

@@ -1,5 +1,6 @@
 """List prices, from the data that ships inside genai-prices. Nothing is fetched."""
 
+import functools
 from datetime import UTC, datetime
 
 from lasthop._facts.facts import Usage
@@ -26,3 +27,14 @@ def cost_usd(usage: Usage, model: str, address: str | None, at: float) -> float 
             continue
         return float(price.total_price)
     return None
+
+
+@functools.lru_cache(maxsize=256)
+def listed_as(model: str) -> str | None:
+    """The name under which the price list has this model. It knows the aliases that providers publish."""
+    import genai_prices
+
+    try:
+        return genai_prices.calc_price(genai_prices.Usage(input_tokens=1), model).model.id
+    except (LookupError, ValueError):
+        return None

@@ -141,3 +141,8 @@ class DiagnosisQuery(PagedQuery):
 class OverviewQuery(Query):
     window: Literal["1h", "24h", "7d", "30d"] = "24h"
     agent: Id | None = None
+
+
+class CostQuery(Query):
+    days: int = Field(default=30, ge=1, le=366, description="Whole days in UTC, today included.")
+    agent: Id | None = None

@@ -68,7 +68,7 @@ class Guards:
 async def _whole_body(receive: Receive, headers: Headers) -> Message | None:
     """None if it is too large."""
     stated, body = headers.get("content-length", ""), bytearray()
-    if stated.isdecimal() and int(stated) > MAX_BODY_BYTES:
+    if stated.isdecimal() and float(stated) > MAX_BODY_BYTES:
         return None
     while (message := await receive())["type"] == "http.request":
         body += message.get("body", b"")

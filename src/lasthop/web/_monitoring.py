@@ -24,6 +24,7 @@ router = APIRouter(route_class=Route, tags=["monitoring"])
 
 
 @router.get("/healthz")
+@router.head("/healthz", include_in_schema=False)
 def health() -> dict[str, str]:
     """Needs no token. 503 while the store cannot be read."""
     store(is_current=False).ping()

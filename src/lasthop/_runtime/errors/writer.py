@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from lasthop._facts.errors import StoreError
+from lasthop._facts.moments import DAY_S
 from lasthop._runtime.connector import ErrorConnector
 from lasthop._runtime.containment import contain, contained, log
 from lasthop._runtime.errors.backlog import Backlog
 from lasthop._runtime.recorder import EXIT_WAIT_S, Recorder
-from lasthop._runtime.settings import DAY_S
 
 THREAD_NAME = "lasthop-errors"
 _TICK_S = 0.2

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 from lasthop._runtime.tap.exchange import Exchange
+from lasthop._runtime.waiting import in_thread
 
 
 class Body:
@@ -24,14 +25,17 @@ class Body:
     def __iter__(self) -> Iterator[bytes]:
         exchange = self._exchange
         try:
-            yield from exchange.kept_ahead()
-            for chunk in self._chunks or self._stream:
-                if passed := exchange.feed(chunk):
+            chunks = self._chunks or iter(self._stream)
+            passed, is_last = exchange.take_ahead(), False
+            while True:
+                if exchange.is_unpaid:
+                    passed += exchange.pay()
+                if passed:
                     yield passed
                 exchange.raise_if_stopped()
-            if passed := exchange.end_of_body():
-                yield passed
-            exchange.raise_if_stopped()
+                if is_last:
+                    return
+                passed, is_last = exchange.take(next(chunks, None))
         except BaseException as error:
             exchange.raise_for(error)
 
@@ -58,15 +62,17 @@ class AsyncBody:
     async def __aiter__(self) -> AsyncIterator[bytes]:
         exchange = self._exchange
         try:
-            for chunk in exchange.kept_ahead():
-                yield chunk
-            async for chunk in self._chunks or self._stream:
-                if passed := exchange.feed(chunk):
+            chunks = self._chunks or aiter(self._stream)
+            passed, is_last = exchange.take_ahead(), False
+            while True:
+                if exchange.is_unpaid:
+                    passed += await in_thread(exchange.pay)
+                if passed:
                     yield passed
                 exchange.raise_if_stopped()
-            if passed := exchange.end_of_body():
-                yield passed
-            exchange.raise_if_stopped()
+                if is_last:
+                    return
+                passed, is_last = exchange.take(await anext(chunks, None))
         except BaseException as error:
             exchange.raise_for(error)
 

@@ -1,7 +1,6 @@
 """One model request and its response: which bytes to pass on, when to raise, and how it ended."""
 
 import time
-from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from msgspec.structs import replace
@@ -11,7 +10,7 @@ from lasthop._facts.vocabulary import Cause, Outcome, Owner, Retry, Stage
 from lasthop._runtime.blame import EXCHANGE_KEY
 from lasthop._runtime.containment import contain, contained
 from lasthop._runtime.halts import BrokenTurn, Halt, guard_error
-from lasthop._runtime.scope import Scope
+from lasthop._runtime.scope import Scope, Stop
 from lasthop._runtime.tap.decoding import Decoder, decoder_for
 from lasthop._runtime.tap.resender import Resender
 from lasthop._runtime.tap.socket_cutter import SocketCutter
@@ -32,6 +31,8 @@ class Exchange:
         self.is_taken = True
         """False while only a transport of the user's has seen the request."""
         self.resend_after: float | None = None
+        self.is_unpaid = False
+        """The reply has ended, and must be charged to the limits before the caller has all of it."""
         self._scope = scope
         self._log = log
         self._resender: Resender | None = resender
@@ -45,6 +46,7 @@ class Exchange:
         self._is_refusal = False
         self._refusal = bytearray()
         self._refusal_size = 0
+        self._withheld_by: Stop | None = None
         self._held = bytearray()
         self._ahead = bytearray()
         self._pending_error: BaseException | None = None
@@ -91,7 +93,7 @@ class Exchange:
 
     def keep_ahead(self, chunk: bytes | None) -> bool:
         """Take the next chunk before the caller has the response, or None at the end. False once that is enough."""
-        self._ahead += self.end_of_body() if chunk is None else self.feed(chunk)
+        self._ahead += self.take(chunk)[0]
         if self._is_refusal and max(len(self._refusal), len(self._ahead)) >= MAX_ERROR_BODY:
             self._conclude_refusal()
         has_text = self._reader is not None and bool(self._reader.reply.text)
@@ -105,17 +107,18 @@ class Exchange:
         if not isinstance(error, Exception):
             raise error
 
-    def kept_ahead(self) -> Iterator[bytes]:
+    def take_ahead(self) -> bytes:
         ahead, self._ahead = bytes(self._ahead), bytearray()
-        if ahead:
-            yield ahead
-        self.raise_if_stopped()
+        return ahead
+
+    def take(self, chunk: bytes | None) -> tuple[bytes, bool]:
+        """Take the next chunk, or None at the end. Gives what the caller may have now, and whether that is all."""
+        return (self._end_of_body(), True) if chunk is None else (self._feed(chunk), False)
 
     def hand_over(self) -> None:
         self._resender = None
 
-    def feed(self, chunk: bytes) -> bytes:
-        """Take the next chunk of the body, and return the bytes that the caller may have now."""
+    def _feed(self, chunk: bytes) -> bytes:
         reader = self._reader
         if reader is None or self._is_over:
             if self._is_refusal:
@@ -137,7 +140,7 @@ class Exchange:
         self._held += chunk[clear:]
         return chunk[:clear] + self._release()
 
-    def end_of_body(self) -> bytes:
+    def _end_of_body(self) -> bytes:
         if self._is_refusal:
             self._conclude_refusal()
         elif self._reader is not None and not self._is_over:
@@ -150,7 +153,16 @@ class Exchange:
                 self._give_up(error)
         return self._release()
 
+    def pay(self) -> bytes:
+        """Waits for the store. Gives the bytes that were held until then."""
+        self.is_unpaid = False
+        with contained:
+            self._withheld_by = self._log.charge_reply()
+        return b"" if self._withheld_by else self._release()
+
     def raise_if_stopped(self) -> None:
+        if self._withheld_by is not None:
+            raise self._withheld_by.to_halt()
         if error := self._pending_error or (None if self._is_over else self._halt()):
             raise error
 
@@ -187,7 +199,7 @@ class Exchange:
             self._give_up(error)
 
     def _release(self) -> bytes:
-        if not self._is_over or self._pending_error is not None:
+        if not self._is_over or self.is_unpaid or self._pending_error is not None:
             return b""
         held, self._held = self._held, bytearray()
         return bytes(held)
@@ -320,3 +332,4 @@ class Exchange:
             self.resend_after = self._resender.delay_after(ending.failure)
         ending = ending._replace(was_resent=self.resend_after is not None)
         self.failure = self._log.ended(ending, reply, streamed=reader is not None and reader.streamed)
+        self.is_unpaid = self._log.has_reply_to_charge

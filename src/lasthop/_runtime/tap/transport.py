@@ -90,6 +90,9 @@ class Tap:
             else:
                 scope.check()
                 log = TurnLog(scope, sending, may_be_served=outer is None)
+                if scope.has_limits and (stop := (yield Blocking(log.charge_request))):
+                    raise stop.to_halt()
+                log.sent()
                 exchange, served = Exchange(scope, log, request, resender), log.served
                 exchange.is_taken = not is_outer
             response = yield from self._exchange(send, request, exchange, served, is_outer, is_async)
@@ -135,6 +138,9 @@ class Tap:
                 raise
             if exchange.resend_after is not None:
                 yield Call(stream.aclose if is_async else stream.close)
+        elif exchange.is_unpaid:
+            yield Blocking(exchange.pay)
+            exchange.raise_if_stopped()
         exchange.hand_over()
         return response
 

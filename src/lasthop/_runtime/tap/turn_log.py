@@ -3,14 +3,22 @@
 import functools
 import re
 import time
+from contextlib import suppress
 from typing import Any, NamedTuple
 
+from lasthop._diagnosis import limits
+from lasthop._diagnosis.calls import UNLISTED
+from lasthop._diagnosis.history import Reading
+from lasthop._diagnosis.trail import Request
 from lasthop._facts import facts as f
+from lasthop._facts.effects import TurnKnowledge
 from lasthop._facts.redaction import redact_text
 from lasthop._facts.vocabulary import Layer, Outcome, Stage
-from lasthop._runtime import frameworks
+from lasthop._runtime import calibration, frameworks, metering, pins
 from lasthop._runtime.containment import contained
-from lasthop._runtime.scope import Scope
+from lasthop._runtime.evaluation import evaluators
+from lasthop._runtime.history import is_aside
+from lasthop._runtime.scope import Scope, Stop
 from lasthop._runtime.tape.replay import ReplayEnds
 from lasthop._runtime.tape.resume import ServedRequest
 from lasthop._runtime.tape.taper import MAX_TAPED_BYTES, TapedQuestion
@@ -18,7 +26,7 @@ from lasthop._runtime.tools import registry
 from lasthop._wire.reader import ReplyReader
 from lasthop._wire.reply import Call, Reply
 from lasthop._wire.request import Api, ModelRequest
-from lasthop._wire.values import name
+from lasthop._wire.values import TooComplex, name
 
 _REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id", "cf-ray")
 # No other header is taped, so no cookie or credential is.
@@ -51,27 +59,74 @@ class TurnLog:
     def __init__(self, scope: Scope, sending: Sending, *, may_be_served: bool) -> None:
         """Raises Halt where a replay cannot go on."""
         self.status: int | None = None
-        self.model_request = asked = sending.model_request
+        self.model_request = sending.model_request
         self._scope = scope
         self._sending = sending
         self._headers: dict[str, str] = {}
         self._captured: bytearray | None = bytearray()
         self._question: TapedQuestion | None = None
-        self._knows = None
+        self._knows: TurnKnowledge | None = None
+        self._is_aside = is_aside.get()
         self.served = self._from_tape() if may_be_served else None
 
-        self._seq = scope.next_seq()
-        url, retried = sending.request.url, self._turn_retried()
+        url, self._retried = sending.request.url, self._turn_retried()
         self._address = f"{url.scheme}://{url.host}/{url.path.split('/')[1]}"
-        self.turn, layer = retried or (self._seq, None)
-        undeclared = any(not _is_declared(tool) for tool in asked.tools)
-        model, is_served = asked.model and redact_text(asked.model), self.served is not None
-        scope.put(
-            f.RequestSent(self._seq, scope.now(), self.turn, asked.api, url.host, model, undeclared, layer, is_served)
+        self._seq = self.turn = 0
+        self._reading = Reading()
+        self._began: f.ResponseBegan | None = None
+        self._undeclared: list[f.ProposedCall] = []
+        self._has_usage_to_charge = False
+        with contained, suppress(TooComplex, RecursionError):
+            self._reading = scope.history.read(sending.body)
+
+    def charge_request(self) -> Stop | None:
+        """Waits for the store."""
+        scope, layer = self._scope, self._retried and self._retried[1]
+        for result in self._reading.results:
+            tool = scope.history.undeclared.pop((result.proposed_by, result.position), None)
+            if tool is not None and result.outcome != Outcome.FAILED:
+                metering.note_success(scope, tool)
+        if self.served is not None:
+            return None
+        is_new = self._retried is None
+        is_retry = layer is not None or (is_new and self._reading.repeats is not None)
+        return metering.charge(scope, limits.of_request(scope.header.limits, is_new_turn=is_new, is_retry=is_retry))
+
+    def sent(self) -> None:
+        scope, sending, asked, reading = self._scope, self._sending, self.model_request, self._reading
+        self._seq = scope.next_seq()
+        self.turn, layer = self._retried or (self._seq, None)
+        fact = f.RequestSent(
+            *(self._seq, scope.now(), self.turn, asked.api, sending.request.url.host),
+            model=asked.model and redact_text(asked.model),
+            offers_undeclared=any(not _is_declared(tool) for tool in asked.tools),
+            layer=layer,
+            served=self.served is not None,
+            repeats=None if self._retried else reading.repeats,
+            results=tuple(reading.results),
         )
+        if not self._is_aside:
+            fact.orphans, fact.lost, fact.context_limit = reading.orphans, reading.lost, scope.context_limit
+            with contained:
+                fact.pins_missing = pins.missing_from(scope, sending.body) if reading.is_whole else 0
+        scope.put(fact)
         scope.attempt.content.saw_request(sending.body)
         with contained:
             self._knows = scope.attempt.witness.turn_begins(sending.body)
+
+    @property
+    def has_reply_to_charge(self) -> bool:
+        return self._has_usage_to_charge or bool(self._undeclared)
+
+    def charge_reply(self) -> Stop | None:
+        """Waits for the store. Lasthop does not see an undeclared tool run, so its call is judged before it is seen."""
+        scope = self._scope
+        calls = [metering.asked_call(scope, call.tool, call.digest) for call in self._undeclared]
+        stop = metering.charge(scope, (each for call in calls for each in limits.of_call(scope.header.limits, call)))
+        if stop is None or not calls:
+            return None
+        scope.put(f.Withheld(scope.next_seq(), scope.now(), self._seq))
+        return stop
 
     def _from_tape(self) -> ServedRequest | None:
         attempt, asked, body = self._scope.attempt, self.model_request, self._sending.body
@@ -126,9 +181,9 @@ class TurnLog:
         scope, self.status = self._scope, status
         self._headers = {header: headers[header][:200] for header in _TAPED_HEADERS if header in headers}
         request_id = next((name(headers[header]) for header in _REQUEST_ID_HEADERS if header in headers), None)
-        scope.put(
-            f.ResponseBegan(scope.next_seq(), scope.now(), self._seq, status, request_id and redact_text(request_id))
-        )
+        request_id = request_id and redact_text(request_id)
+        self._began = f.ResponseBegan(scope.next_seq(), scope.now(), self._seq, status, request_id)
+        scope.put(self._began)
         scope.attempt.content.values.append(reply)
 
     def capture(self, decoded: bytes) -> None:
@@ -157,6 +212,10 @@ class TurnLog:
                 fact.failure = scope.first_seen(failure, fact.seq, ending.message)
         finally:
             scope.put(fact)
+        if failure is not None:
+            scope.history.failed(self._reading, self.turn)
+        if scope.has_limits and self.served is None and Request(None, self._began, fact).was_accepted:
+            self._has_usage_to_charge = metering.note_usage(scope, fact)
         if ending.outcome is not Outcome.UNKNOWN:
             scope.turn_ended(fact.failure, self.status)
         is_redirect = self.status is not None and 300 <= self.status < 400
@@ -206,10 +265,24 @@ class TurnLog:
             if self.model_request.api is not Api.OLLAMA:
                 fact.price_as, fact.price_at = fact.served_model or self.model_request.model, self._address
         if fact.outcome == Outcome.OK:
-            fact.calls = tuple(self._proposed(call) for call in reply.calls.values())
-            self._scope.broken_calls.clear()
+            self._add_healthy_reply(fact, reply)
 
-    def _proposed(self, call: Call) -> f.ProposedCall:
+    def _add_healthy_reply(self, fact: f.RequestEnded, reply: Reply) -> None:
+        scope, body = self._scope, self._sending.body
+        fact.calls = tuple(
+            map(self._proposed, reply.calls.values(), scope.history.replied(self._reading, self._seq, reply))
+        )
+        scope.broken_calls.clear()
+        for position, call in enumerate(fact.calls if scope.has_limits else ()):
+            if not (call.by_provider or call.tool == UNLISTED or registry.find(call.tool)):
+                self._undeclared.append(call)
+                scope.history.undeclared[self._seq, position] = call.tool
+        if evaluators and not self._is_aside:
+            scope.last_exchange = body, "".join(reply.text)
+        if fact.usage and fact.usage.input_tokens and not self._is_aside:
+            calibration.note_usage(scope, body, fact.usage.input_tokens)
+
+    def _proposed(self, call: Call, digest: str) -> f.ProposedCall:
         """A name that the model made up is something that it said, and so content."""
         offered, is_declared = self.model_request.tools, registry.find(call.name) is not None
         is_built_in = call.arguments is None and call.parsed is None
@@ -217,7 +290,7 @@ class TurnLog:
             call.name in offered or not offered or is_declared or is_built_in
         )
         return f.ProposedCall(
-            redact_text(call.name) if is_real else "unlisted", _is_decorated(call.name), _runs_no_code(call)
+            redact_text(call.name) if is_real else UNLISTED, _is_decorated(call.name), _runs_no_code(call), digest
         )
 
 

@@ -96,7 +96,9 @@ class Replay:
         failure = self.recording.failure
         if failure is None or failure.cause not in HALT_CAUSES:
             return None
-        again = Failure.of(failure.stage, failure.cause, timeout_owner=failure.timeout_owner, by=failure.by)
+        again = Failure.of(
+            failure.stage, failure.cause, timeout_owner=failure.timeout_owner, by=failure.by, breach=failure.breach
+        )
         return ReplayEnds("The recorded run was halted here.", again)
 
     def _nothing_like(self, what: str) -> ReplayEnds:

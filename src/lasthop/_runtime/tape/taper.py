@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from lasthop._facts.moments import DAY_S
 from lasthop._facts.records import RunHeader
 from lasthop._facts.redaction import redact, redact_text
 from lasthop._facts.tape import LINK_SEPARATOR, AnyEntry, TapedCall, TapedRequest, TapePiece
 from lasthop._facts.vocabulary import EffectStatus
 from lasthop._runtime.plain import call_digest
-from lasthop._runtime.settings import DAY_S
 from lasthop._wire.conversation import comparable, is_system, split_request
 from lasthop._wire.reply import Reply
 from lasthop._wire.request import ModelRequest

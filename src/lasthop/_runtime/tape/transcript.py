@@ -33,7 +33,7 @@ class Line(Struct, frozen=True):
 def transcript_of(recording: Recording) -> list[Line]:
     lines: list[Line] = []
     seen: set[str] = set()
-    for entry in recording.entries:
+    for entry in (entry for entry in recording.entries if entry.is_a_call):
         parts = _call(recording, entry) if isinstance(entry, TapedCall) else _request(recording, entry, seen)
         for kind, who, text, failed in parts:
             cut = f"\n… and {len(text) - _MAX_TEXT:,} more characters" if len(text) > _MAX_TEXT else ""

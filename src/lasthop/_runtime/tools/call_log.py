@@ -1,6 +1,7 @@
 """Records one tool call: a pair of facts and a tape entry for each try."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from lasthop._facts import facts as f
@@ -22,6 +23,8 @@ class CallLog:
         self._spec = spec
         self._arguments = arguments
         self._place = {"proposed": is_proposed, "nested": is_nested}
+        self.digest = scope.history.digest(spec.name, arguments)
+        self.outcome = Outcome.UNKNOWN
         self._started = 0
         self._tape: Callable[[bool], None] | None = None
 
@@ -31,13 +34,14 @@ class CallLog:
         self._tape_try(is_final=False)
         scope = self._scope
         self._started = scope.next_seq()
-        scope.put(f.ToolStarted(self._started, scope.now(), self._spec.name, effect_id, served, suppressed, is_retry))
+        how = (served, suppressed, is_retry, self.digest, self._spec.options.polls)
+        scope.put(f.ToolStarted(self._started, scope.now(), self._spec.name, effect_id, *how))
 
     def ended(
         self, value: Any, error: BaseException | None, finding: Finding, writes: list[str] | tuple[str, ...]
     ) -> None:
         """`value` and `error` are what the caller gets."""
-        scope = self._scope
+        scope, self.outcome = self._scope, finding.outcome
         fact = f.ToolEnded(scope.next_seq(), scope.now(), self._started, finding.outcome, code=finding.code)
         with contained:
             if error is not None and is_failure(error) and not frameworks.asks_for_other_arguments(error):
@@ -45,12 +49,17 @@ class CallLog:
             elif error is None and finding.outcome is Outcome.FAILED and finding.code != "stale":
                 reason = finding.returned.reason if finding.returned else ""
                 fact.failure = scope.first_seen(f.Failure.of(Stage.TOOL_EXECUTION, Cause.TOOL_FAILED), fact.seq, reason)
+        # Frozen now, since the caller may change the value later.
+        frozen = UNSTORABLE
+        with contained, suppress(NotStorable):
+            frozen = freeze(value) if error is None else freeze_error(error)
+            fact.digest = None if finding.outcome is Outcome.UNKNOWN else scope.history.digest("", frozen)
         scope.put(fact)
         if error is not None and frameworks.is_one_of(error, frameworks.PAUSE_SIGNALS):
             scope.put(f.Awaiting(scope.next_seq(), scope.now(), self._spec.name))
         if scope.keeps_content:
             with contained:
-                self._prepare_entry(fact, value, error, finding, tuple(writes))
+                self._prepare_entry(fact, frozen, error, finding, tuple(writes))
 
     def ended_as_taped(self, entry: TapedCall, value: Any, error: BaseException | None) -> None:
         outcome = (
@@ -77,14 +86,9 @@ class CallLog:
             tape(is_final)
 
     def _prepare_entry(
-        self, fact: f.ToolEnded, value: Any, error: BaseException | None, finding: Finding, writes: tuple[str, ...]
+        self, fact: f.ToolEnded, frozen: Any, error: BaseException | None, finding: Finding, writes: tuple[str, ...]
     ) -> None:
         scope, spec = self._scope, self._spec
-        # Frozen now, since the caller may change the value later.
-        try:
-            frozen = freeze(value) if error is None else freeze_error(error)
-        except NotStorable:
-            frozen = UNSTORABLE
         fields = {
             **self._place,
             "run_id": scope.header.id,

@@ -34,6 +34,7 @@ def tool(
     on_failure: "raise" raises `ToolError` where a `ToolFailure` would be returned.
     detect_errors: False takes error-shaped results as data.
     retries: how often to run it again after a passing failure, where that is safe.
+    polls: the same call with the same result is how this tool waits, and no loop.
     """
     if _misplaced is not None:
         raise TypeError('Say what the tool does: @lasthop.tool(effect="read") or @lasthop.tool(effect="write")')

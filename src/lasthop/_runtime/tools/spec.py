@@ -32,6 +32,7 @@ class ToolArguments(TypedDict, total=False):
     on_failure: Literal["return", "raise"]
     detect_errors: bool
     retries: int
+    polls: bool
 
 
 class ToolOptions(NamedTuple):
@@ -46,6 +47,7 @@ class ToolOptions(NamedTuple):
     on_failure: str = "return"
     detect_errors: bool = True
     retries: int = 0
+    polls: bool = False
 
     @classmethod
     def checked(cls, **arguments: Unpack[ToolArguments]) -> "ToolOptions":

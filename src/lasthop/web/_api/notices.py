@@ -95,7 +95,10 @@ def answer_notice(request: Request, viewer: AsViewer, answer: Answer) -> Respons
         if any(action.id == answer.effect_id for notice in shown for action in notice.in_doubt):
             decisions.resolve(answer.effect_id, happened=answer.yes, by=by)
             return None
-        if any(action.id == answer.effect_id for notice in shown for action in notice.held):
+        # Without a task no later run is the same one, so a permission could never be used.
+        if any(
+            action.id == answer.effect_id for notice in shown for action in notice.held if notice.task or not answer.yes
+        ):
             (decisions.allow if answer.yes else decisions.decline)(answer.effect_id, by=by)
             return None
     except InvalidDecision:

@@ -12,7 +12,7 @@ from lasthop._diagnosis.chain import chain_of
 from lasthop._diagnosis.effect_views import EffectView, Question, questions_in, view_of
 from lasthop._diagnosis.reducer import Diagnosis, TaskReducer
 from lasthop._diagnosis.report import report_of, report_text
-from lasthop._diagnosis.verdict import Verdict
+from lasthop._diagnosis.verdict import Finding, Verdict
 from lasthop._diagnosis.waterfall import Span, waterfall_of
 from lasthop._facts.error_records import ErrorFilter, ErrorRecord
 from lasthop._facts.errors import StoreError
@@ -37,6 +37,11 @@ class ChainLink(Struct):
     evidence: str
 
 
+class RunFinding(Struct):
+    run_id: str
+    finding: Finding
+
+
 class RunDetail(Struct, kw_only=True):
     verdict: Verdict
     headline: str
@@ -45,6 +50,8 @@ class RunDetail(Struct, kw_only=True):
     actions: dict[str, str]
     """The task's writes in words, by heading."""
     caveats: list[str]
+    findings: list[RunFinding]
+    """Its own and its descendants'."""
     next_steps: list[str]
     decisions: list[Question]
     chain: list[ChainLink]
@@ -99,6 +106,7 @@ def get_detail(run_id: str) -> RunDetail:
         error=wording.error_line(diagnosis),
         actions=dict(wording.actions(diagnosis)),
         caveats=wording.caveats(diagnosis),
+        findings=[RunFinding(*each) for each in diagnosis.family_findings()],
         next_steps=wording.next_steps(diagnosis, time.time()),
         decisions=questions_in(task),
         chain=[ChainLink(*link) for link in chain_of(diagnosis)],

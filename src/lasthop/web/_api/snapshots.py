@@ -73,6 +73,8 @@ def _of_run(diagnosis: Diagnosis, *, is_whole: bool) -> Evidence:
         "verdict": diagnosis.verdict.to_dict(lists=is_whole),
     }
     content = {"error": wording.error_line(diagnosis), "actions": dict(wording.actions(diagnosis))}
+    if is_whole:
+        content["summaries"] = {effect.id: effect.label for effect in diagnosis.effects}
     return Evidence("run", diagnosis.verdict.session, facts, content)
 
 

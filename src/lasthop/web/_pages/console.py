@@ -10,9 +10,10 @@ from fastapi import APIRouter, Query, Request, Response
 from lasthop._facts.error_records import LEVELS
 from lasthop._facts.errors import NotFound, StoreError
 from lasthop._facts.investigations import InvestigationStatus
+from lasthop._facts.moments import DAY_S, iso_time
 from lasthop._facts.vocabulary import Cause, State
-from lasthop.web._api import diagnoses, effects, errors, overview, runs
-from lasthop.web._filters import BLOCKERS, DiagnosisQuery, ErrorQuery, OverviewQuery, PagedQuery, RunQuery
+from lasthop.web._api import costs, diagnoses, effects, errors, overview, runs
+from lasthop.web._filters import BLOCKERS, CostQuery, DiagnosisQuery, ErrorQuery, OverviewQuery, PagedQuery, RunQuery
 from lasthop.web._pages import charts
 from lasthop.web._pages.rendering import redirect, render
 from lasthop.web._routing import Route
@@ -20,7 +21,7 @@ from lasthop.web._routing import Route
 router = APIRouter(route_class=Route)
 
 _STATES_FROM_THE_AXIS = (State.STOPPED, State.LOST, State.CANCELLED, State.PAUSED, State.RUNNING, State.FINISHED)
-_RUN_ID = re.compile(r"\b[0-9a-f]{24}\b|^[0-9a-f]{6,23}$")
+_RUN_ID = re.compile(r"\b[0-9a-f]{24}(?=(?:[0-9a-f]{8})?\b)|^[0-9a-f]{6,23}$")
 
 
 @router.get("/")
@@ -84,6 +85,15 @@ def error_page(request: Request, error_id: str) -> Response:
     alike = ErrorQuery(fingerprint=record.fingerprint, limit=10)
     group = next(iter(errors.list_error_groups(alike).items), None)
     return render(request, "error.html", error=record, group=group, alike=errors.list_errors(alike))
+
+
+@router.get("/cost")
+def cost_page(request: Request, query: Annotated[CostQuery, Query()]) -> Response:
+    report, first = costs.get_cost(query), costs.first_day(query.days)
+    days = [iso_time(first + place * DAY_S)[:10] for place in range(query.days)]
+    models = [row.name for row in report.by_model if row.cost_usd]
+    plot = charts.stacked([report.daily_cost_by_model.get(day, {}) for day in days], models)
+    return render(request, "cost.html", query=query, report=report, days=days, models=models, plot=plot)
 
 
 @router.get("/diagnoses")

@@ -11,7 +11,8 @@ import jinja2
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from lasthop._diagnosis.wording import counted, run_name
+from lasthop._diagnosis.phrases import counted, money, share
+from lasthop._diagnosis.wording import run_name
 from lasthop._facts.causes import describe
 from lasthop._facts.moments import iso_time
 from lasthop._facts.redaction import storable
@@ -97,12 +98,6 @@ def _length(start: str | float, end: str | float) -> str:
     )
 
 
-def _money(usd: float | None) -> str:
-    if usd is None:
-        return "unknown"
-    return "<$0.0001" if 0 < usd < 0.0001 else f"${usd:,.4f}" if 0 < usd < 1 else f"${usd:,.2f}"
-
-
 _templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent.with_name("_templates")),
     autoescape=True,
@@ -115,7 +110,8 @@ _templates.filters.update(
     words=lambda code: code.replace("_", " "),
     label=lambda cause: describe(cause).label,
     number=lambda count: "unknown" if count is None else f"{count:,}",
-    money=_money,
+    money=money,
+    share=share,
     frames=lambda traceback: re.split(r'(?m)^(?=[ |]*File "|\S)', traceback),
     json=lambda value: json.dumps(value, ensure_ascii=False),
 )

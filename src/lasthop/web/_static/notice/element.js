@@ -7,6 +7,7 @@ import { LIVE_STATES, view } from "./view.js";
 
 const SERVER = new URL("../../", import.meta.url);
 const POLL_MS = { active: 1000, idle: 2000, unreachable: 3000, hidden: 15000 };
+const DOUBLE_CLICK_MS = 500;
 const PATIENCE_MS = 8000;
 const FINISHED_SHOWN_MS = 2000;
 
@@ -33,7 +34,7 @@ class LasthopNotice extends HTMLElement {
     const root = this.attachShadow({ mode: "open" });
     root.adoptedStyleSheets = [styles];
     root.append(this.#frame, this.#announcer);
-    this.#frame.addEventListener("click", ({ target }) => this.#act(target.closest("[data-action]")?.dataset));
+    this.#frame.addEventListener("click", ({ target, detail }) => this.#act(target.closest("[data-action]")?.dataset, detail > 0));
   }
 
   connectedCallback() {
@@ -129,7 +130,7 @@ class LasthopNotice extends HTMLElement {
     return waiting.find(isChosen) ?? waiting[0];
   }
 
-  async #act({ action, effect } = {}) {
+  async #act({ action, effect } = {}, isByPointer) {
     const notice = this.#shown();
     if (!action || !notice || this.#isBusy) return;
     const card = Object.assign(this.#card, { message: null });
@@ -143,6 +144,11 @@ class LasthopNotice extends HTMLElement {
     if (action === "copy") {
       card.showsReport = !(await copyText(notice.report, this.#frame));
       card.message = card.showsReport ? "status.not_copied" : "status.copied";
+    }
+    // Other buttons now stand under the pointer, and the second half of a double click must not press one.
+    if (isByPointer && !["details", "copy"].includes(action)) {
+      this.#isBusy = true;
+      setTimeout(() => ((this.#isBusy = false), this.#render()), DOUBLE_CLICK_MS);
     }
     this.#render();
     const next = card.confirming ? "cancel" : { cancel: "retry", next: "next" }[action];

@@ -26,8 +26,8 @@ function card(notice, { texts, position, count, isOpen, isConfirming, isBusy, ma
     return h("button", { ...named, "aria-disabled": isBusy && "true", ...attributes }, texts.get(key, values));
   };
   const answers = (yes, no) => (action) =>
-    mayDecide && notice.state !== "paused" && h("span", { class: "answers", role: "group", "aria-label": action.summary },
-      button("yes", yes, { "data-effect": action.id }), button("no", no, { "data-effect": action.id }));
+    mayDecide && h("span", { class: "answers", role: "group", "aria-label": action.summary },
+      yes && button("yes", yes, { "data-effect": action.id }), button("no", no, { "data-effect": action.id }));
   const list = (name, actions, extra) => {
     const hidden = extra || isOpen ? 0 : Math.max(0, actions.length - MAX_LISTED);
     const items = actions.slice(0, actions.length - hidden).map((action) =>
@@ -59,7 +59,7 @@ function card(notice, { texts, position, count, isOpen, isConfirming, isBusy, ma
       list("under_way", notice.under_way),
       list("unseen", notice.unseen.map((tool) => ({ id: tool, summary: tool }))),
       list("in_doubt", notice.in_doubt, answers("button.happened", "button.not_happened")),
-      list("held", notice.held, answers("button.allow", "button.decline")),
+      list("held", notice.held, answers(notice.task && "button.allow", "button.decline")),
       list("allowed", notice.allowed),
       notice.retry_effect && notice.advice !== "decide" && h("p", { class: "effect", "data-risky": isRisky }, texts.of(notice, "retry_effect")),
       buttons,

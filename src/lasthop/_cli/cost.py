@@ -1,0 +1,93 @@
+"""`lasthop cost`"""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import msgspec
+import typer
+
+from lasthop._cli.common import AsJson, Url, existing_store, one_of, print_json, print_table, say, since_option
+from lasthop._diagnosis.costs import CostReport, CostRow, Estimate, cost_report
+from lasthop._diagnosis.phrases import counted, money, share
+from lasthop._facts.redaction import redact_id
+
+_GROUPS = ("agent", "model", "day")
+_BAR_WIDTH = 40
+
+
+def cost(
+    since: Annotated[str, typer.Option(help="An age such as 12h or 7d, or an ISO date.")] = "30d",
+    agent: Annotated[str | None, typer.Option(help="Only this agent's tasks.")] = None,
+    by: Annotated[str | None, typer.Option(help="Only the table by agent, model or day.")] = None,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Show tokens and cost per completed task, with failed attempts and children, and outcomes by served model."""
+    one_of("by", by, _GROUPS)
+    start, store = since_option(since) or 0, existing_store(url)
+    report = store.costs(start, agent and redact_id(agent)) if store else cost_report((), {})
+    if as_json:
+        print_json(msgspec.to_builtins(report if by is None else getattr(report, f"by_{by}")))
+    elif not report.total.tasks:
+        print(f"No task is recorded since {since}.", file=sys.stderr)
+    elif by is not None:
+        _print_rows(by, getattr(report, f"by_{by}"))
+    else:
+        _print_report(report)
+
+
+def _print_report(report: CostReport) -> None:
+    total = report.total
+    say((f"{total.shown(money(total.cost_per_completed_task_usd))} per completed task", "bold"))
+    say(
+        f"{total.shown(money(total.cost_usd))} for {counted(total.tasks, 'task')}, "
+        f"of which {total.completed:,} completed, in {counted(total.attempts, 'attempt')}."
+    )
+    if total.unknown_cost_share or total.unknown_tokens_share:
+        prices, usage = share(total.unknown_cost_share), share(total.unknown_tokens_share)
+        say(
+            (
+                f"Cost is unknown for {prices} of the requests, and usage for {usage}. Sums with ≥ leave those out.",
+                "yellow",
+            )
+        )
+    for group in _GROUPS:
+        say()
+        _print_rows(group, getattr(report, f"by_{group}"))
+    if highest := max(day.cost_usd or 0 for day in report.by_day):
+        say()
+        block = "█" if "utf" in (sys.stdout.encoding or "").lower() else "#"
+        for day in report.by_day:
+            bar = block * max(bool(day.cost_usd), round(_BAR_WIDTH * (day.cost_usd or 0) / highest))
+            say(f"{day.name}  ", (bar, "cyan"), f" {day.shown(money(day.cost_usd))}")
+    if report.outcomes:
+        say()
+        rows = [
+            (row.evaluator or "-", row.model, _shown(row.ok_rate, "{:.0%}"), _shown(row.score, "{:.3g}"), row.unjudged)
+            for row in report.outcomes
+        ]
+        print_table(("EVALUATOR", "SERVED BY", "OK (95% INTERVAL)", "SCORE (95% INTERVAL)", "NOT JUDGED"), rows, {})
+
+
+def _print_rows(group: str, rows: Sequence[CostRow]) -> None:
+    cells = [
+        (
+            row.name,
+            f"{row.completed:,} of {row.tasks:,}",
+            row.shown_tokens,
+            row.shown(money(row.cost_usd)),
+            row.shown_tokens_per_task,
+            row.shown(money(row.cost_per_completed_task_usd)) if row.completed else "-",
+            share(row.unknown_cost_share),
+        )
+        for row in rows
+    ]
+    print_table((group.upper(), "COMPLETED", "TOKENS", "COST", "TOKENS/TASK", "COST/TASK", "UNKNOWN"), cells, {})
+
+
+def _shown(estimate: Estimate | None, form: str) -> str:
+    if estimate is None:
+        return "-"
+    interval = "" if estimate.low is None else f" ({form.format(estimate.low)} to {form.format(estimate.high)})"
+    return f"{form.format(estimate.value)}{interval}, n={estimate.n}"

@@ -1,0 +1,107 @@
+"""Checks a recorded run against action rules, by putting its calls through the same demands as live ones."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from lasthop._diagnosis import limits as rules
+from lasthop._diagnosis import safety
+from lasthop._diagnosis.calls import SeenCall, calls_of
+from lasthop._diagnosis.trail import Trail
+from lasthop._facts.effects import UNSETTLED
+from lasthop._facts.facts import fact_id
+from lasthop._facts.limits import Limits, Policy
+from lasthop._facts.records import RunRecord, TaskRecord
+from lasthop._facts.vocabulary import Cause, EffectStatus, Outcome
+
+UNCHECKABLE = "uncheckable"
+
+
+class Violation(Struct, frozen=True):
+    """A rule that a run broke, or tried to."""
+
+    run_id: str
+    rule: str
+    """A field of `Policy`; or `uncheckable`, if the record is not whole."""
+    detail: str
+    evidence: str | None = None
+    tool: str | None = None
+    was_stopped: bool = False
+
+    def __str__(self) -> str:
+        return self.detail + (" (stopped before it ran)" if self.was_stopped else "")
+
+
+def has_policy(task: TaskRecord, run_id: str) -> bool:
+    return any(each.policy for run in task.family_of(run_id) for each in task.runs[run].header.limits)
+
+
+def violations_of(task: TaskRecord, run_id: str, policy: Policy | None) -> list[Violation]:
+    """Those of the run and its descendants; by `policy`, or else by the policies that they ran under."""
+    checker = _Checker(task, run_id, policy)
+    return [violation for violation in checker.violations() if violation.run_id in checker.family]
+
+
+class _Checker:
+    def __init__(self, task: TaskRecord, run_id: str, policy: Policy | None) -> None:
+        self.family = set(task.family_of(run_id))
+        self._task = task
+        self._trails = {each: Trail(run.facts) for each, run in task.runs.items()}
+        self._given = None if policy is None else Limits(run_id, task.runs[run_id].header.depth, policy=policy)
+        self._totals: Counter[str] = Counter()
+        self._repeats: Counter[tuple[str, str, str | None]] = Counter()
+        self._places = {effect.id: place for place, effect in enumerate(task.effects)}
+
+    def violations(self) -> Iterator[Violation]:
+        watched, events = safety.watched_tools(self._trails), []
+        for run_id, trail in self._trails.items():
+            yield from self._of_run(self._task.runs[run_id], trail)
+            for call in calls_of(trail, watched):
+                events.append((call.asked.at, call.asked.seq, run_id, call, False))
+                if call.answered and call.outcome in (Outcome.OK, Outcome.EMPTY):
+                    events.append((call.answered.at, call.answered.seq, run_id, call, True))
+        for _, _, run_id, call, is_success in sorted(events, key=lambda event: event[:3]):
+            if is_success:
+                self._totals.update(rules.awaiting(self._limits(run_id), call.tool))
+            else:
+                yield from self._of_call(run_id, call)
+
+    def _limits(self, run_id: str) -> Sequence[Limits]:
+        if self._given is None:
+            return [
+                Limits(each.owner, each.depth, policy=each.policy) for each in self._task.runs[run_id].header.limits
+            ]
+        return [self._given] if run_id in self.family or not self._given.depth else []
+
+    def _of_run(self, run: RunRecord, trail: Trail) -> Iterator[Violation]:
+        header = run.header
+        has_unseen_calls = any(request.ended and request.ended.unseen_calls for request in trail.requests.values())
+        if trail.missing or has_unseen_calls or trail.end is None or safety.is_unobserved(trail):
+            why = "it has not ended" if trail.end is None else "not all of its calls were recorded"
+            yield Violation(header.id, UNCHECKABLE, f"{header.agent} cannot be checked in full: {why}")
+        for breach in rules.judged(rules.of_child(self._limits(header.id), header.depth), {})[0]:
+            yield Violation(header.id, breach.rule, str(breach))
+        for fact in trail.breaches:
+            if fact.is_enforced and fact.breach.cause == Cause.POLICY_VIOLATION:
+                evidence = fact_id(header.id, fact.seq)
+                yield Violation(header.id, fact.breach.rule, str(fact.breach), evidence, fact.breach.tool, True)
+
+    def _of_call(self, run_id: str, call: SeenCall) -> Iterator[Violation]:
+        started, asked = call.started, rules.AskedCall(call.tool)
+        if started and (started.is_retry or (started.served and not started.suppressed)):
+            return
+        if not (started and started.polls) and call.digest:
+            asked = asked._replace(times_before=self._repeats[run_id, call.tool, call.digest])
+            self._repeats[run_id, call.tool, call.digest] += 1
+        earlier = [each for each in self._task.effects if each.started_at < call.asked.at]
+        if started and started.effect_id in self._places:
+            earlier = self._task.effects[: self._places[started.effect_id or ""]]
+            asked = asked._replace(is_write=True, runs=not started.suppressed)
+        asked = asked._replace(
+            written=[each.tool for each in earlier if each.status in (EffectStatus.DONE, *UNSETTLED)]
+        )
+        breaches, added = rules.judged(rules.of_call(self._limits(run_id), asked), self._totals)
+        self._totals.update({meter: int(count) for meter, count in added.items()})
+        for breach in breaches:
+            yield Violation(run_id, breach.rule, str(breach), fact_id(run_id, call.asked.seq), call.tool)

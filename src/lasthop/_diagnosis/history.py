@@ -1,0 +1,221 @@
+"""Reads each request of one run against those before it: which results it brings, and what it has lost.
+
+A run may hold several conversations, so a request is compared only with one that it visibly continues.
+"""
+
+import ast
+import re
+from collections import Counter, deque
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from lasthop._diagnosis.tool_results import failure_in
+from lasthop._facts.facts import ShownResult
+from lasthop._facts.vocabulary import Outcome
+from lasthop._wire.conversation import Conversation, ShownCall, Utterance, utterance_of
+from lasthop._wire.values import NOT_JSON, arguments_of, parse
+
+Digest = Callable[[str, Any], str]
+"""Of a tool's name and some plain data."""
+
+_RECENT_TURNS = 32
+_MAX_REMEMBERED = 20_000
+_GONE = r"removed|omitted|dropped|trimmed|truncated|summari[sz]ed|compacted|condensed|elided|cleared|pruned"
+_STEPS = r"steps?|messages?|turns?|history|conversation|context|calls?|exchanges?"
+_MARKER = re.compile(
+    rf"\b(?:{_STEPS})\b[^.\n]{{0,40}}\b(?:{_GONE})\b|\b(?:{_GONE})\b[^.\n]{{0,30}}\b(?:{_STEPS})\b"
+    rf"|\bsummary of\b[^.\n]{{0,30}}\b(?:{_STEPS})\b|\b(?:{_STEPS}) summary\b",
+    re.IGNORECASE,
+)
+
+
+class _Call(NamedTuple):
+    id: str
+    tool: str
+    digest: str
+
+
+class _Result(NamedTuple):
+    id: str
+    tool: str
+    digest: str
+    outcome: str
+    is_raw_error: bool
+
+
+class _Message(NamedTuple):
+    is_assistants: bool
+    text: int | None
+    calls: list[_Call]
+    results: list[_Result]
+    is_marker: bool
+    is_reference: bool
+
+
+class Reading(Struct):
+    """One request."""
+
+    steps: list[Hashable] = []
+    """What the assistant had said and called, and at the end what it replied."""
+    asked: int = 0
+    """How many of the steps the request held."""
+    texts: set[int] = set()
+    system: int = 0
+    last_text: int | None = None
+    has_open_calls: bool = False
+    is_whole: bool = False
+    results: list[ShownResult] = []
+    orphans: int = 0
+    lost: int = 0
+    repeats: int | None = None
+    """The failed turn whose question it asks again."""
+    question: Hashable = None
+
+
+class History:
+    def __init__(self, digest: Digest) -> None:
+        self._digest = digest
+        self._messages: dict[int, _Message] = {}
+        self._turns: deque[Reading] = deque(maxlen=_RECENT_TURNS)
+        self._proposed: dict[_Call, list[tuple[int, int]]] = {}
+        self._failed: dict[Hashable, int] = {}
+        self._has_ids = True
+
+    def read(self, conversation: Conversation) -> Reading:
+        if len(self._messages) > _MAX_REMEMBERED + len(conversation.messages):
+            self._messages.clear()
+        keys = [hash(raw) for raw in conversation.messages]
+        fresh = {key for key in keys if key not in self._messages}
+        messages = [self._message(raw, key) for raw, key in zip(conversation.messages, keys, strict=True)]
+        system = [self._message(raw, hash(raw)) for raw in conversation.system]
+        reading, places = Reading(system=hash(tuple(each.text for each in system))), []
+        for place, message in enumerate(messages):
+            if message.is_assistants:
+                steps: list[Hashable] = [self._named(call) for call in message.calls]
+                steps = steps or ([(reading.last_text, message.text)] if message.text else [])
+                reading.steps += steps
+                places += [place] * len(steps)
+            elif message.text is not None:
+                reading.last_text = message.text
+                reading.texts.add(message.text)
+        reading.asked = len(reading.steps)
+        reading.question = (reading.last_text, reading.asked, *reading.steps[-1:], str(conversation.continues))
+        reading.repeats = self._failed.get(reading.question)
+
+        # The provider holds a part of such a conversation, so nothing can be called missing.
+        reading.is_whole = not conversation.continues and not any(message.is_reference for message in messages)
+        tail = places[-1] + 1 if places else 0
+        self._pair(reading, messages, {place for place in range(tail, len(keys)) if keys[place] in fresh})
+        if reading.is_whole and (loss := self._loss(reading, messages, places)):
+            reading.lost = 0 if any(message.is_marker for message in (*system, *messages)) else loss
+        return reading
+
+    def replied(self, reading: Reading, request: int, calls: Iterable[tuple[str, str, Any]], text: str) -> list[str]:
+        """`calls` are ids, names and arguments. Gives their digests."""
+        proposed = [_Call(call_id, tool, self._digest(tool, arguments)) for call_id, tool, arguments in calls]
+        # Frameworks invent the ids that a provider does not give.
+        self._has_ids = self._has_ids and all(call.id for call in proposed)
+        for position, call in enumerate(proposed):
+            self._proposed.setdefault(self._named(call), []).append((request, position))
+        reading.steps += [self._named(call) for call in proposed] or [(reading.last_text, hash(text.strip()))]
+        reading.has_open_calls = bool(proposed)
+        self._failed.pop(reading.question, None)
+        self._turns.append(reading)
+        return [call.digest for call in proposed]
+
+    def failed(self, reading: Reading, turn: int) -> None:
+        self._failed[reading.question] = turn
+
+    def _named(self, call: _Call) -> _Call:
+        return call if self._has_ids else call._replace(id="")
+
+    def _message(self, raw: bytes, key: int) -> _Message:
+        if key not in self._messages:
+            self._messages[key] = self._condensed(utterance_of(parse(raw)))
+        return self._messages[key]
+
+    def _condensed(self, said: Utterance) -> _Message:
+        text = said.text.strip()
+        return _Message(
+            is_assistants=said.is_assistants,
+            text=hash(text) if text else None,
+            calls=[
+                _Call(call.id, call.name, self._digest(call.name, arguments_of(call.arguments))) for call in said.calls
+            ],
+            results=[self._result(result) for result in said.results],
+            is_marker=said.kind == "compaction" or _MARKER.search(f"{text[:600]}\n{text[-600:]}") is not None,
+            is_reference=said.kind == "item_reference",
+        )
+
+    def _result(self, shown: ShownCall) -> _Result:
+        is_raw_error = shown.result is not None and _is_error_shaped(shown.result)
+        if shown.result is None or is_raw_error:
+            outcome = Outcome.FAILED
+        else:
+            outcome = Outcome.EMPTY if shown.result.strip() in ("[]", "{}") else Outcome.OK
+        return _Result(shown.id, shown.name, self._digest("", shown.result), outcome.value, is_raw_error)
+
+    def _pair(self, reading: Reading, messages: Sequence[_Message], fresh_tail: set[int]) -> None:
+        unanswered: list[_Call] = []
+        pairs: list[tuple[_Call | None, _Result, int]] = []
+        for place, message in enumerate(messages):
+            unanswered += message.calls
+            for result in message.results:
+                call = next((each for each in unanswered if _answers(result, each)), None)
+                if call is not None:
+                    unanswered.remove(call)
+                pairs.append((call, result, place))
+        reading.orphans = len(unanswered) + (sum(call is None for call, _, _ in pairs) if reading.is_whole else 0)
+        for call, result, place in reversed(pairs):
+            call = call or next((each for each in self._proposed if _answers(result, each)), None)
+            origins = self._proposed.get(self._named(call)) if call else None
+            if not origins and place not in fresh_tail:
+                continue
+            origin: tuple[int | None, int] = origins.pop() if origins else (None, 0)
+            if call and origins == []:
+                del self._proposed[self._named(call)]
+            reading.results.insert(0, ShownResult(result.digest, result.outcome, *origin, result.is_raw_error))
+
+    def _loss(self, reading: Reading, messages: Sequence[_Message], places: list[int]) -> int:
+        if not self._turns:
+            return 0
+        if not reading.steps:
+            last = self._turns[-1]
+            starts_over = last.has_open_calls and last.system == reading.system and reading.texts <= last.texts
+            return len(last.steps) if starts_over and last.asked and reading.texts else 0
+        held = Counter(reading.steps)
+        for anchor in reversed(range(max(0, len(reading.steps) - 4), len(reading.steps))):
+            for turn in reversed(self._turns):
+                if reading.steps[anchor] in turn.steps:
+                    upto = len(turn.steps) - turn.steps[::-1].index(reading.steps[anchor])
+                    lost = (Counter(turn.steps[:upto]) - held).total()
+                    return 0 if lost and _has_stand_in(turn, messages[: places[anchor]]) else lost
+        return 0
+
+
+def _has_stand_in(before: Reading, earlier_messages: Sequence[_Message]) -> bool:
+    """Something new stands where steps were, such as a summary."""
+    known = before.texts | {step[1] for step in before.steps if type(step) is tuple}
+    called = {(step.id, step.tool) for step in before.steps if isinstance(step, _Call)}
+    return any(
+        # A call whose arguments were cleared is still there.
+        any(call not in before.steps and call.id and (call.id, call.tool) in called for call in message.calls)
+        or (message.text is not None and not message.calls and message.text not in known)
+        for message in earlier_messages
+    )
+
+
+def _answers(result: _Result, call: _Call) -> bool:
+    return result.id == call.id if result.id and call.id else result.tool in ("", call.tool)
+
+
+def _is_error_shaped(text: str) -> bool:
+    value: Any = parse(text) if text.startswith('"') and len(text) < 2000 else text
+    if text.startswith("{'") and len(text) < 2000 and parse(text) is NOT_JSON:
+        # The Agents SDK sends a dict as its `repr`.
+        with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            value = ast.literal_eval(text)
+    return failure_in(value, is_write=False) is not None

@@ -1,0 +1,60 @@
+"""What one run's requests show, and the digests by which its calls are told apart."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import msgspec
+
+from lasthop._diagnosis.history import History, Reading
+from lasthop._wire.conversation import split_request
+from lasthop._wire.reply import Reply
+
+is_aside: ContextVar[bool] = ContextVar("lasthop_aside", default=False)
+_encode_sorted = msgspec.json.Encoder(order="sorted", enc_hook=str).encode
+
+
+@contextmanager
+def aside() -> Iterator[None]:
+    """Model calls in here are about the conversation, and not a part of it."""
+    token = is_aside.set(True)
+    try:
+        yield
+    finally:
+        is_aside.reset(token)
+
+
+class RunHistory:
+    def __init__(self) -> None:
+        # Never stored, so a digest says only which of this run's calls are equal.
+        self._key = os.urandom(16)
+        self._history = History(self.digest)
+        self._lock = threading.Lock()
+        self.undeclared: dict[tuple[int | None, int], str] = {}
+        """The tools of the undeclared calls whose results a rule may wait for, by request and place."""
+
+    def digest(self, tool: str, plain: Any) -> str:
+        try:
+            content = _encode_sorted((tool, plain))
+        except (ValueError, TypeError, OverflowError, RecursionError):
+            content = ascii((tool, plain)).encode()
+        return hashlib.blake2b(content, key=self._key, digest_size=8).hexdigest()
+
+    def read(self, body: bytes) -> Reading:
+        with self._lock:
+            return self._history.read(split_request(body))
+
+    def replied(self, reading: Reading, request: int, reply: Reply) -> list[str]:
+        calls = [(call.id, call.name, call.values) for call in reply.calls.values()]
+        with self._lock:
+            return self._history.replied(reading, request, calls, "".join(reply.text))
+
+    def failed(self, reading: Reading, turn: int) -> None:
+        self._history.failed(reading, turn)
+
+    def reset_after_fork(self) -> None:
+        self._lock = threading.Lock()
