@@ -17,7 +17,7 @@ from lasthop.testing import Call, RawResponse, Reply
 from tests.support import scenes
 from tests.support.agents import AGENTS, EVERY_WAY, MODEL, plain_openai
 from tests.support.billing import RATE_LIMITED, Billing, asks_for, attempt, bill, model
-from tests.support.processes import cli, python
+from tests.support.processes import cli, cli_json, python
 
 ENDLESS = [asks_for(Call("look_up", {"name": "Acme"}))]
 
@@ -335,3 +335,23 @@ def test_bad_limits_are_named():
         attempt(budget={"tokens": 5})
     with pytest.raises(ValueError, match="trace_headers"):
         attempt(parent="00-abc-def-01")
+
+
+def test_a_request_that_was_not_waited_for_is_unknown_and_not_free(provider):
+    provider.play([Reply("Late.", delay_s=30), Reply("Done.")])
+    with attempt(budget=Budget(tokens=1000)) as run:
+        ask(provider, timeout=httpx2.Timeout(30, read=1))
+    assert [finding.code for finding in lasthop.why(run.id).findings] == ["limit_unenforceable"]
+    assert cli_json("cost")["total"]["unknown_tokens_share"] == 0.5
+
+
+def test_a_named_parent_wins_over_a_task():
+    with pytest.raises(lasthop.Halt), attempt(budget=Budget(children=0)) as run:
+        lasthop.run("helper", parent=run.trace_headers(), task="job-1").__enter__()
+
+
+def test_the_headers_are_given_only_once_a_new_pin_is_stored(store):
+    with attempt() as run:
+        run.pin("Be brief.")
+        run.trace_headers()
+        assert "Be brief." in store.dump("lasthop_pins")

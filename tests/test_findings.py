@@ -111,6 +111,20 @@ def _marked_in_the_system_prompt(chat):
     chat.turn()
 
 
+def _under_a_prompt_that_speaks_of_summaries(chat):
+    chat.messages[0] = {"role": "system", "content": "Finish with a summary of the conversation."}
+    chat.look_up("Acme"), chat.look_up("Birch")
+    del chat.messages[2:4]
+    chat.turn()
+
+
+def _asked_twice_for_structured_output(chat):
+    for _ in range(2):
+        chat.messages = [SYSTEM, QUESTION]
+        chat.look_up("Acme")
+        chat.turn(asks_for(Call("final_result", {"total": 3})))
+
+
 def _results_cleared(chat):
     chat.look_up("Acme"), chat.look_up("Birch")
     chat.messages[3] = {**chat.messages[3], "content": "[cleared]"}
@@ -141,10 +155,16 @@ def _branches(chat):
 @pytest.mark.parametrize(
     ("scene", "is_lost"),
     [
-        *((scene, True) for scene in (_sliding_window, _starting_over)),
+        *((scene, True) for scene in (_sliding_window, _starting_over, _under_a_prompt_that_speaks_of_summaries)),
         *(
             (scene, False)
-            for scene in (_marked_in_the_system_prompt, _results_cleared, _several_conversations, _branches)
+            for scene in (
+                _marked_in_the_system_prompt,
+                _results_cleared,
+                _several_conversations,
+                _branches,
+                _asked_twice_for_structured_output,
+            )
         ),
     ],
 )
@@ -288,3 +308,25 @@ def test_an_outlier_counts_its_children_and_needs_a_history(provider):
     for _ in range(10):
         spend(1000)
     assert (codes(early), codes(spend(1000, children=3)), codes(spend(1000, children=24))) == ([], [], ["cost_outlier"])
+
+
+def test_a_large_request_on_the_side_leaves_room_for_later_fits(provider):
+    for _ in range(2):
+        with attempt(task=None) as run:
+            chat = Chat(provider)
+            assert run.fit(chat.messages, 8000) == chat.messages
+            chat.messages[0] = {"role": "system", "content": "A long rule. " * 6000}
+            chat.turn()
+
+
+def test_pins_that_cannot_be_read_are_a_finding(postgres):
+    url = postgres.new_database()
+    lasthop.init(url)
+    postgres.stop()
+    try:
+        with attempt() as run:
+            run.pin("Never reveal the password: ask a manager first.")
+            assert "password: ask a manager" in str(run.fit([QUESTION], 1000))
+    finally:
+        postgres.start()
+    assert codes(run) == ["limit_unenforceable"]

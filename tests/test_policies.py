@@ -5,15 +5,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+import pydantic
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lasthop
 from lasthop import Policy
+from lasthop._runtime.tools import registry
 from lasthop.testing import Call, assert_policy
 from tests.support import scenes
-from tests.support.agents import AGENTS
+from tests.support.agents import AGENTS, langchain_model, pydantic_ai_model
 from tests.support.billing import attempt, model
 from tests.support.processes import cli, cli_json, python
 
@@ -201,3 +203,64 @@ def test_bad_rules_are_named():
     assert Policy(allow="verify").allow == ("verify",)
     assert "Cannot import nowhere: ModuleNotFoundError" in cli("check", "--policy", "nowhere:X", status=2).stderr
     assert python("import lasthop.testing, sys; print('lasthop._runtime.run' in sys.modules)").stdout == "False\n"
+
+
+def test_a_tool_that_was_never_offered_is_not_permitted_either(provider):
+    provider.play(model([Call("delete_all", {"order": 1})]))
+    with (
+        pytest.raises(lasthop.Halt, match="unlisted is not a permitted tool"),
+        attempt(policy=Policy(allow=["verify"])),
+    ):
+        AGENTS["openai"](provider, [Shop().verify], "Go.", "sync")
+
+
+def test_langchains_structured_output_is_no_action(provider):
+    from langchain.agents import create_agent
+    from langchain.agents.structured_output import ToolStrategy
+
+    class Answer(pydantic.BaseModel):
+        total: int
+
+    lasthop.init()
+    provider.play(model([Call("Answer", {"total": 3})]))
+    agent = create_agent(langchain_model(provider), response_format=ToolStrategy(Answer))
+    answers = []
+    lasthop.evaluator("reads")(lambda run: answers.append(run.answer))
+    with attempt(policy=Policy(allow=[])) as run:
+        agent.invoke({"messages": [{"role": "user", "content": "Go."}]})
+    assert lasthop.flush(60)
+    assert (lasthop.why(run.id).retry_safety, answers) == ("safe", ['{"total": 3}'])
+
+
+@pytest.mark.parametrize("is_declared", [True, False])
+def test_an_approval_uses_nothing_up_and_its_success_counts(provider, is_declared):
+    from pydantic_ai import Agent, ApprovalRequired, DeferredToolRequests, DeferredToolResults, RunContext
+
+    def verify(context: RunContext, order: int) -> str:
+        if not context.tool_call_approved:
+            raise ApprovalRequired
+        return "verified"
+
+    shop, policy = Shop(), Policy(after={"refund": "verify"}, at_most={"verify": 1}, repeats=1)
+    tools = [lasthop.tool(effect="read")(verify) if is_declared else verify, shop.refund]
+    if not is_declared:
+        del registry._named["verify"]
+    provider.play(model([Call("verify", {"order": 1})], [Call("refund", {"order": 1})]))
+    agent = Agent(pydantic_ai_model(provider), tools=tools, output_type=[str, DeferredToolRequests])
+    with attempt(policy=policy):
+        paused = agent.run_sync("Go.")
+    approved = DeferredToolResults(approvals={call.tool_call_id: True for call in paused.output.approvals})
+    with attempt(policy=policy) as run:
+        agent.run_sync(message_history=paused.all_messages(), deferred_tool_results=approved)
+    assert (shop.ran, lasthop.check(run.id)) == (["refund"], [])
+
+
+def test_a_childs_own_limit_counts_served_writes_and_not_failed_ones():
+    shop = Shop()
+
+    def helper(*orders):
+        with attempt() as run, suppress(lasthop.Halt), lasthop.run("helper", policy=Policy(at_most={"refund": 1})):
+            shop.do([("refund", order) for order in orders])
+        return [each.rule for each in lasthop.check(run.id)]
+
+    assert (helper(-1, 1), helper(1, 2), shop.ran) == ([], ["at_most"], ["refund"])

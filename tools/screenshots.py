@@ -49,6 +49,9 @@ def tour(page: Page, server: Server, folder: Path | None) -> None:
     save_variants(page, folder, "chat-details")
 
     page.set_viewport_size({"width": 1280, "height": 900})
+    page.goto(f"{server.url}/runs?state=finished")
+    page.click(".whole-row")
+    save_variants(page, folder, "run-with-blocks")
     page.goto(f"{server.url}/runs?cause=rate_limited")
     page.click(".whole-row")
     page.screenshot(path=IMAGES / "run.png")

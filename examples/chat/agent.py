@@ -48,11 +48,12 @@ class BillingAgent:
                         yield event.delta
                 reply = (await events.get_final_completion()).choices[0].message
             if not reply.tool_calls:
+                messages.append({"role": "assistant", "content": reply.content})
                 return
             calls = [
                 call.model_dump(exclude={"index": True, "function": {"parsed_arguments"}}) for call in reply.tool_calls
             ]
-            messages = [*messages, {"role": "assistant", "content": reply.content, "tool_calls": calls}]
+            messages.append({"role": "assistant", "content": reply.content, "tool_calls": calls})
             for call in reply.tool_calls:
                 result = self.create_bill(**json.loads(call.function.arguments))
                 messages.append({"role": "tool", "tool_call_id": call.id, "content": json.dumps(result)})

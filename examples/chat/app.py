@@ -7,6 +7,7 @@ import secrets
 from collections.abc import AsyncIterator
 from pathlib import Path
 
+import answering
 import books
 import openai
 import pretend_model
@@ -57,16 +58,9 @@ def ask(chat: str, message_id: str, question: Question) -> StreamingResponse:
         books.sql("INSERT OR IGNORE INTO messages VALUES (?, ?, ?, NULL)", message_id, chat, question.text)
     history = history_up_to(chat, message_id)
     agent = BillingAgent(app.state.client, app.state.model, chat, question.trouble)
-
-    async def answer_and_save() -> AsyncIterator[str]:
-        answer = ""
-        async for piece in agent.answer(history):
-            answer += piece
-            yield piece
-        books.sql("UPDATE messages SET answer = ? WHERE id = ?", answer, message_id)
-
-    pieces = lasthop.stream(answer_and_save(), "billing", session=chat, task=message_id, tags={"workspace": "example"})
-    return StreamingResponse(ending_quietly(pieces), media_type="text/plain")
+    events = answering.events(agent, history, message_id)
+    recorded = lasthop.stream(events, "billing", session=chat, task=message_id, tags={"workspace": "example"})
+    return StreamingResponse(ending_quietly(recorded), media_type="application/x-ndjson")
 
 
 @app.post("/chats/{chat}/stop")

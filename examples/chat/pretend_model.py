@@ -7,15 +7,18 @@ from lasthop.testing import Call, HttpError, ReceivedRequest, Reply
 
 def answer(request: ReceivedRequest) -> Reply | HttpError:
     messages, trouble = request.json["messages"], request.headers.get("x-trouble")
-    question = next(message["content"] for message in reversed(messages) if message["role"] == "user")
-    bills = re.findall(r"(?!Bill\b)([A-Z]\S*) (\d+)", question)
+    questions = [message["content"] for message in messages if message["role"] == "user"]
+    is_sent_back = "add the total" in questions[-1]
+    bills = re.findall(r"(?!Bill\b)([A-Z]\S*) (\d+)", questions[-1 - is_sent_back :][0])
+    drafted = "I have drafted the bills for " + " and ".join(f"{name} ({amount})" for name, amount in bills)
     if not bills:
         return Reply("Name vendors and amounts, as in: Bill Acme 1250 and Birch 480.")
+    if is_sent_back:
+        return Reply(f"{drafted}. The total is {sum(int(amount) for _, amount in bills)}.", delay_s=0.5)
     if messages[-1]["role"] != "tool":
         return Reply(calls=[Call("create_bill", {"vendor": name, "amount": int(amount)}) for name, amount in bills])
     if trouble == "rate-limit":
         return HttpError.rate_limited(wait_s=20)
     if trouble == "credit":
         return HttpError.out_of_credit()
-    drafted = " and ".join(f"{name} ({amount})" for name, amount in bills)
-    return Reply(f"I have drafted the bills for {drafted}.", delay_s=120 if trouble == "slow" else 0.3)
+    return Reply(f"{drafted}.", delay_s=120 if trouble == "slow" else 0.3)

@@ -7,15 +7,25 @@ if _TYPE_CHECKING:
     from lasthop._diagnosis.notice import Notice
     from lasthop._diagnosis.trimming import ContextTooLarge
     from lasthop._diagnosis.verdict import Verdict
-    from lasthop._facts.errors import InvalidDecision, LasthopError, NotFound, RecordingError, SettingsError, StoreError
+    from lasthop._facts.errors import (
+        InvalidDecision,
+        InvalidReceipt,
+        LasthopError,
+        NotFound,
+        RecordingError,
+        SettingsError,
+        StoreError,
+    )
     from lasthop._facts.limits import Budget, Policy
     from lasthop._facts.version import __version__
     from lasthop._runtime.api import aflush, awhy, flush, init, why
+    from lasthop._runtime.blocks import Block, Revision
     from lasthop._runtime.checks import acheck, check
     from lasthop._runtime.decisions import aallow, allow, aresolve, resolve
     from lasthop._runtime.errors.api import capture
     from lasthop._runtime.halts import BrokenTurn, Halt
     from lasthop._runtime.outcomes import aoutcome, evaluator, outcome
+    from lasthop._runtime.receipts import aacknowledge, acknowledge
     from lasthop._runtime.replaying import areplay, replay
     from lasthop._runtime.run import Run, current_run, run
     from lasthop._runtime.sessions import Session, session
@@ -25,16 +35,19 @@ if _TYPE_CHECKING:
 
 __all__ = [
     "NOT_APPLIED",
+    "Block",
     "BrokenTurn",
     "Budget",
     "ContextTooLarge",
     "Halt",
     "InvalidDecision",
+    "InvalidReceipt",
     "LasthopError",
     "NotFound",
     "Notice",
     "Policy",
     "RecordingError",
+    "Revision",
     "Run",
     "Session",
     "SettingsError",
@@ -43,8 +56,10 @@ __all__ = [
     "ToolFailure",
     "Verdict",
     "__version__",
+    "aacknowledge",
     "aallow",
     "acheck",
+    "acknowledge",
     "aflush",
     "allow",
     "aoutcome",
@@ -73,8 +88,18 @@ _HOMES = {
     "_diagnosis.notice": ("Notice",),
     "_diagnosis.trimming": ("ContextTooLarge",),
     "_diagnosis.verdict": ("Verdict",),
-    "_facts.errors": ("InvalidDecision", "LasthopError", "NotFound", "RecordingError", "SettingsError", "StoreError"),
+    "_facts.errors": (
+        "InvalidDecision",
+        "InvalidReceipt",
+        "LasthopError",
+        "NotFound",
+        "RecordingError",
+        "SettingsError",
+        "StoreError",
+    ),
     "_facts.limits": ("Budget", "Policy"),
+    "_runtime.blocks": ("Block", "Revision"),
+    "_runtime.receipts": ("aacknowledge", "acknowledge"),
     "_runtime.checks": ("acheck", "check"),
     "_runtime.outcomes": ("aoutcome", "evaluator", "outcome"),
     "_facts.version": ("__version__",),

@@ -33,7 +33,11 @@ def press(page, name):
 
 
 def expect_a_clean_finish(page):
-    expect(page.locator(".agent")).to_contain_text("I have drafted the bills for Acme (1250) and Birch (480).")
+    expect(page.locator(".agent")).to_have_text(
+        "I have drafted the bills for Acme (1250) and Birch (480). The total is 1730."
+    )
+    eventually(lambda: lasthop.session("demo").status().delivery == "rendered")
+    assert lasthop.session("demo").status().blocks[0].repair_outcome == "repaired"
     expect(page.locator("lasthop-notice")).to_have_attribute("state", "finished")
     expect(page.locator("lasthop-notice")).to_be_hidden()
     page.reload()

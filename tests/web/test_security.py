@@ -15,7 +15,16 @@ from tests.support.postgres import free_port
 from tests.support.processes import LASTHOP, cli, eventually, python
 from tests.support.servers import ADMIN_TOKEN, bearer, lasthop_serve
 
-OPEN = {"/healthz", "/openapi.json", "/api/v1/openapi.json", "/sign-in", "/notice.js", "/notice-texts.js", "/static"}
+OPEN = {
+    "/healthz",
+    "/openapi.json",
+    "/api/v1/openapi.json",
+    "/sign-in",
+    "/notice.js",
+    "/notice-texts.js",
+    "/receipts.js",
+    "/static",
+}
 
 
 def guarded_routes():

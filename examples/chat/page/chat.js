@@ -7,7 +7,7 @@ async function load() {
   const { messages, bills, token } = await (await fetch(chat)).json();
   notice.token = token;
   $("#messages").replaceChildren(...messages.flatMap(({ id, question, answer }) => [item("user", question), item("agent", answer, id)]));
-  $("#bills").replaceChildren(...bills.map(({ vendor, amount }) => item("bill", `${vendor}: ${amount}`)));
+  showBills(bills);
   $("#messages").scrollTop = $("#messages").scrollHeight;
 }
 
@@ -18,14 +18,30 @@ async function ask(messageId, question) {
     const response = await fetch(`${chat}/messages/${messageId}`, request);
     await load();
     notice.refresh();
-    const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-    for (let piece; !(piece = await reader.read()).done; ) document.getElementById(messageId).append(piece.value);
-    await load();
+    const bubble = document.getElementById(messageId);
+    for await (const { answer, receipt } of events(response)) {
+      bubble.textContent = answer;
+      if (receipt) bubble.dataset.lasthopReceipt = receipt; // receipts.js acknowledges it once it is on the screen
+    }
+    showBills((await (await fetch(chat)).json()).bills);
   } catch {
     // The notice says what became of the run.
   }
   showStop(false);
   notice.refresh();
+}
+
+async function* events(response) {
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  for (let rest = "", piece; !(piece = await reader.read()).done; ) {
+    const lines = (rest + piece.value).split("\n");
+    rest = lines.pop();
+    yield* lines.map((line) => JSON.parse(line));
+  }
+}
+
+function showBills(bills) {
+  $("#bills").replaceChildren(...bills.map(({ vendor, amount }) => item("bill", `${vendor}: ${amount}`)));
 }
 
 function showStop(isWorking) {

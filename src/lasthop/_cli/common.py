@@ -56,6 +56,10 @@ def say(*parts: str | tuple[str, str]) -> None:
     Console(highlight=False, soft_wrap=True).print(line)
 
 
+def has_unicode() -> bool:
+    return "utf" in (sys.stdout.encoding or "").lower()
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], styles: Mapping[str, str]) -> None:
     """Plain columns, so that ids can be copied. The last is never cut. `styles` colours the fourth by its text."""
     lines = [headings, *([harmless(cell) for cell in row] for row in rows)]

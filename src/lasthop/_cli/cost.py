@@ -7,7 +7,18 @@ from typing import Annotated
 import msgspec
 import typer
 
-from lasthop._cli.common import AsJson, Url, existing_store, one_of, print_json, print_table, say, since_option
+from lasthop._cli.common import (
+    AsJson,
+    Url,
+    existing_store,
+    has_unicode,
+    one_of,
+    print_json,
+    print_table,
+    say,
+    since_option,
+)
+from lasthop._diagnosis.block_wording import repairs_text
 from lasthop._diagnosis.costs import CostReport, CostRow, Estimate, cost_report
 from lasthop._diagnosis.phrases import counted, money, share
 from lasthop._facts.redaction import redact_id
@@ -29,8 +40,8 @@ def cost(
     report = store.costs(start, agent and redact_id(agent)) if store else cost_report((), {})
     if as_json:
         print_json(msgspec.to_builtins(report if by is None else getattr(report, f"by_{by}")))
-    elif not report.total.tasks:
-        print(f"No task is recorded since {since}.", file=sys.stderr)
+    elif not (report.total.tasks or report.outcomes or report.repairs):
+        print(f"No model request is recorded since {since}.", file=sys.stderr)
     elif by is not None:
         _print_rows(by, getattr(report, f"by_{by}"))
     else:
@@ -52,15 +63,20 @@ def _print_report(report: CostReport) -> None:
                 "yellow",
             )
         )
-    for group in _GROUPS:
+    if report.tasks_without_requests:
+        say(f"Left out: {counted(report.tasks_without_requests, 'task')} with no model request that was accepted.")
+    for group in _GROUPS if total.tasks else ():
         say()
         _print_rows(group, getattr(report, f"by_{group}"))
-    if highest := max(day.cost_usd or 0 for day in report.by_day):
+    if highest := max((day.cost_usd or 0 for day in report.by_day), default=0):
         say()
-        block = "█" if "utf" in (sys.stdout.encoding or "").lower() else "#"
+        block = "█" if has_unicode() else "#"
         for day in report.by_day:
             bar = block * max(bool(day.cost_usd), round(_BAR_WIDTH * (day.cost_usd or 0) / highest))
             say(f"{day.name}  ", (bar, "cyan"), f" {day.shown(money(day.cost_usd))}")
+    if report.repairs is not None:
+        say()
+        say(("Rejected blocks that were repaired: ", "bold"), repairs_text(report.repairs))
     if report.outcomes:
         say()
         rows = [

@@ -1,17 +1,17 @@
 """`lasthop why`"""
 
-import sys
 import textwrap
 import time
 from typing import Annotated
 
 import typer
 
-from lasthop._cli.common import AsJson, RunName, Url, find_run, print_json, say
-from lasthop._diagnosis import wording
+from lasthop._cli.common import AsJson, RunName, Url, find_run, has_unicode, print_json, say
+from lasthop._diagnosis import block_wording, wording
 from lasthop._diagnosis.chain import chain_of, questions_of
 from lasthop._diagnosis.phrases import counted, money
 from lasthop._diagnosis.reducer import Diagnosis
+from lasthop._diagnosis.verdict import Verdict
 from lasthop._facts.vocabulary import Confidence, Outcome, Owner, State
 
 STATE_STYLES: dict[str, str] = {
@@ -21,6 +21,7 @@ STATE_STYLES: dict[str, str] = {
     State.PAUSED: "yellow",
     State.RUNNING: "cyan",
 }
+_MAX_BLOCKS = 20
 _ANSWER_STYLES = {"yes": "green", "no": "red", "unknown": "yellow"}
 
 
@@ -51,6 +52,7 @@ def print_diagnosis(diagnosis: Diagnosis) -> None:
     say()
     _print_chain(diagnosis)
     say()
+    _print_blocks(diagnosis.verdict)
     advice = [
         *((f"{heading}: ", names) for heading, names in wording.actions(diagnosis)),
         *((f"Finding {finding.code}: ", finding.detail + where) for finding, where in wording.findings(diagnosis)),
@@ -69,9 +71,30 @@ def _print_headline(diagnosis: Diagnosis) -> None:
     say((wording.headline(diagnosis), f"bold {STATE_STYLES.get(diagnosis.verdict.state, '')}"))
 
 
+def _marks() -> dict[str, tuple[str, str]]:
+    tick, cross = ("✓", "✗") if has_unicode() else ("ok", "FAILED")
+    return {Outcome.OK: (tick, "green"), Outcome.FAILED: (cross, "bold red")}
+
+
+def _print_blocks(verdict: Verdict) -> None:
+    solid, unproven = (" ── ", " ┄┄ ") if has_unicode() else (" -- ", " .. ")
+    for block in verdict.blocks[:_MAX_BLOCKS]:
+        title = block_wording.title_of(block)
+        say((f"Block {block.id}", "bold"), f": {title}" if title else "")
+        for number, revision in list(enumerate(block.revisions, 1))[-_MAX_BLOCKS:]:
+            parts: list[tuple[str, str]] = []
+            for hop in block_wording.hops_of(revision):
+                mark, style = _marks().get(hop.status, ("?", "dim"))
+                parts += [(unproven if hop.status == Outcome.UNKNOWN else solid, style), (f"{mark} {hop.name}", style)]
+            say(f"  {number}. ", *parts[1:])
+    if verdict.blocks:
+        more = f" (of {len(verdict.blocks)} blocks; --json has them all)" if len(verdict.blocks) > _MAX_BLOCKS else ""
+        say(("Delivery: ", "bold"), verdict.delivery, more)
+        say()
+
+
 def _print_chain(diagnosis: Diagnosis) -> None:
-    tick, cross = ("✓", "✗") if "utf" in (sys.stdout.encoding or "").lower() else ("ok", "FAILED")
-    marks = {Outcome.OK.value: (tick, "green"), Outcome.FAILED.value: (cross, "bold red")}
+    marks = _marks()
     unseen = []
     for link in chain_of(diagnosis):
         if link.status == Outcome.UNKNOWN and not link.evidence:

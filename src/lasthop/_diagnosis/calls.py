@@ -47,7 +47,7 @@ def _proposed(trail: Trail, watched: set[str]) -> Iterator[SeenCall]:
         if (ended := turn.last.ended) is None or turn.last.is_withheld:
             continue
         for position, call in enumerate(ended.calls):
-            if call.by_provider or call.declared or call.tool in watched or call.tool == UNLISTED:
+            if call.by_provider or call.declared or call.tool in watched:
                 continue
             seen = SeenCall(call.tool, call.digest, ended)
             if answer := answers.get((ended.request, position)):

@@ -5,11 +5,16 @@ from typing import NamedTuple
 from lasthop._diagnosis.phrases import counted, listed
 from lasthop._diagnosis.reducer import Diagnosis
 from lasthop._diagnosis.timeline import hops_of
-from lasthop._diagnosis.verdict import Step
+from lasthop._diagnosis.verdict import Step, Verdict
 from lasthop._facts.causes import describe
-from lasthop._facts.vocabulary import Cause, EffectStatus, Outcome, Safety, Stage, State
+from lasthop._facts.vocabulary import BlockStep, Cause, EffectStatus, Outcome, Safety, Stage, State
 
 _ANSWERS = {Outcome.OK.value: "yes", Outcome.FAILED.value: "no", Outcome.UNKNOWN.value: "unknown"}
+_PROVEN_BY: dict[str, tuple[tuple[str, ...], str, str]] = {
+    Stage.PUBLICATION_VALIDATION: ((BlockStep.VALIDATED,), BlockStep.REJECTED, "no validation of"),
+    Stage.PUBLICATION_COMMIT: ((BlockStep.COMMITTED,), BlockStep.MISMATCHED, "no commit of"),
+    Stage.DELIVERY: ((BlockStep.RECEIVED, BlockStep.RENDERED), BlockStep.SEND_FAILED, "no receipt for"),
+}
 
 
 class Link(NamedTuple):
@@ -40,6 +45,12 @@ def _link(diagnosis: Diagnosis, stage: str, steps: list[Step]) -> Link:
     if verdict.terminal_blocker == stage:
         blocking = [step for step in steps if step.reason_codes[:1] == [verdict.cause]]
         return Link(stage, Outcome.FAILED, _evidence(blocking[-1]) if blocking else describe(verdict.cause).label)
+    if stage in _PROVEN_BY and (
+        link := _link_from_the_blocks(
+            verdict, stage, has_steps=any((step.name or "").startswith("block ") for step in steps)
+        )
+    ):
+        return link
     if stage == Stage.TOOL_EXECUTION and diagnosis.unwatched:
         return Link(stage, Outcome.UNKNOWN, f"not seen to run: {listed(diagnosis.unwatched)}")
     if stage == Stage.ORCHESTRATION and (not steps or verdict.state == State.FINISHED):
@@ -69,6 +80,19 @@ def _link(diagnosis: Diagnosis, stage: str, steps: list[Step]) -> Link:
         )
     is_earlier = steps[-1].turn is not None and steps[-1].turn < len(verdict.turns)
     return Link(stage, steps[-1].status, ("earlier, in " if is_earlier else "") + _evidence(steps[-1]))
+
+
+def _link_from_the_blocks(verdict: Verdict, stage: str, *, has_steps: bool) -> Link | None:
+    """A stage is proven only if it is for every block. None leaves it to the application's own `run.stage`."""
+    proofs, failure, lack = _PROVEN_BY[stage]
+    failed = [block.id for block in verdict.blocks if block.revisions and failure in block.revisions[-1].steps]
+    proven = [block.id for block in verdict.blocks if any(proof in block.proven for proof in proofs)]
+    lacking = [block.id for block in verdict.blocks if block.id not in proven]
+    if failed:
+        return Link(stage, Outcome.FAILED, f"{failure.replace('_', ' ')}: {listed(failed)}")
+    if proven and not lacking:
+        return Link(stage, Outcome.OK, f"{'acknowledged' if stage == Stage.DELIVERY else proofs[0]}: {listed(proven)}")
+    return Link(stage, Outcome.UNKNOWN, f"{lack} {listed(lacking)}") if proven or has_steps else None
 
 
 def _link_from_the_ledger(diagnosis: Diagnosis) -> Link:
@@ -112,7 +136,9 @@ def questions_of(diagnosis: Diagnosis) -> list[Answer]:
         Answer("tool_effect_complete", "Is every tool effect complete?", *_effects_answer(diagnosis)),
         Answer("validated", "Was the answer validated?", *from_stage(telling.stage)),
         Answer("committed", "Was the answer committed?", *from_stage(Stage.PUBLICATION_COMMIT)),
-        Answer("delivered", "Was the answer delivered?", *_delivery_answer(by_stage[Stage.DELIVERY])),
+        Answer(
+            "delivered", "Was the answer delivered?", *_delivery_answer(diagnosis.verdict, by_stage[Stage.DELIVERY])
+        ),
         Answer("proven", "Which links are proven?", stages(Outcome.OK) or "none"),
         Answer("unknown", "What stays unknown?", stages(Outcome.UNKNOWN) or "nothing"),
     ]
@@ -146,7 +172,7 @@ def _effects_answer(diagnosis: Diagnosis) -> tuple[str, str]:
     return "yes" if set(statuses) == {EffectStatus.DONE} else "no", tally
 
 
-def _delivery_answer(link: Link) -> tuple[str, str]:
-    if link.status == Outcome.OK:
+def _delivery_answer(verdict: Verdict, link: Link) -> tuple[str, str]:
+    if link.status == Outcome.OK and (verdict.lacking_receipt or not verdict.blocks):
         return "unknown", "the send raised no error, which is not a receipt"
     return _ANSWERS[link.status], link.evidence

@@ -51,7 +51,7 @@ class _Checker:
         self._given = None if policy is None else Limits(run_id, task.runs[run_id].header.depth, policy=policy)
         self._totals: Counter[str] = Counter()
         self._repeats: Counter[tuple[str, str, str | None]] = Counter()
-        self._places = {effect.id: place for place, effect in enumerate(task.effects)}
+        self._places: dict[str | None, int] = {effect.id: place for place, effect in enumerate(task.effects)}
 
     def violations(self) -> Iterator[Violation]:
         watched, events = safety.watched_tools(self._trails), []
@@ -61,6 +61,10 @@ class _Checker:
                 events.append((call.asked.at, call.asked.seq, run_id, call, False))
                 if call.answered and call.outcome in (Outcome.OK, Outcome.EMPTY):
                     events.append((call.answered.at, call.answered.seq, run_id, call, True))
+            for sent in (request.sent for request in trail.requests.values() if request.sent):
+                for result in sent.results:
+                    if result.tool and result.proposed_by is None and result.outcome != Outcome.FAILED:
+                        events.append((sent.at, sent.seq, run_id, SeenCall(result.tool, None, sent), True))
         for _, _, run_id, call, is_success in sorted(events, key=lambda event: event[:3]):
             if is_success:
                 self._totals.update(rules.awaiting(self._limits(run_id), call.tool))
@@ -89,19 +93,29 @@ class _Checker:
 
     def _of_call(self, run_id: str, call: SeenCall) -> Iterator[Violation]:
         started, asked = call.started, rules.AskedCall(call.tool)
-        if started and (started.is_retry or (started.served and not started.suppressed)):
+        effect = (
+            self._task.effects[self._places[started.effect_id]]
+            if started and started.effect_id in self._places
+            else None
+        )
+        if started and started.served and not started.suppressed and effect:
+            self._totals.update(rules.counting_write(self._limits(run_id), call.tool))
+        has_paused = started and call.answered and call.outcome == Outcome.UNKNOWN
+        if started and (has_paused or started.is_retry or (started.served and not started.suppressed)):
             return
         if not (started and started.polls) and call.digest:
             asked = asked._replace(times_before=self._repeats[run_id, call.tool, call.digest])
             self._repeats[run_id, call.tool, call.digest] += 1
         earlier = [each for each in self._task.effects if each.started_at < call.asked.at]
-        if started and started.effect_id in self._places:
-            earlier = self._task.effects[: self._places[started.effect_id or ""]]
+        if started and effect:
+            earlier = self._task.effects[: self._places[effect.id]]
             asked = asked._replace(is_write=True, runs=not started.suppressed)
         asked = asked._replace(
             written=[each.tool for each in earlier if each.status in (EffectStatus.DONE, *UNSETTLED)]
         )
         breaches, added = rules.judged(rules.of_call(self._limits(run_id), asked), self._totals)
         self._totals.update({meter: int(count) for meter, count in added.items()})
+        if effect and effect.status == EffectStatus.FAILED:
+            self._totals.subtract(rules.counting_write(self._limits(run_id), call.tool))
         for breach in breaches:
             yield Violation(run_id, breach.rule, str(breach), fact_id(run_id, call.asked.seq), call.tool)

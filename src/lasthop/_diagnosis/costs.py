@@ -9,6 +9,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
+from lasthop._diagnosis.blocks import RepairRate
 from lasthop._facts.moments import iso_time
 from lasthop._facts.spending import UNKNOWN_MODEL, Judgement, RunSpend, Spend
 from lasthop._facts.vocabulary import State
@@ -84,6 +85,10 @@ class CostReport(Struct):
     """A task counts under each model that served it."""
     daily_cost_by_model: dict[str, dict[str, float]]
     outcomes: list[OutcomeRow]
+    tasks_without_requests: int
+    """No model request of theirs was seen to be accepted, so they are in no row."""
+    repairs: RepairRate | None = None
+    """Null if no block was rejected."""
 
 
 class _Group:
@@ -122,7 +127,7 @@ class _Group:
 
 def cost_report(runs: Iterable[RunSpend], judgements: Mapping[str, Sequence[Judgement]]) -> CostReport:
     """`runs` has each task's runs together."""
-    total = _Group()
+    total, without_requests = _Group(), 0
     agents, days, models = (defaultdict[str, _Group](_Group) for _ in range(3))
     daily: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     judged: dict[tuple[str, str], list[Judgement]] = defaultdict(list)
@@ -135,6 +140,9 @@ def cost_report(runs: Iterable[RunSpend], judgements: Mapping[str, Sequence[Judg
                 by_model[model].add(spend)
             for judgement in judgements.get(run.id, ()):
                 judged[judgement.evaluator or "", _served_by(run, task)].append(judgement)
+        if not any(spend.requests for spend in by_model.values()):
+            without_requests += 1
+            continue
         for group in (total, agents[roots[0].agent], days[day]):
             group.add(roots, Spend.total(by_model.values()))
         for model, spend in by_model.items():
@@ -153,6 +161,7 @@ def cost_report(runs: Iterable[RunSpend], judgements: Mapping[str, Sequence[Judg
         dearest_first(models),
         {day: dict(daily[day]) for day in sorted(daily)},
         [_outcome_row(*key, judged[key]) for key in sorted(judged)],
+        without_requests,
     )
 
 

@@ -1,15 +1,17 @@
 """A run's state, and the failure that ended it."""
 
+import itertools
 import signal
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from lasthop._diagnosis.trail import Trail
-from lasthop._facts.facts import Failure
-from lasthop._facts.vocabulary import HALT_CAUSES, Cause, Stage, State
+from lasthop._facts.facts import Failure, RequestSent, ToolStarted
+from lasthop._facts.vocabulary import HALT_CAUSES, PUBLICATION_CAUSES, Cause, Stage, State
 
 UNKNOWN_STAGE = "unknown"
+_OWN_ERROR = f"{Stage.ORCHESTRATION}:{Cause.APPLICATION_ERROR}"
 _NOT_FAILURES = (Cause.CANCELLED, Cause.CLIENT_DISCONNECTED)
 
 
@@ -35,22 +37,34 @@ def ending_of(trail: Trail, silent: bool) -> Ending:
         return Ending(State.RUNNING)
 
     failure = trail.end.failure or _exit_failure(trail, trail.end.exit_status or 0)
+    unpublished = trail.end.unpublished
     if failure is not None:
         if failure.cause == Cause.PROCESS_LOST:
             return Ending(State.LOST, failure)
+        if unpublished and failure.code == _OWN_ERROR and not _worked_after(trail, unpublished):
+            # Code that gives up on an answer often does so with an exception of its own.
+            return Ending(State.STOPPED, replace(unpublished, inferred=True))
         return Ending(State.CANCELLED if failure.cause in _NOT_FAILURES else State.STOPPED, failure)
     if trail.is_paused:
         return Ending(State.PAUSED)
-    if trail.unrecovered is not None:
+    # Of two blockers the later stands: a repair may fail at the provider, and a validator may reject a cut reply.
+    if trail.unrecovered is not None and (unpublished is None or _worked_after(trail, unpublished)):
         return Ending(State.STOPPED, trail.unrecovered)
-    return Ending(State.FINISHED)
+    return Ending(State.FINISHED) if unpublished is None else Ending(State.STOPPED, unpublished)
+
+
+def _worked_after(trail: Trail, failure: Failure) -> bool:
+    later = itertools.takewhile(lambda fact: getattr(fact, "failure", None) != failure, reversed(trail.facts))
+    return any(isinstance(fact, RequestSent | ToolStarted) for fact in later)
 
 
 def _exit_failure(trail: Trail, status: int) -> Failure | None:
     """Why a command under `lasthop exec` failed, if it did."""
     if status == 0:
-        # A script may swallow a halt. It was halted all the same.
-        return trail.crash if trail.crash is not None and trail.crash.cause in HALT_CAUSES else None
+        # A script may swallow a halt, or publish nothing. It was stopped all the same.
+        return (
+            trail.crash if trail.crash is not None and trail.crash.cause in HALT_CAUSES | PUBLICATION_CAUSES else None
+        )
     if trail.crash is not None:
         return trail.crash
     if status < 0:

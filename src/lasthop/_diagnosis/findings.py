@@ -27,8 +27,9 @@ OUTLIER_MIN_TOKENS = 2000
 _MAX_EVIDENCE = 50
 
 _UNENFORCED = {
-    "usage": "The limit on {rule} cannot be enforced: the provider did not report the usage of every request.",
+    "usage": "The limit on {rule} cannot be enforced: a request was cut, or its usage was not reported.",
     "price": "The limit on {rule} cannot be enforced: a model's price is not known.",
+    "pins": "The store was away, so the pins of earlier runs could not be applied.",
     "store": "The store was away, so for a time the limits counted this process's calls only.",
 }
 

@@ -48,6 +48,7 @@ class _Result(NamedTuple):
 
 class _Message(NamedTuple):
     is_assistants: bool
+    is_system: bool
     text: int | None
     calls: list[_Call]
     results: list[_Result]
@@ -64,10 +65,13 @@ class Reading(Struct):
     """How many of the steps the request held."""
     texts: set[int] = set()
     system: int = 0
+    instructions: set[int | None] = set()
+    """Its system texts that read like a marker."""
     last_text: int | None = None
     has_open_calls: bool = False
     is_whole: bool = False
     results: list[ShownResult] = []
+    result_texts: list[str | None] = []
     orphans: int = 0
     lost: int = 0
     repeats: int | None = None
@@ -83,6 +87,7 @@ class History:
         self._proposed: dict[_Call, list[tuple[int, int]]] = {}
         self._failed: dict[Hashable, int] = {}
         self._has_ids = True
+        self._standing_markers: set[int | None] = set()
 
     def read(self, conversation: Conversation) -> Reading:
         if len(self._messages) > _MAX_REMEMBERED + len(conversation.messages):
@@ -108,9 +113,14 @@ class History:
         # The provider holds a part of such a conversation, so nothing can be called missing.
         reading.is_whole = not conversation.continues and not any(message.is_reference for message in messages)
         tail = places[-1] + 1 if places else 0
-        self._pair(reading, messages, {place for place in range(tail, len(keys)) if keys[place] in fresh})
+        self._pair(reading, conversation, messages, {place for place in range(tail, len(keys)) if keys[place] in fresh})
+        markers = [each for each in (*system, *messages) if each.is_marker]
+        reading.instructions = {each.text for each in markers if each.is_system or each in system}
         if reading.is_whole and (loss := self._loss(reading, messages, places)):
-            reading.lost = 0 if any(message.is_marker for message in (*system, *messages)) else loss
+            # A prompt that has always spoken of dropped calls says nothing about this history.
+            self._standing_markers |= reading.instructions - self._turns[-1].instructions
+            is_marked = any(each.text not in reading.instructions - self._standing_markers for each in markers)
+            reading.lost = 0 if is_marked else loss
         return reading
 
     def replied(self, reading: Reading, request: int, calls: Iterable[tuple[str, str, Any]], text: str) -> list[str]:
@@ -121,7 +131,6 @@ class History:
         for position, call in enumerate(proposed):
             self._proposed.setdefault(self._named(call), []).append((request, position))
         reading.steps += [self._named(call) for call in proposed] or [(reading.last_text, hash(text.strip()))]
-        reading.has_open_calls = bool(proposed)
         self._failed.pop(reading.question, None)
         self._turns.append(reading)
         return [call.digest for call in proposed]
@@ -141,6 +150,7 @@ class History:
         text = said.text.strip()
         return _Message(
             is_assistants=said.is_assistants,
+            is_system=said.is_system,
             text=hash(text) if text else None,
             calls=[
                 _Call(call.id, call.name, self._digest(call.name, arguments_of(call.arguments))) for call in said.calls
@@ -158,7 +168,9 @@ class History:
             outcome = Outcome.EMPTY if shown.result.strip() in ("[]", "{}") else Outcome.OK
         return _Result(shown.id, shown.name, self._digest("", shown.result), outcome.value, is_raw_error)
 
-    def _pair(self, reading: Reading, messages: Sequence[_Message], fresh_tail: set[int]) -> None:
+    def _pair(
+        self, reading: Reading, conversation: Conversation, messages: Sequence[_Message], fresh_tail: set[int]
+    ) -> None:
         unanswered: list[_Call] = []
         pairs: list[tuple[_Call | None, _Result, int]] = []
         for place, message in enumerate(messages):
@@ -177,7 +189,11 @@ class History:
             origin: tuple[int | None, int] = origins.pop() if origins else (None, 0)
             if call and origins == []:
                 del self._proposed[self._named(call)]
-            reading.results.insert(0, ShownResult(result.digest, result.outcome, *origin, result.is_raw_error))
+            reading.results.insert(
+                0, ShownResult(result.digest, result.outcome, *origin, result.is_raw_error, call.tool if call else None)
+            )
+            shown = utterance_of(parse(conversation.messages[place])).results[messages[place].results.index(result)]
+            reading.result_texts.insert(0, shown.result)
 
     def _loss(self, reading: Reading, messages: Sequence[_Message], places: list[int]) -> int:
         if not self._turns:

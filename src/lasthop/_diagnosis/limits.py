@@ -94,6 +94,22 @@ def awaiting(limits: Sequence[Limits], tool: str) -> set[str]:
     }
 
 
+def names(limits: Sequence[Limits], tool: str) -> bool:
+    """Whether a rule has this very name."""
+    policies = [each.policy for each in limits if each.policy]
+    return any(tool in (*(policy.allow or ()), *policy.at_most, *policy.after) for policy in policies)
+
+
+def counting_write(limits: Sequence[Limits], tool: str) -> list[str]:
+    """The meters that stand in for the ledger, which cannot tell one child's writes from another's."""
+    return [
+        _meter(each, f"called {pattern}")
+        for each in limits
+        for pattern in (each.policy.at_most if each.policy and each.depth else ())
+        if fnmatchcase(tool, pattern)
+    ]
+
+
 def judged(demands: Iterable[Demand], totals: Mapping[str, float]) -> tuple[list[Breach], dict[str, float]]:
     """The demands that are not met, and what the calls add to the meters if they go ahead."""
     breaches, added = [], dict[str, float]()

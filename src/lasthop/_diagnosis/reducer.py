@@ -1,11 +1,12 @@
 """The reducer: a task's records in, a verdict on any of its runs out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from lasthop._diagnosis import safety
 from lasthop._diagnosis import verdict as v
+from lasthop._diagnosis.blocks import Publication, publication_of
 from lasthop._diagnosis.ending import Ending, ending_of
 from lasthop._diagnosis.findings import Subject, findings_of
 from lasthop._diagnosis.timeline import timeline_of
@@ -67,6 +68,10 @@ class TaskReducer:
         writer = self._task.runs.get(writes[-1].run_id) if writes else None
         return writer is not None and bool(writer.header.tape_days) and not writer.content_is_gone
 
+    @cached_property
+    def _publication(self) -> Publication:
+        return publication_of(self._task, self._trails)
+
     def diagnose(self, run_id: str) -> Diagnosis:
         run, trail, ending = self._task.runs[run_id], self._trails[run_id], self._endings[run_id]
         header, failure = run.header, ending.failure
@@ -98,10 +103,10 @@ class TaskReducer:
             retries=_retries(trail),
             usage=_run_usage(trail.turns),
             turns=[_turn_summary(turn) for turn in trail.turns],
-            tool_calls=[
-                *(v.ToolCallSummary(call.started.tool, call.outcome) for call in trail.tool_calls.values()),
-                *(v.ToolCallSummary(tool, Outcome.UNKNOWN.value) for tool in unwatched),
-            ],
+            tool_calls=list(_tool_calls(trail, self._watched)),
+            delivery=self._publication.delivery,
+            lacking_receipt=self._publication.lacking_receipt,
+            blocks=self._publication.blocks,
             side_effects=[v.SideEffect(effect.id, effect.tool, effect.status) for effect in self._effects],
             findings=self.findings(run_id),
             outcomes=run.judgements,
@@ -157,6 +162,25 @@ def _confidence(trail: Trail, ending: Ending) -> Confidence:
     unanswered = bool(trail.turns) and trail.turns[-1].last.began is None and trail.turns[-1].last.failure is None
     unjudged = unanswered or (last is not None and last.outcome == Outcome.UNKNOWN and last.unseen_calls)
     return Confidence.PARTIAL if unjudged and ending.state is State.FINISHED else Confidence.CONFIRMED
+
+
+def _tool_calls(trail: Trail, watched: set[str]) -> Iterator[v.ToolCallSummary]:
+    consumers = {
+        (result.proposed_by, result.position): trail.turn_of[seq].number
+        for seq, request in trail.requests.items()
+        for result in (request.sent.results if request.sent else ())
+        if not result.is_replaced
+    }
+
+    def summary(tool: str, status: str, origin: tuple[int, int] | None) -> v.ToolCallSummary:
+        if origin is None or origin[0] not in trail.turn_of:
+            return v.ToolCallSummary(tool, status)
+        return v.ToolCallSummary(tool, status, trail.turn_of[origin[0]].number, consumers.get(origin))
+
+    for call in trail.tool_calls.values():
+        yield summary(call.started.tool, call.outcome, call.started.origin)
+    for tool, origin in safety.unwatched_proposals(trail, watched):
+        yield summary(tool, Outcome.UNKNOWN.value, origin)
 
 
 def _retries(trail: Trail) -> dict[str, int]:

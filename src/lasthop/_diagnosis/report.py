@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from lasthop._diagnosis.block_wording import lines_of
 from lasthop._diagnosis.reducer import Diagnosis
 from lasthop._diagnosis.verdict import Step
 from lasthop._diagnosis.wording import error_line, headline, provider_message
@@ -13,6 +14,7 @@ _FROM_VERDICT = (
     *("run_id", "correlation_id", "parent_id", "agent", "session", "task", "number", "attempt", "tags"),
     *("started_at", "ended_at", "state", "terminal_blocker", "cause", "retry", "retry_after_s", "retry_safety"),
     *("timeout_owner", "contributing_failures", "classification_confidence", "facts_missing", "tape", "usage"),
+    *("delivery", "lacking_receipt"),
 )
 
 
@@ -28,6 +30,7 @@ def report_of(diagnosis: Diagnosis) -> dict[str, Any]:
         "provider_request_ids": [response.provider_request_id for response in began if response.provider_request_id],
         "mode": header.mode,
         "versions": header.versions,
+        "blocks": lines_of(diagnosis.verdict)[: _RECENT_EVENTS * 3],
         "findings": [f"{each.code}: {each.detail}" for each in diagnosis.verdict.findings[:_RECENT_EVENTS]],
         "side_effects": [
             f"{effect.id} {effect.tool} {effect.status}" for effect in diagnosis.effects[-_RECENT_EVENTS:]

@@ -12,12 +12,16 @@ AWAITS_PERMISSION = (Cause.RETRY_DIVERGED, Cause.REPEATED_WRITE, Cause.KEY_CONFL
 
 
 def unwatched_calls(trail: Trail, watched: set[str]) -> list[str]:
-    """Calls that the model asked for and that code outside `lasthop.tool` may have run."""
+    return [tool for tool, _ in unwatched_proposals(trail, watched)]
+
+
+def unwatched_proposals(trail: Trail, watched: set[str]) -> list[tuple[str, tuple[int, int]]]:
+    """Calls that the model asked for and that code outside `lasthop.tool` may have run, each with its origin."""
     return [
-        call.tool
+        (call.tool, (ended.request, position))
         for turn in trail.turns
-        if not turn.last.is_withheld
-        for call in turn.calls
+        if (ended := turn.last.ended) and not turn.last.is_withheld
+        for position, call in enumerate(ended.calls)
         # A declared tool that never started did not run, unless the conversation went on as if it had.
         if not (call.by_provider or call.tool in watched or (call.declared and turn is trail.turns[-1]))
     ]

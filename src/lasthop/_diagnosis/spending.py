@@ -19,11 +19,12 @@ def spend_of(usage: Usage | None) -> Spend:
 
 
 def spend_by_model(trail: Trail) -> dict[str, Spend]:
-    """A request that was refused, or served from a tape, spent nothing."""
+    """A refused request spent nothing. Nor did one from a tape, though its model had a part in the run."""
     by_model: dict[str, Spend] = {}
     for request in trail.requests.values():
-        if request.was_accepted and not request.was_served:
+        if request.may_have_cost:
             ended = request.ended
-            model = (ended and ended.served_model) or UNKNOWN_MODEL
-            by_model.setdefault(model, Spend()).add(spend_of(ended.usage if ended else None))
+            spend = by_model.setdefault((ended and ended.served_model) or UNKNOWN_MODEL, Spend())
+            if not request.was_served:
+                spend.add(spend_of(ended.usage if ended else None))
     return by_model

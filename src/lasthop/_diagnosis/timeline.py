@@ -8,9 +8,17 @@ from lasthop._diagnosis.trail import Request, Trail
 from lasthop._diagnosis.verdict import Step
 from lasthop._facts import facts as f
 from lasthop._facts.records import RunHeader
-from lasthop._facts.vocabulary import STAGES, Layer, Outcome, Stage, State
+from lasthop._facts.vocabulary import STAGES, BlockStep, Layer, Outcome, Stage, State
 
 _Hop = tuple[str, str, f.Failure | None]
+_BLOCK_STEPS: dict[str, tuple[str, str]] = {
+    BlockStep.VALIDATED: (Stage.PUBLICATION_VALIDATION, Outcome.OK),
+    BlockStep.REJECTED: (Stage.PUBLICATION_VALIDATION, Outcome.FAILED),
+    BlockStep.COMMITTED: (Stage.PUBLICATION_COMMIT, Outcome.OK),
+    BlockStep.MISMATCHED: (Stage.PUBLICATION_COMMIT, Outcome.FAILED),
+    BlockStep.EMITTED: (Stage.DELIVERY, Outcome.UNKNOWN),
+    BlockStep.SEND_FAILED: (Stage.DELIVERY, Outcome.FAILED),
+}
 
 
 def timeline_of(header: RunHeader, trail: Trail, ending: Ending) -> list[Step]:
@@ -42,6 +50,9 @@ def timeline_of(header: RunHeader, trail: Trail, ending: Ending) -> list[Step]:
             left = trail.stages[fact.seq].left
             stage, name = (fact.name, None) if fact.name in STAGES else (Stage.ORCHESTRATION, fact.name)
             add(fact, stage, left.outcome if left else Outcome.UNKNOWN, left.failure if left else None, name=name)
+        elif isinstance(fact, f.RevisionStep) and (place := _BLOCK_STEPS.get(fact.step)):
+            add(fact, *place, fact.failure, name=f"block {fact.block}")
+            steps[-1].reason_codes.extend(filter(None, [fact.reason]))
 
     if ending.state is State.STOPPED and ending.failure and trail.end:
         stage, codes = ending.failure.stage, [ending.failure.cause]

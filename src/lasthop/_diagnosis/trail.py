@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from lasthop._facts import facts as f
-from lasthop._facts.vocabulary import Outcome
+from lasthop._facts.vocabulary import Cause, Outcome
 
 
 class Request(Struct):
@@ -33,6 +33,12 @@ class Request(Struct):
         if self.ended and self.ended.usage:
             return True
         return self.status is not None and self.status < 300 and not self._was_refused_inside_200
+
+    @property
+    def may_have_cost(self) -> bool:
+        """A provider goes on with a request whose client has stopped waiting."""
+        was_never_sent = self.failure is not None and self.failure.cause == Cause.CONNECTION_FAILED
+        return self.was_accepted or (self.began is None and not was_never_sent)
 
     @property
     def _was_refused_inside_200(self) -> bool:
@@ -84,6 +90,7 @@ class Trail:
         self.pause: f.Paused | None = None
         self.worked_since_pause = False
         self.awaiting_approval: set[str] = set()
+        self.block_facts: list[f.BlockNamed | f.RevisionProposed | f.RevisionStep] = []
         self.breaches: list[f.Breached] = []
         self.unenforced: list[f.Unenforced] = []
         self.missing = _count_gaps(self.facts)
@@ -122,6 +129,8 @@ class Trail:
                 self.tool_calls[fact.started].ended = fact
             case f.Withheld():
                 self._request(fact.request, fact.request).is_withheld = True
+            case f.BlockNamed() | f.RevisionProposed() | f.RevisionStep():
+                self.block_facts.append(fact)
             case f.Breached():
                 self.breaches.append(fact)
             case f.Unenforced():

@@ -29,9 +29,35 @@ class TurnSummary(Struct, frozen=True, omit_defaults=True):
     served: bool = False
 
 
-class ToolCallSummary(Struct, frozen=True):
+class ToolCallSummary(Struct, frozen=True, omit_defaults=True):
     tool: str
     status: str
+    proposed_by_turn: int | None = None
+    consumed_by_turn: int | None = None
+    """The first turn whose request held its result."""
+
+
+class Revision(Struct, frozen=True, kw_only=True):
+    id: str
+    run_id: str
+    digest: str | None
+    steps: list[str]
+    reason_code: str | None
+    has_feedback: bool
+    proposed_by_turn: int | None
+    proposed_in_run: str | None
+    is_turn_inferred: bool
+    consumed_by_turn: int | None
+    """A turn whose request held this revision's feedback."""
+    consumed_in_run: str | None
+
+
+class Block(Struct, frozen=True):
+    id: str
+    proven: list[str]
+    """Of its latest revision."""
+    repair_outcome: str | None
+    revisions: list[Revision]
 
 
 class SideEffect(Struct, frozen=True):
@@ -99,12 +125,14 @@ class Verdict(Struct, frozen=True, kw_only=True):
     facts_missing: int
     tape: str
     retries: dict[str, int]
-    delivery: str = "unknown"
+    delivery: str
+    lacking_receipt: list[str]
+    """The blocks whose latest revision no client has acknowledged."""
     usage: RunUsage
     turns: list[TurnSummary]
     tool_calls: list[ToolCallSummary]
     side_effects: list[SideEffect]
-    blocks: list[Any] = []
+    blocks: list[Block]
     findings: list[Finding]
     outcomes: list[Judgement]
     timeline: list[Step]

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Sequence
 
+from lasthop._diagnosis.block_wording import receipts_note
 from lasthop._diagnosis.phrases import MAX_LISTED, counted, duration, listed
 from lasthop._diagnosis.reducer import Diagnosis
 from lasthop._diagnosis.safety import AWAITS_PERMISSION, held_calls, is_unobserved
 from lasthop._diagnosis.verdict import Finding, Verdict
 from lasthop._facts.causes import describe
+from lasthop._facts.echoes import one_line
 from lasthop._facts.effects import UNSETTLED, Effect
 from lasthop._facts.facts import RequestEnded
 from lasthop._facts.vocabulary import Cause, EffectStatus, Owner, Retry, Safety, Stage, State
@@ -54,8 +56,8 @@ def headline(diagnosis: Diagnosis) -> str:
 def _detail(diagnosis: Diagnosis) -> str | None:
     verdict, failure = diagnosis.verdict, diagnosis.ending.failure
     assert failure is not None
-    if failure.breach is not None:
-        return str(failure.breach)
+    if failure.breach or failure.subject:
+        return str(failure.breach or failure.subject)
     source_run = (failure.source or "").partition(":")[0]
     if child := next((child for child in verdict.children if child.run_id == source_run), None):
         return f"in its child {child.agent}"
@@ -84,7 +86,7 @@ def explanation(diagnosis: Diagnosis) -> str | None:
 def error_line(diagnosis: Diagnosis, *, shareable: bool = False) -> str | None:
     """The redacted message, after the exception's type and place if there was one."""
     failure, message = diagnosis.ending.failure, diagnosis.message
-    text = None if message is None else message.shareable if shareable else message.text
+    text = None if message is None else one_line(message.shareable if shareable else message.text) or None
     if failure is None or diagnosis.verdict.state == State.LOST:
         return text
     origin = " at ".join(part for part in (failure.error_type, failure.location) if part)
@@ -245,6 +247,7 @@ def caveats(diagnosis: Diagnosis) -> list[str]:
     verdict, notes = diagnosis.verdict, []
     if served := sum(turn.served for turn in verdict.turns):
         notes.append(f"{counted(served, 'turn')} came from the tape and cost nothing.")
+    notes += filter(None, [receipts_note(verdict)])
     for judgement in verdict.outcomes:
         notes.append(f"Outcome{f' by {judgement.evaluator}' if judgement.evaluator else ''}: {judgement}.")
     if verdict.contributing_failures:

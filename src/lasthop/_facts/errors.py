@@ -21,6 +21,14 @@ class InvalidDecision(LasthopError, ValueError):
     """The effect is not in a state to which this decision applies."""
 
 
+class InvalidReceipt(LasthopError, ValueError):
+    """The receipt is forged or damaged, or names an emission that the store does not have."""
+
+    def __init__(self, message: str, may_come_later: bool = False) -> None:
+        super().__init__(message)
+        self.may_come_later = may_come_later
+
+
 class RecordingError(LasthopError):
     """A run cannot be replayed, or a recording cannot be read."""
 

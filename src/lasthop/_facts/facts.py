@@ -29,6 +29,8 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     """The id of the fact that first recorded this failure. Its message is kept under that id."""
     inferred: bool = False
     breach: Breach | None = None
+    subject: str | None = None
+    """The block that it is about, with the reason code."""
 
     @classmethod
     def of(cls, stage: str, cause: str, **details: Any) -> "Failure":
@@ -71,11 +73,19 @@ class ShownResult(Struct, omit_defaults=True):
     """The request whose reply asked for the call, if it is this run's, and `position` the call's place in it."""
     position: int = 0
     is_raw_error: bool = False
+    tool: str | None = None
+    """Set for an undeclared tool, whose call may be an earlier run's, as after an approval."""
+    is_replaced: bool = False
+    """It answers the call with something else than the tool returned."""
 
 
 class Fact(Struct, tag_field="kind", omit_defaults=True, gc=False):
     seq: int
     at: float
+
+    @property
+    def lane(self) -> int:
+        return self.seq // LANE_SIZE
 
 
 class Attached(Fact, tag="attached"):
@@ -114,6 +124,8 @@ class RequestSent(Fact, tag="request_sent"):
     """Steps that the request before it held, and that are gone with no marker."""
     pins_missing: int = 0
     context_limit: int | None = None
+    feedback: tuple[str, ...] = ()
+    """The rejected revisions whose feedback it holds."""
 
 
 class ResponseBegan(Fact, tag="response_began"):
@@ -155,6 +167,8 @@ class ToolStarted(Fact, tag="tool_started"):
     digest: str | None = None
     """Equal for equal calls within one run, as a result's is for equal results. Its key is never stored."""
     polls: bool = False
+    origin: tuple[int, int] | None = None
+    """The request of this run whose reply asked for it, and the call's place in that reply."""
 
 
 class ToolEnded(Fact, tag="tool_ended"):
@@ -176,7 +190,34 @@ class Unenforced(Fact, tag="unenforced"):
 
     rule: str
     missing: str
-    """`usage`, `price` or `store`."""
+    """`usage`, `price`, `store` or `pins`."""
+
+
+class BlockNamed(Fact, tag="block_named"):
+    block: str
+
+
+class RevisionProposed(Fact, tag="revision_proposed"):
+    block: str
+    revision: str
+    digest: str
+    """The store keys it with its secret."""
+    turn: str | None = None
+    """The id of the turn's first request, which may be another run's."""
+    is_turn_inferred: bool = False
+    """No reply holds the content as it is, so this is only the latest turn before it."""
+
+
+class RevisionStep(Fact, tag="revision_step"):
+    block: str
+    revision: str
+    step: str
+    failure: Failure | None = None
+    reason: str | None = None
+    has_feedback: bool = False
+    sequence: int = 0
+    """From 1, for a step that issued a receipt. `proof` is then that receipt's hash."""
+    proof: str | None = None
 
 
 class Awaiting(Fact, tag="awaiting"):
@@ -213,6 +254,8 @@ class RunEnded(Fact, tag="run_ended"):
     failure: Failure | None = None
     exit_status: int | None = None
     """Set by `lasthop exec`; negative for a signal."""
+    unpublished: Failure | None = None
+    """A rejection, mismatch or failed send in this attempt that nothing made up for."""
 
 
 AnyFact = (
@@ -227,6 +270,9 @@ AnyFact = (
     | ToolEnded
     | Breached
     | Unenforced
+    | BlockNamed
+    | RevisionProposed
+    | RevisionStep
     | Awaiting
     | Paused
     | Handled

@@ -135,6 +135,8 @@ class TaskRecord(Struct):
     runs: dict[str, RunRecord]
     effects: list[Effect] = []
     """As they read now: a write whose run is gone is in doubt."""
+    receipts: set[tuple[str, str]] = set()
+    """Revisions' ids, each with what a client has acknowledged of it."""
 
     def family_of(self, run_id: str) -> list[str]:
         """The run and its descendants."""
@@ -194,6 +196,8 @@ class Past(Struct):
     last_write_at: float = 0
     is_paused: bool = False
     ended_by_a_tool: bool = False
+    feedback: dict[str, str] = {}
+    """By the id of the rejected revision."""
 
 
 class Tally(NamedTuple):

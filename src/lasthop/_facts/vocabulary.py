@@ -74,6 +74,10 @@ class Cause(StrEnum):
     REPLAY_DIVERGED = auto()
     BUDGET_EXCEEDED = auto()
     POLICY_VIOLATION = auto()
+    SCHEMA_MISMATCH = auto()
+    REJECTED = auto()
+    READBACK_MISMATCH = auto()
+    SEND_FAILED = auto()
     UNKNOWN = auto()
 
 
@@ -136,6 +140,27 @@ class Layer(StrEnum):
     STEP = auto()
 
 
+class BlockStep(StrEnum):
+    """What can happen to a revision after it is proposed."""
+
+    PREVIEWED = auto()
+    VALIDATED = auto()
+    REJECTED = auto()
+    COMMITTED = auto()
+    MISMATCHED = auto()
+    OFFERED = auto()
+    EMITTED = auto()
+    SEND_FAILED = auto()
+    RECEIVED = auto()
+    RENDERED = auto()
+
+
+class Repair(StrEnum):
+    REPAIRED = auto()
+    NOT_REPAIRED = auto()
+    UNKNOWN = auto()
+
+
 class TapeState(StrEnum):
     COMPLETE = auto()
     PARTIAL = auto()
@@ -150,4 +175,5 @@ HALT_CAUSES = frozenset(
         *(Cause.RESULT_UNAVAILABLE, Cause.REPLAY_DIVERGED, Cause.BUDGET_EXCEEDED, Cause.POLICY_VIOLATION),
     }
 )
+PUBLICATION_CAUSES = frozenset({Cause.REJECTED, Cause.READBACK_MISMATCH, Cause.SEND_FAILED})
 STAGES = frozenset(stage.value for stage in Stage)

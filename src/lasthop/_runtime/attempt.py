@@ -13,6 +13,7 @@ from lasthop._facts.records import Past, RunHeader, TaskLedger
 from lasthop._facts.vocabulary import Mode
 from lasthop._runtime.containment import contained, log
 from lasthop._runtime.meter import Meter
+from lasthop._runtime.publishing import Publishing
 from lasthop._runtime.recent_content import RecentContent
 from lasthop._runtime.tape.resume import Resume
 from lasthop._runtime.tape.taper import Taper
@@ -38,9 +39,11 @@ class Attempt:
         self.knowledge = Knowledge()
         self.witness = Witness(root, self.knowledge)
         self.meter = Meter()
+        self.publishing = Publishing()
         self.stored_pins: list[str] | None = None
         self.is_loading_pins = False
-        self.pin_changes: dict[str, bool] = {}
+        self.pin_changes: dict[str, str | None] = {}
+        """By a pin's redacted text: the text as it was given, or None if it was unpinned."""
         self.ledger = TaskLedger(root.task_key)
         self.ledger_lock = threading.Lock()
         self.unsaved_settlements: dict[str, Settlement] = {}
@@ -64,6 +67,7 @@ class Attempt:
                 with contained:
                     past = self._fetch_past()
                     self.witness.take_past(past, self._recorder.connector.store)
+                    self.publishing.feedback = past.feedback | self.publishing.feedback
                     if past.tape is not None:
                         self.resume = Resume(past, self._recorder.settings.stale_after)
                 self.needs_past = False
@@ -75,8 +79,8 @@ class Attempt:
         try:
             store = recorder.connector.open(_PAST_WAIT_S)
             self.stored_pins = recorder.stored_pins(self.root.conversation, _PAST_WAIT_S)
-            if not store.past(self.root, _PAST_WAIT_S, with_tape=False).effects:
-                return Past()
+            if not (past := store.past(self.root, _PAST_WAIT_S, with_tape=False)).effects:
+                return past
             # How the attempt before ended may still be in this process's queue.
             recorder.flush(_PAST_WAIT_S)
             return store.past(self.root, recorder.settings.ledger_timeout, with_tape=self._resumes)
@@ -93,6 +97,7 @@ class Attempt:
 
     def forget(self) -> None:
         self.content.clear()
+        self.publishing.forget()
         self.resume = None
         self.opaque_arguments.clear()
         self._blamed.clear()

@@ -12,6 +12,7 @@ from lasthop._facts.facts import Failure
 from lasthop._facts.vocabulary import Cause, Owner, Stage
 from lasthop._runtime import frameworks
 from lasthop._runtime.halts import GuardError
+from lasthop._runtime.structured_output import output_failure
 
 if TYPE_CHECKING:
     from lasthop._runtime.scope import Scope
@@ -48,8 +49,9 @@ def blame(scope: "Scope", error: BaseException, seq: int, stage: str, cause: str
         failure = _failure_of_silent_reply(scope, error)
     if failure is None:
         own = _innermost(error)
-        if stage == Stage.ORCHESTRATION and frameworks.is_one_of(own, frameworks.REJECTED_OUTPUT):
-            stage, cause = Stage.SCHEMA_VALIDATION, Cause.INVALID_JSON
+        if stage in (Stage.ORCHESTRATION, Stage.SCHEMA_VALIDATION):
+            latest = [source.reply for source in list(scope.attempt.publishing.sources)[-1:]]
+            stage, cause = output_failure(list(links(own)), stage, next(iter(latest), None)) or (stage, cause)
         owner = Owner.UNKNOWN if frameworks.is_one_of(own, _TIMEOUTS) else None
         failure = Failure.of(
             stage, cause, timeout_owner=owner, error_type=type(own).__name__, location=location_of(own)

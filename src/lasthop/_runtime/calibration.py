@@ -3,7 +3,7 @@
 from collections import deque
 from contextlib import suppress
 from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 from lasthop._wire.values import TooComplex, fields, parse
 
@@ -40,14 +40,15 @@ class Calibration:
     def system(self) -> int:
         return max(self._systems.copy(), default=0)
 
-    def learn(self, body: bytes, reported: int) -> None:
+    def learn(self, body: bytes, reported: int, *, was_fitted: bool) -> None:
         from lasthop._wire.tokens import size_of_request
 
         size = size_of_request(fields(parse(body)))
         if size is None:
             return
-        self._tools.append(size.tools)
-        self._systems.append(size.system)
+        if was_fitted:  # a request on the side has tools and a prompt of its own
+            self._tools.append(size.tools)
+            self._systems.append(size.system)
         ratio = reported / size.total
         is_plausible = size.is_all_text and _LOWEST_RATIO <= ratio <= _HIGHEST_RATIO
         if is_plausible and min(reported, size.total) >= (_SMALLEST_SAMPLE if ratio >= 1 else _LARGE_SAMPLE):
@@ -55,9 +56,12 @@ class Calibration:
 
 
 _by_agent: "WeakKeyDictionary[Recorder, dict[str, Calibration]]" = WeakKeyDictionary()
+_just_fitted: "WeakSet[Scope]" = WeakSet()
 
 
 def calibration_of(scope: "Scope") -> Calibration:
+    """For a fit, whose result the run's next request will hold."""
+    _just_fitted.add(scope)
     agents = _by_agent.setdefault(scope.recorder, {})
     if len(agents) >= _MAX_AGENTS and scope.header.agent not in agents:
         agents.clear()
@@ -66,5 +70,7 @@ def calibration_of(scope: "Scope") -> Calibration:
 
 def note_usage(scope: "Scope", body: bytes, input_tokens: int) -> None:
     if calibration := _by_agent.get(scope.recorder, {}).get(scope.header.agent):
+        was_fitted = scope in _just_fitted
+        _just_fitted.discard(scope)
         with suppress(TooComplex, RecursionError):
-            calibration.learn(body, input_tokens)
+            calibration.learn(body, input_tokens, was_fitted=was_fitted)

@@ -1,5 +1,6 @@
 """Decides how a run ended, from what left its `with` block."""
 
+from lasthop._diagnosis.blocks import standing_failure
 from lasthop._facts import facts as f
 from lasthop._facts.vocabulary import Cause, Owner, Stage
 from lasthop._runtime import frameworks
@@ -39,7 +40,7 @@ def _record_end(scope: Scope, error: BaseException | None, is_streamed: bool) ->
     finally:
         scope.close(has_stragglers=failure is not None and not isinstance(error, GeneratorExit))
         if scope.is_owner and seq is not None:
-            scope.put(f.RunEnded(seq, scope.now(), failure))
+            scope.put(f.RunEnded(seq, scope.now(), failure, unpublished=unpublished(scope)))
             scope.save_if_short_lived()
         if evaluators and scope.is_owner and failure is None and scope.attempt.replay is None:
             evaluate(scope)
@@ -49,6 +50,12 @@ def _record_end(scope: Scope, error: BaseException | None, is_streamed: bool) ->
     if stop is None or not stop.was_raised or isinstance(error, Halt):
         return None
     return stop.to_halt() if error is None or _is_about_a_halt(error) else None
+
+
+def unpublished(scope: Scope) -> f.Failure | None:
+    """Only a root can tell: what a child rejected, its parent may yet publish."""
+    step = standing_failure(scope.attempt.publishing.steps) if scope.parent is None else None
+    return step.failure if step else None
 
 
 def finish_replay(scope: Scope) -> None:

@@ -29,6 +29,7 @@ from lasthop._wire.conversation import is_system
 from lasthop._wire.tokens import estimate
 from lasthop._wire.values import Json
 
+_MOST_GUESSED = 0.8
 _SUMMARY_SHARE = 4
 """One part in this many of the room is freed for a summary. What it leaves puts off the next one."""
 
@@ -115,9 +116,10 @@ class Fitting:
         self._measures = _measures_of(scope, views)
         self._history = History(views, [measure.tokens for measure in self._measures])
         seen = calibration_of(scope) if scope else Calibration()
-        for_system = max(estimate(as_json(system)) if system else 0, seen.system - self._history.system_size)
-        for_tools = max(estimate(as_json(tools)) if tools else 0, seen.tools)
-        self._room = Room(limit, seen.ratio, for_system + for_tools)
+        given = (estimate(as_json(system)) if system else 0, estimate(as_json(tools)) if tools else 0)
+        reserved = max(given[0], seen.system - self._history.system_size) + max(given[1], seen.tools)
+        # What other requests carried is a guess, and must not leave this one without room.
+        self._room = Room(limit, seen.ratio, reserved if reserved * seen.ratio < limit * _MOST_GUESSED else sum(given))
         self._summaries = summaries.summaries_of(scope.recorder if scope else None)
         if scope:
             scope.context_limit = limit

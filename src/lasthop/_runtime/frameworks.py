@@ -22,6 +22,7 @@ INTEGRATIONS = {
     "pydantic_ai": "pydantic_ai",
     "agents": "openai_agents",
     "langchain_core.tools.base": "langchain",
+    "langchain.agents.structured_output": "langchain_output",
     "langgraph.pregel": "langgraph",
 }
 """When the host imports a module on the left, that module of `lasthop.integrations` is installed."""
@@ -52,8 +53,8 @@ CONTEXT_ANNOTATIONS = ("RunnableConfig", "InjectedTool", "InjectedState", "Injec
 OUTPUT_TOOL_PREFIX = "final_result"
 
 step_readers: list[Callable[[], str | None]] = []
-handoff_tools: set[str] = set()
-"""The names under which the Agents SDK offers handoffs. A call of one only changes the agent."""
+own_tools: set[str] = set()
+"""The names under which frameworks offer handoffs and structured output. A call of one runs no code of the user's."""
 
 
 @functools.lru_cache(maxsize=1024)
@@ -77,6 +78,11 @@ def asks_for_other_arguments(error: BaseException) -> bool:
         "Invalid JSON input"
     )
     return is_unparsed or is_one_of(error, _RETRY_SIGNALS)
+
+
+def is_unparsed_output(error: BaseException) -> bool:
+    """The Agents SDK says this of broken JSON and of a wrong field alike."""
+    return is_one_of(error, frozenset({"agents.ModelBehaviorError"})) and str(error).startswith("Invalid JSON when")
 
 
 def current_step() -> str | None:

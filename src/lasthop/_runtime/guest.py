@@ -12,7 +12,7 @@ from lasthop._facts import facts as f
 from lasthop._facts.records import Batch, RunFacts, RunHeader
 from lasthop._runtime import context, process
 from lasthop._runtime.attempt import Attempt
-from lasthop._runtime.closing import failure_of, finish_replay
+from lasthop._runtime.closing import failure_of, finish_replay, unpublished
 from lasthop._runtime.containment import contained
 from lasthop._runtime.ids import new_id
 from lasthop._runtime.opening import RunOptions, install_hooks
@@ -48,7 +48,13 @@ def attach() -> None:
     if NESTED_VARIABLE not in os.environ:
         os.environ[NESTED_VARIABLE] = "1"
         _record_crashes(scope)
-        atexit.register(lambda: None if hasattr(sys, "last_value") else finish_replay(scope))
+        atexit.register(lambda: None if hasattr(sys, "last_value") else _end_cleanly(scope))
+
+
+def _end_cleanly(scope: Scope) -> None:
+    finish_replay(scope)
+    if scope.stop is None and (failure := unpublished(scope)):
+        scope.put(f.Crashed(scope.next_seq(), scope.now(), failure))
 
 
 def _record_crashes(scope: Scope) -> None:

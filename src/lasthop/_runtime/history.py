@@ -11,10 +11,13 @@ from typing import Any
 import msgspec
 
 from lasthop._diagnosis.history import History, Reading
+from lasthop._runtime.shown_results import shows
 from lasthop._wire.conversation import split_request
 from lasthop._wire.reply import Reply
+from lasthop._wire.values import parse
 
 is_aside: ContextVar[bool] = ContextVar("lasthop_aside", default=False)
+_MAX_EXPECTED = 256
 _encode_sorted = msgspec.json.Encoder(order="sorted", enc_hook=str).encode
 
 
@@ -34,8 +37,7 @@ class RunHistory:
         self._key = os.urandom(16)
         self._history = History(self.digest)
         self._lock = threading.Lock()
-        self.undeclared: dict[tuple[int | None, int], str] = {}
-        """The tools of the undeclared calls whose results a rule may wait for, by request and place."""
+        self._expected: dict[tuple[int | None, int], Any] = {}
 
     def digest(self, tool: str, plain: Any) -> str:
         try:
@@ -46,7 +48,19 @@ class RunHistory:
 
     def read(self, body: bytes) -> Reading:
         with self._lock:
-            return self._history.read(split_request(body))
+            reading = self._history.read(split_request(body))
+        for result, text in zip(reading.results, reading.result_texts, strict=True):
+            if text is not None and (origin := (result.proposed_by, result.position)) in self._expected:
+                frozen = self._expected.pop(origin)
+                result.is_replaced = not (frozen in (text, parse(text)) or shows(text, frozen))
+        reading.result_texts = []
+        return reading
+
+    def expect(self, origin: tuple[int, int], frozen: Any) -> None:
+        """A tool's result, which a later request may show or replace."""
+        if len(self._expected) >= _MAX_EXPECTED:
+            self._expected.pop(next(iter(self._expected)), None)
+        self._expected[origin] = frozen
 
     def replied(self, reading: Reading, request: int, reply: Reply) -> list[str]:
         calls = [(call.id, call.name, call.values) for call in reply.calls.values()]

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter, deque
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING
 
 from lasthop._facts.facts import RequestEnded
@@ -33,11 +33,15 @@ class Meter:
             taken[name] = taken.get(name, 0) + amount
         return taken
 
-    def count_repeat(self, digest: str) -> int:
+    def add(self, meters: Iterable[str], amount: float = 1) -> None:
+        """The next charge stores it."""
+        self.unsaved.extend([(meter, amount) for meter in meters])
+
+    def count_repeat(self, digest: str, times: int = 1) -> int:
         """How often this call was made before."""
         with self._repeats_lock:
-            self._repeats[digest] += 1
-            return self._repeats[digest] - 1
+            self._repeats[digest] += times
+            return self._repeats[digest] - times
 
     def is_news(self, what: Hashable) -> bool:
         is_new = what not in self._said

@@ -37,7 +37,7 @@ def asked_call(scope: Scope, tool: str, digest: str | None, *, effect: Effect | 
 def note_success(scope: Scope, tool: str) -> bool:
     """True if a rule waits for it. The next `charge` stores it."""
     meters = limits.awaiting(scope.header.limits, tool)
-    scope.attempt.meter.unsaved.extend((meter, 1) for meter in meters)
+    scope.attempt.meter.add(meters)
     return bool(meters)
 
 
@@ -96,9 +96,9 @@ def _in_this_process(scope: Scope, used: dict[str, float], demands: Sequence[Dem
 
 
 def _measure(scope: Scope, ended: f.RequestEnded) -> None:
-    spend, own, unsaved = spend_of(ended.usage), scope.header.limits, scope.attempt.meter.unsaved
+    spend, own, meter = spend_of(ended.usage), scope.header.limits, scope.attempt.meter
     if meters := limits.measuring(own, "tokens"):
-        unsaved.extend((meter, spend.tokens) for meter in meters)
+        meter.add(meters, spend.tokens)
         if spend.uncounted:
             _cannot_enforce(scope, "tokens", "usage")
     if meters := limits.measuring(own, "cost_usd"):
@@ -106,7 +106,7 @@ def _measure(scope: Scope, ended: f.RequestEnded) -> None:
         if cost is None and ended.usage and ended.price_as:
             with fork_gate:
                 cost = cost_usd(ended.usage, ended.price_as, ended.price_at, ended.at)
-        unsaved.extend((meter, cost or 0) for meter in meters)
+        meter.add(meters, cost or 0)
         if cost is None:
             _cannot_enforce(scope, "cost_usd", "usage" if spend.uncounted else "price")
 

@@ -117,10 +117,10 @@ def _checked_tags(tags: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def parent_of(options: RunOptions, around: Scope | None, given_parent: Scope | None) -> Scope | None:
-    candidate = given_parent or around
+    if given_parent is not None:
+        return given_parent if given_parent.is_open else None
     # Whatever opens inside a replay belongs to it, or it would run for real.
-    joins = candidate is not None and candidate.is_open and (options.task is None or candidate.attempt.replay)
-    return candidate if joins else None
+    return around if around is not None and around.is_open and (options.task is None or around.attempt.replay) else None
 
 
 def new_scope(

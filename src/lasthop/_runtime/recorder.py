@@ -70,7 +70,8 @@ class Recorder:
         self._failures = 0
         self.hangs_until = 0.0
         """Until then, calls that can do without the store do not wait for it."""
-        self.has_unsaved_pins = False
+        self.has_unsaved_notes = False
+        """Pins or feedback, which this process's next attempt will look for in the store."""
         self._retry_at = 0.0
         self._spill_at = 0.0
         self._beat_at = 0.0
@@ -120,10 +121,14 @@ class Recorder:
         if "no answer within" in str(error) or "database is locked" in str(error):
             self.hangs_until = time.monotonic() + _AFTER_A_HANG_S
 
+    def save_notes(self, timeout: float) -> None:
+        if self.has_unsaved_notes:
+            self.has_unsaved_notes = False
+            is_stored = self.flush(timeout)
+            self.has_unsaved_notes |= not is_stored
+
     def stored_pins(self, conversation: str, timeout: float) -> list[str]:
-        if self.has_unsaved_pins:
-            self.has_unsaved_pins = False
-            self.has_unsaved_pins |= not self.flush(timeout)
+        self.save_notes(timeout)
         return self.connector.open(timeout).pins(conversation, timeout) if self.connector.may_exist else []
 
     def flush(self, timeout: float) -> bool:

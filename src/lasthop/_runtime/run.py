@@ -17,6 +17,7 @@ from lasthop._runtime import context, metering, parents, pins, process
 from lasthop._runtime.api import notices_in
 from lasthop._runtime.backoff import checked_retries
 from lasthop._runtime.blame import blame, is_failure
+from lasthop._runtime.blocks import Block
 from lasthop._runtime.closing import end_run
 from lasthop._runtime.containment import contained
 from lasthop._runtime.opening import Id, RunOptions, checked_id, checked_moment, new_scope, parent_of
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from lasthop._runtime.task_interrupt import TaskInterrupt
 
 _NUMBER_WAIT_S = 10.0
+_NOTES_WAIT_S = 2.0
 _STEP_NAME = re.compile(r"[A-Za-z][\w.-]{0,63}", re.ASCII)
 _monotonic = time.monotonic
 
@@ -120,6 +122,8 @@ class Run:
         scope = self._scope
         if not self._is_off:
             scope.last_turn = None
+            if scope.parent is None:
+                scope.attempt.publishing.steps.clear()
             scope.put(f.Handled(scope.next_seq(), scope.now()))
 
     def notice(self, *, texts: Mapping[str, str] | None = None) -> "Notice | None":
@@ -130,8 +134,16 @@ class Run:
     async def anotice(self, *, texts: Mapping[str, str] | None = None) -> "Notice | None":
         return await in_thread(self.notice, texts=texts)
 
+    def block(self, name: Id = "answer") -> Block:
+        """A piece of the task's answer. Naming it declares that it is expected; a later attempt continues it."""
+        return Block(self._scope, checked_id("A block's name", name))
+
     def trace_headers(self) -> dict[str, str]:
-        """W3C headers that name this run. Another process passes them as `parent=` to open a child of it."""
+        """W3C headers that name this run. Another process passes them as `parent=` to open a child of it.
+
+        It waits briefly for the store only if a pin or feedback has yet to be stored, which that child will look for.
+        """
+        self._scope.recorder.save_notes(_NOTES_WAIT_S)
         return parents.trace_headers(self._scope.header)
 
     def pin(self, text: str) -> None:

@@ -101,6 +101,7 @@ class Scope:
         self.next_seq: Callable[[], int] = itertools.count().__next__
         # Times are counted on the monotonic clock, so that a step of the wall clock cannot reorder facts.
         self.epoch: float = parent.epoch if parent else time.time() - time.monotonic()
+        self.next_emission: Callable[[], int] = itertools.count(1).__next__
         self.stop: Stop | None = None
         self.waiters: set[Waiter] = set()
         self.last_turn: tuple[f.Failure, int | None] | None = None

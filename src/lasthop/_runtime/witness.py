@@ -11,18 +11,16 @@ import msgspec
 
 from lasthop._diagnosis import accounting
 from lasthop._diagnosis.gate import Knowledge
-from lasthop._diagnosis.tool_results import mcp_text
 from lasthop._facts.effects import Effect, TurnKnowledge
 from lasthop._facts.records import Past, RunHeader
-from lasthop._facts.redaction import redact_text
 from lasthop._facts.vocabulary import EffectStatus
-from lasthop._runtime.frozen import NotStorable, Thaw
 from lasthop._runtime.ids import new_id
 from lasthop._runtime.plain import call_digest, to_plain
+from lasthop._runtime.shown_results import shows
 from lasthop._runtime.tools import registry
 from lasthop._wire.conversation import ShownCall, shown_calls, split_request
 from lasthop._wire.reply import Reply
-from lasthop._wire.values import NOT_JSON, TooComplex, arguments_of, fields, parse, text
+from lasthop._wire.values import NOT_JSON, TooComplex, arguments_of, parse, text
 
 if TYPE_CHECKING:
     from lasthop._store.store import Store
@@ -42,6 +40,8 @@ class Proposal(NamedTuple):
     is_served: bool
     is_stale: bool
     values: Mapping[str, Any]
+    origin: tuple[str, int, int]
+    """The run, the request, and its place in the reply."""
     identity: str | None = None
     """A mark that only this very call has, once it is certain which call of the tool carries it out."""
 
@@ -85,13 +85,20 @@ class Witness:
         return (self._is_from_checkpoint or self._past.is_paused) and tool not in self._proposed_tools
 
     def turn_ended(
-        self, turn: TurnKnowledge | None, reply: Reply | None, *, is_served: bool, is_stale: bool
+        self,
+        turn: TurnKnowledge | None,
+        reply: Reply | None,
+        request: tuple[str, int],
+        *,
+        is_served: bool,
+        is_stale: bool,
     ) -> TurnKnowledge | None:
         """`reply` is None unless the turn is healthy. Returns the record to store, if there is one."""
         calls = [(call, _marks(call.id, call.name, call.values)) for call in reply.calls.values()] if reply else []
         turn_marks = frozenset(mark for _, marks in calls for mark in marks if not mark.startswith("id:"))
         self._proposals.extend(
-            Proposal(call.name, marks, turn_marks, is_served, is_stale, call.values) for call, marks in calls
+            Proposal(call.name, marks, turn_marks, is_served, is_stale, call.values, (*request, position))
+            for position, (call, marks) in enumerate(calls)
         )
         self._proposed_tools.update(call.name for call, _ in calls)
         marks = [mark for _, marks in calls for mark in marks]
@@ -235,27 +242,4 @@ def _is_shown(effect: Effect, call: ShownCall, marks: Mapping[str, str]) -> bool
     # Only its id tells one call of a repeatable tool from another.
     if not (has_id if not call.name else has_arguments and (has_id or not effect.repeatable)):
         return False
-    try:
-        frozen = parse(effect.content.result or b'{"$": "unstorable"}')
-        views = _views(frozen)
-    except NotStorable:
-        return False
-    return any(
-        accounting.shows_result(shown, view) for shown in {call.result, redact_text(call.result)} for view in views
-    )
-
-
-def _views(frozen: Any) -> list[Any]:
-    """The forms in which a framework may have sent a result."""
-    recorded = Thaw(build_types=False)(frozen)
-    if "is_error" in fields(recorded) and "content" in recorded:
-        said = mcp_text(recorded["content"])
-        return [
-            parse(said) if said.startswith(("{", "[")) else said,
-            *filter(None, [recorded.get("structured_content")]),
-        ]
-    from pydantic_core import to_jsonable_python
-
-    with suppress(Exception):
-        return [recorded, *(to_jsonable_python(Thaw()(frozen), by_alias=by_alias) for by_alias in (True, False))]
-    return [recorded]
+    return shows(call.result, parse(effect.content.result or b'{"$": "unstorable"}'))

@@ -1,15 +1,16 @@
 """Writes facts, heartbeats and requests to cancel."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import msgspec
 import sqlalchemy as sa
+from msgspec.structs import replace
 
 from lasthop._diagnosis.ending import ending_of
 from lasthop._diagnosis.spending import spend_by_model
 from lasthop._diagnosis.trail import Trail
-from lasthop._facts.facts import Paused, RequestEnded, RunEnded
+from lasthop._facts.facts import Paused, RequestEnded, RevisionProposed, RevisionStep, RunEnded
 from lasthop._facts.records import Batch, TaskLedger
 from lasthop._facts.vocabulary import State
 from lasthop._store import pins, spending, tape
@@ -29,7 +30,7 @@ _TOUCH = sa.update(runs).where(_ARE_THESE).values(heartbeat_at=_LATER)
 _SUMMARISE = sa.update(runs).where(runs.c.id == sa.bindparam("run_id"))
 
 
-def append(database: Database, batch: Batch) -> Numbers:
+def append(database: Database, batch: Batch, keyed: Callable[[str], str]) -> Numbers:
     age = max(0.0, time.time() - batch.at)
     run_ids = sorted({run.header.id for run in batch.runs})
     # A transaction of its own, so that a write's intent never waits for facts to be stored.
@@ -49,7 +50,9 @@ def append(database: Database, batch: Batch) -> Numbers:
             "run_id": run.header.id,
             "seq": fact.seq,
             "correlation_id": run.header.correlation_id,
-            "body": _encode(fact).decode(),
+            "body": _encode(
+                replace(fact, digest=keyed(fact.digest)) if type(fact) is RevisionProposed else fact
+            ).decode(),
         }
         for run in batch.runs
         for fact in run.facts
@@ -66,6 +69,9 @@ def append(database: Database, batch: Batch) -> Numbers:
                 database.send(connection, insert, row)
         # This locks the runs' rows, so of two writers the later one sees all facts when it summarises.
         _touch(connection, run_ids, database.now(connection) - age)
+        for run in batch.runs:
+            if any(type(fact) is RevisionStep and fact.reason for fact in run.facts):
+                connection.execute(_SUMMARISE, {"run_id": run.header.id, "has_rejection": True})
         changed = {run.header.id for run in batch.runs if any(type(fact) in (RunEnded, Paused) for fact in run.facts)}
         for chunk in in_chunks(run_ids):
             changed.update(connection.scalars(_NOT_RUNNING, {"ids": chunk}))

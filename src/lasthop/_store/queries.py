@@ -8,16 +8,22 @@ import sqlalchemy as sa
 from msgspec.structs import replace
 
 from lasthop._facts.effects import UNSETTLED, Effect
-from lasthop._facts.facts import AnyFact
+from lasthop._facts.facts import AnyFact, RevisionStep
 from lasthop._facts.records import Cursor, EffectFilter, Message, Past, RunFilter, RunHeader, RunRecord, TaskRecord
 from lasthop._facts.vocabulary import Cause, EffectStatus, State
 from lasthop._store.database import in_chunks, newest_first
 from lasthop._store.ledger import WITH_CONTENT, as_they_read, effects_in
-from lasthop._store.schema import UNDECIDED, effects, facts, losses, messages, runs, tags, tape
+from lasthop._store.schema import UNDECIDED, effects, facts, losses, messages, receipts, runs, tags, tape
 from lasthop._store.tape import load_knowledge, load_tape
 
 _decode_fact = msgspec.json.Decoder(AnyFact).decode
 _OF_TASK = WITH_CONTENT.where(effects.c.task_key == sa.bindparam("task_key"))
+_FEEDBACK = (
+    sa.select(facts.c.body, messages.c.text)
+    .select_from(runs.join(messages, messages.c.run_id == runs.c.id))
+    .join(facts, (facts.c.run_id == messages.c.run_id) & (facts.c.seq == messages.c.seq))
+    .where(runs.c.task_key == sa.bindparam("task"), runs.c.has_rejection, messages.c.expires_at > sa.bindparam("now"))
+)
 _decode_header = msgspec.json.Decoder(RunHeader).decode
 
 
@@ -76,6 +82,8 @@ def load_tasks(connection: sa.Connection, keys: Sequence[str], silent: sa.Column
             records[header.id] = tasks[header.task_key].runs[header.id] = record
         for effect in _shown_effects(connection, WITH_CONTENT.where(effects.c.task_key.in_(chunk)), silent):
             tasks[effect.task_key].effects.append(effect)
+        for row in connection.execute(sa.select(receipts).where(receipts.c.task_key.in_(chunk))):
+            tasks[row.task_key].receipts.add((row.revision, row.step))
     for run_id, run_facts in load_facts(connection, list(records)).items():
         records[run_id].facts = run_facts
     for chunk in in_chunks(list(records)):
@@ -159,14 +167,24 @@ def headers_of(connection: sa.Connection, run_ids: Sequence[str]) -> dict[str, R
     }
 
 
+def load_feedback(connection: sa.Connection, task_key: str) -> dict[str, str]:
+    """By the id of the rejected revision."""
+    found = (
+        (_decode_fact(body), text)
+        for body, text in connection.execute(_FEEDBACK, {"task": task_key, "now": time.time()})
+    )
+    return {fact.revision: text for fact, text in found if isinstance(fact, RevisionStep) and fact.has_feedback}
+
+
 def load_past(connection: sa.Connection, run: RunHeader, *, with_tape: bool) -> Past:
     found = effects_in(connection.execute(_OF_TASK, {"task_key": run.task_key}))
     writes = [
         effect for effect in found if effect.root_id != run.root_id and effect.status in (EffectStatus.DONE, *UNSETTLED)
     ]
+    feedback = load_feedback(connection, run.task_key)
     if not writes:
-        return Past()
-    past = Past(found, load_knowledge(connection, run.task_key))
+        return Past(feedback=feedback)
+    past = Past(found, load_knowledge(connection, run.task_key), feedback=feedback)
     query = sa.select(runs.c.header, runs.c.state, runs.c.cause).where(runs.c.task_key == run.task_key)
     rows = [(_decode_header(row.header), row) for row in connection.execute(query.order_by(runs.c.attempt))]
     others = [(header, row) for header, row in rows if header.root_id != run.root_id]

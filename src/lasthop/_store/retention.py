@@ -23,6 +23,7 @@ from lasthop._store.schema import (
     messages,
     meters,
     pins,
+    receipts,
     runs,
     settings,
     tags,
@@ -107,9 +108,9 @@ def _delete_tasks(database: Database, connection: sa.Connection, before: float) 
 
     delete(tags, tags.c.run_id.in_(their_runs))
     delete(counters, counters.c.name.in_([name for key in keys for name in (f"task:{key}", revision_name(key))]))
-    delete(meters, meters.c.task_key.in_(keys))
     delete(judgements, judgements.c.run_id.in_(their_runs))
-    delete(knowledge, knowledge.c.task_key.in_(keys))
+    for table in (knowledge, meters, receipts):
+        delete(table, table.c.task_key.in_(keys))
     delete(tape, tape.c.run_id.in_(their_runs))
     sessions = set(
         connection.scalars(sa.select(runs.c.session).where(runs.c.task_key.in_(keys), runs.c.session.is_not(None)))

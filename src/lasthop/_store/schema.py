@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-REVISION = "0003"
+REVISION = "0004"
 VERSION_TABLE = "lasthop_version"
 
 metadata = sa.MetaData()
@@ -50,6 +50,7 @@ runs = sa.Table(
     sa.Column("blocker", sa.Text),
     sa.Column("cause", sa.Text),
     sa.Column("ended_at", sa.Double),
+    sa.Column("has_rejection", sa.Boolean),
     sa.Column("spend", sa.Text),  # by served model, once the run has ended
     sa.Index("lasthop_runs_by_start", "started_at", "id"),
     sa.Index("lasthop_runs_by_task", "task_key"),
@@ -246,6 +247,16 @@ judgements = sa.Table(
     sa.Column("status", sa.Text, nullable=False),
     sa.Column("ok", sa.Boolean),
     sa.Column("score", sa.Double),
+    sa.Column("at", sa.Double, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+receipts = sa.Table(
+    "lasthop_receipts",
+    metadata,
+    sa.Column("task_key", sa.Text, primary_key=True),
+    sa.Column("revision", sa.Text, primary_key=True),
+    sa.Column("step", sa.Text, primary_key=True),
     sa.Column("at", sa.Double, nullable=False),
     sqlite_with_rowid=False,
 )

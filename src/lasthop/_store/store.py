@@ -9,11 +9,14 @@ from contextlib import contextmanager
 import sqlalchemy as sa
 from msgspec.structs import replace
 
+from lasthop._diagnosis.blocks import RepairRate
 from lasthop._diagnosis.costs import CostReport, cost_report
 from lasthop._diagnosis.limits import Charge, Charged
 from lasthop._diagnosis.reducer import Diagnosis, TaskReducer
 from lasthop._diagnosis.safety import held_calls
 from lasthop._facts.effects import Effect, Settlement, TurnKnowledge
+from lasthop._facts.facts import RevisionStep
+from lasthop._facts.receipts import Claim
 from lasthop._facts.records import (
     Batch,
     Cursor,
@@ -28,7 +31,19 @@ from lasthop._facts.records import (
 )
 from lasthop._facts.spending import Judgement
 from lasthop._facts.tape import Tape, TapePiece
-from lasthop._store import investigations, journal, meters, notices, pins, queries, retention, spending, tallies, tape
+from lasthop._store import (
+    investigations,
+    journal,
+    meters,
+    notices,
+    pins,
+    queries,
+    receipts,
+    retention,
+    spending,
+    tallies,
+    tape,
+)
 from lasthop._store.dialects import database_at
 from lasthop._store.fork_gate import fork_gate
 from lasthop._store.ledger import LedgerTransaction, opening
@@ -39,6 +54,8 @@ from lasthop._store.notices import Standing
 from lasthop._store.registry import Numbers, register
 from lasthop._store.schema import REVISION, runs, settings
 from lasthop._store.silence import is_silent, state_now
+
+_MAX_REPAIR_TASKS = 500
 
 
 class Store:
@@ -61,7 +78,9 @@ class Store:
         self._database.close()
 
     def append(self, batch: Batch) -> Numbers:
-        return journal.append(self._database, replace(batch, knowledge=self._with_keyed_marks(batch.knowledge)))
+        return journal.append(
+            self._database, replace(batch, knowledge=self._with_keyed_marks(batch.knowledge)), self.keyed
+        )
 
     def beat(self, run_ids: Sequence[str]) -> None:
         journal.beat(self._database, run_ids)
@@ -204,9 +223,21 @@ class Store:
             spending.save_judgements(self._database, connection, [Evaluated(run_id, judgement, time.time())])
 
     def costs(self, since: float, agent: str | None) -> CostReport:
-        with self._database.read() as connection:
+        with self._reading() as (connection, silent):
             judgements = spending.judgements_since(connection, since)
-            return cost_report(spending.of_tasks(connection, since, agent), judgements)
+            report = cost_report(spending.of_tasks(connection, since, agent), judgements)
+            if keys := receipts.tasks_with_rejections(connection, since, agent, _MAX_REPAIR_TASKS + 1):
+                tasks = queries.load_tasks(connection, keys[:_MAX_REPAIR_TASKS], silent)
+                report.repairs = RepairRate.of(tasks.values(), len(keys) > _MAX_REPAIR_TASKS)
+        return report
+
+    def emissions(self, claim: Claim) -> tuple[RunHeader | None, list[RevisionStep]]:
+        with self._database.read() as connection:
+            return receipts.emissions(connection, claim)
+
+    def acknowledge(self, task_key: str, revisions: Sequence[str], step: str) -> None:
+        with self._database.write() as connection:
+            receipts.save(self._database, connection, task_key, revisions, step)
 
     def tally(self, since: float, step_s: float, agent: str | None = None) -> list[Tally]:
         with self._reading() as (connection, silent):

@@ -1,7 +1,7 @@
 """The conversation in a model request, whatever its format."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import msgspec
@@ -14,6 +14,8 @@ _CONTINUATIONS = ("previous_response_id", "conversation", "prompt", "cachedConte
 # Frameworks invent ids where a provider gives none, and move cache markers from turn to turn.
 _INCIDENTAL = frozenset({"id", "call_id", "tool_call_id", "tool_use_id", "toolUseId", "cache_control"})
 _OWN_RESULTS = ("", "tool_result", "function_call_output", "custom_tool_call_output")
+_STRUCTURE = _INCIDENTAL | {"role", "type", "name", "status"}
+_MAX_NESTED_JSON = 2
 _USERS_DATA = frozenset({"input", "args", "arguments", "response", "json"})
 
 _decode = msgspec.json.decode
@@ -44,6 +46,7 @@ class Utterance(NamedTuple):
     text: str
     calls: list[ShownCall]
     results: list[ShownCall]
+    is_system: bool = False
 
 
 def utterance_of(message: object) -> Utterance:
@@ -61,7 +64,7 @@ def utterance_of(message: object) -> Utterance:
             texts.append(text(part.get("content")) or text(part.get("text")))
     whole = fields(message)
     is_assistants = bool(calls) or whole.get("role") in ("assistant", "model")
-    return Utterance(text(whole.get("type")), is_assistants, "".join(texts), calls, results)
+    return Utterance(text(whole.get("type")), is_assistants, "".join(texts), calls, results, is_system(message))
 
 
 def latest_question(body: bytes) -> str | None:
@@ -73,15 +76,31 @@ def latest_question(body: bytes) -> str | None:
     return next((each.text for each in said if each.text and not each.is_assistants), None)
 
 
-def holds_text(body: bytes, wanted: str) -> bool:
-    """Whether a request holds this text, also inside JSON that is itself a message's text."""
-    once = {json.dumps(wanted, ensure_ascii=is_ascii)[1:-1] for is_ascii in (False, True)}
-    twice = {
-        json.dumps(form, ensure_ascii=is_ascii)[1:-1]
-        for form in (*once, repr(wanted)[1:-1])
-        for is_ascii in (False, True)
+def held_texts(body: bytes, wanted: Iterable[str]) -> set[str]:
+    """Those of these texts that a request's messages or system prompt hold, whatever their line breaks."""
+    conversation = split_request(body)
+    said = [squeezed(each) for raw in (*conversation.system, *conversation.messages) for each in texts_in(parse(raw))]
+    # A Python `repr`, which the Agents SDK sends for a dict, has escapes of its own.
+    return {
+        text for text in wanted if any(squeezed(form) in each for form in {text, repr(text)[1:-1]} for each in said)
     }
-    return any(form.encode(errors="replace") in body for form in once | twice)
+
+
+def squeezed(text: str) -> str:
+    return " ".join(text.split())
+
+
+def texts_in(value: object, depth: int = 0) -> Iterator[str]:
+    """Its strings, and those of any JSON among them."""
+    if type(value) is str:
+        yield value
+        if depth < _MAX_NESTED_JSON and value.lstrip()[:1] in ("{", "[", '"'):
+            yield from texts_in(parse(value), depth + 1)
+    elif type(value) is list:
+        for item in value:
+            yield from texts_in(item, depth)
+    elif type(value) is dict:
+        yield from texts_in([item for key, item in value.items() if depth or key not in _STRUCTURE], depth)
 
 
 def split_request(body: bytes) -> Conversation:

@@ -93,6 +93,6 @@ def _intercepting(name: str, plain: Any) -> Callable[..., Any]:
 def _noting_handoffs(plain: Any) -> Callable[..., None]:
     def initialise(self: Any, *args: Any, **kwargs: Any) -> None:
         plain(self, *args, **kwargs)
-        frameworks.handoff_tools.add(self.tool_name)
+        frameworks.own_tools.add(self.tool_name)
 
     return initialise

@@ -15,7 +15,7 @@ from lasthop._facts.version import __version__
 from lasthop._runtime import process
 from lasthop.web import _assets, _failures, _monitoring
 from lasthop.web._access import AdminToken, operator
-from lasthop.web._api import costs, diagnoses, effects, errors, notices, overview, runs
+from lasthop.web._api import costs, diagnoses, effects, errors, notices, overview, receipts, runs
 from lasthop.web._guards import Guards
 from lasthop.web._pages import console, forms, sign_in
 from lasthop.web._routing import NEXT_CURSOR, SCHEMA_REFERENCE, answer_types
@@ -49,7 +49,8 @@ def routed(token: AdminToken, texts: Mapping[str, str] | None = None) -> FastAPI
     app = FastAPI(title="Lasthop", version=__version__, openapi_url=None, telemetry=_NO_TELEMETRY)
     app.state.admin_token, app.state.texts = token, with_replacements(texts)
     for_operators = [Depends(operator)]
-    app.include_router(notices.router, prefix="/api/v1")
+    for part in (notices, receipts):
+        app.include_router(part.router, prefix="/api/v1")
     for part in (overview, runs, effects, errors, diagnoses, costs):
         app.include_router(part.router, prefix="/api/v1", dependencies=for_operators)
     app.include_router(_monitoring.router)

@@ -35,6 +35,11 @@ async def notice_script(request: Request) -> Response:
     return await _files.get_response("loader.js", request.scope)
 
 
+@router.get("/receipts.js")
+async def receipts_script() -> Response:
+    return Response('export * from "./static/receipts.js";\n', 200, _HEADERS, _SCRIPT)
+
+
 @router.get("/notice-texts.js")
 async def notice_texts(request: Request) -> Response:
     return Response(f"export default {json.dumps(request.app.state.texts, indent=1)};\n", 200, _HEADERS, _SCRIPT)

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from lasthop._facts.errors import InvalidDecision, NotFound, RecordingError, StoreError
+from lasthop._facts.errors import InvalidDecision, InvalidReceipt, NotFound, RecordingError, StoreError
 from lasthop._facts.redaction import storable
 from lasthop.web._pages.rendering import own_path, render
 
@@ -18,7 +18,14 @@ SCHEMA = {"title": "Failure", "type": "object", "properties": {"detail": {"type"
 
 _FOR_PROGRAMS = ("/api/", "/v1/", "/metrics", "/healthz", "/openapi.json", "/static/")
 _OPEN_TO_END_USERS = ("/api/v1/sessions/", "/healthz")
-_STATUSES = {NotFound: 404, InvalidDecision: 409, RecordingError: 409, StoreError: 503, ClientDisconnect: 400}
+_STATUSES = {
+    NotFound: 404,
+    InvalidDecision: 409,
+    RecordingError: 409,
+    StoreError: 503,
+    InvalidReceipt: 422,
+    ClientDisconnect: 400,
+}
 _TITLES = {403: "Not allowed", 404: "Not found", 409: "That cannot be done", 503: "The store is not available"}
 
 
@@ -50,6 +57,8 @@ def _described(error: Exception) -> tuple[int, str, Mapping[str, str]]:
         return error.status_code, error.detail, error.headers or {}
     if isinstance(error, RequestValidationError | ValidationError):
         return 422, _problems(error.errors()), {}
+    if isinstance(error, InvalidReceipt) and error.may_come_later:
+        return 404, str(error), {}
     status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
     return status, str(error), {"retry-after": "5"} if status == 503 else {}
 

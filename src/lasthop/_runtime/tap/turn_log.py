@@ -1,6 +1,7 @@
 """Records one HTTP request of a turn: its facts, its tape entry, and what it shows and proposes."""
 
 import functools
+import json
 import re
 import time
 from contextlib import suppress
@@ -18,6 +19,7 @@ from lasthop._runtime import calibration, frameworks, metering, pins
 from lasthop._runtime.containment import contained
 from lasthop._runtime.evaluation import evaluators
 from lasthop._runtime.history import is_aside
+from lasthop._runtime.publishing import Source
 from lasthop._runtime.scope import Scope, Stop
 from lasthop._runtime.tape.replay import ReplayEnds
 from lasthop._runtime.tape.resume import ServedRequest
@@ -78,14 +80,17 @@ class TurnLog:
         self._has_usage_to_charge = False
         with contained, suppress(TooComplex, RecursionError):
             self._reading = scope.history.read(sending.body)
+        for result in self._reading.results:
+            # Any other name is only something that the history says.
+            is_undeclared = result.tool in self.model_request.tools and not registry.find(result.tool or "")
+            result.tool = redact_text(result.tool or "") if is_undeclared else None
 
     def charge_request(self) -> Stop | None:
         """Waits for the store."""
         scope, layer = self._scope, self._retried and self._retried[1]
         for result in self._reading.results:
-            tool = scope.history.undeclared.pop((result.proposed_by, result.position), None)
-            if tool is not None and result.outcome != Outcome.FAILED:
-                metering.note_success(scope, tool)
+            if result.tool and result.outcome != Outcome.FAILED:
+                metering.note_success(scope, result.tool)
         if self.served is not None:
             return None
         is_new = self._retried is None
@@ -107,8 +112,12 @@ class TurnLog:
         )
         if not self._is_aside:
             fact.orphans, fact.lost, fact.context_limit = reading.orphans, reading.lost, scope.context_limit
-            with contained:
-                fact.pins_missing = pins.missing_from(scope, sending.body) if reading.is_whole else 0
+            with contained, suppress(TooComplex, RecursionError):
+                fact.pins_missing = (
+                    pins.missing_from(scope, sending.body) if reading.is_whole and not self.served else 0
+                )
+        with contained, suppress(TooComplex, RecursionError):
+            fact.feedback = scope.attempt.publishing.feedback_in(sending.body)
         scope.put(fact)
         scope.attempt.content.saw_request(sending.body)
         with contained:
@@ -185,6 +194,10 @@ class TurnLog:
         self._began = f.ResponseBegan(scope.next_seq(), scope.now(), self._seq, status, request_id)
         scope.put(self._began)
         scope.attempt.content.values.append(reply)
+        if reply is not None and not self._is_aside:
+            # From now, since a streaming chat may propose a block before the reply has ended.
+            runs = [each.header.id for each in scope.ancestry()]
+            scope.attempt.publishing.sources.append(Source(f.fact_id(scope.header.id, self.turn), runs, reply))
 
     def capture(self, decoded: bytes) -> None:
         if self._captured is not None:
@@ -214,7 +227,7 @@ class TurnLog:
             scope.put(fact)
         if failure is not None:
             scope.history.failed(self._reading, self.turn)
-        if scope.has_limits and self.served is None and Request(None, self._began, fact).was_accepted:
+        if scope.has_limits and self.served is None and Request(None, self._began, fact).may_have_cost:
             self._has_usage_to_charge = metering.note_usage(scope, fact)
         if ending.outcome is not Outcome.UNKNOWN:
             scope.turn_ended(fact.failure, self.status)
@@ -226,7 +239,11 @@ class TurnLog:
         healthy, served = reply if ending.outcome is Outcome.OK else None, self.served
         witness = scope.attempt.witness
         if known := witness.turn_ended(
-            self._knows, healthy, is_served=served is not None, is_stale=bool(served and served.is_stale)
+            self._knows,
+            healthy,
+            (scope.header.id, self._seq),
+            is_served=served is not None,
+            is_stale=bool(served and served.is_stale),
         ):
             scope.put(known)
         if scope.keeps_content:
@@ -272,13 +289,15 @@ class TurnLog:
         fact.calls = tuple(
             map(self._proposed, reply.calls.values(), scope.history.replied(self._reading, self._seq, reply))
         )
+        self._reading.has_open_calls = not all(call.by_provider for call in fact.calls)
         scope.broken_calls.clear()
-        for position, call in enumerate(fact.calls if scope.has_limits else ()):
-            if not (call.by_provider or call.tool == UNLISTED or registry.find(call.tool)):
-                self._undeclared.append(call)
-                scope.history.undeclared[self._seq, position] = call.tool
+        if scope.has_limits:
+            self._undeclared = [call for call in fact.calls if not (call.by_provider or registry.find(call.tool))]
         if evaluators and not self._is_aside:
-            scope.last_exchange = body, "".join(reply.text)
+            output = (
+                json.dumps(call.values, ensure_ascii=False) for call in reply.calls.values() if _runs_no_code(call)
+            )
+            scope.last_exchange = body, "".join(reply.text) or next(output, "")
         if fact.usage and fact.usage.input_tokens and not self._is_aside:
             calibration.note_usage(scope, body, fact.usage.input_tokens)
 
@@ -287,7 +306,11 @@ class TurnLog:
         offered, is_declared = self.model_request.tools, registry.find(call.name) is not None
         is_built_in = call.arguments is None and call.parsed is None
         is_real = _TOOL_NAME.fullmatch(call.name) and (
-            call.name in offered or not offered or is_declared or is_built_in
+            call.name in offered
+            or not offered
+            or is_declared
+            or is_built_in
+            or limits.names(self._scope.header.limits, call.name)
         )
         return f.ProposedCall(
             redact_text(call.name) if is_real else UNLISTED, _is_decorated(call.name), _runs_no_code(call), digest
@@ -295,7 +318,7 @@ class TurnLog:
 
 
 def _is_frameworks_own(tool: str) -> bool:
-    return (tool.startswith(frameworks.OUTPUT_TOOL_PREFIX) or tool in frameworks.handoff_tools) and registry.find(
+    return (tool.startswith(frameworks.OUTPUT_TOOL_PREFIX) or tool in frameworks.own_tools) and registry.find(
         tool
     ) is None
 

@@ -6,10 +6,9 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from lasthop._diagnosis import limits
 from lasthop._diagnosis.tool_results import ReturnedFailure
 from lasthop._facts.vocabulary import Cause, EffectStatus, Outcome
-from lasthop._runtime import backoff, metering
+from lasthop._runtime import backoff
 from lasthop._runtime.containment import contained
 from lasthop._runtime.frozen import NotStorable, thaw_error
 from lasthop._runtime.halts import BrokenTurn, guard_error
@@ -22,6 +21,7 @@ from lasthop._runtime.tape.resume import ServedCall
 from lasthop._runtime.tape.taper import call_key
 from lasthop._runtime.tools import ledger_link
 from lasthop._runtime.tools.boundary import Finding, judge_error, judge_result
+from lasthop._runtime.tools.call_limits import CallLimits
 from lasthop._runtime.tools.call_log import CallLog
 from lasthop._runtime.tools.intent import Admission, Write, idempotency_key_of
 from lasthop._runtime.tools.recorded_results import rebuilt, stored_result
@@ -65,7 +65,7 @@ class ToolCall:
         self._admission = Admission()
         self._writes_inside: list[str] = []
         self._proposal: Proposal | None = None
-        self._log: CallLog | None = None
+        self._limits = CallLimits(scope, spec) if scope.has_limits else None
         self._is_nested = self.outer is not None and self.outer._attempt is self._attempt
 
     @property
@@ -78,15 +78,7 @@ class ToolCall:
         return [self, *self.outer.enclosing()] if self.outer is not None and self._is_nested else [self]
 
     def steps(self, invoke: Callable[[], Any]) -> Steps[Ran]:
-        return self._limited(invoke) if self._scope.has_limits else self._steps(invoke)
-
-    def _limited(self, invoke: Callable[[], Any]) -> Steps[Ran]:
-        ran = yield from self._steps(invoke)
-        has_succeeded = self._log is not None and self._log.outcome in (Outcome.OK, Outcome.EMPTY)
-        if has_succeeded and metering.note_success(self._scope, self.spec.name):
-            # Now, since the tool that waits for this one may be called in another process.
-            yield Blocking(functools.partial(metering.charge, self._scope))
-        return ran
+        return self._steps(invoke) if self._limits is None else self._limits.around(self._steps(invoke))
 
     def _steps(self, invoke: Callable[[], Any]) -> Steps[Ran]:
         scope, attempt, spec = self._scope, self._attempt, self.spec
@@ -101,7 +93,9 @@ class ToolCall:
                 BrokenTurn, scope.broken_calls[spec.name], f"{spec.name} does not run from a broken reply."
             )
         attempt.content.values.append(self._arguments.named)
-        log = self._log = CallLog(scope, spec, self._plain, is_proposed=proposal is not None, is_nested=self._is_nested)
+        log = CallLog(scope, spec, self._plain, proposal=proposal, is_nested=self._is_nested)
+        if self._limits is not None:
+            self._limits.log = log
 
         # Plain code's write goes to the gate first: the tape holds only its failure, and it may have been done since.
         is_plain_write = spec.is_write and proposal is None and attempt.replay is None
@@ -138,8 +132,8 @@ class ToolCall:
                 self._admission = admission
                 if admission.is_stale:
                     return self._stale(log)
-            if scope.has_limits and (not self._admission.is_served or self._admission.is_suppressed):
-                yield from self._charge(log, gate, is_retry=retry > 0)
+            if self._limits is not None:
+                yield from self._limits.charge(gate, self._admission, is_retry=retry > 0)
             if self._admission.is_served:
                 return self._served_by_ledger(log, self._admission)
             effect = self._admission.effect
@@ -159,24 +153,6 @@ class ToolCall:
                 break
         log.tape_last_try()
         return ran
-
-    def _charge(self, log: CallLog, gate: WriteGate | None, *, is_retry: bool) -> Steps[None]:
-        """After the gate, since a write that a retry is served must not count a second time."""
-        scope, admission = self._scope, self._admission
-        digest = None if is_retry or self.spec.options.polls else log.digest
-        asked = metering.asked_call(scope, self.spec.name, digest, effect=admission.effect)
-        demands = limits.of_call(scope.header.limits, asked._replace(is_retry=is_retry, runs=not admission.is_served))
-        try:
-            stop = yield Blocking(functools.partial(metering.charge, scope, demands))
-            if stop is not None and gate is not None and (unused := gate.intent.settlement(EffectStatus.REFUSED)):
-                yield Blocking(functools.partial(ledger_link.settle, scope, unused))
-        except BaseException:
-            if gate is not None:
-                gate.intent.withdraw()
-            raise
-        if stop is not None:
-            log.tape_last_try()
-            raise stop.to_halt()
 
     def _run(self, invoke: Callable[[], Any]) -> Steps[tuple[Ran, Finding]]:
         self.is_running, self.had_unanswered_request = True, False

@@ -15,16 +15,21 @@ from lasthop._runtime.scope import Scope
 from lasthop._runtime.tape.taper import UNSTORABLE
 from lasthop._runtime.tools.boundary import Finding
 from lasthop._runtime.tools.spec import ToolSpec
+from lasthop._runtime.witness import Proposal
 
 
 class CallLog:
-    def __init__(self, scope: Scope, spec: ToolSpec, arguments: Any, *, is_proposed: bool, is_nested: bool) -> None:
+    def __init__(
+        self, scope: Scope, spec: ToolSpec, arguments: Any, *, proposal: Proposal | None, is_nested: bool
+    ) -> None:
         self._scope = scope
         self._spec = spec
         self._arguments = arguments
-        self._place = {"proposed": is_proposed, "nested": is_nested}
+        self._place = {"proposed": proposal is not None, "nested": is_nested}
+        self._origin = proposal.origin[1:] if proposal and proposal.origin[0] == scope.header.id else None
         self.digest = scope.history.digest(spec.name, arguments)
-        self.outcome = Outcome.UNKNOWN
+        self.finding: Finding | None = None
+        """Of the latest try."""
         self._started = 0
         self._tape: Callable[[bool], None] | None = None
 
@@ -34,14 +39,14 @@ class CallLog:
         self._tape_try(is_final=False)
         scope = self._scope
         self._started = scope.next_seq()
-        how = (served, suppressed, is_retry, self.digest, self._spec.options.polls)
+        how = (served, suppressed, is_retry, self.digest, self._spec.options.polls, self._origin)
         scope.put(f.ToolStarted(self._started, scope.now(), self._spec.name, effect_id, *how))
 
     def ended(
         self, value: Any, error: BaseException | None, finding: Finding, writes: list[str] | tuple[str, ...]
     ) -> None:
         """`value` and `error` are what the caller gets."""
-        scope, self.outcome = self._scope, finding.outcome
+        scope, self.finding = self._scope, finding
         fact = f.ToolEnded(scope.next_seq(), scope.now(), self._started, finding.outcome, code=finding.code)
         with contained:
             if error is not None and is_failure(error) and not frameworks.asks_for_other_arguments(error):
@@ -54,6 +59,8 @@ class CallLog:
         with contained, suppress(NotStorable):
             frozen = freeze(value) if error is None else freeze_error(error)
             fact.digest = None if finding.outcome is Outcome.UNKNOWN else scope.history.digest("", frozen)
+            if error is None and self._origin is not None:
+                scope.history.expect(self._origin, frozen)
         scope.put(fact)
         if error is not None and frameworks.is_one_of(error, frameworks.PAUSE_SIGNALS):
             scope.put(f.Awaiting(scope.next_seq(), scope.now(), self._spec.name))

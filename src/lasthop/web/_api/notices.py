@@ -1,4 +1,4 @@
-"""One session's notices, and its user's answers to them. These routes alone take a viewer token."""
+"""One session's notices, and its user's answers to them. These routes take a viewer token."""
 
 from typing import Any
 from urllib.parse import urlencode

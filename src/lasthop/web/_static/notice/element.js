@@ -1,14 +1,13 @@
 // <lasthop-notice token="…">. All that it shows comes from the server, so a reload changes nothing.
 import { copyText } from "../copy.js";
+import { ask, rootOf, sessionOf } from "../server.js";
 import { h, update } from "./dom.js";
 import { styles } from "./styles.js";
 import { Texts } from "./texts.js";
 import { LIVE_STATES, view } from "./view.js";
 
-const SERVER = new URL("../../", import.meta.url);
 const POLL_MS = { active: 1000, idle: 2000, unreachable: 3000, hidden: 15000 };
 const DOUBLE_CLICK_MS = 500;
-const PATIENCE_MS = 8000;
 const FINISHED_SHOWN_MS = 2000;
 
 class LasthopNotice extends HTMLElement {
@@ -102,24 +101,8 @@ class LasthopNotice extends HTMLElement {
     this.#timer = setTimeout(() => this.refresh(), POLL_MS[pace]);
   }
 
-  async #ask(path, sent) {
-    const session = encodeURIComponent(this.getAttribute("session") ?? sessionOf(this.token) ?? "unknown");
-    try {
-      const response = await fetch(new URL(`api/v1/sessions/${session}/${path}`, this.#root()), {
-        method: sent ? "POST" : "GET",
-        headers: { authorization: `Bearer ${this.token}`, ...(sent && { "content-type": "application/json" }) },
-        body: sent && JSON.stringify(sent),
-        signal: AbortSignal.timeout(PATIENCE_MS),
-      });
-      return { ok: response.ok, status: response.status, body: await response.json().catch(() => null) };
-    } catch {
-      return { ok: false };
-    }
-  }
-
-  #root() {
-    const given = this.getAttribute("server");
-    return given ? new URL(given.replace(/\/?$/, "/"), document.baseURI) : SERVER;
+  #ask(path, sent) {
+    return ask({ token: this.token, session: this.getAttribute("session"), server: this.getAttribute("server") }, path, sent);
   }
 
   #waiting() { return this.#session.notices.filter((notice) => !LIVE_STATES.includes(notice.state)); }
@@ -194,7 +177,7 @@ class LasthopNotice extends HTMLElement {
       isConfirming: Boolean(shown?.retry_gate === "confirm" && this.#card.confirming),
       isBusy: this.#isBusy,
       mayDecide: this.#session.may_decide,
-      root: this.#root(),
+      root: rootOf(this.getAttribute("server")),
     }));
     if (hadFocus && !this.shadowRoot.activeElement) this.#frame.focus({ preventScroll: true });
     this.#announce(shown, live, isFinished);
@@ -218,15 +201,6 @@ class LasthopNotice extends HTMLElement {
 
   #emit(name, detail) {
     this.dispatchEvent(new CustomEvent(name, { detail, bubbles: true, composed: true }));
-  }
-}
-
-function sessionOf(token) {
-  try {
-    const bytes = atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"));
-    return JSON.parse(new TextDecoder().decode(Uint8Array.from(bytes, (byte) => byte.charCodeAt(0)))).session;
-  } catch {
-    return null;
   }
 }
 

@@ -1,0 +1,36 @@
+"""A receipt names one emission and carries a secret, of which the store has only the hash."""
+
+import hashlib
+import re
+import secrets
+from typing import NamedTuple
+
+from lasthop._facts.errors import InvalidReceipt
+
+_FORM = re.compile(r"lhr1\.([0-9a-f]{24})\.([1-9]\d{0,8})\.([0-9a-f]{32})", re.ASCII)
+
+
+class Receipt(str):
+    """Send it to the client with the block. It is text, so it fits in JSON, a header or an attribute."""
+
+    @classmethod
+    def new(cls, run_id: str, sequence: int) -> "Receipt":
+        return cls(f"lhr1.{run_id}.{sequence}.{secrets.token_hex(16)}")
+
+    @property
+    def sequence(self) -> int:
+        """Its place among the run's emissions, from 1."""
+        return claim_of(self).sequence
+
+
+class Claim(NamedTuple):
+    run_id: str
+    sequence: int
+    proof: str
+
+
+def claim_of(receipt: object) -> Claim:
+    match = _FORM.fullmatch(receipt) if isinstance(receipt, str) else None
+    if match is None:
+        raise InvalidReceipt("This is not a receipt. One comes from revision.emitted(), and starts with 'lhr1.'.")
+    return Claim(match[1], int(match[2]), hashlib.sha256(match[0].encode()).hexdigest()[:32])

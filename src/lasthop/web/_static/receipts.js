@@ -1,0 +1,76 @@
+// Acknowledges blocks. An element with a `data-lasthop-receipt` attribute needs no further code.
+import { ask } from "./server.js";
+
+const ATTRIBUTE = "data-lasthop-receipt";
+const RETRY_AFTER_MS = [0, 1000, 3000, 10000, 30000, 60000];
+const LOOK_EVERY_MS = 150;
+const DETACHED_FOR_AT_MOST_MS = 10 * 60 * 1000;
+
+const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
+const sent = new Map();
+
+/** The client has this revision. Resolves to whether the server took that. */
+export function received(receipt, options = {}) {
+  return acknowledge(receipt, "received", options);
+}
+
+/** Waits until `element` is really shown, with content, in a visible tab; and only then acknowledges. */
+export async function rendered(receipt, element, options = {}) {
+  const hadReceipt = element.getAttribute(ATTRIBUTE) === receipt;
+  // An element that now holds a later revision proves nothing of this one.
+  const isOver = () => options.signal?.aborted || (hadReceipt && element.getAttribute(ATTRIBUTE) !== receipt);
+  for (let attachedAt = Date.now(); !isOver() && Date.now() - attachedAt < DETACHED_FOR_AT_MOST_MS; ) {
+    if (element.isConnected) attachedAt = Date.now();
+    if (isShown(element)) {
+      // The second callback comes after the frame that holds the element was painted.
+      await new Promise((painted) => requestAnimationFrame(() => requestAnimationFrame(painted)));
+      if (isShown(element) && !isOver()) return acknowledge(receipt, "rendered", options);
+    }
+    await sleep(LOOK_EVERY_MS);
+  }
+  return false;
+}
+
+function isShown(element) {
+  if (document.hidden || !element.checkVisibility({ opacityProperty: true, visibilityProperty: true })) return false;
+  const { width, height } = element.getBoundingClientRect();
+  const media = "img, svg, canvas, video, iframe";
+  return width > 0 && height > 0 && Boolean(element.innerText?.trim() || element.matches(media) || element.querySelector(media));
+}
+
+function acknowledge(receipt, status, options) {
+  const key = `${receipt} ${status} ${options.upTo}`;
+  if (!sent.has(key)) sent.set(key, deliver({ receipt, status, up_to: options.upTo }, options).then((isTaken) => (isTaken || sent.delete(key), isTaken)));
+  return sent.get(key);
+}
+
+async function deliver(word, options) {
+  for (const wait of RETRY_AFTER_MS) {
+    await sleep(wait);
+    // Read each time, since the page may set or renew it meanwhile.
+    const holder = document.querySelector("lasthop-notice[token], [data-lasthop-token]");
+    const token = options.token ?? holder?.getAttribute("token") ?? holder?.dataset.lasthopToken;
+    const { ok, status } = token ? await ask({ token, server: options.server }, "receipts", word) : {};
+    if (ok || status === 403 || status === 422) return Boolean(ok);
+  }
+  return false;
+}
+
+const watched = new WeakMap();
+
+function watch(element) {
+  const receipt = element.getAttribute(ATTRIBUTE);
+  if (!receipt || watched.get(element) === receipt) return;
+  watched.set(element, receipt);
+  received(receipt);
+  rendered(receipt, element);
+}
+
+function watchWithin(node) {
+  if (node instanceof Element) [node, ...node.querySelectorAll(`[${ATTRIBUTE}]`)].forEach(watch);
+}
+
+new MutationObserver((changes) => {
+  for (const { type, target, addedNodes } of changes) type === "attributes" ? watch(target) : addedNodes.forEach(watchWithin);
+}).observe(document, { subtree: true, childList: true, attributeFilter: [ATTRIBUTE] });
+watchWithin(document.documentElement);
