@@ -39,7 +39,7 @@ def played(attempts):
             elif move in ("received", "rendered"):
                 receipts.add((latest[block], move))
             else:
-                failure = f.Failure.of(*FAILURES[move]) if move in FAILURES else None
+                failure = f.Failure.of(*FAILURES[move], source=f"run{number}:{at[0]}") if move in FAILURES else None
                 facts.append(
                     f.RevisionStep(*at, block, latest[block], move, failure, "why" if move == "rejected" else None)
                 )

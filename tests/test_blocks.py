@@ -64,7 +64,8 @@ def test_committing_another_block_repairs_nothing(store, provider):
     ("sent", "proposed", "steps", "outcome"),
     [
         (FEEDBACK, "second", ("validated", "committed"), "repaired"),
-        (" ".join(FEEDBACK.split()), "<p>second</p>", ("committed", "validated"), "repaired"),
+        (" ".join(FEEDBACK.split()), "<p>Second!</p>", ("committed", "validated"), "repaired"),
+        (FEEDBACK, "2nd", ("validated", "committed"), "repaired"),
         (None, "second", ("validated", "committed"), "unknown"),
         (FEEDBACK[:-3], "second", ("validated", "committed"), "unknown"),
         (FEEDBACK, "second", ("validated", "emitted"), "unknown"),
@@ -84,7 +85,7 @@ def test_a_repair_needs_the_whole_chain(store, provider, sent, proposed, steps, 
     first, second = lasthop.why(run.id).blocks[0].revisions
     assert (first.proposed_by_turn, second.proposed_by_turn) == (1, 1 if proposed == "first" else 2)
     assert first.consumed_by_turn == (2 if sent and sent.endswith("€.") else None)
-    assert second.is_turn_inferred == ("<p>" in proposed)
+    assert second.is_turn_inferred == (proposed == "2nd")
 
 
 def test_feedback_in_another_turn_or_for_an_earlier_rejection_proves_nothing(provider):
@@ -103,6 +104,83 @@ def test_feedback_in_another_turn_or_for_an_earlier_rejection_proves_nothing(pro
         draft(chat, "second", FEEDBACK)
         fallback.block().propose("Sorry.", by_model=False).validated().committed()
     assert [blocks(run)["answer"][1] for run in (side, twice, fallback)] == ["unknown"] * 3
+
+
+@pytest.mark.parametrize(
+    ("writer", "proposed", "later"),
+    [
+        ("No", "No", "Nothing to object to."),
+        ("A new draft", "A new draft", 'The draft "A new draft" is fine.'),
+        ("Here: a new draft", "a new draft", 'The draft "a new draft" is fine.'),
+        ("A new **draft**", "Reworded by our code", "OK"),
+        ('{"vendor": "Acme", "total": 3}', {"vendor": "Acme", "total": 3.0}, '{"vendor": "Acme", "total": 99}'),
+        ("other", "first", "I think that first was wrong."),
+    ],
+)
+def test_a_later_turn_that_saw_the_feedback_is_not_credited_with_anothers_work(provider, writer, proposed, later):
+    with attempt() as run:
+        run.block().propose(draft(Chat(provider), "first")).reject("bad", feedback=FEEDBACK)
+        draft(Chat(provider), writer)
+        draft(Chat(provider), later, FEEDBACK)
+        run.block().propose(proposed).validated().committed()
+    assert blocks(run)["answer"][1] == "unknown"
+
+
+def test_a_turn_that_was_asked_about_two_blocks_repairs_only_the_one_that_it_wrote(provider):
+    with attempt() as run:
+        for name in "AB":
+            run.block(name).propose(draft(Chat(provider), name)).reject("bad", feedback=FEEDBACK)
+        second = draft(Chat(provider), "second", FEEDBACK)
+        for name, text in (("A", "mended in code"), ("B", second)):
+            run.block(name).propose(text).validated().committed()
+    assert [outcome for _, outcome in blocks(run).values()] == ["unknown", "repaired"]
+
+
+@pytest.mark.parametrize(
+    ("feedback", "sent", "is_found"),
+    [
+        ("total", "the subtotal", False),
+        ("total", "totals", False),
+        ("加上总数", "请加上总数吧", True),
+        (FEEDBACK, f"Errors: {json.dumps({'fix': FEEDBACK})}", True),
+        ("Add it", f"Errors: {[chr(10) + 'Add it']}", True),
+    ],
+)
+def test_feedback_is_found_as_whole_words_however_it_is_escaped(provider, feedback, sent, is_found):
+    with attempt() as run:
+        run.block().propose("first").reject("bad", feedback=feedback)
+        draft(Chat(provider), "second", sent)
+    assert (lasthop.why(run.id).blocks[0].revisions[0].consumed_by_turn == 1) is is_found
+
+
+def test_a_child_in_another_process_may_publish_what_its_parent_rejected(store):
+    source = """
+        import json, sys, lasthop
+        with lasthop.run("editor", parent=json.loads(sys.argv[1])) as run:
+            run.block().propose("better").committed()
+    """
+    with attempt() as run:
+        run.block().propose("text").reject("bad")
+        python(source, json.dumps(run.trace_headers()))
+    assert (ending(run)[0], run.notice(), cli_json("runs", "--state", "stopped")) == ("finished", None, [])
+
+
+def test_a_receipt_outranks_an_error_of_the_send_and_the_report_has_no_content():
+    with suppress(OSError), attempt() as run, run.block().propose("Private diagnosis").sending() as receipt:
+        raise TimeoutError("cannot send 'Private diagnosis'")
+    lasthop.acknowledge(receipt, "rendered")
+    assert cli_json("why", "--questions")["questions"][7]["answer"] == "yes"
+    assert "Private" not in cli("report").stdout
+
+
+def test_what_is_not_content_yet_is_refused_and_no_fact_is_lost():
+    with attempt() as run:
+        for wrong in (iter("text"), len):
+            with pytest.raises(TypeError, match="text or data"):
+                run.block().propose(wrong)
+            with pytest.raises(TypeError, match="text or data"):
+                run.block().propose("text").committed(readback=wrong)
+    assert lasthop.why(run.id).facts_missing == 0
 
 
 @pytest.mark.parametrize("name", AGENTS)
@@ -230,6 +308,7 @@ def test_what_comes_after_a_rejection_decides_the_ending(provider):
 
     assert end(lambda run: None) == end(lambda run: 1 / 0) == ("stopped", "publication_validation")
     assert end(lambda run: run.block().propose("better").validated()) == ("stopped", "publication_validation")
+    assert end(lambda run: run.block().propose("better").validated() and 1 / 0) == ("stopped", "orchestration")
     assert end(swallowing_an_outage) == ("stopped", "provider_dispatch")
     assert (end(lambda run: run.pause()), end(lambda run: run.cancel())) == (("paused", None), ("cancelled", None))
     assert end(lambda run: run.finish()) == end(in_a_child) == ("finished", None)
@@ -297,11 +376,14 @@ def test_a_forged_receipt_is_refused(store):
 
 def test_one_receipt_may_stand_for_all_before_it(store):
     with attempt() as run:
-        receipts = [run.block(name).propose(name).emitted() for name in "ABCD"]
-    with pytest.raises(lasthop.InvalidReceipt, match="from 1 to this receipt's own, 3"):
-        lasthop.acknowledge(receipts[2], "received", up_to=4)
-    asyncio.run(lasthop.aacknowledge(receipts[2], "received", up_to=receipts[2].sequence))
-    assert lasthop.why(run.id).lacking_receipt == ["D"]
+        with suppress(OSError), run.block("failed").propose("text").sending():
+            raise OSError
+        revisions = [run.block(name).propose(name) for name in "ABCD"]
+        receipts = [revision.emitted() for revision in revisions]
+    with pytest.raises(lasthop.InvalidReceipt, match="from 1 to this receipt's own, 4"):
+        lasthop.acknowledge(receipts[2], "received", up_to=5)
+    asyncio.run(lasthop.aacknowledge(receipts[2], "received", up_to=revisions[2].sequence))
+    assert lasthop.why(run.id).lacking_receipt == ["failed", "D"]
 
 
 @pytest.mark.parametrize("code", ["The total is missing", "", "x" * 65, "sk-proj-abcdefghijklmnop1234", 7, None])
@@ -318,6 +400,10 @@ def test_the_repair_rate_counts_proven_chains_with_the_unknowns_beside_it(store,
             run.block().propose(draft(chat, "first")).reject("bad", feedback=FEEDBACK)
             second = run.block().propose(draft(chat, "second", sent))
             second.validated().committed() if is_accepted else second.reject("bad")
+    with lasthop.replay(run.id) as again:
+        chat = Chat(provider)
+        again.block().propose(draft(chat, "first")).reject("bad", feedback=FEEDBACK)
+        again.block().propose(draft(chat, "second")).validated().committed()
     lasthop.flush()
     assert cli_json("cost")["repairs"] == {
         "repaired": 1,

@@ -14,7 +14,7 @@ CUT = '"amount": 12'
 
 
 @pytest.mark.parametrize(("agent", "style"), EVERY_WAY)
-def test_a_healthy_run_is_recorded_whole(store, provider, agent, style):
+def test_a_finished_run_is_recorded_whole(store, provider, agent, style):
     billing = Billing()
     provider.play([asks_for(bill()), Reply("Billed.", model="served-1")])
     with lasthop.run("billing") as run:
@@ -22,11 +22,14 @@ def test_a_healthy_run_is_recorded_whole(store, provider, agent, style):
 
     verdict = lasthop.why(run.id).to_dict()
     assert billing.bills == [("Acme", 1250)]
-    assert (verdict["state"], verdict["contributing_failures"], verdict["findings"]) == ("finished", [], [])
+    assert (verdict["state"], verdict["contributing_failures"]) == ("finished", [])
+    assert [finding["code"] for finding in verdict["findings"]] == ["model_changed"]
     assert [(turn["requests"], turn["tool_calls"]) for turn in verdict["turns"]] == [(1, 1), (1, 0)]
     assert verdict["turns"][1]["served_model"] == "served-1" != verdict["turns"][1]["requested_model"]
     assert (verdict["usage"]["input_tokens"], verdict["usage"]["output_tokens"]) == (240, 40)
-    assert verdict["tool_calls"] == [{"tool": "create_bill", "status": "ok"}]
+    assert verdict["tool_calls"] == [
+        {"tool": "create_bill", "status": "ok", "proposed_by_turn": 1, "consumed_by_turn": 2}
+    ]
     assert [effect["status"] for effect in verdict["side_effects"]] == ["done"]
 
 

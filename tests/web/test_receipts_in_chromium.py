@@ -13,6 +13,19 @@ HIDDEN = {
     "empty": ("block.textContent = ''; document.body.append(block)", "block.textContent = 'Two bills.'"),
     "display": ("block.hidden = true; document.body.append(block)", "block.hidden = false"),
     "opacity": ("document.body.style.opacity = 0; document.body.append(block)", "document.body.style.opacity = 1"),
+    "folded": (
+        "document.body.append(fold = document.createElement('div')); fold.append(block);"
+        "fold.style.cssText = 'max-height: 0; overflow: hidden'",
+        "fold.style.cssText = 'margin-top: 5000px'",
+    ),
+    "drawer": (
+        "block.style.transform = 'translateX(-100%)'; document.body.append(block)",
+        "block.style.cssText = 'display: contents'",
+    ),
+    "faded text": (
+        "block.innerHTML = '<svg></svg><b>Two</b>'; block.lastChild.style.opacity = 0; document.body.append(block)",
+        "block.attachShadow({mode: 'open'}).append('Two bills.')",
+    ),
     "closed": (
         "document.body.append(fold = document.createElement('details')); fold.append(block)",
         "fold.open = true",

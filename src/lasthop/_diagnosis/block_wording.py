@@ -44,6 +44,8 @@ def hops_of(revision: v.Revision) -> list[Hop]:
                 Hop(f"{name} ({revision.reason_code})" if failure is BlockStep.REJECTED else name, Outcome.FAILED)
             )
         else:
+            if failure is BlockStep.REJECTED and revision.reason_code:
+                hops.append(Hop(f"{name} ({revision.reason_code})", Outcome.FAILED))
             hops.append(Hop(step.value, Outcome.OK if step in steps else Outcome.UNKNOWN))
     if revision.consumed_by_turn is not None:
         turn = _turn(revision.consumed_by_turn, revision.consumed_in_run, revision)

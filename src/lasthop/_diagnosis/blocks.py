@@ -29,13 +29,15 @@ class Publication(Struct):
 
 
 class _Revision:
-    def __init__(self, revision_id: str, run_id: str) -> None:
-        self.id, self.run_id = revision_id, run_id
+    def __init__(self, block: str, revision_id: str, run_id: str) -> None:
+        self.block, self.id, self.run_id = block, revision_id, run_id
         self.proposal: f.RevisionProposed | None = None
         self.steps: dict[str, None] = {}
         self.rejection: f.RevisionStep | None = None
         self.held_by: list[str] = []
         """The turns whose requests held its rejection's feedback."""
+        self.shared_by: set[str] = set()
+        """Those of them that held another block's too."""
 
     def take(self, fact: f.RevisionStep) -> None:
         self.steps.pop(_CONTRADICTS.get(fact.step, ""), None)
@@ -46,6 +48,14 @@ class _Revision:
     @property
     def turn(self) -> str | None:
         return self.proposal.turn if self.proposal else None
+
+    @property
+    def is_turn_inferred(self) -> bool:
+        return bool(self.proposal and self.proposal.is_turn_inferred)
+
+    def answers(self, rejected: "_Revision") -> bool:
+        """A turn that was asked about several blocks may have written any, so there only its reply is proof."""
+        return self.turn in rejected.held_by and not (self.is_turn_inferred and self.turn in rejected.shared_by)
 
 
 def publication_of(task: TaskRecord, trails: Mapping[str, Trail]) -> Publication:
@@ -70,7 +80,7 @@ def _gathered(task: TaskRecord, trails: Mapping[str, Trail]) -> dict[str, dict[s
     for _, _, run_id, _, fact in sorted(places, key=lambda place: place[:4]):
         revisions = blocks.setdefault(fact.block, {})
         if isinstance(fact, f.RevisionProposed | f.RevisionStep):
-            revision = revisions.setdefault(fact.revision, _Revision(fact.revision, run_id))
+            revision = revisions.setdefault(fact.revision, _Revision(fact.block, fact.revision, run_id))
             if isinstance(fact, f.RevisionStep):
                 revision.take(fact)
             else:
@@ -83,8 +93,11 @@ def _gathered(task: TaskRecord, trails: Mapping[str, Trail]) -> dict[str, dict[s
         (each.sent.at, run, each.sent) for run, trail in trails.items() for each in trail.requests.values() if each.sent
     ]
     for _, run_id, sent in sorted(requests, key=lambda request: request[:2]):
-        for revision_id in by_id.keys() & set(sent.feedback):
-            by_id[revision_id].held_by.append(f.fact_id(run_id, sent.turn))
+        held = [by_id[revision_id] for revision_id in by_id.keys() & set(sent.feedback)]
+        for revision in held:
+            revision.held_by.append(f.fact_id(run_id, sent.turn))
+            if any(other.block != revision.block for other in held):
+                revision.shared_by.add(revision.held_by[-1])
     return blocks
 
 
@@ -107,9 +120,7 @@ def _repair(revisions: Sequence[_Revision]) -> Repair | None:
         return Repair.NOT_REPAIRED
     asked, later = revisions[rejected[-1]], revisions[rejected[-1] + 1 :]
     is_good = {BlockStep.VALIDATED, BlockStep.COMMITTED}.issubset
-    return (
-        Repair.REPAIRED if any(each.turn in asked.held_by and is_good(each.steps) for each in later) else Repair.UNKNOWN
-    )
+    return Repair.REPAIRED if any(each.answers(asked) and is_good(each.steps) for each in later) else Repair.UNKNOWN
 
 
 def _shown(revision: _Revision, later: Iterable[_Revision], trails: Mapping[str, Trail]) -> v.Revision:
@@ -125,7 +136,7 @@ def _shown(revision: _Revision, later: Iterable[_Revision], trails: Mapping[str,
         has_feedback=bool(revision.rejection and revision.rejection.has_feedback),
         proposed_by_turn=proposed_by,
         proposed_in_run=proposed_in,
-        is_turn_inferred=bool(revision.proposal and revision.proposal.is_turn_inferred),
+        is_turn_inferred=revision.is_turn_inferred,
         consumed_by_turn=consumed_by,
         consumed_in_run=consumed_in,
     )
@@ -148,11 +159,11 @@ def standing_failure(steps: Iterable[f.RevisionStep]) -> f.RevisionStep | None:
     """The latest of an attempt's steps that failed and was not made up for."""
     standing: list[f.RevisionStep] = []
     for step in steps:
-        standing = [each for each in standing if not _makes_up_for(step, each)] + [step] * (step.failure is not None)
+        standing = [each for each in standing if not makes_up_for(step, each)] + [step] * (step.failure is not None)
     return standing[-1] if standing else None
 
 
-def _makes_up_for(step: f.RevisionStep, failed: f.RevisionStep) -> bool:
+def makes_up_for(step: f.RevisionStep, failed: f.RevisionStep) -> bool:
     if failed.step == BlockStep.REJECTED:
         return step.step in (BlockStep.COMMITTED, BlockStep.EMITTED)
     return step.block == failed.block and _CONTRADICTS.get(step.step) == failed.step

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from lasthop._diagnosis.phrases import counted, listed
 from lasthop._diagnosis.reducer import Diagnosis
 from lasthop._diagnosis.timeline import hops_of
-from lasthop._diagnosis.verdict import Step, Verdict
+from lasthop._diagnosis.verdict import Block, Step, Verdict
 from lasthop._facts.causes import describe
 from lasthop._facts.vocabulary import BlockStep, Cause, EffectStatus, Outcome, Safety, Stage, State
 
@@ -42,12 +42,14 @@ def chain_of(diagnosis: Diagnosis) -> list[Link]:
 
 def _link(diagnosis: Diagnosis, stage: str, steps: list[Step]) -> Link:
     verdict = diagnosis.verdict
-    if verdict.terminal_blocker == stage:
+    # The client's word outranks an error of the send.
+    is_acknowledged = stage == Stage.DELIVERY and verdict.blocks and not verdict.lacking_receipt
+    if verdict.terminal_blocker == stage and not is_acknowledged:
         blocking = [step for step in steps if step.reason_codes[:1] == [verdict.cause]]
         return Link(stage, Outcome.FAILED, _evidence(blocking[-1]) if blocking else describe(verdict.cause).label)
     if stage in _PROVEN_BY and (
         link := _link_from_the_blocks(
-            verdict, stage, has_steps=any((step.name or "").startswith("block ") for step in steps)
+            diagnosis, stage, has_steps=any((step.name or "").startswith("block ") for step in steps)
         )
     ):
         return link
@@ -82,12 +84,21 @@ def _link(diagnosis: Diagnosis, stage: str, steps: list[Step]) -> Link:
     return Link(stage, steps[-1].status, ("earlier, in " if is_earlier else "") + _evidence(steps[-1]))
 
 
-def _link_from_the_blocks(verdict: Verdict, stage: str, *, has_steps: bool) -> Link | None:
+def _link_from_the_blocks(diagnosis: Diagnosis, stage: str, *, has_steps: bool) -> Link | None:
     """A stage is proven only if it is for every block. None leaves it to the application's own `run.stage`."""
     proofs, failure, lack = _PROVEN_BY[stage]
-    failed = [block.id for block in verdict.blocks if block.revisions and failure in block.revisions[-1].steps]
-    proven = [block.id for block in verdict.blocks if any(proof in block.proven for proof in proofs)]
-    lacking = [block.id for block in verdict.blocks if block.id not in proven]
+    runs, blocks = diagnosis.task.runs, diagnosis.verdict.blocks
+
+    def named(block: Block) -> str:
+        latest = block.revisions[-1] if block.revisions else None
+        if latest and runs[latest.run_id].header.root_id != diagnosis.run.header.root_id:
+            return f"{block.id} (in another attempt)"
+        return f"{block.id} (revision {len(block.revisions)})" if len(block.revisions) > 1 else block.id
+
+    proven = [named(block) for block in blocks if any(proof in block.proven for proof in proofs)]
+    unproven = [block for block in blocks if not any(proof in block.proven for proof in proofs)]
+    failed = [named(block) for block in unproven if block.revisions and failure in block.revisions[-1].steps]
+    lacking = list(map(named, unproven))
     if failed:
         return Link(stage, Outcome.FAILED, f"{failure.replace('_', ' ')}: {listed(failed)}")
     if proven and not lacking:

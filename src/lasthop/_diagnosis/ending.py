@@ -2,13 +2,16 @@
 
 import itertools
 import signal
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from lasthop._diagnosis.blocks import makes_up_for
 from lasthop._diagnosis.trail import Trail
-from lasthop._facts.facts import Failure, RequestSent, ToolStarted
-from lasthop._facts.vocabulary import HALT_CAUSES, PUBLICATION_CAUSES, Cause, Stage, State
+from lasthop._facts.facts import Failure, RequestSent, RevisionStep, RunEnded, ToolStarted
+from lasthop._facts.records import TaskRecord
+from lasthop._facts.vocabulary import HALT_CAUSES, PUBLICATION_CAUSES, BlockStep, Cause, Stage, State
 
 UNKNOWN_STAGE = "unknown"
 _OWN_ERROR = f"{Stage.ORCHESTRATION}:{Cause.APPLICATION_ERROR}"
@@ -28,7 +31,8 @@ class Ending(NamedTuple):
         return self.failure.cause if self.failure else None
 
 
-def ending_of(trail: Trail, silent: bool) -> Ending:
+def ending_of(trail: Trail, silent: bool, family: Iterable[Trail] = ()) -> Ending:
+    """`family` is the run and its descendants. It is read only if the run ended with something unpublished."""
     if trail.end is None:
         if trail.pause is not None and not trail.worked_since_pause:
             return Ending(State.PAUSED)
@@ -37,11 +41,14 @@ def ending_of(trail: Trail, silent: bool) -> Ending:
         return Ending(State.RUNNING)
 
     failure = trail.end.failure or _exit_failure(trail, trail.end.exit_status or 0)
-    unpublished = trail.end.unpublished
+    unpublished, since = trail.end.unpublished, _steps_after_the_unpublished(trail.end, family)
+    if any(makes_up_for(step, failed) for failed, step in since):
+        unpublished = None  # by a child in another process
     if failure is not None:
         if failure.cause == Cause.PROCESS_LOST:
             return Ending(State.LOST, failure)
-        if unpublished and failure.code == _OWN_ERROR and not _worked_after(trail, unpublished):
+        went_on = any(step.step == BlockStep.VALIDATED for _, step in since)
+        if unpublished and failure.code == _OWN_ERROR and not (went_on or _worked_after(trail, unpublished)):
             # Code that gives up on an answer often does so with an exception of its own.
             return Ending(State.STOPPED, replace(unpublished, inferred=True))
         return Ending(State.CANCELLED if failure.cause in _NOT_FAILURES else State.STOPPED, failure)
@@ -51,6 +58,20 @@ def ending_of(trail: Trail, silent: bool) -> Ending:
     if trail.unrecovered is not None and (unpublished is None or _worked_after(trail, unpublished)):
         return Ending(State.STOPPED, trail.unrecovered)
     return Ending(State.FINISHED) if unpublished is None else Ending(State.STOPPED, unpublished)
+
+
+def ending_in(task: TaskRecord, run_id: str, trail: Trail) -> Ending:
+    members = task.family_of(run_id) if trail.end and trail.end.unpublished else []
+    return ending_of(trail, task.runs[run_id].silent, [Trail(task.runs[member].facts) for member in members])
+
+
+def _steps_after_the_unpublished(end: RunEnded, family: Iterable[Trail]) -> list[tuple[RevisionStep, RevisionStep]]:
+    """Each step between the one that failed and the run's end, after that failed one."""
+    if end.unpublished is None:
+        return []
+    steps = [fact for trail in family for fact in trail.block_facts if isinstance(fact, RevisionStep)]
+    failed = next((step for step in reversed(steps) if step.failure == end.unpublished), None)
+    return [(failed, step) for step in steps if failed.at < step.at <= end.at] if failed else []
 
 
 def _worked_after(trail: Trail, failure: Failure) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 from lasthop._diagnosis import safety
 from lasthop._diagnosis import verdict as v
 from lasthop._diagnosis.blocks import Publication, publication_of
-from lasthop._diagnosis.ending import Ending, ending_of
+from lasthop._diagnosis.ending import Ending, ending_in
 from lasthop._diagnosis.findings import Subject, findings_of
 from lasthop._diagnosis.timeline import timeline_of
 from lasthop._diagnosis.trail import Trail, Turn
@@ -51,7 +51,7 @@ class TaskReducer:
     def __init__(self, task: TaskRecord) -> None:
         self._task = task
         self._trails = {run_id: Trail(run.facts) for run_id, run in task.runs.items()}
-        self._endings = {run_id: ending_of(trail, task.runs[run_id].silent) for run_id, trail in self._trails.items()}
+        self._endings = {run_id: ending_in(task, run_id, trail) for run_id, trail in self._trails.items()}
         self._effects = task.effects
         self._watched = safety.watched_tools(self._trails)
         self._children: dict[str | None, list[str]] = {}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lasthop._diagnosis.ending import ending_of
+from lasthop._diagnosis.ending import ending_in
 from lasthop._diagnosis.trail import Request, Trail
 from lasthop._facts.effects import Effect
 from lasthop._facts.facts import Fact, Failure
@@ -46,7 +46,7 @@ def waterfall_of(task: TaskRecord, run_id: str) -> list[Span]:
 
     def spans(run: RunRecord, depth: int) -> list[Span]:
         trail = Trail(run.facts)
-        ending = ending_of(trail, run.silent)
+        ending = ending_in(task, run.header.id, trail)
         whole = Span(
             kind="run",
             name=run.header.agent,

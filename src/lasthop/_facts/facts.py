@@ -205,7 +205,7 @@ class RevisionProposed(Fact, tag="revision_proposed"):
     turn: str | None = None
     """The id of the turn's first request, which may be another run's."""
     is_turn_inferred: bool = False
-    """No reply holds the content as it is, so this is only the latest turn before it."""
+    """No reply holds the content as it is, so this is the one turn that wrote since the last revision."""
 
 
 class RevisionStep(Fact, tag="revision_step"):

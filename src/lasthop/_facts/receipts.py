@@ -10,17 +10,8 @@ from lasthop._facts.errors import InvalidReceipt
 _FORM = re.compile(r"lhr1\.([0-9a-f]{24})\.([1-9]\d{0,8})\.([0-9a-f]{32})", re.ASCII)
 
 
-class Receipt(str):
-    """Send it to the client with the block. It is text, so it fits in JSON, a header or an attribute."""
-
-    @classmethod
-    def new(cls, run_id: str, sequence: int) -> "Receipt":
-        return cls(f"lhr1.{run_id}.{sequence}.{secrets.token_hex(16)}")
-
-    @property
-    def sequence(self) -> int:
-        """Its place among the run's emissions, from 1."""
-        return claim_of(self).sequence
+def new_receipt(run_id: str, sequence: int) -> str:
+    return f"lhr1.{run_id}.{sequence}.{secrets.token_hex(16)}"
 
 
 class Claim(NamedTuple):

@@ -1,8 +1,9 @@
 """`run.block`: a piece of a task's answer, and its revisions on their way to the user."""
 
+import inspect
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Awaitable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 
 from lasthop._facts import facts as f
 from lasthop._facts.moments import DAY_S
-from lasthop._facts.receipts import Receipt, claim_of
+from lasthop._facts.receipts import claim_of, new_receipt
 from lasthop._facts.records import Message
 from lasthop._facts.redaction import redact_text
 from lasthop._facts.vocabulary import BlockStep, Cause, Mode, Stage
@@ -39,10 +40,12 @@ class Block:
         Pass `by_model=False` for what your own code wrote, such as a fallback, so that no turn is credited with it.
         """
         scope, plain = self._scope, _as_plain(content)
-        fact = f.RevisionProposed(scope.next_seq(), scope.now(), self.id, new_id(), call_digest("revision", plain))
+        digest = call_digest("revision", plain)
+        fact = f.RevisionProposed(scope.next_seq(), scope.now(), self.id, new_id(), digest)
+        scope.attempt.content.values.append(plain)
         if by_model:
             with contained:
-                fact.turn, fact.is_turn_inferred = scope.attempt.publishing.turn_behind(scope.header.id, plain)
+                fact.turn, fact.is_turn_inferred = scope.attempt.publishing.turn_behind(scope.header.id, self.id, plain)
         _record(scope, fact)
         return Revision(scope, fact)
 
@@ -57,6 +60,8 @@ class Revision:
         self.id = proposal.revision
         self.is_saved = False
         """True after a commit whose readback, if there was one, is this revision."""
+        self.sequence: int | None = None
+        """Its latest emission's place among the run's, from 1."""
         self._scope = scope
         self._block, self._digest = proposal.block, proposal.digest
 
@@ -95,12 +100,12 @@ class Revision:
             fact.failure = self._failure(fact, Stage.PUBLICATION_COMMIT, Cause.READBACK_MISMATCH)
         return self._add(fact)
 
-    def emitted(self) -> Receipt:
+    def emitted(self) -> str:
         """It is handed to the transport. Send the receipt with it, for the client to acknowledge."""
         return self._add_with_receipt(BlockStep.EMITTED)
 
     @contextmanager
-    def sending(self) -> Iterator[Receipt]:
+    def sending(self) -> Iterator[str]:
         """Around the send itself. It is emitted if the block ends cleanly; an exception is a failure of delivery."""
         # The receipt is valid from now, since the client may answer before the send has returned.
         receipt = self._add_with_receipt(BlockStep.OFFERED)
@@ -121,9 +126,10 @@ class Revision:
                 self._scope.attempt.remember(error, fact.failure)
         self._add(fact)
 
-    def _add_with_receipt(self, step: BlockStep) -> Receipt:
-        fact, receipt = self._step(step), Receipt.new(self._scope.header.id, self._scope.next_emission())
+    def _add_with_receipt(self, step: BlockStep) -> str:
+        fact, receipt = self._step(step), new_receipt(self._scope.header.id, self._scope.next_emission())
         _, fact.sequence, fact.proof = claim_of(receipt)
+        self.sequence = fact.sequence
         self._add(fact)
         return receipt
 
@@ -154,6 +160,8 @@ class Revision:
 
 
 def _as_plain(content: Any) -> Any:
+    if isinstance(content, Iterator | AsyncIterator | Awaitable) or inspect.isroutine(content):
+        raise TypeError(f"A revision is text or data, not a {type(content).__name__}. Read, await or call it first.")
     is_binary = isinstance(content, bytes | bytearray | memoryview)
     return bytes(content).decode(errors="surrogateescape") if is_binary else to_plain(content)
 

@@ -41,8 +41,8 @@ def acknowledge_in(store: "Store", receipt: str, status: str, up_to: int | None,
     # A client can be quicker than the background writer of the process that emitted.
     give_up_at = time.monotonic() + _EARLY_BY_AT_MOST_S
     while True:
-        header, emitted = store.emissions(claim)
-        same = [fact for fact in emitted if fact.sequence == claim.sequence]
+        header, steps = store.emissions(claim)
+        same = [fact for fact in steps if fact.sequence == claim.sequence]
         if same or time.monotonic() > give_up_at:
             break
         time.sleep(_POLL_S)
@@ -53,6 +53,9 @@ def acknowledge_in(store: "Store", receipt: str, status: str, up_to: int | None,
     own = next((fact for fact in same if hmac.compare_digest(fact.proof or "", claim.proof)), None)
     if own is None or header is None or session not in (None, header.session):
         raise InvalidReceipt("This receipt is not valid.")
-    covered = [own] if up_to is None else [fact for fact in emitted if fact.sequence <= up_to and fact.lane == own.lane]
+    # A receipt shows that its own send worked. It cannot vouch for an earlier one that failed or is still going on.
+    sent = {own.revision} | {fact.revision for fact in steps if fact.step == BlockStep.EMITTED}
+    earlier = (fact for fact in steps if 0 < fact.sequence <= (up_to or 0) and fact.lane == own.lane)
+    covered = [own] if up_to is None else [fact for fact in earlier if fact.revision in sent]
     if covered:
         store.acknowledge(header.task_key, [fact.revision for fact in covered], str(status))

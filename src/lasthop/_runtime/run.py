@@ -122,7 +122,7 @@ class Run:
         scope = self._scope
         if not self._is_off:
             scope.last_turn = None
-            if scope.parent is None:
+            if scope.parent is None:  # what a child rejected is still its root's to publish
                 scope.attempt.publishing.steps.clear()
             scope.put(f.Handled(scope.next_seq(), scope.now()))
 

@@ -12,12 +12,16 @@ from lasthop._wire.values import NOT_JSON, parse
 
 _MISMATCHES = frozenset({"pydantic_core.ValidationError", "msgspec.ValidationError", "jsonschema.ValidationError"})
 _BROKEN = frozenset({"json.JSONDecodeError", "msgspec.DecodeError", "orjson.JSONDecodeError"})
+_OWN_OBJECTIONS = frozenset({"pydantic_ai.ModelRetry"})
+"""Raised by the application's own validator, after the schema was met."""
 _SDK_PARSERS = re.compile(r"(?:openai|anthropic)\.lib\.(?:_parsing|_parse|streaming)\b")
 _FENCE = re.compile(r"^```\w*\s*|\s*```$")
 
 
 def output_failure(chain: Sequence[BaseException], stage: str, reply: Reply | None) -> tuple[Stage, Cause] | None:
     """`chain` is an error and those that it was raised from. None if it is not about the model's output."""
+    if any(frameworks.is_one_of(link, _OWN_OBJECTIONS) for link in chain):
+        return None
     is_frameworks = any(frameworks.is_one_of(link, frameworks.REJECTED_OUTPUT) for link in chain)
     is_agents = frameworks.is_unparsed_output(chain[0])
     is_validation = any(frameworks.is_one_of(link, _MISMATCHES | _BROKEN) for link in chain)

@@ -1,7 +1,7 @@
 """Writes facts, heartbeats and requests to cancel."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 import sqlalchemy as sa
@@ -17,7 +17,7 @@ from lasthop._store import pins, spending, tape
 from lasthop._store.database import Compiled, Database, in_chunks
 from lasthop._store.fork_gate import fork_gate
 from lasthop._store.ledger import LedgerTransaction
-from lasthop._store.queries import load_facts
+from lasthop._store.queries import headers_of, load_facts
 from lasthop._store.registry import Numbers, register
 from lasthop._store.schema import cancellations, facts, losses, messages, runs
 from lasthop._wire.prices import cost_usd
@@ -67,13 +67,18 @@ def append(database: Database, batch: Batch, keyed: Callable[[str], str]) -> Num
         for insert, values in zip(database.compiled(_inserts), (rows, texts, loss), strict=True):
             for row in values:
                 database.send(connection, insert, row)
+        # A child may publish what its root left unpublished, so that root is locked and summarised too.
+        roots = {run.header.root_id for run in batch.runs if any(type(fact) is RevisionStep for fact in run.facts)}
+        involved = sorted({*run_ids, *roots})
+        if involved != run_ids:
+            _touch(connection, involved, 0)
         # This locks the runs' rows, so of two writers the later one sees all facts when it summarises.
         _touch(connection, run_ids, database.now(connection) - age)
         for run in batch.runs:
             if any(type(fact) is RevisionStep and fact.reason for fact in run.facts):
                 connection.execute(_SUMMARISE, {"run_id": run.header.id, "has_rejection": True})
         changed = {run.header.id for run in batch.runs if any(type(fact) in (RunEnded, Paused) for fact in run.facts)}
-        for chunk in in_chunks(run_ids):
+        for chunk in in_chunks(involved):
             changed.update(connection.scalars(_NOT_RUNNING, {"ids": chunk}))
         summarise(connection, sorted(changed))
     return numbers
@@ -88,12 +93,19 @@ def summarise(connection: sa.Connection, run_ids: Sequence[str]) -> None:
     rows = []
     for run_id, run_facts in load_facts(connection, run_ids).items():
         trail = Trail(run_facts)
-        ending = ending_of(trail, silent=False)
+        ending = ending_of(trail, silent=False, family=_attempt_trails(connection, run_id))
         summary = {"state": ending.state.value, "blocker": ending.blocker, "cause": ending.cause}
         summary["spend"] = _encode(spend_by_model(trail)).decode() if trail.end else None
         rows.append({"run_id": run_id, "ended_at": trail.end.at if trail.end else None, **summary})
     if rows:
         connection.execute(_SUMMARISE, rows)
+
+
+def _attempt_trails(connection: sa.Connection, root_id: str) -> Iterator[Trail]:
+    task_key = sa.select(runs.c.task_key).where(runs.c.id == root_id).correlate(None).scalar_subquery()
+    in_task = list(connection.scalars(sa.select(runs.c.id).where(runs.c.task_key == task_key)))
+    members = [header.id for header in headers_of(connection, in_task).values() if header.root_id == root_id]
+    yield from map(Trail, load_facts(connection, members).values())
 
 
 def beat(database: Database, run_ids: Sequence[str]) -> None:

@@ -10,12 +10,13 @@ from lasthop._facts.records import RunHeader
 from lasthop._store.database import Database
 from lasthop._store.queries import headers_of, load_facts
 from lasthop._store.schema import receipts, runs
+from lasthop._store.spending import IS_AN_ATTEMPT
 
 
 def emissions(connection: sa.Connection, claim: Claim) -> tuple[RunHeader | None, list[RevisionStep]]:
     facts = load_facts(connection, [claim.run_id])[claim.run_id]
     header = headers_of(connection, [claim.run_id]).get(claim.run_id)
-    return header, [fact for fact in facts if isinstance(fact, RevisionStep) and fact.sequence]
+    return header, [fact for fact in facts if isinstance(fact, RevisionStep)]
 
 
 def save(database: Database, connection: sa.Connection, task_key: str, revisions: Sequence[str], step: str) -> None:
@@ -29,10 +30,7 @@ def save(database: Database, connection: sa.Connection, task_key: str, revisions
 def tasks_with_rejections(connection: sa.Connection, since: float, agent: str | None, limit: int) -> list[str]:
     """Newest first."""
     query = sa.select(runs.c.task_key).where(runs.c.started_at >= since, runs.c.has_rejection)
-    if agent is not None:
-        root = runs.alias()
-        query = query.where(
-            sa.exists().where(root.c.task_key == runs.c.task_key, root.c.parent_id.is_(None), root.c.agent == agent)
-        )
+    attempts = sa.select(runs.c.task_key).where(runs.c.task_key.in_(query.correlate(None)), IS_AN_ATTEMPT)
+    query = attempts if agent is None else attempts.where(runs.c.agent == agent)
     newest_first = query.group_by(runs.c.task_key).order_by(sa.func.max(runs.c.started_at).desc())
     return list(connection.scalars(newest_first.limit(limit)))

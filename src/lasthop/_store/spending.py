@@ -21,7 +21,7 @@ _PREDECESSORS = 50
 _decode = msgspec.json.Decoder(dict[str, Spend]).decode
 _COLUMNS = ("id", "task_key", "agent", "parent_id", "started_at", "state", "spend")
 _RUNS = sa.select(*(runs.c[name] for name in _COLUMNS))
-_IS_AN_ATTEMPT = runs.c.parent_id.is_(None) & ~runs.c.header.contains('"replay_of":')
+IS_AN_ATTEMPT = runs.c.parent_id.is_(None) & ~runs.c.header.contains('"replay_of":')
 
 _earlier = (
     sa.select(runs.c.task_key)
@@ -55,7 +55,7 @@ def _predecessors(connection: sa.Connection, root: RunHeader) -> list[Spend]:
 
 def of_tasks(connection: sa.Connection, since: float, agent: str | None) -> Iterator[RunSpend]:
     """Every run of the tasks that had an attempt since then. A task's runs come together."""
-    wanted = sa.select(runs.c.task_key).where(runs.c.started_at >= since, _IS_AN_ATTEMPT).correlate(None)
+    wanted = sa.select(runs.c.task_key).where(runs.c.started_at >= since, IS_AN_ATTEMPT).correlate(None)
     if agent is not None:
         wanted = wanted.where(runs.c.agent == agent)
     found = connection.execute(_RUNS.where(runs.c.task_key.in_(wanted)).order_by(runs.c.task_key))

@@ -1,6 +1,7 @@
 """The conversation in a model request, whatever its format."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -80,10 +81,14 @@ def held_texts(body: bytes, wanted: Iterable[str]) -> set[str]:
     """Those of these texts that a request's messages or system prompt hold, whatever their line breaks."""
     conversation = split_request(body)
     said = [squeezed(each) for raw in (*conversation.system, *conversation.messages) for each in texts_in(parse(raw))]
+    return {text for text in wanted if any(map(_as_whole_words(text).search, said))}
+
+
+def _as_whole_words(text: str) -> re.Pattern[str]:
     # A Python `repr`, which the Agents SDK sends for a dict, has escapes of its own.
-    return {
-        text for text in wanted if any(squeezed(form) in each for form in {text, repr(text)[1:-1]} for each in said)
-    }
+    quoted = (repr(text), json.dumps(text), json.dumps(text, ensure_ascii=False))
+    forms = "|".join(re.escape(squeezed(form)) for form in {text, *(each[1:-1] for each in quoted)})
+    return re.compile(rf"(?:\b|(?=\W)|(?<=\\[nrt]))(?:{forms})(?:\b|(?<=\W))", re.ASCII)
 
 
 def squeezed(text: str) -> str:

@@ -2,6 +2,7 @@
 import { ask } from "./server.js";
 
 const ATTRIBUTE = "data-lasthop-receipt";
+const MEDIA = "img, svg > *, canvas, video, iframe";
 const RETRY_AFTER_MS = [0, 1000, 3000, 10000, 30000, 60000];
 const LOOK_EVERY_MS = 150;
 const DETACHED_FOR_AT_MOST_MS = 10 * 60 * 1000;
@@ -21,21 +22,37 @@ export async function rendered(receipt, element, options = {}) {
   const isOver = () => options.signal?.aborted || (hadReceipt && element.getAttribute(ATTRIBUTE) !== receipt);
   for (let attachedAt = Date.now(); !isOver() && Date.now() - attachedAt < DETACHED_FOR_AT_MOST_MS; ) {
     if (element.isConnected) attachedAt = Date.now();
-    if (isShown(element)) {
+    if (await isShown(element)) {
       // The second callback comes after the frame that holds the element was painted.
       await new Promise((painted) => requestAnimationFrame(() => requestAnimationFrame(painted)));
-      if (isShown(element) && !isOver()) return acknowledge(receipt, "rendered", options);
+      if ((await isShown(element)) && !isOver()) return acknowledge(receipt, "rendered", options);
     }
     await sleep(LOOK_EVERY_MS);
   }
   return false;
 }
 
-function isShown(element) {
-  if (document.hidden || !element.checkVisibility({ opacityProperty: true, visibilityProperty: true })) return false;
-  const { width, height } = element.getBoundingClientRect();
-  const media = "img, svg, canvas, video, iframe";
-  return width > 0 && height > 0 && Boolean(element.innerText?.trim() || element.matches(media) || element.querySelector(media));
+async function isShown(element) {
+  if (document.hidden || !element.isConnected) return false;
+  const visible = [...withContent(element)].filter((part) => part.checkVisibility({ opacityProperty: true, visibilityProperty: true }));
+  if (!visible.length) return false;
+  // Only an observer knows what the ancestors clip. The margin admits what is above or below the window.
+  const entries = await new Promise((measured) => {
+    const observer = new IntersectionObserver((all) => (observer.disconnect(), measured(all)), { rootMargin: "1000000px 0px" });
+    visible.forEach((part) => observer.observe(part));
+  });
+  return entries.some(({ intersectionRect }) => intersectionRect.width > 0 && intersectionRect.height > 0);
+}
+
+/** The boxes within `element` that hold text or a picture themselves. */
+function* withContent(element) {
+  const nodes = [...(element.shadowRoot?.childNodes ?? []), ...element.childNodes];
+  if (element.matches(MEDIA) || nodes.some((node) => node instanceof Text && node.data.trim())) {
+    let box = element;
+    while (box.parentElement && getComputedStyle(box).display === "contents") box = box.parentElement;
+    yield box;
+  }
+  for (const node of nodes) if (node instanceof Element) yield* withContent(node);
 }
 
 function acknowledge(receipt, status, options) {
@@ -50,6 +67,7 @@ async function deliver(word, options) {
     // Read each time, since the page may set or renew it meanwhile.
     const holder = document.querySelector("lasthop-notice[token], [data-lasthop-token]");
     const token = options.token ?? holder?.getAttribute("token") ?? holder?.dataset.lasthopToken;
+    if (!token && wait) console.warn("Lasthop: a receipt needs a viewer token, in <lasthop-notice token> or data-lasthop-token.");
     const { ok, status } = token ? await ask({ token, server: options.server }, "receipts", word) : {};
     if (ok || status === 403 || status === 422) return Boolean(ok);
   }
