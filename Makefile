@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo chat test lint format bench screenshots test-live constraints
+.PHONY: demo chat fleet test lint format bench screenshots test-live constraints
 
 demo: $(READY)
 	@$(BIN)/lasthop demo
 
 chat: $(READY)
 	@$(BIN)/python examples/chat/app.py $(ARGS)
+
+fleet: $(READY)
+	@$(BIN)/lasthop worker examples/fleet/fleet.py
 
 test: $(READY)
 	@sh tools/install-test-programs.sh

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import lasthop
-from lasthop._runtime import containment, evaluation, process
+from lasthop._runtime import agents, containment, evaluation, process
 from lasthop._runtime.tools import registry
 from lasthop.testing import Reply, ScriptedProvider
 from tests.support import isolation
@@ -38,6 +38,7 @@ def _isolated(tmp_path, monkeypatch):
         monkeypatch.setattr(registry, declared, {})
     yield
     evaluation.evaluators.clear()
+    agents.declared.clear()
     _close_recorders()
     errors, hosts = list(containment.contained_errors), list(isolation.refused_hosts)
     containment.contained_errors.clear()

@@ -32,7 +32,7 @@ def save_variants(page: Page, folder: Path | None, name: str) -> None:
 
 
 def tour(page: Page, server: Server, folder: Path | None) -> None:
-    lists = ("", "runs", "decisions", "errors", "cost", "diagnoses")
+    lists = ("", "runs", "agents", "decisions", "errors", "cost", "diagnoses")
     page.goto(server.url + "/")
     save_variants(page, folder, "sign-in")
     page.goto(f"{server.url}/sign-in?token={ADMIN_TOKEN}")

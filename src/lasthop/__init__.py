@@ -18,6 +18,7 @@ if _TYPE_CHECKING:
     )
     from lasthop._facts.limits import Budget, Policy
     from lasthop._facts.version import __version__
+    from lasthop._runtime.agents import agent
     from lasthop._runtime.api import aflush, awhy, flush, init, why
     from lasthop._runtime.blocks import Block, Revision
     from lasthop._runtime.checks import acheck, check
@@ -32,6 +33,7 @@ if _TYPE_CHECKING:
     from lasthop._runtime.stream import stream
     from lasthop._runtime.tools.decorator import declare, idempotency_key, tool
     from lasthop._runtime.tools.results import NOT_APPLIED, ToolError, ToolFailure
+    from lasthop._runtime.wakes import Wake, awake, wake
 
 __all__ = [
     "NOT_APPLIED",
@@ -55,16 +57,19 @@ __all__ = [
     "ToolError",
     "ToolFailure",
     "Verdict",
+    "Wake",
     "__version__",
     "aacknowledge",
     "aallow",
     "acheck",
     "acknowledge",
     "aflush",
+    "agent",
     "allow",
     "aoutcome",
     "areplay",
     "aresolve",
+    "awake",
     "awhy",
     "capture",
     "check",
@@ -81,6 +86,7 @@ __all__ = [
     "session",
     "stream",
     "tool",
+    "wake",
     "why",
 ]
 
@@ -98,6 +104,8 @@ _HOMES = {
         "StoreError",
     ),
     "_facts.limits": ("Budget", "Policy"),
+    "_runtime.agents": ("agent",),
+    "_runtime.wakes": ("Wake", "awake", "wake"),
     "_runtime.blocks": ("Block", "Revision"),
     "_runtime.receipts": ("aacknowledge", "acknowledge"),
     "_runtime.checks": ("acheck", "check"),

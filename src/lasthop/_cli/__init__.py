@@ -7,7 +7,22 @@ from typing import Annotated
 
 import typer
 
-from lasthop._cli import check, cost, demo, doctor, effects, execute, prune, replay, report, runs, serve, why
+from lasthop._cli import (
+    check,
+    cost,
+    dead_letters,
+    demo,
+    doctor,
+    effects,
+    execute,
+    prune,
+    replay,
+    report,
+    runs,
+    serve,
+    why,
+    worker,
+)
 from lasthop._cli.common import fail
 from lasthop._facts.errors import LasthopError
 from lasthop._facts.version import __version__
@@ -22,6 +37,8 @@ app.command("exec", context_settings={"allow_interspersed_args": False})(execute
 app.command("check")(check.check)
 app.command("cost")(cost.cost)
 app.command("serve")(serve.serve)
+app.command("worker")(worker.worker)
+app.add_typer(dead_letters.app, name="dead-letters")
 app.command("demo")(demo.demo)
 app.command("doctor")(doctor.doctor)
 app.command("prune")(prune.prune)

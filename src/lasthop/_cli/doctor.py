@@ -32,7 +32,7 @@ class Check(NamedTuple):
 
 
 def doctor(as_json: AsJson = False, url: Url = None) -> None:
-    """Check the settings, the store, the spool and the error records. Exits with 1 if something is broken."""
+    """Check the settings, the store, agents, the spool and the error records. Exits with 1 if something is broken."""
     settings = Settings.load(url=url)
     checks = [_settings(settings), *_store(settings, url), _spool(settings), _errors(settings), *_clients()]
     if as_json:
@@ -61,6 +61,7 @@ def _store(settings: Settings, url: str | None) -> Iterator[Check]:
             return
         yield Check("store", "ok", f"{settings.url} ({store.describe()})")
         yield from _contents(store)
+        yield from _agents(store, settings)
     except StoreError as error:
         yield Check("store", "failed", str(error))
         return
@@ -81,6 +82,18 @@ def _contents(store: "Store") -> Iterator[Check]:
     yield Check(
         "retention", "ok", f"last pruned {duration(max(0, time.time() - pruned))} ago" if pruned else "not pruned yet"
     )
+
+
+def _agents(store: "Store", settings: Settings) -> Iterator[Check]:
+    for agent in store.workers.statuses(settings.slow_after):
+        if (gap := agent.first_gap) is None:
+            seen = (f"{link.stage}: {link.evidence}" for link in agent.chain if link.status == "ok")
+            yield Check("agents", "ok", f"{agent.name}. {'. '.join(seen)}")
+        else:
+            # One run that failed says nothing against the set-up.
+            status = "warning" if gap.stage in ("run", "model") else "failed"
+            yield Check("agents", status, f"{agent.name} stops at {gap.stage}: {gap.evidence}")
+        yield from (Check("agents", "warning", f"{agent.name}: {warning}") for warning in agent.warnings)
 
 
 def _spool(settings: Settings) -> Check:

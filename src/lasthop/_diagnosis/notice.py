@@ -32,7 +32,7 @@ class Notice(Struct, frozen=True, kw_only=True):
     attempt: int | None
     correlation_id: str
     state: str
-    """`queued`, `running`, `slow`, `paused`, `stopped`, `cancelled` or `lost`."""
+    """`queued`, `running`, `slow`, `paused`, `stopped`, `cancelled` or `lost`; or `overdue`, which has no run."""
     terminal_blocker: str | None
     cause: str | None
     title: str

@@ -4,10 +4,11 @@ import hashlib
 import math
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from typing import Any
 
 from lasthop._diagnosis.notice import Action, Event, Notice
 from lasthop._diagnosis.notice_texts import filled
-from lasthop._diagnosis.phrases import rounded_up
+from lasthop._diagnosis.phrases import duration, rounded_up
 from lasthop._diagnosis.reducer import Diagnosis
 from lasthop._diagnosis.report import end_users_report
 from lasthop._diagnosis.safety import AWAITS_PERMISSION, held_calls
@@ -18,7 +19,7 @@ from lasthop._facts.effects import Effect
 from lasthop._facts.moments import iso_time
 from lasthop._facts.vocabulary import Cause, EffectStatus, Retry, Safety, State
 
-SLOW = "slow"
+SLOW, OVERDUE = "slow", "overdue"
 LIVE_STATES = (State.QUEUED, State.RUNNING, SLOW)
 GRANT_HOLDS_S = 10.0
 """For this long after one click on Retry no other is granted, so that the application can start the run."""
@@ -36,6 +37,24 @@ def retry_refusal(notice: Notice, confirmed: str | None) -> str | None:
             return "needs_decision"
         return "stale" if notice.state == State.PAUSED else "running"
     return "needs_confirmation" if notice.retry_gate == "confirm" and confirmed != notice.version else None
+
+
+def overdue_notice(session: str, agent: str, late_s: float, texts: Mapping[str, str]) -> Notice:
+    """Of a wake or a timer that has started no run. There is nothing to retry or dismiss; it goes once one starts."""
+    keys = {"title": "title.overdue", "explanation": "explain.overdue", "next_step": "next.ask_admin"}
+    blank: dict[str, Any] = dict.fromkeys(Notice.__struct_fields__)
+    blank |= {name: [] for name in ("done", "under_way", "in_doubt", "held", "allowed", "unseen", "timeline")}
+    blank |= {field: filled(texts[key], {"quiet": _length(late_s, texts)}) for field, key in keys.items()}
+    report = f"{agent} in session {session} was due {duration(late_s)} ago. `lasthop doctor` says where it stops."
+    known = {"agent": agent, "session": session, "quiet_s": math.floor(late_s), "report": report, "text_keys": keys}
+    fixed = {"state": OVERDUE, "advice": "ask_admin", "retry_safety": Safety.SAFE.value, "retry_gate": "closed"}
+    blank.update(known, **fixed, run_id="", correlation_id="", version="")
+    return Notice(**blank)
+
+
+def _length(seconds: float, texts: Mapping[str, str]) -> str:
+    count, unit = rounded_up(seconds)
+    return filled(texts[_UNITS[unit]], {"count": count})
 
 
 class NoticeWriter:
@@ -72,8 +91,8 @@ class NoticeWriter:
         done, last = self._actions(EffectStatus.DONE), diagnosis.trail.turns[-1].last if diagnosis.trail.turns else None
         values = {
             "label": self._texts[f"cause.{self._cause}.label"],
-            "wait": self._length(self._wait_s),
-            "quiet": self._length(self._quiet_s),
+            "wait": _length(self._wait_s, self._texts),
+            "quiet": _length(self._quiet_s, self._texts),
             "count": len(done) + len(self._actions(EffectStatus.IN_FLIGHT)),
         }
         texts = {field: key and filled(self._texts[key], values) for field, key in keys.items()}
@@ -129,10 +148,6 @@ class NoticeWriter:
 
     def _actions(self, status: EffectStatus) -> list[Action]:
         return _as_actions(effect for effect in self._diagnosis.effects if effect.status == status)
-
-    def _length(self, seconds: float) -> str:
-        count, unit = rounded_up(seconds)
-        return filled(self._texts[_UNITS[unit]], {"count": count})
 
     def _title(self) -> str:
         failure = self._diagnosis.ending.failure

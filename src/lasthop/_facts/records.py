@@ -41,6 +41,8 @@ class RunHeader(Struct, frozen=True, omit_defaults=True):
     depth: int = 0
     limits: tuple[Limits, ...] = ()
     """Its ancestors' and its own."""
+    claim: str | None = None
+    """In a worker: it may write only while this claim holds its session."""
 
     @property
     def conversation(self) -> str:

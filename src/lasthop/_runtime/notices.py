@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from lasthop._diagnosis.notice import Notice
 from lasthop._diagnosis.notice_texts import TEXTS
-from lasthop._diagnosis.noticing import LIVE_STATES, NoticeWriter, retry_refusal
+from lasthop._diagnosis.noticing import LIVE_STATES, NoticeWriter, overdue_notice, retry_refusal
 from lasthop._facts.vocabulary import State
 from lasthop._runtime import process
 
@@ -19,7 +19,11 @@ def notices_of(
     store: "Store", session: str | None, task_key: str | None = None, texts: Mapping[str, str] = TEXTS
 ) -> list[Notice]:
     """Those that ask something of the user come first, newest first, and then those of work under way."""
-    return _written(store.standing(session, task_key), texts)
+    found = _written(store.standing(session, task_key), texts)
+    if session is not None and task_key is None:
+        late = store.wakes.overdue(session, process.recorder().settings.slow_after)
+        return found if late is None else [overdue_notice(session, *late, texts), *found]
+    return found
 
 
 def _written(standing: "Standing", texts: Mapping[str, str]) -> list[Notice]:

@@ -53,6 +53,7 @@ class RunOptions(NamedTuple):
     budget: Budget | None = None
     policy: Policy | None = None
     context_limit: int | None = None
+    claim: str | None = None
 
     @classmethod
     def checked(
@@ -131,6 +132,7 @@ def new_scope(
     recorder = parent.recorder if parent else process.recorder()
     run_id, above, settings = new_id(), parent.header if parent else None, recorder.settings
     is_replayed = replay is not None or (parent is not None and parent.attempt.replay is not None)
+    enclosing = parent or around
     depth = above.depth + 1 if above else 0
     own_limits = [Limits(run_id, depth, options.budget, options.policy)] if options.budget or options.policy else []
     header = RunHeader(
@@ -151,6 +153,7 @@ def new_scope(
         replay_of=replay.recording.run_id if replay else None,
         queued_at=options.queued_at,
         depth=depth,
+        claim=options.claim or (enclosing.header.claim if enclosing and enclosing.is_open else None),
         limits=(*(above.limits if above else ()), *own_limits),
         host=_host_name(),
         pid=os.getpid(),

@@ -9,6 +9,7 @@ from lasthop._facts.facts import Unenforced
 from lasthop._facts.records import Pin
 from lasthop._facts.redaction import REDACTED, redact_text
 from lasthop._facts.vocabulary import Mode
+from lasthop._facts.wakes import BY_RESET
 from lasthop._runtime import waiting
 from lasthop._runtime.containment import contained, log
 from lasthop._runtime.scope import Scope
@@ -27,7 +28,8 @@ def change(scope: Scope, text: str, *, is_removed: bool) -> None:
     scope.attempt.pin_changes[text] = None if is_removed else given
     if text != given and not is_removed:
         log.warning("A part of this pin looks like a secret, so later runs get it as: %s", text)
-    if scope.header.mode != Mode.OFF and scope.attempt.replay is None:
+    is_reset = (stop := scope.pending_stop()) is not None and stop.failure.by == BY_RESET
+    if scope.header.mode != Mode.OFF and scope.attempt.replay is None and not is_reset:
         scope.put(Pin(scope.attempt.root.conversation, text, time.time(), is_removed))
         scope.recorder.has_unsaved_notes = True
 

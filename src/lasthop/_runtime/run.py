@@ -45,6 +45,7 @@ class Run:
         self._is_admitted = False
         self._refused_by: Stop | None = None
         self._is_settled = False
+        self._epoch: int | None = None
         self._is_streamed = False
         self._opened: Scope | None = None
         self._is_off = False
@@ -75,6 +76,27 @@ class Run:
     def attempt(self) -> int | None:
         """Which attempt at its task this is, from 1. The first use waits for the store; None if that is away."""
         return self._numbers()[1]
+
+    @property
+    def session(self) -> str | None:
+        return self._scope.header.session
+
+    @property
+    def task(self) -> str | None:
+        return self._scope.header.task
+
+    @property
+    def epoch(self) -> int:
+        """How often its session had been reset when it began. Outside a worker, the first use waits for the store."""
+        if self._epoch is None:
+            root = self._scope.attempt.root
+            is_stored = root.session is not None and not self._is_off
+            store = self._scope.recorder.connector.open(_NUMBER_WAIT_S) if is_stored else None
+            self._epoch = store.epoch(root.session or "", root.started_at) if store else 0
+        return self._epoch
+
+    async def aepoch(self) -> int:
+        return await in_thread(lambda: self.epoch)
 
     async def anumber(self) -> int | None:
         return (await in_thread(self._numbers))[0]

@@ -30,7 +30,13 @@ if TYPE_CHECKING:
 STRAGGLER_GRACE_S = 60.0
 """When a run fails, its other tasks and threads may go on for a while. Their calls are still the run's."""
 
-_OWNER_OF_STOP = {"user": Owner.USER, "operator": Owner.USER, "admin": Owner.USER, "business": Owner.BUSINESS}
+_OWNER_OF_STOP = {
+    "user": Owner.USER,
+    "operator": Owner.USER,
+    "admin": Owner.USER,
+    "reset": Owner.USER,
+    "business": Owner.BUSINESS,
+}
 
 
 class Waiter(Protocol):

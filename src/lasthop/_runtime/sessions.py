@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING
 
 from lasthop._facts.records import RunFilter
 from lasthop._facts.vocabulary import Mode
+from lasthop._facts.wakes import BY_RESET
 from lasthop._runtime import process, viewer_tokens
 from lasthop._runtime.api import WAIT_S, notices_in, open_store
+from lasthop._runtime.ids import new_id
 from lasthop._runtime.opening import Id, checked_id
 from lasthop._runtime.waiting import in_thread
 
@@ -59,14 +61,30 @@ class Session:
     def cancel(self, by: str = "user") -> None:
         """Cancel the runs that are open in this session now, in any process. Later runs are not affected."""
         by, recorder = checked_id("by", by), process.recorder()
-        for scope in list(recorder.open_runs.values()):
-            if scope.header.session == self.id:
-                scope.cancel(by, from_outside=True)
+        self._cancel_here(by)
         if recorder.settings.mode is not Mode.OFF:
             recorder.connector.open(WAIT_S).cancel_session(self.id, by)
 
+    def reset(self) -> int:
+        """Start afresh: cancel the live run, and clear pending wakes, debounce state, pins and the notice.
+
+        A worker then calls the agent's `on_reset`. Timers, run numbers and the ledger stay. Gives the new epoch.
+        """
+        self._cancel_here(BY_RESET)
+        return 0 if process.recorder().settings.mode is Mode.OFF else open_store().reset(self.id, new_id)
+
+    def epoch(self) -> int:
+        """How often it has been reset. Refuse a save from a run whose `epoch` is lower."""
+        recorder = process.recorder()
+        return 0 if recorder.settings.mode is Mode.OFF else recorder.connector.open(WAIT_S).epoch(self.id)
+
+    def _cancel_here(self, by: str) -> None:
+        for scope in list(process.recorder().open_runs.values()):
+            if scope.header.session == self.id:
+                scope.cancel(by, from_outside=True)
+
     def forget(self) -> None:
-        """Delete the session's content: tapes, messages, error records, and what its writes were given and gave.
+        """Delete the session's content: tapes, messages, error records, and the data of its wakes and writes.
 
         Facts and the writes' keys stay, so a retry still repeats nothing.
         """
@@ -95,6 +113,12 @@ class Session:
 
     async def acancel(self, by: str = "user") -> None:
         await in_thread(self.cancel, by)
+
+    async def areset(self) -> int:
+        return await in_thread(self.reset)
+
+    async def aepoch(self) -> int:
+        return await in_thread(self.epoch)
 
     async def aforget(self) -> None:
         await in_thread(self.forget)

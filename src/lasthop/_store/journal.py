@@ -115,9 +115,13 @@ def beat(database: Database, run_ids: Sequence[str]) -> None:
 
 def cancel_session(database: Database, session: str, by: str) -> None:
     with database.write(synced=True) as connection:
-        stop = {"at": database.now(connection), "by": by}
-        insert = database.insert(cancellations).values(session=session, **stop)
-        connection.execute(insert.on_conflict_do_update(index_elements=["session"], set_=stop))
+        note_cancellation(database, connection, session, by)
+
+
+def note_cancellation(database: Database, connection: sa.Connection, session: str, by: str) -> None:
+    stop = {"at": database.now(connection), "by": by}
+    insert = database.insert(cancellations).values(session=session, **stop)
+    connection.execute(insert.on_conflict_do_update(index_elements=["session"], set_=stop))
 
 
 def cancelled_runs(database: Database, run_ids: Sequence[str]) -> dict[str, str]:

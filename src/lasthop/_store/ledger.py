@@ -15,6 +15,7 @@ from lasthop._diagnosis.settling import settled
 from lasthop._facts.effects import UNSETTLED, Effect, EffectContent, Settlement, in_flight_elsewhere
 from lasthop._facts.records import TaskLedger
 from lasthop._facts.vocabulary import EffectStatus
+from lasthop._store.agent_tasks import holds
 from lasthop._store.database import Compiled, Database, Query, in_chunks
 from lasthop._store.liveness import is_dead
 from lasthop._store.registry import Numbers, advancing
@@ -141,6 +142,9 @@ class LedgerTransaction:
             if others
             else []
         )
+
+    def holds(self, claim: str) -> bool:
+        return holds(self.connection, claim)
 
     def save(self, effect: Effect) -> None:
         before = self.get(effect.id)

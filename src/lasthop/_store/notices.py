@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from lasthop._diagnosis.reducer import Diagnosis, TaskReducer
 from lasthop._facts.vocabulary import Cause, EffectStatus, Safety, State
 from lasthop._store import queries
-from lasthop._store.schema import UNFINISHED_ROOTS, effects, runs
+from lasthop._store.schema import UNFINISHED_ROOTS, effects, resets, runs
 from lasthop._store.silence import state_now
 
 MAX_NOTICES = 20
@@ -71,6 +71,7 @@ def _unresolved(
         runs.c.session == session if task_key is None else runs.c.task_key == task_key,
         runs.c.dismissed_as.is_distinct_from(state_now(silent)),
         ~is_replaced,
+        ~sa.exists().where(resets.c.session == runs.c.session, resets.c.at >= runs.c.opened_at),
         (runs.c.number > last_ended - MAX_NOTICES) | ~is_passed_by,
     )
     rows = connection.execute(query.order_by(sa.column("is_passed_by"), runs.c.number.desc()).limit(MAX_NOTICES))

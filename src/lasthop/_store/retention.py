@@ -11,6 +11,7 @@ from lasthop._facts.effects import UNSETTLED
 from lasthop._store.database import Database
 from lasthop._store.ledger import revision_name
 from lasthop._store.schema import (
+    agent_tasks,
     blobs,
     cancellations,
     counters,
@@ -29,6 +30,7 @@ from lasthop._store.schema import (
     tags,
     tape,
     tape_reads,
+    wakes,
 )
 
 _STEP = 200
@@ -41,6 +43,8 @@ def prune_steps(database: Database, keep_s: float) -> Iterator[Counter[str]]:
     sweeps: tuple[Callable[[sa.Connection], Counter[str]], ...] = (
         *(functools.partial(_expire, table, now) for table in (messages, tape, blobs)),
         lambda connection: _expire_effect_contents(connection, now),
+        lambda connection: _expire_wake_data(connection, now),
+        lambda connection: _delete_agent_tasks(connection, now - keep_s),
         lambda connection: _delete_tasks(database, connection, now - keep_s),
     )
     deleted_any = False
@@ -85,6 +89,20 @@ def _expire_effect_contents(connection: sa.Connection, now: float) -> Counter[st
     return Counter(contents=deleted.rowcount)
 
 
+def _expire_wake_data(connection: sa.Connection, now: float) -> Counter[str]:
+    """A wake keeps its data until its task has ended."""
+    ended = sa.select(wakes.c.id).join(agent_tasks, agent_tasks.c.id == wakes.c.task)
+    some = ended.where(wakes.c.data.is_not(None), wakes.c.expires_at <= now, agent_tasks.c.ended_at.is_not(None))
+    expire = sa.update(wakes).where(wakes.c.id.in_(some.limit(_STEP * 10).correlate(None))).values(data=None)
+    return Counter(contents=connection.execute(expire).rowcount)
+
+
+def _delete_agent_tasks(connection: sa.Connection, before: float) -> Counter[str]:
+    old = list(connection.scalars(sa.select(agent_tasks.c.id).where(agent_tasks.c.ended_at < before).limit(_STEP)))
+    connection.execute(sa.delete(wakes).where(wakes.c.task.in_(old)))
+    return Counter(facts=connection.execute(sa.delete(agent_tasks).where(agent_tasks.c.id.in_(old))).rowcount)
+
+
 def _delete_tasks(database: Database, connection: sa.Connection, before: float) -> Counter[str]:
     """A task goes as a whole, once all of its runs are old: a part would give a wrong verdict."""
     sibling = runs.alias()
@@ -96,6 +114,8 @@ def _delete_tasks(database: Database, connection: sa.Connection, before: float) 
         runs.c.started_at < before,
         ~sa.exists().where(sibling.c.task_key == runs.c.task_key, is_recent),
         ~sa.exists().where(effects.c.task_key == runs.c.task_key, effects.c.status.in_(UNSETTLED)),
+        # An agent's task can be requeued for as long as it is kept, and then needs its ledger.
+        ~sa.exists().where(agent_tasks.c.id == runs.c.task),
     )
     keys = list(set(connection.scalars(old.limit(_STEP))))
     if not keys:

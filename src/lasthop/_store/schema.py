@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-REVISION = "0004"
+REVISION = "0005"
 VERSION_TABLE = "lasthop_version"
 
 metadata = sa.MetaData()
@@ -10,6 +10,8 @@ _HOLDS = sa.text("holds_session IS NOT NULL")
 # A query must repeat these word for word, or SQLite does not use their partial indexes.
 UNFINISHED_ROOTS = sa.text("state <> 'finished' AND parent_id IS NULL")
 UNDECIDED = sa.text("status IN ('in_flight', 'in_doubt', 'refused')")
+PENDING = sa.text("task IS NULL")
+OPEN_TASKS = sa.text("state IN ('queued', 'running')")
 
 settings = sa.Table(
     "lasthop_settings",
@@ -259,4 +261,77 @@ receipts = sa.Table(
     sa.Column("step", sa.Text, primary_key=True),
     sa.Column("at", sa.Double, nullable=False),
     sqlite_with_rowid=False,
+)
+
+agents = sa.Table(
+    "lasthop_agents",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("timer_session", sa.Text),
+    sa.Column("next_tick_at", sa.Double),
+    sa.Column("last_tick_at", sa.Double),
+)
+
+wakes = sa.Table(
+    "lasthop_wakes",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("agent", sa.Text, nullable=False),
+    sa.Column("session", sa.Text, nullable=False),
+    sa.Column("priority", sa.Text, nullable=False),
+    sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("key", sa.Text),
+    sa.Column("at", sa.Double, nullable=False),
+    sa.Column("task", sa.Text),
+    sa.Column("has_data", sa.Boolean, nullable=False),
+    sa.Column("data", sa.Text),
+    sa.Column("expires_at", sa.Double, nullable=False),
+    sa.Index("lasthop_wakes_by_key", "session", "agent", "key", unique=True),
+    sa.Index("lasthop_wakes_by_task", "task", "at"),
+    sa.Index("lasthop_wakes_pending", "session", "at", sqlite_where=PENDING, postgresql_where=PENDING),
+)
+
+agent_tasks = sa.Table(
+    "lasthop_agent_tasks",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("agent", sa.Text, nullable=False),
+    sa.Column("session", sa.Text, nullable=False),
+    sa.Column("is_reset", sa.Boolean, nullable=False),
+    sa.Column("epoch", sa.BigInteger, nullable=False),
+    sa.Column("wakes", sa.Integer, nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("attempts", sa.Integer, nullable=False),
+    sa.Column("forgiven", sa.Integer, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("due_at", sa.Double, nullable=False),
+    sa.Column("started_at", sa.Double),
+    sa.Column("ended_at", sa.Double),
+    sa.Column("worker", sa.Text),
+    sa.Column("claim", sa.Text),  # only while that attempt may write
+    sa.Column("run_id", sa.Text),
+    sa.Column("cause", sa.Text),
+    sa.Column("diagnosis", sa.Text),
+    # The debounce windows that its latest start opened.
+    sa.Column("is_for_human", sa.Boolean, nullable=False),
+    sa.Column("is_for_state", sa.Boolean, nullable=False),
+    sa.Index("lasthop_agent_tasks_by_session", "session", "started_at"),
+    sa.Index("lasthop_agent_tasks_by_state", "state", "ended_at"),
+)
+
+workers = sa.Table(
+    "lasthop_workers",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("body", sa.Text, nullable=False),
+)
+
+# They are never pruned, so that epochs only rise.
+resets = sa.Table(
+    "lasthop_resets",
+    metadata,
+    sa.Column("session", sa.Text, primary_key=True),
+    sa.Column("epoch", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("at", sa.Double, nullable=False),
 )

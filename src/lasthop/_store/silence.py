@@ -5,6 +5,8 @@ import sqlalchemy as sa
 from lasthop._facts.vocabulary import State
 from lasthop._store.schema import runs
 
+TAKEN_OVER = 0.0
+"""The `lost_after` of a run whose worker is known to be lost."""
 MIN_READER_LOST_AFTER_S = 2.0
 """Runs beat at least once a second, so a reader that asked for less would call healthy runs lost."""
 
@@ -14,7 +16,7 @@ def is_silent(now: float, lost_after: float | None) -> sa.ColumnElement[bool]:
     limit: sa.ColumnElement[float] = runs.c.lost_after
     if lost_after is not None:
         patience = max(lost_after, MIN_READER_LOST_AFTER_S)
-        limit = sa.case((runs.c.lost_after == lost_after, lost_after), else_=patience)
+        limit = sa.case((runs.c.lost_after.in_((TAKEN_OVER, lost_after)), runs.c.lost_after), else_=patience)
     return runs.c.ended_at.is_(None) & (runs.c.heartbeat_at + limit < now)
 
 

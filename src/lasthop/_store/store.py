@@ -39,11 +39,13 @@ from lasthop._store import (
     pins,
     queries,
     receipts,
+    resets,
     retention,
     spending,
     tallies,
     tape,
 )
+from lasthop._store.agent_tasks import AgentTasks, epoch_of
 from lasthop._store.dialects import database_at
 from lasthop._store.fork_gate import fork_gate
 from lasthop._store.ledger import LedgerTransaction, opening
@@ -52,8 +54,10 @@ from lasthop._store.location import Location
 from lasthop._store.migrate import migrate
 from lasthop._store.notices import Standing
 from lasthop._store.registry import Numbers, register
-from lasthop._store.schema import REVISION, runs, settings
+from lasthop._store.schema import REVISION, runs, settings, wakes
 from lasthop._store.silence import is_silent, state_now
+from lasthop._store.wakes import Wakes
+from lasthop._store.workers import Workers
 
 _MAX_REPAIR_TASKS = 500
 
@@ -73,6 +77,9 @@ class Store:
         self._secret = bytes.fromhex(secret)
         self._shortcuts = Shortcuts(self._database)
         self.investigations = investigations.Investigations(self._database)
+        self.wakes = Wakes(self._database)
+        self.agent_tasks = AgentTasks(self._database)
+        self.workers = Workers(self._database, self.diagnose)
 
     def close(self) -> None:
         self._database.close()
@@ -90,6 +97,13 @@ class Store:
 
     def cancelled_runs(self, run_ids: Sequence[str]) -> dict[str, str]:
         return journal.cancelled_runs(self._database, run_ids)
+
+    def reset(self, session: str, new_id: Callable[[], str]) -> int:
+        return resets.reset(self._database, session, new_id)
+
+    def epoch(self, session: str, at: float | None = None) -> int:
+        with self._database.read() as connection:
+            return epoch_of(connection, session, at)
 
     def keyed(self, digest: str) -> str:
         """A digest that says nothing about its content to whoever lacks this store's secret."""
@@ -190,6 +204,7 @@ class Store:
                 LedgerTransaction(self._database, connection, TaskLedger(key)).forget_content()
             tape.forget(connection, session, keys)
             investigations.forget(connection, session)
+            connection.execute(sa.update(wakes).where(wakes.c.session == session).values(data=None))
         self._database.compact()
 
     def diagnose(self, wanted: RunFilter) -> list[Diagnosis]:

@@ -146,3 +146,13 @@ class OverviewQuery(Query):
 class CostQuery(Query):
     days: int = Field(default=30, ge=1, le=366, description="Whole days in UTC, today included.")
     agent: Id | None = None
+
+
+class AgentQuery(Query):
+    agent: Id | None = None
+    session: Id | None = None
+    limit: int = Field(default=50, ge=1, le=10_000)
+
+
+class WakeQuery(AgentQuery):
+    pending: bool | None = None

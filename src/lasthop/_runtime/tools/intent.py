@@ -31,6 +31,10 @@ if TYPE_CHECKING:
     from lasthop._store.ledger import LedgerTransaction
 
 
+class Superseded(Exception):
+    """The run has lost its session, to a reset or to another worker."""
+
+
 class Write(NamedTuple):
     """A call of a write tool."""
 
@@ -88,7 +92,7 @@ class Intent:
         """The usual case: a first try, which the attempt's copy of the ledger admits, and that copy is current."""
         scope, proposal = self._write.scope, self._write.proposal
         with ledger_link.remembered(scope) as ledger:
-            if ledger is None or not scope.guards or (proposal is not None and proposal.is_stale):
+            if ledger is None or not scope.guards or scope.header.claim or (proposal is not None and proposal.is_stale):
                 return None
             effects, own = ledger.effects, scope.attempt.writes_in_flight
             if in_flight_elsewhere(effects.values(), own):
@@ -117,6 +121,9 @@ class Intent:
         attempt, store = scope.attempt, ledger_link.open_store(scope)
         session = scope.header.session if scope.guards else None
         with ledger_link.transaction(scope, doubts_of=session) as ledger:
+            # Under the task's lock: a successor sees every intent that was let through before the takeover.
+            if scope.header.claim and not ledger.holds(scope.header.claim):
+                raise Superseded
             effects = ledger.current(running_here=list(attempt.writes_in_flight))
             doubts = ledger.session_doubts(session) if session is not None else []
             ask = self._ask()

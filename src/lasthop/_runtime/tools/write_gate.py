@@ -8,12 +8,13 @@ from lasthop._diagnosis.gate import Action, Decision
 from lasthop._diagnosis.wording import refusal_text
 from lasthop._facts.errors import StoreError
 from lasthop._facts.facts import Failure
-from lasthop._facts.vocabulary import Cause, EffectStatus, Stage
+from lasthop._facts.vocabulary import Cause, EffectStatus, Owner, Stage
+from lasthop._facts.wakes import BY_TAKEOVER
 from lasthop._runtime.containment import contain, contained, log
 from lasthop._runtime.scope import Stop
 from lasthop._runtime.steps import Blocking, Pause, Steps
 from lasthop._runtime.tools import ledger_link
-from lasthop._runtime.tools.intent import Admission, Intent, Write
+from lasthop._runtime.tools.intent import Admission, Intent, Superseded, Write
 from lasthop._runtime.tools.reconciler import Reconciler
 
 CATCH_UP_S = 0.5
@@ -46,6 +47,10 @@ class WriteGate:
                     has_looked = True
                     yield Blocking(self._look_for_evidence)
                     continue
+            except Superseded:
+                failure = Failure.of(Stage.ORCHESTRATION, Cause.CANCELLED, timeout_owner=Owner.UNKNOWN, by=BY_TAKEOVER)
+                detail = f"{self._write.spec.name} was not run: the session was reset, or another worker has it now."
+                raise scope.halt_attempt(Stop(failure, detail)) from None
             except Exception as error:
                 return self._without_ledger(error)
 

@@ -33,12 +33,14 @@ class SessionView(Struct):
 
 
 class Retry(Struct):
-    """Start a run with this agent, session and task."""
+    """Start a run with this agent, session and task, unless a worker does."""
 
     run_id: str
     agent: str
     session: str | None
     task: str | None
+    is_queued: bool = False
+    """It is an autonomous agent's task, and has been requeued."""
 
 
 class AboutRun(Body):
@@ -76,7 +78,8 @@ def ask_to_retry(request: Request, viewer: AsViewer, asked: RetryRequest) -> Ret
     notice, refusal = notices.ask_to_retry(store(), viewer.session, asked.run_id, asked.confirmed)
     if refusal is not None or notice is None:
         return _refused(request, refusal or "stale")  # type: ignore[return-value]
-    return Retry(notice.run_id, notice.agent, notice.session, notice.task)
+    is_queued = notice.task is not None and store().agent_tasks.requeue(notice.task, viewer.session)
+    return Retry(notice.run_id, notice.agent, notice.session, notice.task, is_queued)
 
 
 @router.post("/notice/dismiss", status_code=204)
@@ -109,7 +112,10 @@ def answer_notice(request: Request, viewer: AsViewer, answer: Answer) -> Respons
 def _notices(request: Request, viewer: Viewer) -> list[Notice]:
     found = notices.notices_of(store(), viewer.session, texts=request.app.state.texts)
     if viewer.is_operator:
-        return [replace(notice, errors_path=f"errors?{urlencode({'run_id': notice.run_id})}") for notice in found]
+        return [
+            replace(each, errors_path=f"errors?{urlencode({'run_id': each.run_id})}") if each.run_id else each
+            for each in found
+        ]
     return found
 
 

@@ -12,8 +12,18 @@ from lasthop._facts.errors import NotFound, StoreError
 from lasthop._facts.investigations import InvestigationStatus
 from lasthop._facts.moments import DAY_S, iso_time
 from lasthop._facts.vocabulary import Cause, State
-from lasthop.web._api import costs, diagnoses, effects, errors, overview, runs
-from lasthop.web._filters import BLOCKERS, CostQuery, DiagnosisQuery, ErrorQuery, OverviewQuery, PagedQuery, RunQuery
+from lasthop.web._api import agents, costs, diagnoses, effects, errors, overview, runs
+from lasthop.web._filters import (
+    BLOCKERS,
+    AgentQuery,
+    CostQuery,
+    DiagnosisQuery,
+    ErrorQuery,
+    OverviewQuery,
+    PagedQuery,
+    RunQuery,
+    WakeQuery,
+)
 from lasthop.web._pages import charts
 from lasthop.web._pages.rendering import redirect, render
 from lasthop.web._routing import Route
@@ -55,6 +65,18 @@ def run_page(request: Request, run_id: str) -> Response:
 def unread_tape_page(request: Request, run_id: str) -> Response:
     """Only a click reads the tape, never a link or a browser's prefetch."""
     return redirect(request, f"/runs/{runs.get_run(run_id).run_id}#tape")
+
+
+@router.get("/agents")
+def agents_page(request: Request) -> Response:
+    return render(
+        request,
+        "agents.html",
+        agents=agents.list_agents(),
+        dead_letters=agents.list_dead_letters(AgentQuery()),
+        pending=agents.list_wakes(WakeQuery(pending=True, limit=20)),
+        processed=agents.list_wakes(WakeQuery(pending=False, limit=20)),
+    )
 
 
 @router.get("/decisions")

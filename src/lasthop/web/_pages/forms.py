@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Form, HTTPException, Request, Response
 
 from lasthop.web._access import AsOperator
-from lasthop.web._api import diagnoses, effects, runs
+from lasthop.web._api import agents, diagnoses, effects, runs
 from lasthop.web._api.bodies import Name, Signed
 from lasthop.web._api.diagnoses import NewDiagnosis, NewNote, NewStatus, PathId, Withdrawal
 from lasthop.web._pages.rendering import redirect, render
@@ -77,6 +77,24 @@ def set_status(request: Request, diagnosis_id: PathId, operator: AsOperator, sta
 def delete_diagnosis(request: Request, diagnosis_id: PathId) -> Response:
     diagnoses.delete_diagnosis(diagnosis_id)
     return redirect(request, "/diagnoses", "deleted")
+
+
+@router.post("/agents/run")
+def run_now(request: Request, agent: Text, session: Text) -> Response:
+    agents.run_now(agents.RunNow(agent=agent, session=session))
+    return redirect(request, "/agents", "woken")
+
+
+@router.post("/agents/reset")
+def reset_session(request: Request, session: Text) -> Response:
+    agents.reset_session(agents.AboutSession(session=session))
+    return redirect(request, "/agents", "reset")
+
+
+@router.post("/dead-letters/{task_id}/{action}")
+def handle_dead_letter(request: Request, task_id: PathId, action: Literal["requeue", "discard"]) -> Response:
+    (agents.requeue_dead_letter if action == "requeue" else agents.discard_dead_letter)(task_id)
+    return redirect(request, "/agents", action)
 
 
 @router.post("/name")

@@ -25,6 +25,10 @@ _FLASHES = {
     "not_happened": "Recorded: it did not happen. A retry may run it.",
     "allowed": "Allowed once. It runs when a retry asks for it again.",
     "declined": "Declined. It no longer waits for a decision.",
+    "woken": "Woken. It runs as soon as a worker takes it.",
+    "reset": "The session is reset. Its timer goes on.",
+    "requeue": "Requeued. Writes that are done will not be repeated.",
+    "discard": "Discarded. Its runs and writes stay.",
     "saved": "Saved, with a snapshot of the evidence.",
     "deleted": "The diagnosis is deleted.",
 }

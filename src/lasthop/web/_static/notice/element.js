@@ -143,8 +143,8 @@ class LasthopNotice extends HTMLElement {
   async #retry(notice, card) {
     const confirmed = card.confirming ?? null;
     card.confirming = null;
-    const answer = await this.#send("retry", { run_id: notice.run_id, confirmed }, ({ run_id: runId, agent, session, task }) =>
-      this.#emit("lasthop-retry", { runId, agent, session, task }));
+    const answer = await this.#send("retry", { run_id: notice.run_id, confirmed }, ({ run_id: runId, agent, session, task, is_queued: isQueued }) =>
+      isQueued || this.#emit("lasthop-retry", { runId, agent, session, task }));
     if (answer?.code === "needs_confirmation") Object.assign(card, { confirming: this.#shown()?.version, message: null });
   }
 

@@ -38,7 +38,7 @@ ul, ol { list-style: none; }
 .line { padding: 7px 14px; color: var(--dim); }
 .line b { color: var(--text); font-weight: 500; }
 [data-tone="stopped"], [data-tone="lost"] { --tone: var(--bad); border-color: color-mix(in srgb, var(--bad) 45%, var(--border)); }
-[data-tone="paused"], [data-tone="slow"] { --tone: var(--warn); }
+[data-tone="paused"], [data-tone="slow"], [data-tone="overdue"] { --tone: var(--warn); }
 [data-tone="finished"] { --tone: var(--good); }
 [data-tone="offline"] { border-style: dashed; }
 

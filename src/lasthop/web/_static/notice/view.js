@@ -47,7 +47,7 @@ function card(notice, { texts, position, count, isOpen, isConfirming, isBusy, ma
     : h("div", { class: "buttons" },
         mayRetry && isAdvised && button("retry", "button.retry", { "data-primary": notice.advice === "retry" && !isRisky && notice.state !== "cancelled" }),
         button("details", "button.details", { "aria-expanded": String(isOpen), "aria-controls": isOpen && "details" }),
-        button("dismiss", "button.dismiss"),
+        notice.state !== "overdue" && button("dismiss", "button.dismiss"),
         count > 1 && button("next", "button.next", {}, { position, count }));
 
   return h("section", { class: "banner", part: "banner", "data-tone": notice.state, "data-key": notice.run_id, "aria-label": texts.get("card.name") },

@@ -1,0 +1,72 @@
+"""`lasthop worker`"""
+
+import os
+import signal
+import sys
+import time
+from typing import Annotated
+
+import typer
+
+from lasthop._cli.common import Url, fail, imported, say
+from lasthop._diagnosis.phrases import counted, duration
+from lasthop._facts.errors import SettingsError
+from lasthop._facts.vocabulary import Mode
+from lasthop._facts.wakes import AgentTask, Sequel, TaskState
+from lasthop._runtime import api, process
+
+_EXIT_WAIT_S = 3
+
+
+def worker(
+    modules: Annotated[list[str], typer.Argument(metavar="MODULE", help="A module or file with @lasthop.agent.")],
+    concurrency: Annotated[int, typer.Option(min=1, max=1000, help="Runs at a time, for each agent.")] = 4,
+    drain: Annotated[float, typer.Option(min=0, help="Seconds that runs may take to end after SIGTERM.")] = 25,
+    url: Url = None,
+) -> None:
+    """Run autonomous agents when they are woken."""
+    try:
+        from lasthop._worker.worker import Worker
+    except ModuleNotFoundError as error:
+        raise SettingsError.missing_extra("lasthop worker", "worker", error) from None
+    from lasthop._runtime.agents import declared
+
+    if url is not None:
+        os.environ["LASTHOP_URL"] = url  # so that the module's own `init()` keeps it
+    api.init()
+    for module in modules:
+        imported(module)
+    settings = process.recorder().settings
+    if not declared:
+        fail(f'No agent is declared in {", ".join(modules)}. Put @lasthop.agent("name") on a handler.', 2)
+    if settings.mode is not Mode.GUARD:
+        fail(f"A worker retries by itself, which is safe only in guard mode; the mode is {settings.mode}.", 2)
+
+    signals: list[int] = []
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda caught, _: signals.append(caught))
+    running = Worker(api.open_store(), dict(declared), _tell)
+    running.start(concurrency)
+    say(f"Running {', '.join(declared)} from {settings.url}")
+    while not signals:
+        time.sleep(0.05)
+    say(f"Draining for up to {drain:g} s. Signal again to cancel the runs now.")
+    is_drained = running.drain(drain, lambda: len(signals) > 1)
+    api.flush(_EXIT_WAIT_S)
+    if is_drained:
+        running.leave()
+        return
+    say("A handler did not return. Another worker will take its task over.")
+    sys.stdout.flush()
+    os._exit(1)  # Python would wait for its thread
+
+
+def _tell(task: AgentTask, sequel: Sequel) -> None:
+    what = "reset" if task.is_reset else counted(task.wakes, "wake")
+    state = f"again in {duration(sequel.delay_s)}" if sequel.state is TaskState.QUEUED else sequel.state.value
+    say(
+        (time.strftime("%H:%M:%S "), "dim"),
+        f"{task.agent} in {task.session}, {what}: ",
+        ("dead letter", "bold red") if sequel.state is TaskState.DEAD else (state, "bold"),
+        f". {sequel.diagnosis}" if sequel.diagnosis else "",
+    )

@@ -1,0 +1,120 @@
+"""Autonomous agents as the store knows them: their wakes, their tasks and their workers."""
+
+from enum import StrEnum
+
+from msgspec import Struct, field
+
+
+class Priority(StrEnum):
+    HUMAN = "human"
+    STATE = "state"
+    TIMER = "timer"
+
+
+class TaskState(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    DONE = "done"
+    PAUSED = "paused"
+    CANCELLED = "cancelled"
+    DEAD = "dead"
+    DISCARDED = "discarded"
+
+
+BY_RESET, BY_SHUTDOWN, BY_TAKEOVER = "reset", "shutdown", "takeover"
+DEFAULT_DEBOUNCE = {Priority.HUMAN.value: 2.0, Priority.STATE.value: 10.0}
+
+
+class Timer(Struct, frozen=True):
+    session: str
+    every: float | str
+    """Seconds, or a cron expression."""
+    timezone: str = "UTC"
+
+
+class AgentInfo(Struct, frozen=True):
+    """What a worker last declared of an agent."""
+
+    name: str
+    timer: Timer | None = None
+    debounce: dict[str, float] = field(default_factory=DEFAULT_DEBOUNCE.copy)
+    max_attempts: int = 3
+    max_wakes: int = 500
+    backoff: float = 1.0
+    too_often: int = 20
+    has_reset_hook: bool = False
+
+
+class WakeRecord(Struct, frozen=True):
+    id: str
+    agent: str
+    session: str
+    priority: str
+    reason: str
+    key: str | None
+    at: float
+    task: str | None = None
+    """Set once it is processed."""
+    has_data: bool = False
+
+
+class AgentTask(Struct, frozen=True):
+    """A fixed batch of wakes, or else the call of an agent's reset hook."""
+
+    id: str
+    agent: str
+    session: str
+    is_reset: bool
+    epoch: int
+    wakes: int
+    state: str
+    attempts: int
+    forgiven: int
+    """The attempts that no longer count: those before a requeue, and those that a shutdown cut."""
+    created_at: float
+    due_at: float
+    started_at: float | None = None
+    ended_at: float | None = None
+    worker: str | None = None
+    run_id: str | None = None
+    """Of its latest attempt."""
+    cause: str | None = None
+    diagnosis: str | None = None
+
+    @property
+    def claim(self) -> str:
+        """Names the attempt that holds the session."""
+        return f"{self.id}:{self.attempts}"
+
+
+class Sequel(Struct, frozen=True):
+    """What becomes of a task after an attempt."""
+
+    state: TaskState
+    delay_s: float = 0
+    cause: str | None = None
+    diagnosis: str | None = None
+    is_forgiven: bool = False
+
+
+class Waiting(Struct, frozen=True):
+    """An agent's work in one session, which no attempt has taken yet."""
+
+    agent: str
+    session: str
+    due_at: float
+    first: str
+    """Changes once this work is taken."""
+    is_held: bool
+    """Another run has the session."""
+
+
+class WorkerRecord(Struct, frozen=True):
+    id: str
+    agents: list[str]
+    host: str
+    process: str
+    heartbeat_at: float
+    lost_after: float
+    swept_at: float | None = None
+    sweep_error: str | None = None

@@ -1,0 +1,27 @@
+"""Where the workers' queue is. All in it can be rebuilt from the store."""
+
+import os
+import sqlite3
+import time
+from contextlib import closing, suppress
+
+from lasthop._store.files import write_private_file
+from lasthop._store.location import Location
+
+_WAL_TRIES = 50
+
+
+def prepared_queue_url(store: Location) -> str:
+    """On SQLite a file of its own, so that its polling never holds the ledger's lock."""
+    if store.path is None:
+        return store.url
+    stem, extension = os.path.splitext(store.path)
+    path = f"{stem}-queue{extension}"
+    with suppress(FileExistsError):
+        write_private_file(path, b"")
+    for _ in range(_WAL_TRIES):  # the switch fails at once while another worker makes it
+        with suppress(sqlite3.OperationalError), closing(sqlite3.connect(path)) as connection:
+            connection.execute("PRAGMA journal_mode=WAL")
+            break
+        time.sleep(0.1)
+    return f"sqlite:///{path}"

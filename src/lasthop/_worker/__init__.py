@@ -1,0 +1,1 @@
+"""`lasthop worker`: runs autonomous agents. This package alone imports DBOS."""

@@ -1,0 +1,91 @@
+"""The queue and its delays, on DBOS.
+
+It holds only calls to look at a session or a timer. The store decides what is due and who has a session, so a call that
+is lost is made again, and one that comes twice does nothing.
+"""
+
+import contextvars
+import hashlib
+import threading
+import time
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+
+from dbos import DBOS, DBOSPortableJSONSerializer, SetEnqueueOptions
+
+from lasthop._store.location import Location
+from lasthop._store.queue_database import prepared_queue_url
+
+_POLL_S = 0.25
+_KEEP_FINISHED_S = 60
+
+
+class Queue:
+    def __init__(self, store: Location, worker_id: str, work: Callable[[str, str | None], None]) -> None:
+        """`work` gets an agent and a session, or None for its timer."""
+        DBOS(
+            config={
+                "name": "lasthop",
+                "system_database_url": prepared_queue_url(store),
+                "dbos_system_schema": "lasthop_queue",
+                "application_version": "1",  # DBOS would take a hash of the code, and strand work at every upgrade
+                "executor_id": worker_id,
+                "serializer": DBOSPortableJSONSerializer(),
+                "enable_otlp": False,
+                "use_listen_notify": False,
+                "log_level": "WARNING",
+            }
+        )
+
+        @DBOS.workflow(name="lasthop.look")
+        def look(agent: str, session: str | None) -> None:
+            contextvars.Context().run(work, agent, session)
+
+        self._look = look
+
+    def start(self, agents: Iterable[str], concurrency: int) -> None:
+        # Timers have their own queue, so that they fire while every place for a run is taken.
+        limits = {_queue_name(agent, is_timer): concurrency for agent in agents for is_timer in (False, True)}
+        DBOS.listen_queues(list(limits))
+        DBOS.launch()
+        for name, limit in limits.items():
+            DBOS.register_queue(
+                name, worker_concurrency=limit, polling_interval_sec=_POLL_S, on_conflict="always_update"
+            )
+
+    def offer(self, agent: str, session: str | None, identity: str, delay_s: float) -> None:
+        """Does nothing while an offer with this identity is in the queue."""
+        with SetEnqueueOptions(
+            deduplication_id=_digest(identity),
+            duplication_policy="return-existing",
+            delay_seconds=delay_s if delay_s > 0 else None,
+        ):
+            DBOS.enqueue_workflow(_queue_name(agent, session is None), self._look, agent, session)
+        self.nudge(agent, is_timer=session is None)
+
+    def nudge(self, agent: str, *, is_timer: bool = False) -> None:
+        DBOS.wake_queue(_queue_name(agent, is_timer))
+
+    def release(self, worker_id: str) -> None:
+        """A lost worker's calls would stay in the queue for ever, and keep their like out of it."""
+        for call in DBOS.list_workflows(executor_id=worker_id, status="PENDING", load_input=False, load_output=False):
+            DBOS.cancel_workflow(call.workflow_id)
+
+    def tidy(self) -> None:
+        before = datetime.fromtimestamp(time.time() - _KEEP_FINISHED_S, UTC).isoformat()
+        ended = ["SUCCESS", "ERROR", "CANCELLED"]
+        old = DBOS.list_workflows(status=ended, end_time=before, limit=2000, load_input=False, load_output=False)
+        if old:
+            DBOS.delete_workflows([call.workflow_id for call in old])
+
+    def stop_taking(self) -> None:
+        """Calls under way go on, and what they do is in the store. The others release them later."""
+        threading.Thread(target=DBOS.destroy, name="lasthop-queue-close", daemon=True).start()
+
+
+def _queue_name(agent: str, is_timer: bool) -> str:
+    return f"lasthop-{'timer' if is_timer else 'runs'}-{_digest(agent)}"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:24]

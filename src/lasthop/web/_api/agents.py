@@ -1,0 +1,75 @@
+"""Autonomous agents: whether they can run, their wakes and dead letters, Run now and Reset."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from msgspec import Struct
+from pydantic import Field
+
+from lasthop._diagnosis.agent_watch import AgentStatus
+from lasthop._diagnosis.wake_views import DeadLetter, WakeView
+from lasthop._runtime import dead_letters, process, sessions, wakes
+from lasthop.web._api.bodies import Body
+from lasthop.web._filters import AgentQuery, Id, WakeQuery
+from lasthop.web._routing import Route, store
+
+router = APIRouter(route_class=Route, tags=["agents"])
+
+Name = Annotated[str, Field(max_length=500, pattern=r"\S")]
+
+
+class AboutSession(Body):
+    session: Name
+
+
+class RunNow(AboutSession):
+    agent: Name
+    reason: Name = "Run now"
+
+
+class Woken(Struct):
+    id: str
+
+
+class Epoch(Struct):
+    epoch: int
+
+
+@router.get("/agents")
+def list_agents() -> list[AgentStatus]:
+    """Each with its chain from timer to model, and up to 20 sessions."""
+    return store().workers.statuses(process.recorder().settings.slow_after)
+
+
+@router.post("/agents/run", status_code=202)
+def run_now(asked: RunNow) -> Woken:
+    """Adds a human wake."""
+    return Woken(wakes.wake(asked.agent, session=asked.session, reason=asked.reason, priority="human"))
+
+
+@router.post("/agents/reset")
+def reset_session(about: AboutSession) -> Epoch:
+    return Epoch(sessions.session(about.session).reset())
+
+
+@router.get("/wakes")
+def list_wakes(query: Annotated[WakeQuery, Query()]) -> list[WakeView]:
+    """Latest first."""
+    return list(map(WakeView.of, store().wakes.latest(query.agent, query.session, query.pending, query.limit)))
+
+
+@router.get("/dead-letters")
+def list_dead_letters(query: Annotated[AgentQuery, Query()]) -> list[DeadLetter]:
+    """Newest first."""
+    found = store().agent_tasks.set_aside(agent=query.agent, session=query.session, limit=query.limit)
+    return list(map(DeadLetter.of, found))
+
+
+@router.post("/dead-letters/{task_id}/requeue", status_code=204)
+def requeue_dead_letter(task_id: Id) -> None:
+    dead_letters.requeue(store(), task_id)
+
+
+@router.post("/dead-letters/{task_id}/discard", status_code=204)
+def discard_dead_letter(task_id: Id) -> None:
+    dead_letters.discard(store(), task_id)
