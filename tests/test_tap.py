@@ -240,7 +240,7 @@ def test_a_call_of_an_undeclared_tool_makes_the_retry_unknown(store, provider):
     verdict = lasthop.why(run.id).to_dict()
     assert (verdict["retry_safety"], verdict["tool_calls"]) == (
         "unknown",
-        [{"tool": "create_bill", "status": "unknown"}],
+        [{"tool": "create_bill", "status": "unknown", "proposed_by_turn": 1}],
     )
 
 

@@ -90,8 +90,9 @@ def _agents(store: "Store", settings: Settings) -> Iterator[Check]:
             seen = (f"{link.stage}: {link.evidence}" for link in agent.chain if link.status == "ok")
             yield Check("agents", "ok", f"{agent.name}. {'. '.join(seen)}")
         else:
-            # One run that failed says nothing against the set-up.
-            status = "warning" if gap.stage in ("run", "model") else "failed"
+            # One run that failed says nothing against the set-up, and an agent that nothing wakes may be retired.
+            is_idle = gap.stage == "worker" and not agent.pending
+            status = "warning" if is_idle or gap.stage in ("run", "model") else "failed"
             yield Check("agents", status, f"{agent.name} stops at {gap.stage}: {gap.evidence}")
         yield from (Check("agents", "warning", f"{agent.name}: {warning}") for warning in agent.warnings)
 

@@ -77,7 +77,7 @@ def status_of(seen: Evidence, overdue_after: float) -> AgentStatus:
         if each.recent_tasks > seen.info.too_often
     ]
     if seen.dead_letters:
-        warnings.append(f"It has {counted(seen.dead_letters, 'dead letter')}. See `lasthop dead-letters`.")
+        warnings.append(f"It has {counted(seen.dead_letters, 'dead letter')}, to requeue or discard.")
     gap = next((link for link in chain if link.status == FAILED), None)
     return AgentStatus(
         seen.info.name, chain, gap, warnings, seen.pending, seen.processed, seen.dead_letters, seen.sessions
@@ -118,7 +118,7 @@ def _queue(seen: Evidence, overdue_after: float) -> tuple[str, str]:
 
 def _worker(seen: Evidence) -> tuple[str, str]:
     if not seen.workers:
-        return FAILED, "no live worker has this agent; check its name, and start `lasthop worker MODULE`"
+        return FAILED, "no live worker has this agent; check its name, and start a worker for its module"
     return OK, f"{len(seen.workers)} alive, heard {_ago(seen, max(each.heartbeat_at for each in seen.workers))}"
 
 
