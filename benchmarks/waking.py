@@ -54,7 +54,7 @@ def measure(folder: Path, name: str, count: int, url: str) -> float:
             lasthop.wake("bench", session=f"single-{number}", reason="bench")
             waits.append(started(starts, number + 1)[-1] - asked_at)
             time.sleep(0.2 + number % 7 / 100)  # idle again, and out of step with the sweep
-        del waits[0]  # the queue's threads start within a second of the worker
+        del waits[0]  # it includes the workers' start
         due_at = time.time() + 5
         for number in range(SESSIONS):
             lasthop.wake("bench", session=f"many-{number}", reason="bench", at=due_at)

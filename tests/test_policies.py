@@ -196,6 +196,7 @@ def test_bad_rules_are_named():
     for rules, words in (
         ({"allow": [print]}, "names as strings"),
         ({"at_most": ["a"]}, "mapping"),
+        ({"at_most": {"a": float("inf")}}, "finite"),
         ({"repeats": 0}, "1 or more"),
     ):
         with pytest.raises((TypeError, ValueError), match=words):

@@ -98,6 +98,9 @@ def test_a_cron_expression_keeps_its_hour_when_the_clocks_change():
     for month, day in ((3, 27), (10, 30)):
         slot = datetime(2027, month, day, 9, tzinfo=berlin)
         assert timers.first_slot(timer, slot.timestamp()) == (slot + timedelta(days=1)).timestamp()
+    first = datetime(2027, 10, 31, 2, 30, tzinfo=berlin).timestamp()
+    for every, hours in (("30 2 * * *", 25), ("30 * * * *", 1)):
+        assert timers.first_slot(timers.checked_timer("s", every, "Europe/Berlin"), first) == first + hours * 3600
     assert timers.checked_timer("s", timedelta(minutes=5), "UTC") == timers.checked_timer("s", "5m", "UTC")
 
 
@@ -107,6 +110,9 @@ def test_doctor_and_the_notice_say_why_it_is_not_running(store):
     notice = lasthop.session("s").notice()
     assert (notice.state, notice.retry_gate, notice.title) == ("overdue", "closed", "The agent has not started")
     worker = WorkerRecord("w", ["fleet"], "host", "elsewhere 1 1", 0, 600)
+    open_store().workers.beat(worker, 0)
+    assert (gap(), lasthop.session("s").notice()) == (None, None)  # it has only just been asked for
+    store.sql("UPDATE lasthop_wakes SET created_at = at")
     for record, swept_ago_s, said in (
         (worker, 0, "overdue"),
         (worker, 100, "hangs"),
@@ -140,6 +146,39 @@ def test_a_reset_clears_a_chats_notice_pins_and_debounce_and_keeps_its_ledger(st
     assert [effect.status for effect in lasthop.why(before.id).side_effects] == ["done"]
 
 
+def test_nothing_runs_between_a_reset_and_its_hook(store):
+    tasks, hooked = open_store().agent_tasks, replace(FLEET, has_reset_hook=True)
+    wake()
+    tasks.settle(dead := claim(hooked), Sequel(TaskState.DEAD))
+    lasthop.session("s").reset()
+    tasks.requeue(dead.id, "s")
+    lasthop.wake("other", session="s", reason="too")
+    assert claim(AgentInfo("other")) is None
+    hook = claim(hooked)
+    tasks.settle(hook, Sequel(TaskState.QUEUED, delay_s=600))
+    assert (hook.is_reset, claim(hooked), claim(AgentInfo("other"))) == (True, None, None)
+
+
+def test_a_backoff_is_named_and_a_wake_is_not_overdue_for_having_waited_on_a_long_run(store):
+    open_store().workers.beat(WorkerRecord("w", ["fleet"], "host", "elsewhere 1 1", 0, 600), 0)
+    wake()
+    task = claim()
+    wake()
+    store.sql("UPDATE lasthop_wakes SET at = at - 600, created_at = created_at - 600")
+    open_store().agent_tasks.settle(task, Sequel(TaskState.DONE))
+    assert lasthop.session("s").notice() is None
+    open_store().agent_tasks.settle(claim(), Sequel(TaskState.QUEUED, delay_s=590))
+    assert "a task in s is retried in 10 min" in cli("doctor").stdout
+    assert "still has fleet" in cli("retire", "fleet", status=1).stderr
+
+
+def test_a_retired_agent_raises_no_more_alarms(store):
+    claim(replace(FLEET, timer=timers.checked_timer("s", "1h", "UTC")))
+    store.sql("UPDATE lasthop_agents SET next_tick_at = next_tick_at - 86400")
+    cli("retire", "fleet")
+    assert (open_store().workers.statuses(30), lasthop.session("s").notice()) == ([], None)
+
+
 def test_data_expires_only_once_its_task_has_ended_and_forget_deletes_it(store):
     wake(data="processed")
     open_store().agent_tasks.settle(claim(), Sequel(TaskState.DONE))
@@ -159,6 +198,7 @@ def test_data_expires_only_once_its_task_has_ended_and_forget_deletes_it(store):
         ({"data": object()}, "must be JSON"),
         ({"data": float("nan")}, "must be JSON"),
         ({"data": "x" * 300_000}, "the limit is"),
+        ({"data": b"bytes"}, "must be JSON"),
         ({"priority": "urgent"}, "priority"),
         ({"at": 30}, "since 1970"),
         ({"reason": " "}, "reason"),
@@ -194,6 +234,8 @@ def test_a_bad_agent_is_refused(given, named):
     ("source", "named"),
     [
         (None, "No module named 'nowhere'"),
+        ("raise SystemExit(0)", "SystemExit"),
+        ("import lasthop\nfor s in 'ab': lasthop.agent('a', session=s)(print)", "Two agents are named 'a'"),
         ("x = 1", "No agent is declared"),
         ("import lasthop\nlasthop.agent('a')(lambda run: None)", "takes (run, wakes)"),
     ],

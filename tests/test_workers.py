@@ -230,6 +230,49 @@ def test_sigterm_lets_a_run_end_and_hands_a_longer_one_on_at_no_cost(processes):
     assert [(seen["session"], seen["attempt"]) for seen in notes(2, done=True)] == [("short", 1), ("long", 2)]
 
 
+def test_a_handler_that_outlasts_the_drain_is_resumed_at_no_cost(processes):
+    source = """
+        @lasthop.agent("fleet", max_attempts=1, backoff=0)
+        def fleet(run, wakes):
+            note(run)
+            time.sleep(600 if run.attempt == 1 else 0)
+    """
+    (worker,) = start_workers(processes, source, 1, "--drain", "0")
+    wake()
+    notes(1)
+    worker.terminate()
+    assert worker.wait() == 1
+    start_workers(processes, source)
+    assert notes(2)[1]["attempt"] == 2
+
+
+def test_one_agents_backlog_or_exit_does_not_stop_another(processes):
+    source = """
+        import sys, threading
+        threading.Thread(target=time.sleep, args=(600,)).start()
+        lasthop.agent("bulk")(lambda run, wakes: wait_for("go"))
+
+        @lasthop.agent("fleet", backoff=0)
+        async def fleet(run, wakes):
+            async def leave():
+                sys.exit(3)
+
+            note(run)
+            if run.attempt == 1:
+                await asyncio.gather(leave())
+    """
+    for session in range(250):
+        lasthop.wake("bulk", session=session, reason="backlog")
+    (worker,) = start_workers(processes, source)
+    wake()
+    assert notes(2)[1]["attempt"] == 2
+    worker.terminate()
+    assert worker.stdout.readline()
+    Path("go").touch()
+    assert worker.wait() == 0
+    assert "DBOS" not in Path("stderr_0.txt").read_text()
+
+
 def test_a_slot_fires_once_among_workers(store, processes):
     source = """
         @lasthop.agent("fleet", every="* * * * * *", timezone="Asia/Kolkata")

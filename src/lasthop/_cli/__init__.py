@@ -18,6 +18,7 @@ from lasthop._cli import (
     prune,
     replay,
     report,
+    retire,
     runs,
     serve,
     why,
@@ -39,6 +40,7 @@ app.command("cost")(cost.cost)
 app.command("serve")(serve.serve)
 app.command("worker")(worker.worker)
 app.add_typer(dead_letters.app, name="dead-letters")
+app.command("retire")(retire.retire)
 app.command("demo")(demo.demo)
 app.command("doctor")(doctor.doctor)
 app.command("prune")(prune.prune)

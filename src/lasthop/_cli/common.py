@@ -97,7 +97,7 @@ def imported(name: str) -> ModuleType:
     sys.path.insert(0, os.path.abspath(folder))
     try:
         return importlib.import_module(name)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         frames = [each for each in traceback.extract_tb(error.__traceback__) if not each.filename.startswith("<")][2:]
         place = "".join(f" at {each.filename}:{each.lineno}" for each in frames[:1])
         fail(f"Cannot import {name}: {type(error).__name__}{place}: {error}", 2)

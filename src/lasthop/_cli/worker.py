@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import threading
 import time
 from typing import Annotated
 
@@ -39,15 +40,18 @@ def worker(
     settings = process.recorder().settings
     if not declared:
         fail(f'No agent is declared in {", ".join(modules)}. Put @lasthop.agent("name") on a handler.', 2)
+    agents = {agent.info.name: agent for agent in declared}
+    if twice := [agent.info.name for agent in declared if agents[agent.info.name] is not agent]:
+        fail(f"Two agents are named {twice[0]!r}. One agent serves any number of sessions, and has one timer.", 2)
     if settings.mode is not Mode.GUARD:
         fail(f"A worker retries by itself, which is safe only in guard mode; the mode is {settings.mode}.", 2)
 
     signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda caught, _: signals.append(caught))
-    running = Worker(api.open_store(), dict(declared), _tell)
+    running = Worker(api.open_store(), agents, _tell)
     running.start(concurrency)
-    say(f"Running {', '.join(declared)} from {settings.url}")
+    say(f"Running {', '.join(agents)} from {settings.url}")
     while not signals:
         time.sleep(0.05)
     say(f"Draining for up to {drain:g} s. Signal again to cancel the runs now.")
@@ -55,10 +59,15 @@ def worker(
     api.flush(_EXIT_WAIT_S)
     if is_drained:
         running.leave()
-        return
-    say("A handler did not return. Another worker will take its task over.")
+    else:
+        say("A handler did not return. Another worker will take its task over.")
     sys.stdout.flush()
-    os._exit(1)  # Python would wait for its thread
+    # Python would wait for that handler, or for a thread of the module's own.
+    last_resort = threading.Timer(_EXIT_WAIT_S if is_drained else 0, os._exit, [0 if is_drained else 1])
+    last_resort.daemon = True
+    last_resort.start()
+    if not is_drained:
+        last_resort.join()
 
 
 def _tell(task: AgentTask, sequel: Sequel) -> None:

@@ -31,7 +31,9 @@ class Evidence(NamedTuple):
     info: AgentInfo
     next_tick_at: float | None
     last_tick_at: float | None
-    waiting: Sequence[Waiting]
+    overdue: Sequence[Waiting]
+    retries: Sequence[Waiting]
+    """Tasks that are in their backoff, soonest first."""
     workers: Sequence[WorkerRecord]
     """Those that are alive and have this agent."""
     latest: Diagnosis | None
@@ -89,7 +91,9 @@ def _timer(seen: Evidence, overdue_after: float) -> tuple[str, str]:
         return UNKNOWN, "it has none"
     late = seen.now - seen.next_tick_at
     if late > overdue_after:
-        return FAILED, f"{duration(late)} overdue" + ("" if seen.workers else ", and no worker is alive to fire it")
+        return FAILED, f"{duration(late)} overdue" + (
+            "" if seen.workers else ", and no worker is alive to fire it; start one, or retire the agent"
+        )
     coming = f"next in {duration(-late)}" if late < 0 else "due now"
     if seen.last_tick_at is None:
         return UNKNOWN, f"not fired yet; {coming}"
@@ -110,9 +114,12 @@ def _queue(seen: Evidence, overdue_after: float) -> tuple[str, str]:
     swept_at = max(worker.swept_at or worker.heartbeat_at for worker in seen.workers)
     if seen.now - swept_at > overdue_after:
         return FAILED, f"the sweep hangs; it last ended {_ago(seen, swept_at)}"
-    if late := [each for each in seen.waiting if not each.is_held and seen.now - each.due_at > overdue_after]:
+    if late := seen.overdue:
         longest = duration(seen.now - min(each.due_at for each in late))
         return FAILED, f"{counted(len(late), 'session')} overdue by up to {longest}; the workers may be full"
+    if seen.retries:
+        session, wait = seen.retries[0].session, duration(seen.retries[0].due_at - seen.now)
+        return OK, f"a task in {session} is retried in {wait}, and later wakes there wait for it"
     return OK, "nothing is overdue"
 
 
@@ -125,6 +132,8 @@ def _worker(seen: Evidence) -> tuple[str, str]:
 def _run(latest: Diagnosis | None) -> tuple[str, str]:
     if latest is None:
         return UNKNOWN, "it has never run"
+    if any(outcome.ok is False for outcome in latest.verdict.outcomes):
+        return FAILED, f"{headline(latest)}, and its outcome was not ok"
     has_failed = latest.verdict.state in (State.STOPPED, State.LOST) and _model(latest)[0] != FAILED
     return FAILED if has_failed else OK, headline(latest)
 

@@ -54,8 +54,8 @@ class Policy(
         }
         if self.repeats == 0:
             raise ValueError("repeats is how often the same call may be made in all, so it must be 1 or more")
-        if None in self.at_most.values():
-            raise TypeError("at_most needs a number for each tool")
+        if any(limit in (None, math.inf) for limit in self.at_most.values()):
+            raise TypeError("at_most needs a finite number for each tool. Leave out a tool that has no limit.")
         for name, value in checked.items():
             force_setattr(self, name, value)
 

@@ -106,7 +106,8 @@ class Waiting(Struct, frozen=True):
     first: str
     """Changes once this work is taken."""
     is_held: bool
-    """Another run has the session."""
+    """Another run has the session, or a reset hook must be called first."""
+    is_retry: bool = False
 
 
 class WorkerRecord(Struct, frozen=True):

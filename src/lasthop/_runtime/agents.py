@@ -22,7 +22,7 @@ class Agent(NamedTuple):
     on_reset: Callable[[str], Any] | None
 
 
-declared: dict[str, Agent] = {}
+declared: list[Agent] = []
 
 
 def agent(
@@ -73,9 +73,7 @@ def agent(
 
     def declare(handler: _Handler) -> _Handler:
         _check_takes(handler, f"The handler of {info.name}", "run", "wakes")
-        if (other := declared.get(info.name)) and _place(other.handler) != _place(handler):
-            raise ValueError(f"Two agents are named {info.name!r}: {_place(other.handler)} and {_place(handler)}")
-        declared[info.name] = Agent(info, options, handler, on_reset)
+        declared.append(Agent(info, options, handler, on_reset))
         return handler
 
     return declare
@@ -94,7 +92,3 @@ def _check_takes(function: Callable[..., Any], what: str, *arguments: str) -> No
         raise TypeError(f"{what} must be a function that takes ({', '.join(arguments)})") from None
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         raise TypeError(f"{what} must not be a generator: nothing would read it")
-
-
-def _place(function: Callable[..., Any]) -> str:
-    return f"{function.__module__}.{getattr(function, '__qualname__', type(function).__name__)}"

@@ -10,6 +10,7 @@ from lasthop._facts.moments import length_of
 from lasthop._facts.wakes import Timer
 
 _SHORTEST_S = 0.1
+_HOURS = 1
 
 
 def checked_timer(session: str, every: float | timedelta | str, timezone: str) -> Timer:
@@ -42,5 +43,10 @@ def slot_after(timer: Timer, slot: float, now: float) -> float:
     """The first slot after `now`. An interval keeps the rhythm of `slot`."""
     if not isinstance(timer.every, str):
         return slot + ((now - slot) // timer.every + 1) * timer.every
-    start = datetime.fromtimestamp(now, ZoneInfo(timer.timezone))
-    return float(croniter(timer.every, start, second_at_beginning=True).get_next(float))
+    zone = ZoneInfo(timer.timezone)
+    slots = croniter(timer.every, datetime.fromtimestamp(now, zone), second_at_beginning=True)
+    at = float(slots.get_next(float))
+    # When the clocks go back an hour comes twice. As in cron, only a schedule for every hour fires in both.
+    while slots.expanded[_HOURS] != ["*"] and datetime.fromtimestamp(at, zone).fold:
+        at = float(slots.get_next(float))
+    return at

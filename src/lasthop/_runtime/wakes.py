@@ -68,7 +68,7 @@ def wake(
         checked_id("agent", agent),
         checked_id("session", session),
         str(priority),
-        redact_text(reason),
+        redact_text(reason.strip()),
         None if key is None else checked_id("key", key),
         checked_moment("at", at) or 0,
         has_data=body is not None,
@@ -94,7 +94,8 @@ async def awake(
 
 def _as_json(data: Any) -> str:
     try:
-        plain = json.loads(json.dumps(msgspec.to_builtins(data, enc_hook=_from_pydantic), allow_nan=False))
+        built_in = msgspec.to_builtins(data, builtin_types=(bytes, bytearray, memoryview), enc_hook=_from_pydantic)
+        plain = json.loads(json.dumps(built_in, allow_nan=False))
     except (TypeError, ValueError, RecursionError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"A wake's data must be JSON: {error}") from None

@@ -11,7 +11,7 @@ from lasthop._facts.wakes import AgentInfo, AgentTask, Priority, Sequel, TaskSta
 from lasthop._store.database import Database, in_chunks
 from lasthop._store.schema import OPEN_TASKS, PENDING, agent_tasks, resets, runs, wakes
 from lasthop._store.silence import TAKEN_OVER
-from lasthop._store.wakes import WAKE_COLUMNS, waiting
+from lasthop._store.wakes import TASK_ORDER, WAKE_COLUMNS, waiting
 
 TASKS = sa.select(*(agent_tasks.c[name] for name in AgentTask.__struct_fields__))
 _SET_ASIDE = (TaskState.DEAD.value, TaskState.PAUSED.value)
@@ -28,7 +28,7 @@ class AgentTasks:
             if not due or due[0].is_held:
                 return None
             lane = (agent_tasks.c.agent == agent.name, agent_tasks.c.session == session)
-            oldest = TASKS.where(OPEN_TASKS, *lane).order_by(agent_tasks.c.created_at, agent_tasks.c.id)
+            oldest = TASKS.where(OPEN_TASKS, *lane).order_by(*TASK_ORDER)
             task = _first(connection, oldest) or _batch(connection, agent, session, new_id, now)
             taken = {"state": TaskState.RUNNING.value, "attempts": task.attempts + 1, "worker": worker, "run_id": None}
             task = msgspec.structs.replace(task, **taken)
@@ -79,6 +79,14 @@ class AgentTasks:
                 unended = sa.update(runs).where(runs.c.id == stored.run_id, runs.c.ended_at.is_(None))
                 connection.execute(unended.values(lost_after=TAKEN_OVER))
             return stored
+
+    def forgive_running(self, worker: str) -> None:
+        """This worker is told to exit, which is no failure of its tasks."""
+        its = sa.update(agent_tasks).where(
+            agent_tasks.c.state == TaskState.RUNNING.value, agent_tasks.c.worker == worker
+        )
+        with self._database.write(2) as connection:
+            connection.execute(its.values(forgiven=agent_tasks.c.forgiven + 1))
 
     def running(self) -> list[AgentTask]:
         return self._list(TASKS.where(OPEN_TASKS, agent_tasks.c.state == TaskState.RUNNING.value))

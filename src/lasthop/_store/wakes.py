@@ -12,6 +12,7 @@ from lasthop._store.database import Database, in_chunks
 from lasthop._store.schema import OPEN_TASKS, PENDING, agent_tasks, agents, wakes
 
 WAKE_COLUMNS = [wakes.c[name] for name in WakeRecord.__struct_fields__]
+TASK_ORDER = (agent_tasks.c.is_reset.desc(), agent_tasks.c.created_at, agent_tasks.c.id)
 _STARTS = {Priority.HUMAN.value: agent_tasks.c.is_for_human, Priority.STATE.value: agent_tasks.c.is_for_state}
 _decode_info = msgspec.json.Decoder(AgentInfo).decode
 
@@ -24,7 +25,7 @@ class Wakes:
         """The wake's id, or that of the one that has its key. A time of 0 is now."""
         with self._database.write(synced=True) as connection:
             now = self._database.now(connection)
-            row = msgspec.structs.asdict(wake) | {"at": wake.at or now, "data": data}
+            row = msgspec.structs.asdict(wake) | {"at": wake.at or now, "data": data, "created_at": now}
             insert = self._database.insert(wakes).on_conflict_do_nothing().returning(wakes.c.id)
             stored = connection.scalar(insert, row | {"expires_at": max(wake.at, now) + keep_s})
             same_key = (wakes.c.agent == wake.agent, wakes.c.session == wake.session, wakes.c.key == wake.key)
@@ -58,7 +59,9 @@ class Wakes:
             wake = WakeRecord(wake_id, agent, timer.session, Priority.TIMER.value, "timer", None, slot)
             same = (wakes.c.agent == agent, wakes.c.session == timer.session, wakes.c.priority == wake.priority)
             if not connection.scalar(sa.select(sa.exists().where(PENDING, *same))):
-                connection.execute(sa.insert(wakes).values(expires_at=now, **msgspec.structs.asdict(wake)))
+                connection.execute(
+                    sa.insert(wakes).values(created_at=now, expires_at=now, **msgspec.structs.asdict(wake))
+                )
 
     def coming(self, names: Collection[str], within_s: float) -> tuple[float, list[Waiting], dict[str, float]]:
         """The store's time, the work that is due by then, and the timers' slots that are."""
@@ -70,15 +73,9 @@ class Wakes:
             found = [each for each in waiting(connection, now + within_s) if each.agent in names]
             return now, found, {row.name: row.next_tick_at for row in connection.execute(slots)}
 
-    def overdue(self, session: str, after_s: float) -> tuple[str, float] | None:
-        """The agent whose wake or timer has waited longest in this session, and for how long."""
-        with self._database.read() as connection:
-            now = self._database.now(connection)
-            late = [(each.due_at, each.agent) for each in waiting(connection, now, session) if not each.is_held]
-            slots = sa.select(agents.c.next_tick_at, agents.c.name).where(agents.c.timer_session == session)
-            late += [(at, name) for at, name in connection.execute(slots)]
-        since, agent = min(late, default=(now, ""))
-        return (agent, now - since) if now - since > after_s else None
+    def retire(self, agent: str) -> bool:
+        with self._database.write() as connection:
+            return bool(connection.execute(sa.delete(agents).where(agents.c.name == agent)).rowcount)
 
     def latest(self, agent: str | None, session: str | None, is_pending: bool | None, limit: int) -> list[WakeRecord]:
         query = sa.select(*WAKE_COLUMNS).order_by(wakes.c.at.desc(), wakes.c.id).limit(limit)
@@ -100,15 +97,19 @@ def waiting(connection: sa.Connection, until: float, session: str | None = None)
     """What is due by `until`, soonest first. A task that is being retried goes before its agent's later wakes."""
     group = (wakes.c.agent, wakes.c.session, wakes.c.priority)
     pending = sa.select(*group, sa.func.min(wakes.c.at)).where(PENDING, wakes.c.at <= until).group_by(*group)
-    tasks = sa.select(agent_tasks).where(OPEN_TASKS).order_by(agent_tasks.c.created_at, agent_tasks.c.id)
+    tasks = sa.select(agent_tasks).where(OPEN_TASKS).order_by(*TASK_ORDER)
     if session is not None:
         pending, tasks = pending.where(wakes.c.session == session), tasks.where(agent_tasks.c.session == session)
     open_tasks = connection.execute(tasks).all()
     held = {task.session for task in open_tasks if task.state == TaskState.RUNNING}
-    found: dict[tuple[str, str], tuple[float, str]] = {}
+    being_reset = {task.session for task in open_tasks if task.is_reset}
+    found: dict[tuple[str, str], Waiting] = {}
     for task in open_tasks:
         if task.state == TaskState.QUEUED:
-            found.setdefault((task.agent, task.session), (task.due_at, f"{task.id}:{task.attempts}"))
+            is_held = task.session in held or (task.session in being_reset and not task.is_reset)
+            first = f"{task.id}:{task.attempts}"
+            work = Waiting(task.agent, task.session, task.due_at, first, is_held, is_retry=task.attempts > 0)
+            found.setdefault((task.agent, task.session), work)
     earliest: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
     for agent, in_session, priority, at in connection.execute(pending):
         if (agent, in_session) not in found:
@@ -119,9 +120,18 @@ def waiting(connection: sa.Connection, until: float, session: str | None = None)
         since = min(min(times.values()) for times in earliest.values()) - longest
         starts = _last_starts(connection, sorted({in_session for _, in_session in earliest}), since)
         for lane, times in earliest.items():
-            found[lane] = due_at(times, starts[lane], known[lane[0]].debounce), repr(min(times.values()))
-    due = [Waiting(*lane, at, first, lane[1] in held) for lane, (at, first) in found.items() if at <= until]
-    return sorted(due, key=lambda each: each.due_at)
+            at = due_at(times, starts[lane], known[lane[0]].debounce)
+            found[lane] = Waiting(*lane, at, repr(min(times.values())), lane[1] in held or lane[1] in being_reset)
+    return sorted((each for each in found.values() if each.due_at <= until), key=lambda each: each.due_at)
+
+
+def startable_since(connection: sa.Connection, work: Waiting) -> float:
+    """A worker could not have started it before it was asked for, or while another task had the session."""
+    last_end = sa.select(sa.func.max(agent_tasks.c.ended_at)).where(agent_tasks.c.session == work.session)
+    asked = sa.select(sa.func.min(wakes.c.created_at)).where(
+        PENDING, wakes.c.session == work.session, wakes.c.agent == work.agent, wakes.c.at <= work.due_at
+    )
+    return max(work.due_at, connection.scalar(last_end) or 0, 0 if work.is_retry else connection.scalar(asked) or 0)
 
 
 def _last_starts(

@@ -8,12 +8,13 @@ import sqlalchemy as sa
 
 from lasthop._diagnosis.agent_watch import STORM_WINDOW_S, AgentStatus, Evidence, SessionStatus, status_of
 from lasthop._diagnosis.reducer import Diagnosis
+from lasthop._facts.moments import DAY_S
 from lasthop._facts.records import RunFilter
-from lasthop._facts.wakes import TaskState, WorkerRecord
+from lasthop._facts.wakes import TaskState, Waiting, WorkerRecord
 from lasthop._store.database import Database
 from lasthop._store.liveness import is_dead
 from lasthop._store.schema import agent_tasks, agents, wakes, workers
-from lasthop._store.wakes import infos, waiting
+from lasthop._store.wakes import infos, startable_since, waiting
 
 _MAX_SESSIONS = 20
 _decode = msgspec.json.Decoder(WorkerRecord).decode
@@ -38,21 +39,28 @@ class Workers:
 
     def alive_and_lost(self) -> tuple[list[WorkerRecord], list[WorkerRecord]]:
         with self._database.read() as connection:
-            now, known = (
-                self._database.now(connection),
-                list(map(_decode, connection.scalars(sa.select(workers.c.body)))),
-            )
-        lost = [each for each in known if each.heartbeat_at + each.lost_after < now or is_dead(each.process)]
-        return [each for each in known if each not in lost], lost
+            return _alive_and_lost(connection, self._database.now(connection))
+
+    def overdue(self, session: str, after_s: float) -> tuple[str, float] | None:
+        """The agent whose wake or timer has waited longest in this session, and for how long."""
+        with self._database.read() as connection:
+            now = self._database.now(connection)
+            late = [(each.due_at, each.agent) for each in _overdue(connection, now, after_s, session)]
+            slots = sa.select(agents.c.next_tick_at, agents.c.name).where(agents.c.timer_session == session)
+            late += [(at, name) for at, name in connection.execute(slots)]
+        since, agent = min(late, default=(now, ""))
+        return (agent, now - since) if now - since > after_s else None
 
     def statuses(self, overdue_after: float) -> list[AgentStatus]:
-        """Of every agent that a worker has declared or that has a wake."""
+        """Of every agent that a worker has declared or that has a pending wake."""
         alive, _ = self.alive_and_lost()
         with self._database.read() as connection:
             now = self._database.now(connection)
             ticks = {row.name: (row.next_tick_at, row.last_tick_at) for row in connection.execute(sa.select(agents))}
-            sessions, due = _sessions(connection, now), waiting(connection, now)
-            known = infos(connection, sorted({*ticks, *sessions}))
+            sessions, late = _sessions(connection, now), _overdue(connection, now, overdue_after)
+            retries = [each for each in waiting(connection, now + DAY_S) if each.is_retry and each.due_at > now]
+            woken = [name for name, its in sessions.items() if any(each.pending for each in its.values())]
+            known = infos(connection, sorted({*ticks, *woken}))
             dead = Counter(
                 connection.scalars(sa.select(agent_tasks.c.agent).where(agent_tasks.c.state == TaskState.DEAD.value))
             )
@@ -65,7 +73,8 @@ class Workers:
             seen = Evidence(
                 info,
                 *ticks.get(name, (None, None)),
-                waiting=[each for each in due if each.agent == name],
+                overdue=[each for each in late if each.agent == name],
+                retries=[each for each in retries if each.agent == name],
                 workers=[worker for worker in alive if name in worker.agents],
                 latest=self._latest(name, None),
                 sessions=[self._with_latest_run(name, each) for each in shown[:_MAX_SESSIONS]],
@@ -85,6 +94,19 @@ class Workers:
             status.run_id, status.state = latest.verdict.run_id, latest.verdict.state
             status.context_tokens = latest.verdict.turns[-1].input_tokens if latest.verdict.turns else None
         return status
+
+
+def _alive_and_lost(connection: sa.Connection, now: float) -> tuple[list[WorkerRecord], list[WorkerRecord]]:
+    known = list(map(_decode, connection.scalars(sa.select(workers.c.body))))
+    lost = [each for each in known if each.heartbeat_at + each.lost_after < now or is_dead(each.process)]
+    return [each for each in known if each not in lost], lost
+
+
+def _overdue(connection: sa.Connection, now: float, after_s: float, session: str | None = None) -> list[Waiting]:
+    """A live worker gets its time to start the work. Without one, nothing will."""
+    late = [each for each in waiting(connection, now - after_s, session) if not each.is_held]
+    served = {name for worker in _alive_and_lost(connection, now)[0] for name in worker.agents} if late else set()
+    return [each for each in late if each.agent not in served or startable_since(connection, each) < now - after_s]
 
 
 def _sessions(connection: sa.Connection, now: float) -> dict[str, dict[str, SessionStatus]]:

@@ -6,6 +6,7 @@ import random
 import threading
 import traceback
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any
 
 from lasthop._diagnosis import waking
@@ -36,7 +37,7 @@ class Attempts:
         """By their claims."""
         # One loop for all async handlers, since a client made in one loop fails in another.
         self._loop = asyncio.new_event_loop()
-        threading.Thread(target=self._loop.run_forever, name="lasthop-handlers", daemon=True).start()
+        threading.Thread(target=self._keep_the_loop_running, name="lasthop-handlers", daemon=True).start()
 
     def call_reset_hook(self, agent: Agent, task: AgentTask) -> Sequel:
         try:
@@ -79,12 +80,14 @@ class Attempts:
         return waking.after_failure(task, info, Cause.PROCESS_LOST.value, what, _jitter.random())
 
     async def _run_async(self, run: Run, task: AgentTask, handle: Callable[[], Awaitable[object]]) -> None:
-        try:
-            async with run:
-                if await asyncio.to_thread(self._begin, run, task):
-                    await handle()
-        except (SystemExit, KeyboardInterrupt) as error:  # these would stop the loop that other handlers share
-            _report(error, f"The handler of {task.agent}")
+        async with run:
+            if await asyncio.to_thread(self._begin, run, task):
+                await handle()
+
+    def _keep_the_loop_running(self) -> None:
+        while True:
+            with suppress(SystemExit, KeyboardInterrupt):  # a task that raises one fails, and stops the loop as well
+                self._loop.run_forever()
 
     def _begin(self, run: Run, task: AgentTask) -> bool:
         self.open_runs[task.claim] = run

@@ -5,7 +5,9 @@ is lost is made again, and one that comes twice does nothing.
 """
 
 import contextvars
+import functools
 import hashlib
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -13,11 +15,13 @@ from datetime import UTC, datetime
 
 from dbos import DBOS, DBOSPortableJSONSerializer, SetEnqueueOptions
 
+from lasthop._facts.moments import DAY_S
 from lasthop._store.location import Location
 from lasthop._store.queue_database import prepared_queue_url
 
 _POLL_S = 0.25
 _KEEP_FINISHED_S = 60
+_LOG_AGAIN_S = 60
 
 
 class Queue:
@@ -36,6 +40,7 @@ class Queue:
                 "log_level": "WARNING",
             }
         )
+        logging.getLogger("dbos").addFilter(_OnceInAWhile())
 
         @DBOS.workflow(name="lasthop.look")
         def look(agent: str, session: str | None) -> None:
@@ -79,8 +84,23 @@ class Queue:
             DBOS.delete_workflows([call.workflow_id for call in old])
 
     def stop_taking(self) -> None:
-        """Calls under way go on, and what they do is in the store. The others release them later."""
-        threading.Thread(target=DBOS.destroy, name="lasthop-queue-close", daemon=True).start()
+        """Calls under way go on."""
+        close = functools.partial(DBOS.destroy, workflow_completion_timeout_sec=DAY_S)
+        threading.Thread(target=close, name="lasthop-queue-close", daemon=True).start()
+
+
+class _OnceInAWhile(logging.Filter):
+    """During an outage each of DBOS's pollers would log several times a second."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._logged_at: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        place = record.pathname, record.lineno
+        if is_news := record.created - self._logged_at.get(place, 0) > _LOG_AGAIN_S:
+            self._logged_at[place] = record.created
+        return is_news
 
 
 def _queue_name(agent: str, is_timer: bool) -> str:

@@ -65,6 +65,9 @@ class Worker:
             run._scope.cancel(BY_SHUTDOWN, from_outside=True)
         self._wait_for_runs(_UNWIND_S, lambda: False)
         self._has_ended.set()
+        if self._working:
+            with suppress(StoreError):
+                self._store.agent_tasks.forgive_running(self._record.id)
         return not self._working
 
     def leave(self) -> None:
@@ -146,17 +149,20 @@ class Worker:
 
     def _offer_what_is_due(self) -> None:
         now, waiting, slots = self._store.wakes.coming(self._agents.keys(), _LOOK_AHEAD_S)
-        free = [each for each in waiting if not each.is_held][:_MAX_OFFERS]
-        offers = [(each.agent, each.session, each.first, each.due_at) for each in free]
-        for agent, session, first, due_at in [*((name, None, "", at) for name, at in slots.items()), *offers]:
-            identity = f"{agent}\0{session}\0{first}\0{due_at}"
+        offers: list[tuple[str, str | None, str, float]] = [(name, None, "", at) for name, at in slots.items()]
+        for name in self._agents:
+            free = [each for each in waiting if each.agent == name and not each.is_held]
+            offers += [(name, each.session, each.first, each.due_at) for each in free[:_MAX_OFFERS]]
+        for agent, session, first, due_at in offers:
+            # The queue ends a delay up to a second late, so what is seen to be due is offered afresh.
+            identity = f"{agent}\0{session}\0{first}\0{due_at}\0{due_at <= now}"
             before, again_at = self._offered.get((agent, session), ("", 0.0))
             if identity != before or time.monotonic() > again_at:
                 self._offered[agent, session] = identity, time.monotonic() + max(0, due_at - now) + _OFFER_AGAIN_S
                 self._queue.offer(agent, session, identity, due_at - now)
             elif due_at <= now:
                 self._queue.nudge(agent, is_timer=session is None)
-        if len(self._offered) > 10 * _MAX_OFFERS:
+        if len(self._offered) > 10 * _MAX_OFFERS * len(self._agents):
             self._offered.clear()
 
     def _take_over(self) -> None:

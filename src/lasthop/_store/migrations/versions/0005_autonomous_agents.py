@@ -60,6 +60,7 @@ def upgrade(op: Operations) -> None:
         sa.Column("key", sa.Text()),
         sa.Column("at", sa.Double(), nullable=False),
         sa.Column("task", sa.Text()),
+        sa.Column("created_at", sa.Double(), nullable=False),
         sa.Column("has_data", sa.Boolean(), nullable=False),
         sa.Column("data", sa.Text()),
         sa.Column("expires_at", sa.Double(), nullable=False),
