@@ -53,6 +53,16 @@ def test_a_batch_is_bounded_puts_people_first_and_holds_the_session_against_othe
     assert claim().wakes == 2
 
 
+def test_a_requeue_leaves_a_running_task_to_its_worker(store):
+    wake()
+    task, tasks = claim(), open_store().agent_tasks
+    assert (tasks.requeue(task.id, "s"), tasks.requeue(task.id, "another"), tasks.running()[0].forgiven) == (
+        True,
+        False,
+        0,
+    )
+
+
 def test_debounce_delays_from_the_last_start_and_backoff_grows():
     windows = {"human": 2, "state": 10}
     assert due_at({"state": 500}, {"state": 100}, windows) == 500

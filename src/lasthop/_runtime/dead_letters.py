@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-from lasthop._facts.errors import InvalidDecision
 from lasthop._facts.wakes import AgentTask
 from lasthop._runtime.api import only_match
 
@@ -12,8 +11,7 @@ if TYPE_CHECKING:
 
 def requeue(store: "Store", task_id: str) -> AgentTask:
     task = _find(store, task_id)
-    if not store.agent_tasks.requeue(task.id, task.session):
-        raise InvalidDecision(f"The task {task.id} has been run again meanwhile.")
+    store.agent_tasks.requeue(task.id, task.session)
     return task
 
 

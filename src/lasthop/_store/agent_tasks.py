@@ -101,19 +101,14 @@ class AgentTasks:
         return self._list(query.order_by(agent_tasks.c.ended_at.desc()).limit(limit))
 
     def requeue(self, task_id: str, session: str) -> bool:
-        """Makes it due now, with all its attempts. False if it is no agent's task, or is running or done."""
+        """Makes it due now, with all its attempts, unless it is running or done. False if it is no agent's task."""
         with locked(self._database, session) as (connection, now):
-            may_rerun = agent_tasks.c.state.not_in((TaskState.RUNNING.value, TaskState.DONE.value))
-            rerun = sa.update(agent_tasks).where(
-                agent_tasks.c.id == task_id, agent_tasks.c.session == session, may_rerun
-            )
-            again = {
-                "state": TaskState.QUEUED.value,
-                "due_at": now,
-                "ended_at": None,
-                "forgiven": agent_tasks.c.attempts,
-            }
-            return bool(connection.execute(rerun.values(epoch=epoch_of(connection, session), **again)).rowcount)
+            is_it = (agent_tasks.c.id == task_id, agent_tasks.c.session == session)
+            task = _first(connection, TASKS.where(*is_it))
+            if task is not None and task.state not in (TaskState.RUNNING, TaskState.DONE):
+                again = {"state": TaskState.QUEUED.value, "due_at": now, "ended_at": None, "forgiven": task.attempts}
+                _update(connection, task, epoch=epoch_of(connection, session), **again)
+            return task is not None
 
     def discard(self, task: AgentTask) -> None:
         with locked(self._database, task.session) as (connection, _):

@@ -40,7 +40,7 @@ class Retry(Struct):
     session: str | None
     task: str | None
     is_queued: bool = False
-    """It is an autonomous agent's task, and has been requeued."""
+    """It is an autonomous agent's task, so a worker runs it."""
 
 
 class AboutRun(Body):
