@@ -23,7 +23,7 @@ BILLING = """
                 note(run, wakes, waits=True)
                 wait_for("go")
 
-        biller = Biller(os.environ["OUTSIDE"], "reconcile", at)
+        biller = Biller(os.environ["OUTSIDE"], os.environ.get("REMEDY", "reconcile"), at)
         try:
             for vendor in ("Acme", "Birch", f"Cedar {run.attempt}"):
                 biller.bill(vendor)
@@ -94,6 +94,22 @@ def test_of_three_workers_one_is_killed_in_mid_write_and_nothing_is_done_twice(s
         assert (second["pid"] != first["pid"], outside.called_for[:3]) == (True, ["Acme", "Birch", "Cedar 2"])
         assert lasthop.why(first["id"]).state == "lost"
         assert notes(2, waits=True)[1]["wakes"] == [later]
+
+
+def test_a_write_that_nothing_can_reconcile_is_a_dead_letter_until_a_person_settles_it(processes):
+    with Outside() as outside:
+        env = {"OUTSIDE": outside.url, "POINT": "after_action", "REMEDY": "none"}
+        workers = start_workers(processes, BILLING, 2, env=env)
+        wake()
+        (first,) = notes(1, waits=True)
+        next(worker for worker in workers if worker.pid == first["pid"]).kill()
+        (letter,) = dead_letters(1)
+        assert (letter["cause"], letter["attempts"], outside.called_for) == ("effect_in_doubt", 2, ["Acme", "Birch"])
+        (doubt,) = cli_json("effects", "--status", "in_doubt")
+        lasthop.resolve(doubt["id"], happened=True, result={"bill": 2})
+        cli("dead-letters", "requeue", letter["id"])
+        notes(1, done=True)
+        assert outside.called_for == ["Acme", "Birch", "Cedar 3"]
 
 
 def test_a_frozen_worker_that_wakes_after_a_takeover_makes_no_new_write(store, processes):
