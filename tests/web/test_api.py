@@ -7,10 +7,13 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import lasthop
+from lasthop._facts.wakes import AgentInfo, Sequel, TaskState
+from lasthop._runtime.api import open_store
 from tests.support import scenes
 from tests.support.billing import attempt
 from tests.support.processes import cli, cli_json
 from tests.support.servers import ADMIN_TOKEN, bearer
+from tests.support.workers import wake
 
 
 def all_pages(api, path, **parameters):
@@ -217,7 +220,10 @@ def test_notes_status_and_withdrawals_leave_a_trail(store, api):
 
 def test_every_answer_fits_the_openapi_description(api, anyone):
     scenes.in_doubt(task="a"), failing("x", task="b")
-    run = scenes.rate_limited()
+    run, tasks = scenes.rate_limited(), open_store().agent_tasks
+    wake()
+    tasks.settle(tasks.claim(AgentInfo("fleet"), "s", "worker", "task"), Sequel(TaskState.DEAD))
+    wake()
     ids = {
         "run_id": run.id,
         "session": "chat",

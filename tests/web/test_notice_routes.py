@@ -56,7 +56,7 @@ def test_of_many_clicks_one_is_granted_and_a_forgotten_grant_ends(store, user, m
     run, client = scenes.rate_limited(), user()
     with ThreadPoolExecutor(8) as pool:
         answers = list(pool.map(lambda _: retry(client, run), range(8)))
-    granted = {"run_id": run.id, "agent": "billing", "session": "chat", "task": "message-1"}
+    granted = {"run_id": run.id, "agent": "billing", "session": "chat", "task": "message-1", "is_queued": False}
     assert (answers.count(granted), answers.count("running")) == (1, 7)
     assert client.get("/notice").json()["state"] == "queued"
     monkeypatch.setattr(noticing, "GRANT_HOLDS_S", 0)
