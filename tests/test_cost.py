@@ -1,13 +1,19 @@
 """Cost per completed task, outcomes and evaluators."""
 
 import asyncio
+import itertools
 import threading
 from contextlib import suppress
+from datetime import UTC, datetime
 
+import genai_prices
 import pytest
+from genai_prices.data_snapshot import get_snapshot
 
 import lasthop
+from lasthop._facts.facts import Usage
 from lasthop._runtime import evaluation
+from lasthop._wire.prices import cost_usd
 from lasthop.testing import HttpError, RawResponse, Reply
 from tests.support import scenes
 from tests.support.billing import attempt
@@ -162,3 +168,17 @@ def test_what_cannot_be_kept_up_with_is_counted_as_skipped(monkeypatch):
     release.set()
     assert lasthop.flush(60)
     assert [outcomes(run)[0][1] for run in runs] == ["judged", "skipped"]
+
+
+def test_a_price_is_the_price_lists_own_for_every_model():
+    at = datetime(2026, 6, 1, 12, tzinfo=UTC)
+    models = sorted({model.id for provider in get_snapshot().providers for model in provider.models})
+    priced = 0
+    for model, tokens in itertools.product(models, (700, 150_001, 900_000)):
+        counts = {"input_tokens": tokens, "output_tokens": 33, "cache_read_tokens": 400, "cache_write_tokens": 200}
+        with suppress(LookupError, ValueError):
+            listed = genai_prices.calc_price(genai_prices.Usage(**counts), model, genai_request_timestamp=at)
+            priced += 1
+            ours = cost_usd(Usage(**counts), model, None, at.timestamp())
+            assert ours == pytest.approx(float(listed.total_price), abs=1e-11), model
+    assert priced > 500

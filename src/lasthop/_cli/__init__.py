@@ -15,6 +15,7 @@ from lasthop._cli import (
     doctor,
     effects,
     execute,
+    importing,
     prune,
     replay,
     report,
@@ -35,6 +36,7 @@ app.command("report")(report.report)
 app.add_typer(effects.app, name="effects")
 app.command("replay")(replay.replay)
 app.command("exec", context_settings={"allow_interspersed_args": False})(execute.execute)
+app.command("import")(importing.import_files)
 app.command("check")(check.check)
 app.command("cost")(cost.cost)
 app.command("serve")(serve.serve)

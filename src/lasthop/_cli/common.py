@@ -33,6 +33,13 @@ Url = Annotated[
     str | None, typer.Option("--url", help="The store. By default LASTHOP_URL, or .lasthop/ in this folder.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Writes = Annotated[
+    list[str] | None, typer.Option(metavar="GLOB,...", help="The tools that write. By default LASTHOP_WRITES.")
+]
+Reads = Annotated[
+    list[str] | None,
+    typer.Option(metavar="GLOB,...", help="The tools that only read; '*' for all others. By default LASTHOP_READS."),
+]
 RunName = Annotated[
     str | None,
     typer.Argument(metavar="[RUN]", help="A run's id, the start of one, or AGENT#NUMBER. By default the latest run."),

@@ -1,13 +1,14 @@
 """`lasthop serve`"""
 
 import ipaddress
+import secrets
 import socket
 from contextlib import suppress
 from typing import Annotated
 
 import typer
 
-from lasthop._cli.common import Url, fail, say
+from lasthop._cli.common import Reads, Url, Writes, fail, say
 from lasthop._facts.errors import SettingsError, StoreError
 from lasthop._facts.vocabulary import Mode
 from lasthop._runtime import process
@@ -25,10 +26,14 @@ def serve(
     allow_origin: Annotated[
         list[str] | None, typer.Option(metavar="ORIGIN", help="A site that shows the notice. May be repeated.")
     ] = None,
+    writes: Writes = None,
+    reads: Reads = None,
     url: Url = None,
 ) -> None:
-    """Serve the console, the notice and the API."""
-    settings = Settings.load(url=url, mode=Mode.GUARD, allowed_hosts=allow_host, allowed_origins=allow_origin)
+    """Serve the console, the notice and the API, and receive OTLP traces."""
+    settings = Settings.load(
+        url=url, mode=Mode.GUARD, allowed_hosts=allow_host, allowed_origins=allow_origin, writes=writes, reads=reads
+    )
     try:
         import uvicorn
 
@@ -41,7 +46,9 @@ def serve(
     address, port = listener.getsockname()[:2]
     bound = ipaddress.ip_address(address)
     name = "127.0.0.1" if bound.is_unspecified else f"[{host}]" if ":" in host else host.lower()
-    recorder = process.configure(settings._replace(allowed_hosts=(*settings.allowed_hosts, name)))
+    ingest_token = settings.ingest_token or secrets.token_urlsafe(24)
+    hosts = (*settings.allowed_hosts, name)
+    recorder = process.configure(settings._replace(allowed_hosts=hosts, ingest_token=ingest_token))
     recorder.prunes = False
     token = AdminToken(settings.admin_token)
     app = guarded(routed(token))
@@ -56,6 +63,10 @@ def serve(
         say(("That link holds until this server stops. Set LASTHOP_ADMIN_TOKEN for a lasting token.", "dim"))
     else:
         say("Console: ", (f"http://{name}:{port}/", "bold"), " (sign in with LASTHOP_ADMIN_TOKEN)")
+    say("To send traces here:")
+    say(f"  export OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=http://{name}:{port}/v1/traces")
+    shown = "$LASTHOP_INGEST_TOKEN" if settings.ingest_token else ingest_token
+    say(f'  export OTEL_EXPORTER_OTLP_TRACES_HEADERS="Authorization=Bearer%20{shown}"')
     if not bound.is_loopback:
         say(("Other machines can reach this server, and it speaks plain HTTP. Put TLS in front of it.", "yellow"))
     # No access log: it would keep the sign-in link.

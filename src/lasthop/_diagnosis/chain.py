@@ -168,7 +168,7 @@ def _last_turn_answers(diagnosis: Diagnosis) -> list[tuple[str, str]]:
         silence = "no" if failure else "unknown"
         return [("unknown", f"{sent}, with no sign of arrival"), (silence, label), (silence, "there was no reply")]
     _, status, _ = list(hops_of(request))[-1]
-    return [("yes", sent), ("yes", f"HTTP {request.status}"), (_ANSWERS[status], label)]
+    return [("yes", sent), ("yes", f"HTTP {request.status}" if request.status else ""), (_ANSWERS[status], label)]
 
 
 def _effects_answer(diagnosis: Diagnosis) -> tuple[str, str]:

@@ -69,6 +69,8 @@ def question_on(effect: Effect, header: RunHeader, done: Sequence[Effect]) -> Qu
 
 
 def questions_in(task: TaskRecord) -> list[Question]:
+    if any(run.header.source for run in task.runs.values()):
+        return []  # no gate would act on the answer
     done = [effect for effect in task.effects if effect.status == EffectStatus.DONE]
     doubts = [effect for effect in task.effects if effect.status == EffectStatus.IN_DOUBT]
     return [question_on(effect, task.runs[effect.run_id].header, done) for effect in (*doubts, *held_calls(task))]

@@ -34,6 +34,8 @@ class Ending(NamedTuple):
 def ending_of(trail: Trail, silent: bool, family: Iterable[Trail] = ()) -> Ending:
     """`family` is the run and its descendants. It is read only if the run ended with something unpublished."""
     if trail.end is None:
+        if trail.imported:
+            return Ending(State.UNKNOWN)
         if trail.pause is not None and not trail.worked_since_pause:
             return Ending(State.PAUSED)
         if silent:

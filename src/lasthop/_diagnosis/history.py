@@ -161,7 +161,7 @@ class History:
         )
 
     def _result(self, shown: ShownCall) -> _Result:
-        is_raw_error = shown.result is not None and _is_error_shaped(shown.result)
+        is_raw_error = shown.result is not None and is_error_shaped(shown.result)
         if shown.result is None or is_raw_error:
             outcome = Outcome.FAILED
         else:
@@ -228,7 +228,7 @@ def _answers(result: _Result, call: _Call) -> bool:
     return result.id == call.id if result.id and call.id else result.tool in ("", call.tool)
 
 
-def _is_error_shaped(text: str) -> bool:
+def is_error_shaped(text: str) -> bool:
     value: Any = parse(text) if text.startswith('"') and len(text) < 2000 else text
     if text.startswith("{'") and len(text) < 2000 and parse(text) is NOT_JSON:
         # The Agents SDK sends a dict as its `repr`.

@@ -85,6 +85,8 @@ class TaskReducer:
             attempt=run.attempt,
             parent_id=header.parent_id,
             correlation_id=header.correlation_id,
+            trace_id=header.trace_id,
+            source=header.source,
             tags=header.tags,
             started_at=iso_time(header.started_at),
             ended_at=iso_time(trail.end.at) if trail.end else None,
@@ -102,7 +104,7 @@ class TaskReducer:
             tape=safety.tape_state(run, trail, unwatched).value,
             retries=_retries(trail),
             usage=_run_usage(trail.turns),
-            turns=[_turn_summary(turn) for turn in trail.turns],
+            turns=[_turn_summary(turn, trail.imported is not None) for turn in trail.turns],
             tool_calls=list(_tool_calls(trail, self._watched)),
             delivery=self._publication.delivery,
             lacking_receipt=self._publication.lacking_receipt,
@@ -154,9 +156,10 @@ class TaskReducer:
 
 
 def _confidence(trail: Trail, ending: Ending) -> Confidence:
-    if ending.cause == Cause.UNKNOWN or safety.is_unobserved(trail):
+    if ending.state is State.UNKNOWN or ending.cause == Cause.UNKNOWN or safety.is_unobserved(trail):
         return Confidence.UNKNOWN
-    if trail.missing or ending.state is State.LOST or (ending.failure and ending.failure.inferred):
+    has_gaps = trail.missing or (trail.imported and trail.imported.missing_parents)
+    if has_gaps or ending.state is State.LOST or (ending.failure and ending.failure.inferred):
         return Confidence.PARTIAL
     last = trail.turns[-1].last.ended if trail.turns else None
     unanswered = bool(trail.turns) and trail.turns[-1].last.began is None and trail.turns[-1].last.failure is None
@@ -216,7 +219,7 @@ def _run_usage(turns: list[Turn]) -> v.RunUsage:
     )
 
 
-def _turn_summary(turn: Turn) -> v.TurnSummary:
+def _turn_summary(turn: Turn, is_imported: bool) -> v.TurnSummary:
     usages, last = _usages([turn]), turn.last
     return v.TurnSummary(
         requested_model=last.sent.model if last.sent else None,
@@ -224,7 +227,7 @@ def _turn_summary(turn: Turn) -> v.TurnSummary:
         requests=sum(not request.was_served for request in turn.requests),
         input_tokens=_total(usage.input_tokens for usage in usages),
         output_tokens=_total(usage.output_tokens for usage in usages),
-        tool_calls=len(turn.calls),
+        tool_calls=None if is_imported and last.ended and last.ended.unseen_calls else len(turn.calls),
         served=last.was_served,
         thought_tokens=_total(usage.thought_tokens for usage in usages),
     )

@@ -7,11 +7,24 @@ from lasthop._diagnosis.block_wording import lines_of
 from lasthop._diagnosis.reducer import Diagnosis
 from lasthop._diagnosis.verdict import Step
 from lasthop._diagnosis.wording import error_line, headline, provider_message
+from lasthop._facts.facts import RequestSent
 
 _RECENT_EVENTS = 20
 _FOR_OPERATORS = ("verdict", "findings", "models", "tags", "versions")
 _FROM_VERDICT = (
-    *("run_id", "correlation_id", "parent_id", "agent", "session", "task", "number", "attempt", "tags"),
+    *(
+        "run_id",
+        "correlation_id",
+        "trace_id",
+        "source",
+        "parent_id",
+        "agent",
+        "session",
+        "task",
+        "number",
+        "attempt",
+        "tags",
+    ),
     *("started_at", "ended_at", "state", "terminal_blocker", "cause", "retry", "retry_after_s", "retry_safety"),
     *("timeout_owner", "contributing_failures", "classification_confidence", "facts_missing", "tape", "usage"),
     *("delivery", "lacking_receipt"),
@@ -26,7 +39,7 @@ def report_of(diagnosis: Diagnosis) -> dict[str, Any]:
         "verdict": headline(diagnosis),
         **{key: verdict[key] for key in _FROM_VERDICT},
         "message": error_line(diagnosis, shareable=True) if diagnosis.ending.failure else None,
-        "models": list(dict.fromkeys(f"{r.sent.model} ({r.sent.api}, {r.sent.host})" for r in requests if r.sent)),
+        "models": list(dict.fromkeys(_model(request.sent) for request in requests if request.sent)),
         "provider_request_ids": [response.provider_request_id for response in began if response.provider_request_id],
         "mode": header.mode,
         "versions": header.versions,
@@ -61,6 +74,10 @@ def report_text(report: dict[str, Any]) -> str:
         else:
             lines.append(f"{key}: {_one_line(value)}")
     return "\n".join(lines)
+
+
+def _model(sent: RequestSent) -> str:
+    return f"{sent.model or 'unknown'} ({', '.join(filter(None, (sent.api, sent.host)))})"
 
 
 def _one_line(value: object) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from lasthop._diagnosis import imported
 from lasthop._diagnosis.trail import Trail
 from lasthop._facts.effects import Effect
 from lasthop._facts.facts import RequestSent
@@ -46,6 +47,8 @@ def held_calls(task: TaskRecord) -> list[Effect]:
 
 
 def retry_safety(task: TaskRecord, trails: Mapping[str, Trail]) -> Safety:
+    if trail := next((trail for trail in trails.values() if trail.imported), None):
+        return imported.retry_safety(task.effects, trail)
     statuses = {effect.status for effect in task.effects}
     if EffectStatus.IN_DOUBT in statuses or held_calls(task):
         return Safety.NEEDS_DECISION

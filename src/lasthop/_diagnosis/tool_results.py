@@ -23,6 +23,7 @@ _ENVELOPE = frozenset(
         traceback exception body""",
     )
 )
+_TELLING = frozenset({"error", "errormessage", "errors", "status", "statuscode", "ok", "success"})
 _PAYLOADS = frozenset({"data", "result", "results", "items", "rows"})
 _ERROR_OPENING = re.compile(
     r"(?:(?i:error|exception|fatal)(?: \(?(?:code:? )?\d{3}\)?)?|[\w.]*[a-z](?:Error|Exception)"
@@ -113,13 +114,19 @@ def _in_text(text: str, is_write: bool) -> ReturnedFailure | None:
     return classify_text(text) if _ERROR_OPENING.match(text) and not is_log else None
 
 
+def _plain_key(key: object) -> str:
+    return str(key).lower().replace("_", "").replace("-", "")
+
+
 def _in_object(result: Mapping[Any, Any], is_write: bool, arguments: Mapping[str, Any]) -> ReturnedFailure | None:
+    if _TELLING.isdisjoint(map(_plain_key, result)):
+        return None
     given = [value for value in arguments.values() if isinstance(value, str | int) and type(value) is not bool]
     # What a write echoes of its arguments says nothing about how it went, be it an id or an error that it logs.
     told = {
         key: value for key, value in result.items() if not (is_write and type(value) in (str, int) and value in given)
     }
-    fields = {re.sub(r"[_-]", "", str(key).lower()): value for key, value in told.items()}
+    fields = {_plain_key(key): value for key, value in told.items()}
     error, status = fields.get("error") or fields.get("errormessage"), fields.get("statuscode") or fields.get("status")
     has_error = isinstance(error, str | Mapping) or error is True
     says_failed = fields.get("ok") is False or fields.get("success") is False

@@ -32,7 +32,7 @@ class Request(Struct):
         """The provider may have generated, and billed, a reply."""
         if self.ended and self.ended.usage:
             return True
-        return self.status is not None and self.status < 300 and not self._was_refused_inside_200
+        return self.began is not None and (self.status or 0) < 300 and not self._was_refused_inside_200
 
     @property
     def may_have_cost(self) -> bool:
@@ -86,6 +86,7 @@ class Trail:
         self.unrecovered: f.Failure | None = None
         """The failure of the last turn, unless the application said that it handled it."""
         self.attached = False
+        self.imported: f.Imported | None = None
         self.has_blind_spot = False
         self.pause: f.Paused | None = None
         self.worked_since_pause = False
@@ -139,6 +140,8 @@ class Trail:
                 self.has_blind_spot = True
             case f.Attached():
                 self.attached = True
+            case f.Imported():
+                self.imported = fact
             case _ if self.end is None:
                 self._add_declaration(fact)
 
@@ -183,6 +186,8 @@ def _in_order(facts: Iterable[f.AnyFact]) -> list[f.AnyFact]:
 
 def _count_gaps(facts: list[f.AnyFact]) -> int:
     """Facts are numbered without gaps, so a gap is a fact that was dropped or has yet to arrive."""
+    if not facts or (facts[-1].seq == len(facts) - 1 and max(fact.seq for fact in facts) == facts[-1].seq):
+        return 0
     present: Counter[int] = Counter()
     highest: dict[int, int] = {}
     for fact in facts:

@@ -24,7 +24,7 @@ class TurnSummary(Struct, frozen=True, omit_defaults=True):
     requests: int
     input_tokens: int | None
     output_tokens: int | None
-    tool_calls: int
+    tool_calls: int | None
     thought_tokens: int | None = None
     served: bool = False
 
@@ -108,6 +108,10 @@ class Verdict(Struct, frozen=True, kw_only=True):
     attempt: int | None
     parent_id: str | None
     correlation_id: str
+    trace_id: str | None
+    """Of the OpenTelemetry trace that it was read from, or ran in."""
+    source: str | None
+    """The format from which it was imported."""
     tags: dict[str, Any]
     started_at: str
     ended_at: str | None

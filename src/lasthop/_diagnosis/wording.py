@@ -21,6 +21,11 @@ _INSIDES = re.compile(
     r"Traceback|File \"|\w(?:Error|Exception)\b|\b\d{1,3}(?:\.\d{1,3}){3}\b|\blocalhost\b|://[\w-]+[:/\s]|[a-z]:\d{4,5}\b"
     r"|\.(?:internal|local|corp|lan|svc|intranet)\b"
 )
+_STATES = {
+    State.RUNNING.value: "is running",
+    State.PAUSED.value: "is paused, waiting for a person",
+    State.UNKNOWN.value: "is unknown: nothing shows how it ended",
+}
 _EFFECT_HEADINGS = {
     EffectStatus.DONE: "Already done",
     EffectStatus.IN_FLIGHT: "Under way",
@@ -38,8 +43,7 @@ def headline(diagnosis: Diagnosis) -> str:
     verdict, failure = diagnosis.verdict, diagnosis.ending.failure
     name = run_name(verdict)
     if failure is None:
-        states = {State.RUNNING.value: "is running", State.PAUSED.value: "is paused, waiting for a person"}
-        return f"{name} {states.get(verdict.state, verdict.state)}"
+        return f"{name} {_STATES.get(verdict.state, verdict.state)}"
     if verdict.state == State.LOST:
         how = f"was killed by {failure.error_type}" if failure.error_type else "stopped sending its heartbeat"
         return f"{name} is lost: its process {how}"
@@ -209,6 +213,8 @@ def _prospect(diagnosis: Diagnosis, now: float) -> str | None:
 
 def _harm(diagnosis: Diagnosis) -> str:
     safety = diagnosis.verdict.retry_safety
+    if diagnosis.verdict.source and safety != Safety.SAFE:
+        return _harm_in_a_trace(diagnosis)
     if safety == Safety.SAFE and not (
         diagnosis.trail.turns or diagnosis.trail.tool_calls or diagnosis.verdict.children
     ):
@@ -229,6 +235,14 @@ def _harm(diagnosis: Diagnosis) -> str:
     ):
         return "Whether a retry repeats a write is unknown: declare the agent's tools with @lasthop.tool."
     return "Whether a retry repeats a write is unknown: not all of this task was observed."
+
+
+def _harm_in_a_trace(diagnosis: Diagnosis) -> str:
+    if diagnosis.verdict.retry_safety == Safety.MAY_DUPLICATE:
+        return "Take care: a retry may repeat what was already done."
+    if diagnosis.trail.tool_calls and not diagnosis.effects:
+        return "Whether a retry repeats a write is unknown. Name the tools in LASTHOP_WRITES and LASTHOP_READS."
+    return "Whether a retry repeats a write is unknown: the trace does not show all that was done."
 
 
 def findings(diagnosis: Diagnosis) -> list[tuple[Finding, str]]:
@@ -254,6 +268,13 @@ def caveats(diagnosis: Diagnosis) -> list[str]:
         notes.append(f"Also failed along the way: {', '.join(verdict.contributing_failures)}")
     if verdict.facts_missing:
         notes.append(f"Missing from this run: {counted(verdict.facts_missing, 'fact')}, dropped or still in a spool.")
+    if imported := diagnosis.trail.imported:
+        header = diagnosis.run.header
+        notes.append(f"Read from {header.place} ({header.source})." if header.place else "Received over OTLP.")
+        if imported.missing_parents:
+            notes.append(f"Missing from its trace: {counted(imported.missing_parents, 'parent span')}.")
+        if not diagnosis.trail.turns:
+            notes.append("No span of its trace is a model call in a dialect that Lasthop knows.")
     if is_unobserved(diagnosis.trail):
         notes.append("No Python process in the command loaded Lasthop, so only its exit status is known.")
     return notes

@@ -94,6 +94,12 @@ class Attached(Fact, tag="attached"):
     pid: int
 
 
+class Imported(Fact, tag="imported"):
+    """The run was read from a trace, so it has no heartbeat."""
+
+    missing_parents: int = 0
+
+
 class StageEntered(Fact, tag="stage_entered"):
     name: str
 
@@ -130,7 +136,8 @@ class RequestSent(Fact, tag="request_sent"):
 
 class ResponseBegan(Fact, tag="response_began"):
     request: int
-    status: int
+    status: int | None
+    """None if an imported trace does not state it."""
     provider_request_id: str | None = None
 
 
@@ -178,6 +185,8 @@ class ToolEnded(Fact, tag="tool_ended"):
     code: str | None = None
     """The kind of failure that the tool returned."""
     digest: str | None = None
+    effect: str | None = None
+    """The status of an imported write, which no ledger holds."""
 
 
 class Breached(Fact, tag="breached"):
@@ -260,6 +269,7 @@ class RunEnded(Fact, tag="run_ended"):
 
 AnyFact = (
     Attached
+    | Imported
     | StageEntered
     | StageLeft
     | RequestSent

@@ -43,6 +43,10 @@ class RunHeader(Struct, frozen=True, omit_defaults=True):
     """Its ancestors' and its own."""
     claim: str | None = None
     """In a worker: it may write only while this claim holds its session."""
+    source: str | None = None
+    """The format from which it was imported, and `place` the file and line."""
+    place: str | None = None
+    trace_id: str | None = None
 
     @property
     def conversation(self) -> str:
@@ -150,6 +154,7 @@ class TaskRecord(Struct):
 
 class RunFilter(Struct, frozen=True, kw_only=True):
     id_prefix: str | None = None
+    ids: tuple[str, ...] | None = None
     agent: str | None = None
     session: str | None = None
     task: str | None = None
@@ -161,6 +166,7 @@ class RunFilter(Struct, frozen=True, kw_only=True):
     since: float | None = None
     until: float | None = None
     roots_only: bool = False
+    live_only: bool = False
     before: Cursor | None = None
     limit: int = 20
 

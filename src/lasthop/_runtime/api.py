@@ -43,6 +43,10 @@ def init(
     errors_url: str | None = None,
     errors_days: float | None = None,
     admin_token: str | None = None,
+    ingest_token: str | None = None,
+    writes: Iterable[str] | None = None,
+    reads: Iterable[str] | None = None,
+    otel: bool | None = None,
     allowed_hosts: Iterable[str] | None = None,
     allowed_origins: Iterable[str] | None = None,
 ) -> None:
@@ -100,7 +104,12 @@ def notices_in(session: str | None, task_key: str | None, texts: Mapping[str, st
 
 
 def diagnose(store: "Store", run_id: str) -> "Diagnosis":
-    return only_match("run", run_id, lambda prefix: store.diagnose(RunFilter(id_prefix=prefix, limit=2)))
+    def search(prefix: str) -> "list[Diagnosis]":
+        found = store.diagnose(RunFilter(id_prefix=prefix, limit=2))
+        # The id of a trace that began with `trace_headers` starts with that run's.
+        return [each for each in found if each.verdict.run_id == prefix] or found
+
+    return only_match("run", run_id, search)
 
 
 def only_match(kind: str, given: str, search: Callable[[str], list[_Found]]) -> _Found:

@@ -20,7 +20,7 @@ from lasthop._facts.records import RunHeader
 from lasthop._facts.redaction import redact, redact_id
 from lasthop._facts.version import __version__
 from lasthop._facts.vocabulary import Mode
-from lasthop._runtime import context, frameworks, process
+from lasthop._runtime import context, frameworks, host_span, process
 from lasthop._runtime.attempt import Attempt
 from lasthop._runtime.containment import contained
 from lasthop._runtime.ids import new_correlation_id, new_id
@@ -135,6 +135,7 @@ def new_scope(
     enclosing = parent or around
     depth = above.depth + 1 if above else 0
     own_limits = [Limits(run_id, depth, options.budget, options.policy)] if options.budget or options.policy else []
+    span = host_span.current_span() if settings.otel and not is_replayed else None
     header = RunHeader(
         id=run_id,
         correlation_id=above.correlation_id if above else new_correlation_id(run_id),
@@ -155,6 +156,7 @@ def new_scope(
         depth=depth,
         claim=options.claim or (enclosing.header.claim if enclosing and enclosing.is_open else None),
         limits=(*(above.limits if above else ()), *own_limits),
+        trace_id=host_span.trace_id_of(span),
         host=_host_name(),
         pid=os.getpid(),
         versions=_versions(len(sys.modules)),
@@ -164,6 +166,8 @@ def new_scope(
     attempt = parent.attempt if parent else Attempt(recorder, header, resume=options.resume, replay=replay)
     scope = Scope(recorder, header, attempt, parent, around)
     scope.context_limit = options.context_limit
+    if span and span.is_recording() and not (parent and any(each.host_span is span for each in parent.ancestry())):
+        scope.host_span = span if header.mode != Mode.OFF else None
     if options.generation_retries is not None:
         scope.generation_retries = options.generation_retries
     if parent is not None:

@@ -20,6 +20,7 @@ from lasthop._runtime.blame import blame, is_failure
 from lasthop._runtime.blocks import Block
 from lasthop._runtime.closing import end_run
 from lasthop._runtime.containment import contained
+from lasthop._runtime.host_span import put_verdict
 from lasthop._runtime.opening import Id, RunOptions, checked_id, checked_moment, new_scope, parent_of
 from lasthop._runtime.scope import Scope, Stop
 from lasthop._runtime.waiting import in_thread
@@ -236,10 +237,13 @@ class Run:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._unbind()
+        self._close(error)
+
+    def _unbind(self) -> None:
         # Not a token's reset: a generator may be closed in another context than it was opened in.
         if context.bound() is self._scope:
             context.bind(self._scope.outer)
-        self._close(error)
 
     async def __aenter__(self) -> Self:
         await self._admit_off_the_loop(context.open_scope())
@@ -254,7 +258,8 @@ class Run:
         try:
             await self._settle_off_the_loop()
         finally:
-            self.__exit__(kind, error, trace)
+            self._unbind()
+            await self._aclose(error)
 
     def _admit(self, around: Scope | None) -> None:
         """Find a parent that is only named, and charge this child to its limits. Both may wait for the store."""
@@ -296,6 +301,20 @@ class Run:
                 scope.recorder.opened(scope)
 
     def _close(self, error: BaseException | None) -> None:
+        halt = self._end(error)
+        if self._scope.host_span is not None:
+            put_verdict(self._scope)
+        if halt is not None:
+            raise halt from None
+
+    async def _aclose(self, error: BaseException | None) -> None:
+        halt = self._end(error)
+        if self._scope.host_span is not None:
+            await in_thread(put_verdict, self._scope)
+        if halt is not None:
+            raise halt from None
+
+    def _end(self, error: BaseException | None) -> BaseException | None:
         halt = None
         if not self._is_off:
             with contained:
@@ -303,8 +322,7 @@ class Run:
             with contained:
                 halt = end_run(self._scope, error, is_streamed=self._is_streamed)
         self._scope.run = None
-        if halt is not None:
-            raise halt from None
+        return halt
 
     def _watch_task(self) -> None:
         from lasthop._runtime.task_interrupt import TaskInterrupt

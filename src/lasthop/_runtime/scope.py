@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from msgspec.structs import replace
 
@@ -97,6 +97,8 @@ class Scope:
         self.keeps_content = header.tape_days > 0
         self.generation_retries: int = parent.generation_retries if parent else recorder.settings.generation_retries
         self.run: Run | None = None
+        self.host_span: Any = None
+        """The OpenTelemetry span that is to get its verdict."""
         self.is_owner = self.beats = True
         self.is_remote: bool = False
         self.has_limits = bool(header.limits) and attempt.replay is None and header.mode != Mode.OFF

@@ -27,7 +27,7 @@ class Session:
         """The verdict on the session's latest run, children aside. None if it has no run."""
         if process.recorder().settings.mode is Mode.OFF:
             return None
-        latest = open_store().diagnose(RunFilter(session=self.id, roots_only=True, limit=1))
+        latest = open_store().diagnose(RunFilter(session=self.id, roots_only=True, live_only=True, limit=1))
         return latest[0].verdict if latest else None
 
     def notice(self, *, texts: Mapping[str, str] | None = None) -> "Notice | None":

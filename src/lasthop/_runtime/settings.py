@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from lasthop._facts.errors import SettingsError
 from lasthop._facts.moments import DAY_S
+from lasthop._facts.redaction import storable
 from lasthop._facts.vocabulary import Mode
 from lasthop._store.location import DEFAULT_URL, Location
 
@@ -15,7 +16,8 @@ MAX_RETRIES = 10
 DEFAULT_LOST_AFTER_S = 30.0
 _LEDGER_CONTENT_DAYS = 7
 _MAY_BE_ZERO = ("tape_days", "keep_days", "write_wait", "stale_after")
-_FOR_THE_SERVER = ("admin_token", "allowed_hosts", "allowed_origins")
+_FOR_THE_SERVER = ("admin_token", "ingest_token", "writes", "reads", "allowed_hosts", "allowed_origins")
+_SWITCH = {"true": True, "1": True, "on": True, "false": False, "0": False, "off": False}
 _HOST = r"(?:[\w-]+(?:\.[\w-]+)*|\[[\da-f:.]+\])"
 _LISTED = {
     "allowed_hosts": (rf"\*|(?:\*\.)?{_HOST}", "names without a port, such as ops.example.com or *.example.com"),
@@ -44,6 +46,10 @@ class Settings(NamedTuple):
     errors_url: Location | None = None
     errors_days: float = 30
     admin_token: str | None = None
+    ingest_token: str | None = None
+    writes: tuple[str, ...] = ()
+    reads: tuple[str, ...] = ()
+    otel: bool = False
     allowed_hosts: tuple[str, ...] = ()
     allowed_origins: tuple[str, ...] = ()
 
@@ -93,12 +99,18 @@ class Settings(NamedTuple):
 def _parse(name: str, origin: str, value: Any) -> object:
     if name in ("url", "errors_url"):
         return Location.from_url(str(value))
-    if name == "admin_token":
+    if name.endswith("_token"):
         if not (isinstance(value, str) and re.fullmatch(r"[!-~]+", value)):
             raise SettingsError(f"{origin} must be ASCII text without spaces, since it is sent in a header")
         return value
     if name in _LISTED:
         return _parse_list(origin, value, *_LISTED[name])
+    if name in ("writes", "reads"):
+        return tuple(glob for item in _items(value) for glob in _items(item))
+    if name == "otel":
+        if (word := str(value).lower()) not in _SWITCH:
+            raise SettingsError(f"{origin} must be true or false, not {value!r}")
+        return _SWITCH[word]
     if name == "spool_dir":
         return os.path.abspath(os.path.expanduser(value))
     if name == "mode":
@@ -120,9 +132,13 @@ def _parse(name: str, origin: str, value: Any) -> object:
     return number
 
 
-def _parse_list(origin: str, value: Any, pattern: str, expected: str) -> tuple[str, ...]:
+def _items(value: Any) -> list[str]:
     given = value if isinstance(value, Iterable) and not isinstance(value, str) else str(value).split(",")
-    items = tuple(filter(None, (str(item).strip().lower().removesuffix("/") for item in given)))
+    return [storable(text) for item in given if (text := str(item).strip())]
+
+
+def _parse_list(origin: str, value: Any, pattern: str, expected: str) -> tuple[str, ...]:
+    items = tuple(item.lower().removesuffix("/") for item in _items(value))
     for item in items:
         if not re.fullmatch(pattern, item):
             raise SettingsError(f"{origin} takes {expected}; not {item!r}")

@@ -102,9 +102,9 @@ async def _async_steps(
                     await close()
             await opening._settle_off_the_loop()
     except BaseException as error:
-        opening._close(None if is_interrupted else error)
+        await opening._aclose(None if is_interrupted else error)
         raise
-    opening._close(None)
+    await opening._aclose(None)
 
 
 def _halt_if_stopped(opening: Run) -> None:

@@ -98,6 +98,10 @@ class Database(ABC):
     def send(self, connection: sa.Connection, statement: Compiled, parameters: Mapping[str, Any]) -> None:
         """Run a statement in its turn, but perhaps only with the next one or the commit, which then raise its error."""
 
+    def send_many(self, connection: sa.Connection, statement: Compiled, rows: Iterable[Mapping[str, Any]]) -> None:
+        for row in rows:
+            self.send(connection, statement, row)
+
     def _unusable(self, error: BaseException) -> StoreError:
         # SQLAlchemy's own message quotes the statement and its parameters; the driver's does not.
         reason = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]

@@ -1,7 +1,8 @@
 """Writes facts, heartbeats and requests to cancel."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import msgspec
 import sqlalchemy as sa
@@ -11,7 +12,7 @@ from lasthop._diagnosis.ending import ending_of
 from lasthop._diagnosis.spending import spend_by_model
 from lasthop._diagnosis.trail import Trail
 from lasthop._facts.facts import Paused, RequestEnded, RevisionProposed, RevisionStep, RunEnded
-from lasthop._facts.records import Batch, TaskLedger
+from lasthop._facts.records import Batch, Message, RunFacts, TaskLedger
 from lasthop._facts.vocabulary import State
 from lasthop._store import pins, spending, tape
 from lasthop._store.database import Compiled, Database, in_chunks
@@ -45,28 +46,12 @@ def append(database: Database, batch: Batch, keyed: Callable[[str], str]) -> Num
         forgotten = tape.forgotten_runs(connection, (message.run_id for message in batch.messages))
 
     _add_prices(batch)
-    rows = [
-        {
-            "run_id": run.header.id,
-            "seq": fact.seq,
-            "correlation_id": run.header.correlation_id,
-            "body": _encode(
-                replace(fact, digest=keyed(fact.digest)) if type(fact) is RevisionProposed else fact
-            ).decode(),
-        }
-        for run in batch.runs
-        for fact in run.facts
-    ]
-    texts = [
-        msgspec.structs.asdict(message)
-        for message in batch.messages
-        if message.expires_at > time.time() and message.run_id not in forgotten
-    ]
+    rows = _fact_rows(batch.runs, keyed)
     loss = [{"batch_id": batch.id, "at": batch.at, "count": batch.dropped}] if batch.dropped else []
     with database.write() as connection:
-        for insert, values in zip(database.compiled(_inserts), (rows, texts, loss), strict=True):
-            for row in values:
-                database.send(connection, insert, row)
+        insert_new(database, connection, facts, rows)
+        insert_new(database, connection, messages, message_rows(batch.messages, forgotten))
+        insert_new(database, connection, losses, loss)
         # A child may publish what its root left unpublished, so that root is locked and summarised too.
         roots = {run.header.root_id for run in batch.runs if any(type(fact) is RevisionStep for fact in run.facts)}
         involved = sorted({*run_ids, *roots})
@@ -84,21 +69,55 @@ def append(database: Database, batch: Batch, keyed: Callable[[str], str]) -> Num
     return numbers
 
 
-def _inserts(database: Database) -> list[Compiled]:
-    return [database.compile(database.insert(table).on_conflict_do_nothing()) for table in (facts, messages, losses)]
+def _fact_rows(of_runs: Sequence[RunFacts], keyed: Callable[[str], str]) -> list[dict[str, object]]:
+    return [
+        {
+            "run_id": run.header.id,
+            "seq": fact.seq,
+            "correlation_id": run.header.correlation_id,
+            "body": _encode(
+                replace(fact, digest=keyed(fact.digest)) if type(fact) is RevisionProposed else fact
+            ).decode(),
+        }
+        for run in of_runs
+        for fact in run.facts
+    ]
+
+
+def message_rows(given: Sequence[Message], forgotten: set[str]) -> list[dict[str, object]]:
+    now = time.time()
+    return [msgspec.structs.asdict(each) for each in given if each.expires_at > now and each.run_id not in forgotten]
+
+
+def insert_new(database: Database, connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:
+    if rows:
+        database.send_many(connection, database.compiled(_inserts)[table], rows)
+
+
+def _inserts(database: Database) -> dict[sa.Table, Compiled]:
+    tables = (facts, messages, losses)
+    return {table: database.compile(database.insert(table).on_conflict_do_nothing()) for table in tables}
 
 
 def summarise(connection: sa.Connection, run_ids: Sequence[str]) -> None:
     """Rebuild the columns that cache the reducer's answer."""
-    rows = []
-    for run_id, run_facts in load_facts(connection, run_ids).items():
-        trail = Trail(run_facts)
-        ending = ending_of(trail, silent=False, family=_attempt_trails(connection, run_id))
-        summary = {"state": ending.state.value, "blocker": ending.blocker, "cause": ending.cause}
-        summary["spend"] = _encode(spend_by_model(trail)).decode() if trail.end else None
-        rows.append({"run_id": run_id, "ended_at": trail.end.at if trail.end else None, **summary})
-    if rows:
+    if rows := [
+        summary_of(run_id, Trail(run_facts), _attempt_trails(connection, run_id))
+        for run_id, run_facts in load_facts(connection, run_ids).items()
+    ]:
         connection.execute(_SUMMARISE, rows)
+
+
+def summary_of(run_id: str, trail: Trail, family: Iterable[Trail] = ()) -> dict[str, object]:
+    ending = ending_of(trail, silent=False, family=family)
+    return {
+        "run_id": run_id,
+        "state": ending.state.value,
+        "blocker": ending.blocker,
+        "cause": ending.cause,
+        "ended_at": trail.end.at if trail.end else None,
+        "spend": _encode(spend_by_model(trail)).decode() if trail.end or trail.imported else None,
+    }
 
 
 def _attempt_trails(connection: sa.Connection, root_id: str) -> Iterator[Trail]:

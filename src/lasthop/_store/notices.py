@@ -13,6 +13,8 @@ from lasthop._store.silence import state_now
 MAX_NOTICES = 20
 _Value = TypeVar("_Value")
 _FINISHED_OR_FAILED = (State.FINISHED.value, State.STOPPED.value)
+# A trace may arrive long after its run, so it says nothing about where a session stands.
+_IS_LIVE = runs.c.source.is_(None)
 _NO_FAILURES = (State.CANCELLED.value, State.PAUSED.value)
 _NOT_WRITTEN = (EffectStatus.FAILED.value, EffectStatus.REFUSED.value)
 
@@ -68,6 +70,7 @@ def _unresolved(
     is_passed_by = runs.c.task.is_(None) & (runs.c.number < passed_at) & ~has_written
     query = sa.select(runs.c.id, runs.c.task_key, is_passed_by.label("is_passed_by")).where(
         UNFINISHED_ROOTS,
+        _IS_LIVE,
         runs.c.session == session if task_key is None else runs.c.task_key == task_key,
         runs.c.dismissed_as.is_distinct_from(state_now(silent)),
         ~is_replaced,
@@ -86,7 +89,7 @@ def of_latest_run(
 ) -> _Value | None:
     if session is None:
         return None
-    query = sa.select(column).where(runs.c.session == session, runs.c.parent_id.is_(None), *conditions)
+    query = sa.select(column).where(runs.c.session == session, runs.c.parent_id.is_(None), _IS_LIVE, *conditions)
     return connection.scalar(query.order_by(runs.c.number.desc()).limit(1))
 
 

@@ -7,6 +7,8 @@ import msgspec
 import sqlalchemy as sa
 from msgspec.structs import replace
 
+from lasthop._diagnosis.imported import writes_seen
+from lasthop._diagnosis.trail import Trail
 from lasthop._facts.effects import UNSETTLED, Effect
 from lasthop._facts.facts import AnyFact, RevisionStep
 from lasthop._facts.records import Cursor, EffectFilter, Message, Past, RunFilter, RunHeader, RunRecord, TaskRecord
@@ -17,6 +19,7 @@ from lasthop._store.schema import UNDECIDED, effects, facts, losses, messages, r
 from lasthop._store.tape import load_knowledge, load_tape
 
 _decode_fact = msgspec.json.Decoder(AnyFact).decode
+_decode_facts = msgspec.json.Decoder(list[AnyFact]).decode
 _OF_TASK = WITH_CONTENT.where(effects.c.task_key == sa.bindparam("task_key"))
 _FEEDBACK = (
     sa.select(facts.c.body, messages.c.text)
@@ -46,10 +49,14 @@ def find_runs(connection: sa.Connection, wanted: RunFilter, silent: sa.ColumnEle
         conditions.append(runs.c.id.in_(sa.select(tags.c.run_id).where(tags.c.name == name, tags.c.value == value)))
     if wanted.id_prefix is not None:
         conditions.append(_starts_with(runs.c.id, wanted.id_prefix))
+    if wanted.ids is not None:
+        conditions.append(runs.c.id.in_(wanted.ids))
     if wanted.since is not None:
         conditions.append(runs.c.started_at >= wanted.since)
     if wanted.until is not None:
         conditions.append(runs.c.started_at < wanted.until)
+    if wanted.live_only:
+        conditions.append(runs.c.source.is_(None))
     if wanted.roots_only:
         conditions.append(runs.c.parent_id.is_(None))
     order = (runs.c.started_at, runs.c.id) if wanted.session is None else (runs.c.number,)
@@ -64,7 +71,7 @@ def load_facts(connection: sa.Connection, run_ids: Sequence[str]) -> dict[str, l
         for run_id, body in connection.execute(
             sa.select(facts.c.run_id, facts.c.body).where(facts.c.run_id.in_(chunk))
         ).all():
-            loaded[run_id].append(_decode_fact(body))
+            loaded[run_id] += _decode_facts(body) if body[0] == "[" else [_decode_fact(body)]
     return loaded
 
 
@@ -86,6 +93,8 @@ def load_tasks(connection: sa.Connection, keys: Sequence[str], silent: sa.Column
             tasks[row.task_key].receipts.add((row.revision, row.step))
     for run_id, run_facts in load_facts(connection, list(records)).items():
         records[run_id].facts = run_facts
+        if (header := records[run_id].header).source:
+            tasks[header.task_key].effects = writes_seen(header, Trail(run_facts))
     for chunk in in_chunks(list(records)):
         for row in connection.execute(
             sa.select(messages).where(messages.c.run_id.in_(chunk), messages.c.expires_at > now)

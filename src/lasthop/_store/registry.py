@@ -103,7 +103,7 @@ def _advance(database: Database) -> Compiled:
 
 
 def _row(header: RunHeader, number: int, attempt: int | None, heartbeat_at: float, skew: float) -> dict[str, object]:
-    copied = ("id", "task_key", "agent", "session", "task", "parent_id", "started_at", "lost_after")
+    copied = ("id", "task_key", "agent", "session", "task", "parent_id", "started_at", "lost_after", "source")
     return {
         **{field: getattr(header, field) for field in copied},
         "header": msgspec.json.encode(header).decode(),

@@ -11,6 +11,7 @@ from lasthop._facts.effects import UNSETTLED
 from lasthop._store.database import Database
 from lasthop._store.ledger import revision_name
 from lasthop._store.schema import (
+    IDLE_TRACES,
     agent_tasks,
     blobs,
     cancellations,
@@ -30,10 +31,12 @@ from lasthop._store.schema import (
     tags,
     tape,
     tape_reads,
+    traces,
     wakes,
 )
 
 _STEP = 200
+_IDLE_TRACE_LIFE_S = 86400
 _LAST_PRUNED = "pruned_at"
 
 
@@ -44,6 +47,7 @@ def prune_steps(database: Database, keep_s: float) -> Iterator[Counter[str]]:
         *(functools.partial(_expire, table, now) for table in (messages, tape, blobs)),
         lambda connection: _expire_effect_contents(connection, now),
         lambda connection: _expire_wake_data(connection, now),
+        lambda connection: _delete_idle_traces(connection, now - min(keep_s, _IDLE_TRACE_LIFE_S)),
         lambda connection: _delete_agent_tasks(connection, now - keep_s),
         lambda connection: _delete_tasks(database, connection, now - keep_s),
     )
@@ -97,6 +101,12 @@ def _expire_wake_data(connection: sa.Connection, now: float) -> Counter[str]:
     return Counter(contents=connection.execute(expire).rowcount)
 
 
+def _delete_idle_traces(connection: sa.Connection, before: float) -> Counter[str]:
+    """They were kept in case a span of an agent's came late."""
+    some = sa.select(traces.c.id).where(IDLE_TRACES, traces.c.idle_since < before).limit(_STEP * 10).correlate(None)
+    return Counter(facts=connection.execute(sa.delete(traces).where(traces.c.id.in_(some))).rowcount)
+
+
 def _delete_agent_tasks(connection: sa.Connection, before: float) -> Counter[str]:
     old = list(connection.scalars(sa.select(agent_tasks.c.id).where(agent_tasks.c.ended_at < before).limit(_STEP)))
     connection.execute(sa.delete(wakes).where(wakes.c.task.in_(old)))
@@ -126,6 +136,7 @@ def _delete_tasks(database: Database, connection: sa.Connection, before: float) 
     def delete(table: sa.Table, condition: sa.ColumnElement[bool]) -> int:
         return connection.execute(sa.delete(table).where(condition)).rowcount
 
+    delete(traces, traces.c.id.in_(keys))
     delete(tags, tags.c.run_id.in_(their_runs))
     delete(counters, counters.c.name.in_([name for key in keys for name in (f"task:{key}", revision_name(key))]))
     delete(judgements, judgements.c.run_id.in_(their_runs))

@@ -2,15 +2,17 @@
 
 import sqlalchemy as sa
 
-REVISION = "0005"
+REVISION = "0006"
 VERSION_TABLE = "lasthop_version"
 
 metadata = sa.MetaData()
+_IMPORTED = sa.text("import_id IS NOT NULL")
 _HOLDS = sa.text("holds_session IS NOT NULL")
 # A query must repeat these word for word, or SQLite does not use their partial indexes.
 UNFINISHED_ROOTS = sa.text("state <> 'finished' AND parent_id IS NULL")
 UNDECIDED = sa.text("status IN ('in_flight', 'in_doubt', 'refused')")
 PENDING = sa.text("task IS NULL")
+IDLE_TRACES = sa.text("idle_since IS NOT NULL")
 OPEN_TASKS = sa.text("state IN ('queued', 'running')")
 
 settings = sa.Table(
@@ -47,6 +49,7 @@ runs = sa.Table(
     sa.Column("forgotten_at", sa.Double),
     sa.Column("dismissed_as", sa.Text),  # the state in which its notice was dismissed
     sa.Column("retry_granted_at", sa.Double),
+    sa.Column("source", sa.Text),  # only for an imported run
     # From here on, a cache of the reducer's answer that serves filters.
     sa.Column("state", sa.Text, nullable=False),
     sa.Column("blocker", sa.Text),
@@ -335,4 +338,15 @@ resets = sa.Table(
     sa.Column("session", sa.Text, primary_key=True),
     sa.Column("epoch", sa.BigInteger, primary_key=True, autoincrement=False),
     sa.Column("at", sa.Double, nullable=False),
+)
+
+traces = sa.Table(
+    "lasthop_traces",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),  # its run's too
+    sa.Column("import_id", sa.Text),  # of the latest import that met it
+    sa.Column("idle_since", sa.Double),  # only while it shows no agent, and so is no run
+    sa.Column("body", sa.Text, nullable=False),
+    sa.Index("lasthop_traces_by_import", "import_id", "id", sqlite_where=_IMPORTED, postgresql_where=_IMPORTED),
+    sa.Index("lasthop_traces_idle", "idle_since", sqlite_where=IDLE_TRACES, postgresql_where=IDLE_TRACES),
 )

@@ -71,6 +71,9 @@ class SQLite(Database):
     def send(self, connection: sa.Connection, statement: Compiled, parameters: Mapping[str, Any]) -> None:
         driver_of(connection).execute(statement.sql, parameters)
 
+    def send_many(self, connection: sa.Connection, statement: Compiled, rows: Iterable[Mapping[str, Any]]) -> None:
+        driver_of(connection).executemany(statement.sql, rows)
+
     def now(self, connection: sa.Connection) -> float:
         return time.time()
 

@@ -56,6 +56,7 @@ from lasthop._store.notices import Standing
 from lasthop._store.registry import Numbers, register
 from lasthop._store.schema import REVISION, runs, settings, wakes
 from lasthop._store.silence import is_silent, state_now
+from lasthop._store.traces import Traces
 from lasthop._store.wakes import Wakes
 from lasthop._store.workers import Workers
 
@@ -77,6 +78,7 @@ class Store:
         self._secret = bytes.fromhex(secret)
         self._shortcuts = Shortcuts(self._database)
         self.investigations = investigations.Investigations(self._database)
+        self.traces = Traces(self._database)
         self.wakes = Wakes(self._database)
         self.agent_tasks = AgentTasks(self._database)
         self.workers = Workers(self._database, self.diagnose)

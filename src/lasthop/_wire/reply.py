@@ -11,7 +11,7 @@ _MAX_CALLS = 4096
 _MAX_TEXT = 256 * 1024
 
 # Providers borrow each other's words, so one table serves them all. A reason that is not here is a normal end.
-_BAD_ENDINGS = {
+BAD_ENDINGS = {
     reason: cause
     for cause, reasons in {
         Cause.OUTPUT_TRUNCATED: "length max_tokens max_output_tokens max_completion_tokens token_limit incomplete "
@@ -138,7 +138,7 @@ class Reply:
         if reason and type(reason) is str:
             reason = reason.lower()
             self.finished = True
-            self.bad_ending = self.bad_ending or _BAD_ENDINGS.get(reason)
+            self.bad_ending = self.bad_ending or BAD_ENDINGS.get(reason)
             self.promises_a_call = self.promises_a_call or reason in _PROMISES_A_CALL
 
     def set_usage(self, **counts: float | None) -> None:

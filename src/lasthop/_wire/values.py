@@ -24,6 +24,10 @@ def parse(data: bytes | bytearray | str) -> Any:
         raw = data.encode(errors="replace") if isinstance(data, str) else data
         if sum(map(raw.count, (b",", b"[", b"{"))) > _MAX_VALUES:
             raise TooComplex
+    return parse_any_size(data)
+
+
+def parse_any_size(data: bytes | bytearray | str) -> Any:
     try:
         return _decode(data)
     except (ValueError, RecursionError):

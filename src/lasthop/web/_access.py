@@ -36,7 +36,7 @@ class AdminToken:
         self.value = configured or secrets.token_urlsafe(24)
 
     def matches(self, given: str) -> bool:
-        return _are_equal(given, self.value)
+        return are_equal(given, self.value)
 
     def cookie_for(self, name: str) -> str:
         """Signed with the token, so that changing the token signs everyone out."""
@@ -45,7 +45,7 @@ class AdminToken:
 
     def operator_of(self, cookie: str) -> Operator | None:
         signed, _, signature = cookie.rpartition(".")
-        if not _are_equal(signature, self._signature("cookie", signed)):
+        if not are_equal(signature, self._signature("cookie", signed)):
             return None
         expires_at, _, name = signed.split(".", 2)
         return Operator(unquote(name), self._signature("csrf", signed)) if time.time() < int(expires_at) else None
@@ -77,7 +77,7 @@ async def operator(request: Request, bearer: _Bearer) -> Operator:
         raise _unauthorised("Send the admin token as `Authorization: Bearer TOKEN`, or sign in.")
     if request.method not in ("GET", "HEAD"):
         check_same_site(request)
-        if not _are_equal(str((await request.form()).get("csrf_token")), signed_in.csrf_token or ""):
+        if not are_equal(str((await request.form()).get("csrf_token")), signed_in.csrf_token or ""):
             raise HTTPException(403, "This request did not come from a current page of the console. Reload the page.")
     request.state.operator = signed_in
     return signed_in
@@ -110,7 +110,7 @@ def _unauthorised(reason: str) -> HTTPException:
     return HTTPException(401, reason, {"www-authenticate": "Bearer"})
 
 
-def _are_equal(given: str, expected: str) -> bool:
+def are_equal(given: str, expected: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), expected.encode())
 
 

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp
 from lasthop._diagnosis.notice_texts import with_replacements
 from lasthop._facts.version import __version__
 from lasthop._runtime import process
-from lasthop.web import _assets, _failures, _monitoring
+from lasthop.web import _assets, _failures, _monitoring, _otlp
 from lasthop.web._access import AdminToken, operator
 from lasthop.web._api import agents, costs, diagnoses, effects, errors, notices, overview, receipts, runs
 from lasthop.web._guards import Guards
@@ -53,7 +53,8 @@ def routed(token: AdminToken, texts: Mapping[str, str] | None = None) -> FastAPI
         app.include_router(part.router, prefix="/api/v1")
     for part in (overview, runs, effects, errors, diagnoses, costs, agents):
         app.include_router(part.router, prefix="/api/v1", dependencies=for_operators)
-    app.include_router(_monitoring.router)
+    for router in (_monitoring.router, _otlp.router):
+        app.include_router(router)
     for router in (console.router, forms.router):
         app.include_router(router, dependencies=for_operators, include_in_schema=False)
     for router in (sign_in.router, _assets.router):

@@ -9,6 +9,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MAX_BODY_BYTES = 1024 * 1024
+OTLP_PATH = "/v1/traces"
 
 _HOST = re.compile(r"([\w.-]+|\[[\da-f:.]+\])(?::\d{1,5})?", re.ASCII)
 _HEADERS = {
@@ -42,6 +43,8 @@ class Guards:
         if not self._is_our_name(headers.get("host", ""), scope):
             reason = "This server does not answer to that Host. If it should, add the name to LASTHOP_ALLOWED_HOSTS."
             app = JSONResponse({"detail": reason}, 400)
+        elif scope["path"].removeprefix(scope.get("root_path", "")) == OTLP_PATH:
+            pass  # it has a limit of its own, and reads no body before it has seen the token
         elif (body := await _whole_body(receive, headers)) is None:
             app = JSONResponse(
                 {"detail": f"The request's body is too large. The limit is {MAX_BODY_BYTES:,} bytes."}, 413

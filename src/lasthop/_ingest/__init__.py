@@ -1,0 +1,1 @@
+"""OTLP and trace files in, facts out."""

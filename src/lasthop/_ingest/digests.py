@@ -1,0 +1,118 @@
+"""Turns calls and results into what may be kept of them."""
+
+import functools
+import hashlib
+import json
+import re
+
+import msgspec
+
+from lasthop._diagnosis.calls import UNLISTED
+from lasthop._diagnosis.history import is_error_shaped
+from lasthop._diagnosis.tool_results import failure_in, mcp_text
+from lasthop._facts.redaction import redact_id
+from lasthop._facts.traces import Answered, Asked
+from lasthop._facts.vocabulary import Outcome
+from lasthop._ingest.messages import decoded
+from lasthop._wire.conversation import ShownCall
+from lasthop._wire.values import fields, name
+
+# What tracers put in the place of content. Two of them are not two equal results.
+_WITHHELD = re.compile(
+    r"[\W_]{0,4}(?:redacted|scrubbed|masked|hidden|omitted|filtered|not specified|not serializable)(?![a-z]).{0,40}",
+    re.IGNORECASE,
+)
+_MCP_FIELDS = {"content", "isError", "structuredContent"}
+_OK, _EMPTY, _FAILED = Outcome.OK.value, Outcome.EMPTY.value, Outcome.FAILED.value
+_Judged = tuple[str, str | None, str | None, bool]
+_REMEMBERED = 8000
+_TOOL_NAME = re.compile(r"[\w.:/ -]{1,128}")
+_MAX_ID_LENGTH = 500
+_sorted_json = msgspec.json.Encoder(order="sorted").encode
+
+
+def canonical(value: object) -> bytes:
+    if type(value) is str:
+        return value.encode(errors="surrogatepass")
+    try:
+        return _sorted_json(value)
+    except (ValueError, OverflowError):  # a lone surrogate
+        return json.dumps(value, sort_keys=True).encode()
+
+
+def short_name(value: object) -> str | None:
+    """A model's, an agent's or an exception's. Prose is dropped, since facts hold no content."""
+    return _short_name(value) if type(value) is str and len(value) <= 200 else None
+
+
+@functools.lru_cache(maxsize=1024)
+def _short_name(value: str) -> str | None:
+    is_name = name(value) or (_TOOL_NAME.fullmatch(value) and value.count(" ") < 4)
+    return redact_id(value.strip()) or None if is_name else None
+
+
+def identifier(value: object) -> str | None:
+    """A session's id, as `lasthop.run` would store it."""
+    return _identifier(str(value)) if type(value) in (str, int) and len(str(value)) <= _MAX_ID_LENGTH else None
+
+
+@functools.lru_cache(maxsize=1024)
+def _identifier(value: str) -> str | None:
+    return redact_id(value) if value.strip() else None
+
+
+class Digests:
+    """Equal for equal content within one trace. Without the store's secret they say nothing of it."""
+
+    def __init__(self, key: bytes, trace_id: str) -> None:
+        self._hash = hashlib.blake2b(key=key, salt=bytes.fromhex(trace_id), digest_size=8)
+        # A call and its result are each in a tool's span, and in a model's too.
+        self._of_arguments: dict[tuple[str, str], str | None] = {}
+        self._of_results: dict[str, _Judged] = {}
+
+    def of(self, value: object) -> str | None:
+        if value is None or (type(value) is str and _WITHHELD.fullmatch(value)):
+            return None
+        digest = self._hash.copy()
+        digest.update(canonical(value))
+        return digest.hexdigest()
+
+    def of_id(self, value: object) -> str | None:
+        return self.of(value) if value else None
+
+    def asked(self, call: ShownCall) -> Asked:
+        tool = short_name(call.name) or UNLISTED
+        key = (tool, call.arguments) if type(call.arguments) is str and len(call.arguments) < _REMEMBERED else None
+        if key is None or (digest := self._of_arguments.pop(key, None)) is None:
+            arguments = decoded(call.arguments)
+            is_withheld = arguments is None or (type(arguments) is str and _WITHHELD.fullmatch(arguments))
+            digest = None if is_withheld else self.of([tool, arguments])
+            if key is not None:
+                self._of_arguments[key] = digest
+        return Asked(tool, self.of_id(call.id), digest)
+
+    def answered(self, shown: ShownCall) -> Answered:
+        """A result of None is one that its message flags as an error."""
+        result = shown.result
+        if type(result) is not str or len(result) > _REMEMBERED:
+            judged = self._judged(result)
+        elif (known := self._of_results.pop(result, None)) is None:
+            judged = self._of_results[result] = self._judged(result)
+        else:
+            judged = known
+        outcome, digest, code, is_raw_error = judged
+        return Answered(outcome, self.of_id(shown.id), short_name(shown.name), digest, code, is_raw_error)
+
+    def _judged(self, result: object) -> _Judged:
+        value, is_flagged = decoded(result), result is None
+        if type(fields(value).get("content")) is list and value.keys() <= _MCP_FIELDS:
+            value, is_flagged = decoded(mcp_text(value["content"]) or value), value.get("isError") is True
+        digest = self.of(value)
+        if is_flagged:  # frameworks flag what a tool raised, and it may have written first
+            return _FAILED, digest, "crashed", False
+        if failure := failure_in(value, is_write=True):
+            is_raw_error = failure_in(value, is_write=False) is not None
+            return _FAILED if is_raw_error else _OK, digest, failure.code, is_raw_error
+        if type(value) is str and value.startswith("{'") and is_error_shaped(value):
+            return _FAILED, digest, "crashed", True
+        return _EMPTY if value in ([], {}) else _OK, digest, None, False

@@ -1,0 +1,98 @@
+"""What a span's error says. A status that the span does not state is never made up."""
+
+import ast
+import re
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from lasthop._facts.facts import Failure
+from lasthop._facts.traces import Fault, Signal
+from lasthop._facts.vocabulary import Cause, Owner, Stage
+from lasthop._ingest.digests import Digests, short_name
+from lasthop._ingest.spans import Span
+from lasthop._wire.classify import classify
+from lasthop._wire.error_codes import CAUSE_OF_CODE, STATUS_OF_CODE
+from lasthop._wire.provider_error import read_error
+from lasthop._wire.values import text
+
+_MAX_MESSAGE = 4000
+_TYPE_FIRST = re.compile(
+    r"((?:\w+\.)*[A-Z]\w*(?:Error|Exception|Interrupt|Exit|Required|Deferred|Retry|Command))\b[:( ]*"
+)
+_STATED_STATUS = re.compile(
+    r"(?:^|error code|status[ _]?code|\bstatus|\bHTTP(?: error)?|(?:client|server) error)"
+    r"\W{0,4}([45]\d\d)(?![\w.]\w|,\d)",
+    re.IGNORECASE,
+)
+_SIGNALS = {
+    **dict.fromkeys(("GraphInterrupt", "NodeInterrupt", "ApprovalRequired", "CallDeferred"), Signal.PAUSE),
+    **dict.fromkeys(("CancelledError", "KeyboardInterrupt", "GeneratorExit", "AbortError"), Signal.CANCEL),
+    **dict.fromkeys(("ParentCommand", "GraphBubbleUp"), Signal.JUMP),
+    **dict.fromkeys(("ModelRetry", "ToolRetryError"), Signal.OTHER_ARGUMENTS),
+}
+_PROVIDERS_SDKS = ("openai.", "anthropic.", "groq.", "litellm.", "google.genai.", "pydantic_ai.exceptions.Model")
+_BY_TYPE = (
+    ("LengthFinishReason|OutputTokenLimit|IncompleteToolCall", Stage.RESPONSE_PARSE, Cause.OUTPUT_TRUNCATED),
+    ("ContentFilterFinishReason", Stage.RESPONSE_PARSE, Cause.CONTENT_FILTERED),
+    ("JSONDecode", Stage.RESPONSE_PARSE, Cause.INVALID_JSON),
+    ("IncompleteRead|IncompleteStream|ChunkedEncoding", Stage.STREAM_ASSEMBLY, Cause.STREAM_INTERRUPTED),
+    ("Connect(?:ion)?(?:Error|Refused|Timeout)", Stage.PROVIDER_DISPATCH, Cause.CONNECTION_FAILED),
+    ("Timeout", Stage.PROVIDER_DISPATCH, Cause.PROVIDER_TIMEOUT),
+)
+# Every error of an SDK has the first for a base, and a program of any kind may raise the others.
+_TELLING_TYPES = {*CAUSE_OF_CODE, *STATUS_OF_CODE, "permissiondeniederror"} - {"apierror", "timeout", "timeouterror"}
+
+
+def error_of(span: Span) -> tuple[str, str] | None:
+    """Its type and its message, either of which may be empty. None if the span did not fail."""
+    stated = span.attributes.get("error.type")
+    if span.error is None and not stated:
+        return None
+    raised = next((details for name, details in reversed(span.events) if name == "exception"), {})
+    message = text(raised.get("exception.message")) or span.error or text(span.attributes.get("error.message"))
+    message = message[:_MAX_MESSAGE].partition("Traceback (most recent call last)")[0].strip()
+    kind = text(raised.get("exception.type"))
+    if not kind and (opening := _TYPE_FIRST.match(message)):
+        kind, message = opening[1], message[opening.end() :]
+    return kind or (str(stated)[:200] if stated else ""), message
+
+
+def fault_of(span: Span, error: tuple[str, str], status: int | None, is_a_model_call: bool, digests: Digests) -> Fault:
+    kind, message = error
+    short = kind.rpartition(".")[2]
+    fault = Fault(short_name(short), digests.of(message or None), _SIGNALS.get(short))
+    if fault.signal is None and (is_a_model_call or kind.startswith(_PROVIDERS_SDKS)):
+        fault.failure = provider_failure(status, short, message, text(span.attributes.get("error.type")))
+    return fault
+
+
+def stated_status(error: tuple[str, str]) -> int | None:
+    found = _STATED_STATUS.search(error[0]) or _STATED_STATUS.search(error[1][:300])
+    return int(found[1]) if found else None
+
+
+def provider_failure(status: int | None, kind: str = "", message: str = "", code: str = "") -> Failure:
+    is_refused = status is not None and status >= 400
+    for pattern, stage, cause in () if is_refused else _BY_TYPE:
+        if re.search(pattern, kind):
+            owner = Owner.UNKNOWN if cause is Cause.PROVIDER_TIMEOUT else None
+            return Failure.of(stage, cause, timeout_owner=owner, inferred=stage is Stage.PROVIDER_DISPATCH)
+    # 200 is how the classifier is told that there is no status to go by.
+    error = read_error(status if status and is_refused else 200, {}, [{"code": code}, _body_in(message), message])
+    error.codes.update(
+        known.replace("deniederror", "denied") for known in _TELLING_TYPES if kind.lower().endswith(known)
+    )
+    failure = classify(error, Stage.PROVIDER_DISPATCH.value)
+    if is_refused or error.stated_status or error.codes & _TELLING_TYPES:
+        return failure
+    if failure.cause == Cause.PROVIDER_ERROR:
+        return Failure.of(Stage.RESPONSE_PARSE if status else Stage.PROVIDER_DISPATCH, Cause.UNKNOWN, inferred=True)
+    return replace(failure, inferred=True)
+
+
+def _body_in(message: str) -> object:
+    """Python's SDKs quote the provider's body as a `repr`."""
+    with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return ast.literal_eval(message[message.index("{'") : message.rindex("}") + 1])
+    return None

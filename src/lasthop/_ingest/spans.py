@@ -1,0 +1,78 @@
+"""A span as any format gives it, content and all."""
+
+import base64
+import hashlib
+import re
+from typing import Any
+
+from msgspec import Struct
+
+from lasthop._wire.values import Json
+
+TRACE_ID, SPAN_ID = 16, 8
+"""Their lengths in bytes."""
+
+_HEX = re.compile(r"[0-9a-fA-F]+")
+_ZERO = re.compile("0+|A{11}=?")
+_LATEST = 253_402_000_000  # the year 9999
+
+
+class Broken(ValueError):
+    """A record, or a span, that cannot be read. The rest can."""
+
+
+class Span(Struct, gc=False):
+    trace_id: str
+    id: str
+    parent: str | None
+    name: str
+    start: float
+    end: float | None
+    attributes: Json
+    events: list[tuple[str, Json]] = []
+    error: str | None = None
+    """The status message, perhaps empty, if the status is an error."""
+    is_entry: bool = False
+    service: str = ""
+    scope: str = ""
+
+    def __post_init__(self) -> None:
+        if not 0 < self.start < _LATEST:
+            raise Broken("a span has no valid start time")
+        self.end = max(self.start, self.end) if self.end and 0 < self.end < _LATEST else None
+
+    def first(self, names: tuple[str, ...]) -> Any:
+        attributes = self.attributes
+        for name in names:
+            if name in attributes and (value := attributes[name]) is not None and value != "":
+                return value
+        return None
+
+
+def hex_id(given: object, size: int, what: str) -> str:
+    """OTLP's JSON has ids in hex, protobuf's own JSON in base64, and Jaeger drops their leading zeros."""
+    if type(given) is bytes and len(given) == size and any(given):
+        return given.hex()
+    found = ""
+    if type(given) is str and _HEX.fullmatch(given):
+        found = given.lower().zfill(size * 2) if len(given) >= size - 4 else ""
+    elif type(given) is str:
+        try:
+            found = base64.b64decode(given + "=" * (-len(given) % 4), b"-_", validate=True).hex()
+        except ValueError:
+            found = ""
+    if len(found) != size * 2 or not found.strip("0"):
+        raise Broken(f"a span has no valid {what}: expected {size} bytes, not all zero, in hex or base64")
+    return found
+
+
+def parent_id(given: object) -> str | None:
+    is_root = not given or (not any(given) if type(given) is bytes else type(given) is str and _ZERO.fullmatch(given))
+    return None if is_root else hex_id(given, SPAN_ID, "parent id")
+
+
+def derived_id(given: str, size: int) -> str:
+    """For formats whose ids may be any text."""
+    if len(plain := given.replace("-", "")) == size * 2 and _HEX.fullmatch(plain):
+        return plain.lower()
+    return hashlib.sha256(given.encode(errors="surrogatepass")).hexdigest()[: size * 2]
