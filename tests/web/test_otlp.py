@@ -53,8 +53,8 @@ def test_a_real_frameworks_spans_arrive_one_by_one_through_the_real_exporter(sto
     tracing = TracerProvider()
     exporter = OTLPSpanExporter(f"{console}/v1/traces", headers=bearer(TOKEN), compression=compression)
     tracing.add_span_processor(SimpleSpanProcessor(exporter))
-    provider.script = [asks_for("Acme"), RATE_LIMITED]
-    client = AsyncOpenAI(base_url=provider.url + "/v1", api_key="test", max_retries=0)
+    provider.play([asks_for("Acme"), RATE_LIMITED])
+    client = AsyncOpenAI(base_url=provider.base_url, api_key="test", max_retries=0)
     agent = Agent(OpenAIChatModel("gpt-4o-mini", provider=OpenAIProvider(openai_client=client)), name="billing")
     agent.instrument = InstrumentationSettings(tracer_provider=tracing)
 

@@ -53,6 +53,8 @@ class Recording(Struct, kw_only=True):
 
 def recording_of(store: "Store", diagnosis: "Diagnosis", purpose: str, reader: str | None = None) -> Recording:
     verdict, runs = diagnosis.verdict, diagnosis.task.runs
+    if verdict.source:
+        raise RecordingError(f"Run {verdict.run_id} cannot be replayed: it was imported, and so has no tape.")
     if verdict.tape == TapeState.OFF:
         raise RecordingError(f"Run {verdict.run_id} cannot be replayed: its tape was off (tape=False or TAPE_DAYS=0).")
     if verdict.tape == TapeState.EXPIRED:
