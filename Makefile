@@ -1,8 +1,9 @@
 PYTHON ?= python3
-BIN := .venv/bin
-READY := .venv/ready
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/ready
 
-.PHONY: demo chat fleet test lint format bench screenshots test-live constraints
+.PHONY: demo chat fleet test test-package lint format bench chaos fuzz reference screenshots test-live constraints
 
 demo: $(READY)
 	@$(BIN)/lasthop demo
@@ -17,6 +18,9 @@ test: $(READY)
 	@sh tools/install-test-programs.sh
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
+test-package: $(READY)
+	$(BIN)/pytest -n 2 -m package tests/package $(ARGS)
+
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -30,6 +34,16 @@ format: $(READY)
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)
 
+chaos: $(READY)
+	@sh tools/install-test-programs.sh
+	$(BIN)/python -m tools.chaos $(ARGS)
+
+fuzz: $(READY)
+	FUZZ=$${FUZZ:-20000} $(BIN)/pytest -n 2 --timeout 0 tests/test_fuzz.py tests/test_shortcuts.py $(ARGS)
+
+reference: $(READY)
+	$(BIN)/python -m tools.reference
+
 screenshots: $(READY)
 	$(BIN)/python -m tools.screenshots $(ARGS)
 
@@ -39,15 +53,15 @@ test-live: $(READY)
 
 # Moves every development dependency to its newest version.
 constraints:
-	rm -rf .venv
-	$(PYTHON) -m venv .venv
+	rm -rf $(VENV)
+	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	$(BIN)/python -m pip list --format=freeze --exclude lasthop --exclude pip --exclude setuptools > constraints.txt
 	touch $(READY)
 
 $(READY): pyproject.toml constraints.txt
-	@echo "Setting up .venv; the first time takes a minute or two."
+	@echo "Setting up $(VENV); the first time takes a minute or two."
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Lasthop needs Python 3.11 or later. Try: make PYTHON=python3.11")'
-	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	@$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch $@

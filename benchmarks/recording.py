@@ -1,4 +1,4 @@
-"""The CPU that it takes to record one empty step.
+"""The CPU that it takes to record one empty step, and one call of a read tool.
 
 A round is 20 roots with 49 steps under each, and then a flush. A root is a run for Lasthop and a span for
 OpenTelemetry, and counts as an operation, so what it costs to open and close a run is in the figures.
@@ -42,21 +42,28 @@ def run(folder: Path) -> list[Target]:
     with (
         OtlpSink() as sink,
         closing(Stages(folder / "lasthop.db")) as stages,
+        closing(Reads(folder / "lasthop.db")) as reads,
         closing(Spans(sink.url, ATTRIBUTES)) as spans,
         closing(Spans(sink.url, {})) as bare_spans,
         closing(Floor(folder / "floor.db")) as floor,
     ):
-        costs = interleave([stages, spans, bare_spans, floor], operations=OPERATIONS, rounds=ROUNDS, warm_up=WARM_UP)
+        contenders = [stages, reads, spans, bare_spans, floor]
+        costs = interleave(contenders, operations=OPERATIONS, rounds=ROUNDS, warm_up=WARM_UP)
         roots, operations = (WARM_UP + ROUNDS) * ROOTS, (WARM_UP + ROUNDS) * OPERATIONS
         print(f"The peer is opentelemetry-sdk {version('opentelemetry-sdk')}. Medians of {ROUNDS} rounds.")
-        require_all("finished runs", arrived=stages.count_finished_runs(), sent=roots)
+        require_all("finished runs", arrived=stages.count_finished_runs(), sent=2 * roots)
         # A step's entry and exit, and a run's end.
-        require_all("facts", arrived=stages.count_facts(), sent=roots * (2 * STEPS_PER_ROOT + 1))
+        require_all("facts", arrived=stages.count_facts(), sent=2 * roots * (2 * STEPS_PER_ROOT + 1))
+        require_all("taped results", arrived=reads.count_taped(), sent=roots * STEPS_PER_ROOT)
         require_all("spans", arrived=sink.spans, sent=2 * operations)
         require_all("rows of the floor", arrived=floor.count_rows(), sent=operations)
     print_costs(costs, ("caller", "process"), peer=spans.name, floor=floor.name)
-    ratio = median_ratio(costs[stages.name].caller, costs[spans.name].caller)
-    return [Target("Lasthop's caller CPU over the peer's", ratio, at_most=1 / 5)]
+    peer = costs[spans.name]
+    return [
+        Target("A stage's caller CPU over the peer's", median_ratio(costs[stages.name].caller, peer.caller), 1 / 8),
+        Target("A stage's process CPU over the peer's", median_ratio(costs[stages.name].process, peer.process), 1 / 3),
+        Target("A read tool's caller CPU over the peer's", median_ratio(costs[reads.name].caller, peer.caller), 1 / 2),
+    ]
 
 
 class Stages:
@@ -90,6 +97,24 @@ class Stages:
 
     def close(self) -> None:
         lasthop.init(f"sqlite:///{self._path}", mode="off")
+
+
+class Reads(Stages):
+    name = "Lasthop read tool"
+
+    def work(self) -> None:
+        for _ in range(ROOTS):
+            with lasthop.run("billing", session="chat-1", task=f"r-{next(self._tasks)}"):
+                for number in range(STEPS_PER_ROOT):
+                    find_order("Acme", number=number)
+
+    def count_taped(self) -> int:
+        return self._count("lasthop_tape WHERE is_whole")
+
+
+@lasthop.tool(effect="read")
+def find_order(vendor: str, number: int, currency: str = "EUR") -> dict:
+    return {"vendor": vendor, "number": number, "total": 1250.5, "currency": currency, "is_paid": False}
 
 
 class Spans:

@@ -31,8 +31,8 @@ def run(folder: Path) -> list[Target]:
     with durable_postgres() as server:
         on_postgres = compare(*(server.new_database() for _ in range(3)))
     return [
-        Target("Lasthop's wall time over the peer's on SQLite", on_sqlite, at_most=0.5),
-        Target("Lasthop's wall time over the peer's on PostgreSQL", on_postgres, at_most=1.2),
+        Target("Lasthop's wall time over the peer's on SQLite", on_sqlite, at_most=1 / 3),
+        Target("Lasthop's wall time over the peer's on PostgreSQL", on_postgres, at_most=1),
     ]
 
 

@@ -18,7 +18,10 @@ isolation.isolate()
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
-settings.load_profile("seeded")
+settings.register_profile(
+    "long", settings.get_profile("seeded"), derandomize=False, max_examples=int(os.environ.get("FUZZ", 1))
+)
+settings.load_profile("long" if "FUZZ" in os.environ else "seeded")
 
 RECORDINGS = Path(__file__).parents[2] / "shared" / "traces"
 
@@ -58,7 +61,7 @@ def _close_recorders():
         if writer.connector.store is not None:
             writer.connector.store.close()
     process._error_writers.clear()
-    process._recorder = None
+    process._recorder = process._chosen = None
     process._all_recorders.clear()
 
 

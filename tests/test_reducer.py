@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lasthop._diagnosis import chain, report, wording
+from lasthop._diagnosis import advice, chain, report, wording
 from lasthop._diagnosis.reducer import TaskReducer
 from lasthop._facts import facts as f
 from lasthop._facts.causes import CAUSES
@@ -70,7 +70,7 @@ def test_a_missing_fact_is_noticed_and_every_view_still_reads(facts, data):
         assert diagnosis.verdict.classification_confidence != "confirmed"
     assert len(chain.questions_of(diagnosis)) == 10
     assert wording.headline(diagnosis) in report.report_text(report.report_of(diagnosis))
-    assert all(wording.next_steps(diagnosis, 0))
+    assert all(advice.next_steps(diagnosis, 0))
 
 
 def test_every_cause_has_its_words():

@@ -19,7 +19,7 @@ if _TYPE_CHECKING:
     from lasthop._facts.limits import Budget, Policy
     from lasthop._facts.version import __version__
     from lasthop._runtime.agents import agent
-    from lasthop._runtime.api import aflush, awhy, flush, init, why
+    from lasthop._runtime.api import aflush, awhy, flush, why
     from lasthop._runtime.blocks import Block, Revision
     from lasthop._runtime.checks import acheck, check
     from lasthop._runtime.decisions import aallow, allow, aresolve, resolve
@@ -30,6 +30,7 @@ if _TYPE_CHECKING:
     from lasthop._runtime.replaying import areplay, replay
     from lasthop._runtime.run import Run, current_run, run
     from lasthop._runtime.sessions import Session, session
+    from lasthop._runtime.setup import init
     from lasthop._runtime.stream import stream
     from lasthop._runtime.tools.decorator import declare, idempotency_key, tool
     from lasthop._runtime.tools.results import NOT_APPLIED, ToolError, ToolFailure
@@ -111,7 +112,8 @@ _HOMES = {
     "_runtime.checks": ("acheck", "check"),
     "_runtime.outcomes": ("aoutcome", "evaluator", "outcome"),
     "_facts.version": ("__version__",),
-    "_runtime.api": ("aflush", "awhy", "flush", "init", "why"),
+    "_runtime.api": ("aflush", "awhy", "flush", "why"),
+    "_runtime.setup": ("init",),
     "_runtime.sessions": ("Session", "session"),
     "_runtime.errors.api": ("capture",),
     "_runtime.halts": ("BrokenTurn", "Halt"),
@@ -130,6 +132,8 @@ if not _TYPE_CHECKING:
             if name in names:
                 value = globals()[name] = getattr(_import_module(f"lasthop.{home}"), name)
                 return value
+        if name in ("integrations", "testing", "web"):
+            return _import_module(f"lasthop.{name}")
         raise AttributeError(f"module 'lasthop' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

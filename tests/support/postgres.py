@@ -27,7 +27,7 @@ def find_binaries():
 class Postgres:
     def __init__(self, binaries):
         self.port = free_port()
-        self._binaries = binaries
+        self.binaries = binaries
         self._folder = tempfile.mkdtemp(prefix="lasthop-pg-")
         self._names = (f"test_{number}" for number in itertools.count())
         self._as_user = {}
@@ -64,7 +64,7 @@ class Postgres:
             connection.execute(statement)
 
     def _run(self, program, *arguments):
-        command = [os.path.join(self._binaries, program), "-D", f"{self._folder}/data", *arguments]
+        command = [os.path.join(self.binaries, program), "-D", f"{self._folder}/data", *arguments]
         done = subprocess.run(command, cwd=self._folder, capture_output=True, text=True, **self._as_user)
         if done.returncode:
             raise RuntimeError(f"{program} failed: {done.stdout}{done.stderr}")

@@ -24,7 +24,7 @@ from pydantic_ai.providers.openai import OpenAIProvider
 import lasthop
 from benchmarks.sample_traces import export_requests
 from lasthop._ingest import intake
-from tests.support.billing import RATE_LIMITED, asks_for
+from tests.support.billing import RATE_LIMITED, asks_for, bill
 from tests.support.processes import cli, eventually, python
 from tests.support.servers import ADMIN_TOKEN, bearer, lasthop_serve
 from tests.support.traces import RATE_LIMIT, Trace, billing_trace, outline, request_of, verdicts
@@ -53,7 +53,7 @@ def test_a_real_frameworks_spans_arrive_one_by_one_through_the_real_exporter(sto
     tracing = TracerProvider()
     exporter = OTLPSpanExporter(f"{console}/v1/traces", headers=bearer(TOKEN), compression=compression)
     tracing.add_span_processor(SimpleSpanProcessor(exporter))
-    provider.play([asks_for("Acme"), RATE_LIMITED])
+    provider.play([asks_for(bill("Acme")), RATE_LIMITED])
     client = AsyncOpenAI(base_url=provider.base_url, api_key="test", max_retries=0)
     agent = Agent(OpenAIChatModel("gpt-4o-mini", provider=OpenAIProvider(openai_client=client)), name="billing")
     agent.instrument = InstrumentationSettings(tracer_provider=tracing)

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from lasthop._cli.common import Reads, Url, Writes, fail, say
-from lasthop._facts.errors import SettingsError, StoreError
+from lasthop._facts.errors import StoreError, missing_extra
 from lasthop._facts.vocabulary import Mode
 from lasthop._runtime import process
 from lasthop._runtime.settings import Settings
@@ -40,7 +40,7 @@ def serve(
         from lasthop.web._access import AdminToken
         from lasthop.web._app import guarded, routed
     except ModuleNotFoundError as error:
-        raise SettingsError.missing_extra("lasthop serve", "web", error) from None
+        raise missing_extra("lasthop serve", "web", error) from None
 
     listener = _listen(host, port)
     address, port = listener.getsockname()[:2]

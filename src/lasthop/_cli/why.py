@@ -8,6 +8,7 @@ import typer
 
 from lasthop._cli.common import AsJson, RunName, Url, find_run, has_unicode, print_json, say
 from lasthop._diagnosis import block_wording, wording
+from lasthop._diagnosis.advice import next_steps
 from lasthop._diagnosis.chain import chain_of, questions_of
 from lasthop._diagnosis.phrases import counted, money
 from lasthop._diagnosis.reducer import Diagnosis
@@ -58,7 +59,7 @@ def print_diagnosis(diagnosis: Diagnosis) -> None:
         *((f"Finding {finding.code}: ", finding.detail + where) for finding, where in wording.findings(diagnosis)),
         *(("", caveat) for caveat in wording.caveats(diagnosis)),
     ]
-    for index, step in enumerate(wording.next_steps(diagnosis, time.time())):
+    for index, step in enumerate(next_steps(diagnosis, time.time())):
         advice.append(("Next: " if index == 0 else " " * 6, step))
     for heading, text in advice:
         say((heading, "bold"), text)

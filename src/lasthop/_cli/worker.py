@@ -11,10 +11,11 @@ import typer
 
 from lasthop._cli.common import Url, fail, imported, say
 from lasthop._diagnosis.phrases import counted, duration
-from lasthop._facts.errors import SettingsError
+from lasthop._facts.errors import missing_extra
 from lasthop._facts.vocabulary import Mode
 from lasthop._facts.wakes import AgentTask, Sequel, TaskState
 from lasthop._runtime import api, process
+from lasthop._runtime.setup import init
 
 _EXIT_WAIT_S = 3
 
@@ -29,12 +30,12 @@ def worker(
     try:
         from lasthop._worker.worker import Worker
     except ModuleNotFoundError as error:
-        raise SettingsError.missing_extra("lasthop worker", "worker", error) from None
+        raise missing_extra("lasthop worker", "worker", error) from None
     from lasthop._runtime.agents import declared
 
     if url is not None:
         os.environ["LASTHOP_URL"] = url  # so that the module's own `init()` keeps it
-    api.init()
+    init()
     for module in modules:
         imported(module)
     settings = process.recorder().settings

@@ -2,7 +2,7 @@
 
 import itertools
 import signal
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -43,13 +43,13 @@ def ending_of(trail: Trail, silent: bool, family: Iterable[Trail] = ()) -> Endin
         return Ending(State.RUNNING)
 
     failure = trail.end.failure or _exit_failure(trail, trail.end.exit_status or 0)
-    unpublished, since = trail.end.unpublished, _steps_after_the_unpublished(trail.end, family)
-    if any(makes_up_for(step, failed) for failed, step in since):
+    unpublished, (failed, since) = trail.end.unpublished, _the_unpublished(trail.end, family)
+    if failed and any(makes_up_for(step, failed) for step in since):
         unpublished = None  # by a child in another process
     if failure is not None:
         if failure.cause == Cause.PROCESS_LOST:
             return Ending(State.LOST, failure)
-        went_on = any(step.step == BlockStep.VALIDATED for _, step in since)
+        went_on = any(step.step == BlockStep.VALIDATED for step in since)
         if unpublished and failure.code == _OWN_ERROR and not (went_on or _worked_after(trail, unpublished)):
             # Code that gives up on an answer often does so with an exception of its own.
             return Ending(State.STOPPED, replace(unpublished, inferred=True))
@@ -62,18 +62,19 @@ def ending_of(trail: Trail, silent: bool, family: Iterable[Trail] = ()) -> Endin
     return Ending(State.FINISHED) if unpublished is None else Ending(State.STOPPED, unpublished)
 
 
-def ending_in(task: TaskRecord, run_id: str, trail: Trail) -> Ending:
-    members = task.family_of(run_id) if trail.end and trail.end.unpublished else []
-    return ending_of(trail, task.runs[run_id].silent, [Trail(task.runs[member].facts) for member in members])
+def ending_in(task: TaskRecord, run_id: str, trails: Mapping[str, Trail]) -> Ending:
+    trail = trails[run_id]
+    family = task.family_of(run_id) if trail.end and trail.end.unpublished else []
+    return ending_of(trail, task.runs[run_id].silent, [trails[member] for member in family])
 
 
-def _steps_after_the_unpublished(end: RunEnded, family: Iterable[Trail]) -> list[tuple[RevisionStep, RevisionStep]]:
-    """Each step between the one that failed and the run's end, after that failed one."""
+def _the_unpublished(end: RunEnded, family: Iterable[Trail]) -> tuple[RevisionStep | None, list[RevisionStep]]:
+    """The step that failed, and those between it and the run's end."""
     if end.unpublished is None:
-        return []
+        return None, []
     steps = [fact for trail in family for fact in trail.block_facts if isinstance(fact, RevisionStep)]
     failed = next((step for step in reversed(steps) if step.failure == end.unpublished), None)
-    return [(failed, step) for step in steps if failed.at < step.at <= end.at] if failed else []
+    return failed, [step for step in steps if failed and failed.at < step.at <= end.at]
 
 
 def _worked_after(trail: Trail, failure: Failure) -> bool:

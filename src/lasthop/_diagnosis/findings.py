@@ -15,6 +15,7 @@ from lasthop._diagnosis.verdict import Finding
 from lasthop._facts import facts as f
 from lasthop._facts.causes import describe
 from lasthop._facts.effects import Effect
+from lasthop._facts.finding_codes import FindingCode as Code
 from lasthop._facts.records import TaskRecord
 from lasthop._facts.spending import Spend
 from lasthop._facts.vocabulary import Cause, EffectStatus
@@ -49,7 +50,7 @@ class Subject(NamedTuple):
 
     def finding(self, code: str, facts: Iterable[f.Fact], detail: str) -> Finding:
         ids = list(dict.fromkeys(f.fact_id(self.run_id, fact.seq) for fact in facts))
-        return Finding(code, ids[:_MAX_EVIDENCE], detail)
+        return Finding(str(code), ids[:_MAX_EVIDENCE], detail)
 
     def sent(self, has_it: Callable[[f.RequestSent], object]) -> list[f.RequestSent]:
         return [request.sent for request in self.trail.requests.values() if request.sent and has_it(request.sent)]
@@ -75,13 +76,13 @@ def _tool_loop(subject: Subject) -> Iterator[Finding]:
     for (tool, _, _), facts in alike.items():
         if len(facts) >= LOOP_AT:
             detail = f"{tool} was called {len(facts)} times with the same arguments and the same result."
-            yield subject.finding("tool_loop", facts, detail)
+            yield subject.finding(Code.TOOL_LOOP, facts, detail)
 
 
 def _writes(subject: Subject) -> Iterator[Finding]:
     if suppressed := [call.started for call in subject.trail.tool_calls.values() if call.started.suppressed]:
         detail = f"Asked for again and not repeated: {counted(len(suppressed), 'write')}."
-        yield subject.finding("write_suppressed", suppressed, detail)
+        yield subject.finding(Code.WRITE_SUPPRESSED, suppressed, detail)
     done: dict[str, list[Effect]] = defaultdict(list)
     meant = [effect.key for effect in subject.task.effects if effect.allowance_used]
     for effect in subject.task.effects:
@@ -89,11 +90,11 @@ def _writes(subject: Subject) -> Iterator[Finding]:
             done[effect.key].append(effect)
         if effect.contradicted:
             detail = f"The late result of {effect.id} contradicts the decision on it. Check for a duplicate."
-            yield Finding("effect_duplicated", [effect.id], detail)
+            yield Finding(Code.EFFECT_DUPLICATED.value, [effect.id], detail)
     for key, effects in done.items():
         if len(effects) > 1 + meant.count(key) and any(effect.run_id == subject.run_id for effect in effects[1:]):
             detail = f"The same call of {effects[0].tool} took effect {len(effects)} times in this task."
-            yield Finding("write_repeated", [effect.id for effect in effects[:_MAX_EVIDENCE]], detail)
+            yield Finding(Code.WRITE_REPEATED.value, [effect.id for effect in effects[:_MAX_EVIDENCE]], detail)
 
 
 def _error_as_data(subject: Subject) -> Iterator[Finding]:
@@ -110,18 +111,18 @@ def _error_as_data(subject: Subject) -> Iterator[Finding]:
     sent = subject.sent(lambda request: any(map(is_raw_error, request.results)))
     if sent := [each for each in sent if any(request.was_accepted for request in trail.turn_of[each.seq].requests)]:
         detail = f"A tool's error reached the model raw, as if it were data ({subject.turns_of(sent)})."
-        yield subject.finding("tool_error_as_data", sent, detail)
+        yield subject.finding(Code.TOOL_ERROR_AS_DATA, sent, detail)
 
 
 def _broken_context(subject: Subject) -> Iterator[Finding]:
     for code, field, problem in (
         (
-            "orphaned_tool_call",
+            Code.ORPHANED_TOOL_CALL,
             "orphans",
             "The history held a tool call without its result, or a result without its call",
         ),
-        ("context_lost", "lost", "Earlier steps vanished from the history, with no marker in their place"),
-        ("pin_missing", "pins_missing", "A pinned constraint was not in the request"),
+        (Code.CONTEXT_LOST, "lost", "Earlier steps vanished from the history, with no marker in their place"),
+        (Code.PIN_MISSING, "pins_missing", "A pinned constraint was not in the request"),
     ):
         if sent := subject.sent(attrgetter(field)):
             yield subject.finding(code, sent, f"{problem} ({subject.turns_of(sent)}).")
@@ -131,7 +132,7 @@ def _over_limit(subject: Subject) -> Iterator[Finding]:
     over = [(request.sent, text) for request in subject.trail.requests.values() if (text := _excess(request))]
     if sent := [each for each, _ in over if each]:
         detail = f"{over[-1][1]}: compaction did not run, or did too little ({subject.turns_of(sent)})."
-        yield subject.finding("context_over_limit", sent, detail)
+        yield subject.finding(Code.CONTEXT_OVER_LIMIT, sent, detail)
 
 
 def _excess(request: Request) -> str | None:
@@ -160,7 +161,7 @@ def _amplification(subject: Subject) -> Iterator[Finding]:
         sent = [request.sent for turn in chain for request in turn.requests if request.sent]
         if len(sent) >= AMPLIFIED_AT or sum(len(turn.requests) > 1 for turn in chain) > 1:
             layers = f", in {len(chain)} rounds of an outer retry" if len(chain) > 1 else ""
-            yield subject.finding("retry_amplification", sent, f"One model call was sent {len(sent)} times{layers}.")
+            yield subject.finding(Code.RETRY_AMPLIFICATION, sent, f"One model call was sent {len(sent)} times{layers}.")
 
 
 def _model_changed(subject: Subject) -> Iterator[Finding]:
@@ -180,14 +181,14 @@ def _model_changed(subject: Subject) -> Iterator[Finding]:
             if not is_same_model(expected, served):
                 changes[f"{served} served a call in place of {expected}."].append(ended)
     for detail, facts in changes.items():
-        yield subject.finding("model_changed", facts, detail)
+        yield subject.finding(Code.MODEL_CHANGED, facts, detail)
 
 
 def _child_failed(subject: Subject) -> Iterator[Finding]:
     for child, failure in subject.failed_children.items():
         agent, label = subject.task.runs[child].header.agent, describe(failure.cause if failure else None).label
         evidence = [f.fact_id(child, fact.seq) for fact in subject.trails[child].facts[-1:]] or [child]
-        yield Finding("child_failed", evidence, f"Child {agent} did not finish: {label}.")
+        yield Finding(Code.CHILD_FAILED.value, evidence, f"Child {agent} did not finish: {label}.")
 
 
 def _cost_outlier(subject: Subject) -> Iterator[Finding]:
@@ -207,7 +208,7 @@ def _cost_outlier(subject: Subject) -> Iterator[Finding]:
     ):
         if own.tokens >= OUTLIER_MIN_TOKENS and (times := _times_the_usual(amount, before)):
             detail = f"{what} {times:.0f} times the median of this agent's previous {len(before)} tasks."
-            yield dearest.finding("cost_outlier", dearest.sent(lambda _: True), detail)
+            yield dearest.finding(Code.COST_OUTLIER, dearest.sent(lambda _: True), detail)
             return
 
 
@@ -221,7 +222,7 @@ def _times_the_usual(amount: float, before: Sequence[float]) -> float | None:
 
 def _limits(subject: Subject) -> Iterator[Finding]:
     for fact in subject.trail.unenforced:
-        yield subject.finding("limit_unenforceable", [fact], unenforced_text(fact))
+        yield subject.finding(Code.LIMIT_UNENFORCEABLE, [fact], unenforced_text(fact))
     for breached in subject.trail.breaches:
         if not breached.is_enforced:
             detail = f"In guard mode this would have halted: {breached.breach}."

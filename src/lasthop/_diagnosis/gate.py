@@ -5,6 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from lasthop._facts.effects import Effect
+from lasthop._facts.records import TaskLedger
 from lasthop._facts.vocabulary import Cause, EffectStatus
 
 KEY_LIFE_S = 86400
@@ -95,6 +96,15 @@ def decide(
     decision = _same_key(ask, same, knowledge) if same else _new_write(ask, effects, knowledge, of_key, session_doubts)
     decision = decision._replace(occurrence=occurrence, earlier_tries=[effect.id for effect in of_key])
     return unless_allowed(decision, ask, effects)
+
+
+def bearing_on(ask: Ask, ledger: TaskLedger, knowledge: Knowledge) -> Mapping[str, Effect]:
+    """Effects on which `decide` gives the same answer as on all. For a new write they are few, in any task."""
+    for effect in list(ledger.recent.values()):
+        if effect.status not in _MAY_HAVE_HAPPENED or (effect.status == _DONE and effect.id in knowledge.accounted):
+            del ledger.recent[effect.id]
+    is_related = ask.key in ledger.names or ask.same_call in ledger.names
+    return ledger.effects if is_related or any(each.parent_id for each in ledger.recent.values()) else ledger.recent
 
 
 def unless_allowed(decision: Decision, ask: Ask, effects: Mapping[str, Effect]) -> Decision:

@@ -24,6 +24,7 @@ Digest = Callable[[str, Any], str]
 _RECENT_TURNS = 32
 _MAX_REMEMBERED = 20_000
 _GONE = r"removed|omitted|dropped|trimmed|truncated|summari[sz]ed|compacted|condensed|elided|cleared|pruned"
+_MARKER_WORDS = _GONE.replace("summari[sz]ed", "summar").split("|")
 _STEPS = r"steps?|messages?|turns?|history|conversation|context|calls?|exchanges?"
 _MARKER = re.compile(
     rf"\b(?:{_STEPS})\b[^.\n]{{0,40}}\b(?:{_GONE})\b|\b(?:{_GONE})\b[^.\n]{{0,30}}\b(?:{_STEPS})\b"
@@ -79,6 +80,27 @@ class Reading(Struct):
     question: Hashable = None
 
 
+class _Walk(Struct):
+    """What a request's messages add up to. The next request goes on from it, if it only adds messages."""
+
+    has_ids: bool
+    messages: list[_Message] = []
+    steps: list[Hashable] = []
+    places: list[int] = []
+    """Of each step's message."""
+    texts: set[int] = set()
+    last_text: int | None = None
+    markers: list[_Message] = []
+    has_reference: bool = False
+    unanswered: list[_Call] = []
+    strays: int = 0
+    """Results without a call."""
+
+
+_Pair = tuple[_Call | None, _Result, int]
+"""With the place of the result's message."""
+
+
 class History:
     def __init__(self, digest: Digest) -> None:
         self._digest = digest
@@ -87,34 +109,32 @@ class History:
         self._proposed: dict[_Call, list[tuple[int, int]]] = {}
         self._failed: dict[Hashable, int] = {}
         self._has_ids = True
+        self._walk: _Walk | None = None
         self._standing_markers: set[int | None] = set()
 
-    def read(self, conversation: Conversation) -> Reading:
+    def read(self, conversation: Conversation, known: int = 0) -> Reading:
+        """Its first `known` messages are those of the request before."""
         if len(self._messages) > _MAX_REMEMBERED + len(conversation.messages):
             self._messages.clear()
-        keys = [hash(raw) for raw in conversation.messages]
-        fresh = {key for key in keys if key not in self._messages}
-        messages = [self._message(raw, key) for raw, key in zip(conversation.messages, keys, strict=True)]
+        walk, self._walk = self._walk, None  # one that fails halfway is not gone on from
+        if walk is None or known != len(walk.messages) or walk.has_ids != self._has_ids:
+            walk, known = _Walk(self._has_ids), 0
+        added = list(enumerate(conversation.messages[known:], known))
+        fresh = {place for place, raw in added if hash(raw) not in self._messages}
+        pairs = [pair for _, raw in added for pair in self._step(walk, self._message(raw, hash(raw)))]
+        self._walk, messages, places = walk, walk.messages, walk.places
         system = [self._message(raw, hash(raw)) for raw in conversation.system]
-        reading, places = Reading(system=hash(tuple(each.text for each in system))), []
-        for place, message in enumerate(messages):
-            if message.is_assistants:
-                steps: list[Hashable] = [self._named(call) for call in message.calls]
-                steps = steps or ([(reading.last_text, message.text)] if message.text else [])
-                reading.steps += steps
-                places += [place] * len(steps)
-            elif message.text is not None:
-                reading.last_text = message.text
-                reading.texts.add(message.text)
-        reading.asked = len(reading.steps)
+        reading = Reading(walk.steps.copy(), len(walk.steps), walk.texts.copy(), last_text=walk.last_text)
+        reading.system = hash(tuple(each.text for each in system))
         reading.question = (reading.last_text, reading.asked, *reading.steps[-1:], str(conversation.continues))
         reading.repeats = self._failed.get(reading.question)
 
         # The provider holds a part of such a conversation, so nothing can be called missing.
-        reading.is_whole = not conversation.continues and not any(message.is_reference for message in messages)
+        reading.is_whole = not conversation.continues and not walk.has_reference
+        reading.orphans = len(walk.unanswered) + (walk.strays if reading.is_whole else 0)
         tail = places[-1] + 1 if places else 0
-        self._pair(reading, conversation, messages, {place for place in range(tail, len(keys)) if keys[place] in fresh})
-        markers = [each for each in (*system, *messages) if each.is_marker]
+        self._add_results(reading, conversation, messages, pairs, {place for place in fresh if place >= tail})
+        markers = [*(each for each in system if each.is_marker), *walk.markers]
         reading.instructions = {each.text for each in markers if each.is_system or each in system}
         if reading.is_whole and (loss := self._loss(reading, messages, places)):
             # A prompt that has always spoken of dropped calls says nothing about this history.
@@ -156,7 +176,7 @@ class History:
                 _Call(call.id, call.name, self._digest(call.name, arguments_of(call.arguments))) for call in said.calls
             ],
             results=[self._result(result) for result in said.results],
-            is_marker=said.kind == "compaction" or _MARKER.search(f"{text[:600]}\n{text[-600:]}") is not None,
+            is_marker=said.kind == "compaction" or _reads_like_a_marker(text),
             is_reference=said.kind == "item_reference",
         )
 
@@ -168,19 +188,37 @@ class History:
             outcome = Outcome.EMPTY if shown.result.strip() in ("[]", "{}") else Outcome.OK
         return _Result(shown.id, shown.name, self._digest("", shown.result), outcome.value, is_raw_error)
 
-    def _pair(
-        self, reading: Reading, conversation: Conversation, messages: Sequence[_Message], fresh_tail: set[int]
+    def _step(self, walk: _Walk, message: _Message) -> list[_Pair]:
+        place = len(walk.messages)
+        walk.messages.append(message)
+        if message.is_assistants:
+            steps: list[Hashable] = [self._named(call) for call in message.calls]
+            steps = steps or ([(walk.last_text, message.text)] if message.text else [])
+            walk.steps += steps
+            walk.places += [place] * len(steps)
+        elif message.text is not None:
+            walk.last_text = message.text
+            walk.texts.add(message.text)
+        walk.markers += [message] if message.is_marker else []
+        walk.has_reference |= message.is_reference
+        walk.unanswered += message.calls
+        pairs: list[_Pair] = []
+        for result in message.results:
+            if (call := next((each for each in walk.unanswered if _answers(result, each)), None)) is None:
+                walk.strays += 1
+            else:
+                walk.unanswered.remove(call)
+            pairs.append((call, result, place))
+        return pairs
+
+    def _add_results(
+        self,
+        reading: Reading,
+        conversation: Conversation,
+        messages: Sequence[_Message],
+        pairs: list[_Pair],
+        fresh_tail: set[int],
     ) -> None:
-        unanswered: list[_Call] = []
-        pairs: list[tuple[_Call | None, _Result, int]] = []
-        for place, message in enumerate(messages):
-            unanswered += message.calls
-            for result in message.results:
-                call = next((each for each in unanswered if _answers(result, each)), None)
-                if call is not None:
-                    unanswered.remove(call)
-                pairs.append((call, result, place))
-        reading.orphans = len(unanswered) + (sum(call is None for call, _, _ in pairs) if reading.is_whole else 0)
         for call, result, place in reversed(pairs):
             call = call or next((each for each in self._proposed if _answers(result, each)), None)
             origins = self._proposed.get(self._named(call)) if call else None
@@ -202,6 +240,8 @@ class History:
             last = self._turns[-1]
             starts_over = last.has_open_calls and last.system == reading.system and reading.texts <= last.texts
             return len(last.steps) if starts_over and last.asked and reading.texts else 0
+        if reading.steps == self._turns[-1].steps:
+            return 0
         held = Counter(reading.steps)
         for anchor in reversed(range(max(0, len(reading.steps) - 4), len(reading.steps))):
             for turn in reversed(self._turns):
@@ -210,6 +250,12 @@ class History:
                     lost = (Counter(turn.steps[:upto]) - held).total()
                     return 0 if lost and _has_stand_in(turn, messages[: places[anchor]]) else lost
         return 0
+
+
+def _reads_like_a_marker(text: str) -> bool:
+    edges = (text if len(text) <= 600 else f"{text[:600]}\n{text[-600:]}").lower()
+    # The pattern is slow, and most texts hold none of its words.
+    return any(word in edges for word in _MARKER_WORDS) and _MARKER.search(edges) is not None
 
 
 def _has_stand_in(before: Reading, earlier_messages: Sequence[_Message]) -> bool:

@@ -51,7 +51,7 @@ class TaskReducer:
     def __init__(self, task: TaskRecord) -> None:
         self._task = task
         self._trails = {run_id: Trail(run.facts) for run_id, run in task.runs.items()}
-        self._endings = {run_id: ending_in(task, run_id, trail) for run_id, trail in self._trails.items()}
+        self._endings = {run_id: ending_in(task, run_id, self._trails) for run_id in self._trails}
         self._effects = task.effects
         self._watched = safety.watched_tools(self._trails)
         self._children: dict[str | None, list[str]] = {}

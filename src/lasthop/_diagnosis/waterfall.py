@@ -42,11 +42,11 @@ def waterfall_of(task: TaskRecord, run_id: str) -> list[Span]:
     for run in task.runs.values():
         children.setdefault(run.header.parent_id, []).append(run)
 
+    trails = {run.header.id: Trail(run.facts) for run in task.runs.values()}
     effects = {effect.id: effect for effect in task.effects}
 
     def spans(run: RunRecord, depth: int) -> list[Span]:
-        trail = Trail(run.facts)
-        ending = ending_in(task, run.header.id, trail)
+        trail, ending = trails[run.header.id], ending_in(task, run.header.id, trails)
         whole = Span(
             kind="run",
             name=run.header.agent,

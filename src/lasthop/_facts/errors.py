@@ -8,10 +8,6 @@ class LasthopError(Exception):
 class SettingsError(LasthopError, ValueError):
     """A setting has a value that cannot be used."""
 
-    @classmethod
-    def missing_extra(cls, feature: str, extra: str, error: ImportError) -> "SettingsError":
-        return cls(f"{feature} needs {error.name}. Install it with: pip install 'lasthop[{extra}]'")
-
 
 class StoreError(LasthopError):
     """The store cannot be reached or used."""
@@ -35,3 +31,8 @@ class RecordingError(LasthopError):
 
 class NotFound(LasthopError, LookupError):
     """The store holds nothing under that id."""
+
+
+def missing_extra(feature: str, extra: str, error: ImportError) -> SettingsError:
+    missing = error.name or "a library that did not load"
+    return SettingsError(f"{feature} needs {missing}. Install it with: pip install 'lasthop[{extra}]'")

@@ -1,6 +1,6 @@
 """What travels to the store beside facts, and what comes back from it."""
 
-from collections.abc import Sized
+from collections.abc import Iterable, Sized
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -192,6 +192,15 @@ class TaskLedger(Struct):
     task_key: str
     revision: int = 0
     effects: dict[str, Effect] = {}
+    recent: dict[str, Effect] = {}
+    """Those that have changed since the gate last found that they stand in no new write's way."""
+    names: set[str] = set()
+    """All their keys and marks."""
+
+    def take(self, changed: Iterable[Effect]) -> None:
+        for effect in changed:
+            self.effects[effect.id] = self.recent[effect.id] = effect
+            self.names.update((effect.key, *effect.marks))
 
 
 class Past(Struct):

@@ -44,6 +44,12 @@ _AFTER_A_LABEL = (
         re.IGNORECASE,
     ),
 )
+# Those are slow, and none matches a text in which this does not.
+_LABEL = re.compile(
+    r"://|bearer|(?:word|wd|phrase|secret|token|credentials?|auth(?:orization)?|cookies?|keys?|jwt|cv[vc]|sig|signature)"
+    r"\\?[\"']?\s{0,5}[:=]"
+)
+_DOTTED = {0x130: "i", 0x131: "i"}  # a pattern that ignores case takes both for an i
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
@@ -56,7 +62,7 @@ def redact_text(text: str) -> str:
     if len(text) < 20 and text.isascii() and text.isalnum():  # most names: no secret has this shape
         return text
     text = _SECRET_VALUE.sub(REDACTED, text)
-    if ":" in text or "=" in text or "earer" in text:
+    if _LABEL.search(text.lower() if text.isascii() else text.translate(_DOTTED).casefold()):
         for pattern in _AFTER_A_LABEL:
             text = pattern.sub(rf"\1{REDACTED}", text)
     return storable(text)

@@ -1,8 +1,7 @@
-"""`init`, `flush` and `why`, and the way to the store for all that reads it."""
+"""`flush` and `why`, and the way to the store for all that reads it."""
 
-import os
-from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Literal, TypeVar
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, TypeVar
 
 from lasthop._facts.errors import NotFound, StoreError
 from lasthop._facts.records import RunFilter
@@ -10,8 +9,6 @@ from lasthop._facts.redaction import storable
 from lasthop._facts.vocabulary import Mode
 from lasthop._runtime import process
 from lasthop._runtime.evaluation import wait_for_evaluators
-from lasthop._runtime.opening import install_hooks
-from lasthop._runtime.settings import Settings
 from lasthop._runtime.waiting import in_thread
 
 if TYPE_CHECKING:
@@ -23,40 +20,6 @@ if TYPE_CHECKING:
 _Found = TypeVar("_Found")
 WAIT_S = 10.0
 _SHORTEST_PREFIX = 6
-
-
-def init(
-    url: str | None = None,
-    *,
-    mode: Literal["guard", "observe", "off"] | None = None,
-    tape_days: float | None = None,
-    keep_days: float | None = None,
-    lost_after: float | None = None,
-    ledger_timeout: float | None = None,
-    write_wait: float | None = None,
-    stale_after: float | None = None,
-    transport_retries: int | None = None,
-    generation_retries: int | None = None,
-    max_reply_mb: float | None = None,
-    spool_dir: str | os.PathLike[str] | None = None,
-    slow_after: float | None = None,
-    errors_url: str | None = None,
-    errors_days: float | None = None,
-    admin_token: str | None = None,
-    ingest_token: str | None = None,
-    writes: Iterable[str] | None = None,
-    reads: Iterable[str] | None = None,
-    otel: bool | None = None,
-    allowed_hosts: Iterable[str] | None = None,
-    allowed_origins: Iterable[str] | None = None,
-) -> None:
-    """Set Lasthop up. Each argument can also be a LASTHOP_* variable. It does not wait for the store.
-
-    Raises `SettingsError` for a value that cannot be used. A later call replaces the settings for new runs.
-    """
-    if process.configure(Settings.load(**locals())).settings.mode is not Mode.OFF:
-        # Now, not at the first run: an MCP server's tools are often listed at start-up.
-        install_hooks()
 
 
 def flush(timeout: float = WAIT_S) -> bool:

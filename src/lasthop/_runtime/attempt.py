@@ -78,7 +78,11 @@ class Attempt:
             return Past()
         try:
             store = recorder.connector.open(_PAST_WAIT_S)
-            self.stored_pins = recorder.stored_pins(self.root.conversation, _PAST_WAIT_S)
+            recorder.save_notes(_PAST_WAIT_S)
+            if store.is_untouched(self.root, _PAST_WAIT_S):
+                self.stored_pins = []
+                return Past()
+            self.stored_pins = store.pins(self.root.conversation, _PAST_WAIT_S)
             if not (past := store.past(self.root, _PAST_WAIT_S, with_tape=False)).effects:
                 return past
             # How the attempt before ended may still be in this process's queue.

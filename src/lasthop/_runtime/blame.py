@@ -13,12 +13,10 @@ from lasthop._facts.vocabulary import Cause, Owner, Stage
 from lasthop._runtime import frameworks
 from lasthop._runtime.halts import GuardError
 from lasthop._runtime.structured_output import output_failure
+from lasthop._runtime.tap.attach import EXCHANGE_KEY
 
 if TYPE_CHECKING:
     from lasthop._runtime.scope import Scope
-
-EXCHANGE_KEY = "lasthop.exchange"
-"""Under this key a request's extensions hold the tap's record of it."""
 
 CANCELLATIONS = frozenset({"asyncio.CancelledError", "trio.Cancelled"})
 _TIMEOUTS = frozenset(

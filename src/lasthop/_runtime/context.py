@@ -33,7 +33,7 @@ def open_scope() -> "Scope | None":
 
 def scope_for_calls() -> "Scope | None":
     """The run to which a tool call or model request belongs."""
-    scope = bound()
+    scope = _scope.get() or _whole_process
     while scope is not None and not (scope.is_open or (scope.takes_calls and not _may_serve_others(scope))):
         scope = scope.outer
     return scope

@@ -18,7 +18,7 @@ from typing import Any
 
 import msgspec
 
-from lasthop._runtime.plain import field_names
+from lasthop._runtime.plain import NOT_SIMPLE, field_names, simple_copy
 
 _MAX_VALUES = 1_000_000
 _MAX_DEPTH = 100
@@ -44,9 +44,8 @@ class NotStorable(Exception):
 
 
 def freeze(value: Any) -> Any:
-    if value is None or type(value) in (str, bool):
-        return value
-    return _Freezer().freeze(value, 0)
+    copy = simple_copy(value)
+    return _Freezer().freeze(value, 0) if copy is NOT_SIMPLE else copy
 
 
 class _Freezer:

@@ -15,9 +15,10 @@ from lasthop._runtime.attempt import Attempt
 from lasthop._runtime.closing import failure_of, finish_replay, unpublished
 from lasthop._runtime.containment import contained
 from lasthop._runtime.ids import new_id
-from lasthop._runtime.opening import RunOptions, install_hooks
+from lasthop._runtime.opening import RunOptions
 from lasthop._runtime.run import Run
 from lasthop._runtime.scope import Scope
+from lasthop._runtime.setup import install_hooks
 from lasthop._runtime.tape.recording import read_recording
 from lasthop._runtime.tape.replay import Replay
 

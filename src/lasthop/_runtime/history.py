@@ -1,7 +1,6 @@
 """What one run's requests show, and the digests by which its calls are told apart."""
 
 import hashlib
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,9 +10,10 @@ from typing import Any
 import msgspec
 
 from lasthop._diagnosis.history import History, Reading
+from lasthop._runtime.ids import random_bytes
 from lasthop._runtime.shown_results import shows
-from lasthop._wire.conversation import split_request
 from lasthop._wire.reply import Reply
+from lasthop._wire.splitter import Splitter
 from lasthop._wire.values import parse
 
 is_aside: ContextVar[bool] = ContextVar("lasthop_aside", default=False)
@@ -34,8 +34,9 @@ def aside() -> Iterator[None]:
 class RunHistory:
     def __init__(self) -> None:
         # Never stored, so a digest says only which of this run's calls are equal.
-        self._key = os.urandom(16)
+        self._keyed = hashlib.blake2b(random_bytes(), digest_size=8)
         self._history = History(self.digest)
+        self._splitter = Splitter()
         self._lock = threading.Lock()
         self._expected: dict[tuple[int | None, int], Any] = {}
 
@@ -44,11 +45,13 @@ class RunHistory:
             content = _encode_sorted((tool, plain))
         except (ValueError, TypeError, OverflowError, RecursionError):
             content = ascii((tool, plain)).encode()
-        return hashlib.blake2b(content, key=self._key, digest_size=8).hexdigest()
+        digest = self._keyed.copy()
+        digest.update(content)
+        return digest.hexdigest()
 
     def read(self, body: bytes) -> Reading:
         with self._lock:
-            reading = self._history.read(split_request(body))
+            reading = self._history.read(*self._splitter.split(body))
         for result, text in zip(reading.results, reading.result_texts, strict=True):
             if text is not None and (origin := (result.proposed_by, result.position)) in self._expected:
                 frozen = self._expected.pop(origin)

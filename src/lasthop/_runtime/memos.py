@@ -4,6 +4,7 @@ That text depends on the ledger, the pins, the calibration and a summariser, whi
 retry or replay. Its requests match the tape only if it is given the same text again.
 """
 
+import functools
 import os
 from collections import Counter
 from contextlib import suppress
@@ -48,10 +49,10 @@ class Memo:
             place = {"run_id": scope.header.id, "seq": -1 - int.from_bytes(os.urandom(6)), "at": scope.now()}
             kind = {"proposed": True, "nested": True, "failed": needs_a_turn}
             with contained:
-                draft = scope.attempt.taper.draft_call(
-                    self._tool, self._arguments, plain, is_final=True, **place, **kind
+                seal = functools.partial(
+                    scope.attempt.taper.sealed_call, self._tool, self._arguments, plain, is_final=True, **place, **kind
                 )
-                scope.put(draft)
+                scope.put(scope.attempt.taper.draft(seal))
 
     def _replayed(self, replay: Replay) -> bytes | None:
         # Only the replay of a run inside a tool expects its nested entries to be used up.

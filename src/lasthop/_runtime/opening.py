@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import importlib
 import math
 import os
 import socket
@@ -11,7 +10,6 @@ import time
 import uuid
 from collections.abc import Mapping
 from datetime import datetime
-from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lasthop._facts.facts import BlindSpot
@@ -20,14 +18,12 @@ from lasthop._facts.records import RunHeader
 from lasthop._facts.redaction import redact, redact_id
 from lasthop._facts.version import __version__
 from lasthop._facts.vocabulary import Mode
-from lasthop._runtime import context, frameworks, host_span, process
+from lasthop._runtime import frameworks, host_span, process
 from lasthop._runtime.attempt import Attempt
-from lasthop._runtime.containment import contained
 from lasthop._runtime.ids import new_correlation_id, new_id
-from lasthop._runtime.patching import when_imported
 from lasthop._runtime.plain import to_plain
 from lasthop._runtime.scope import Scope
-from lasthop._runtime.tap.attach import attach_tap
+from lasthop._runtime.setup import install_hooks
 
 if TYPE_CHECKING:
     from lasthop._runtime.tape.replay import Replay
@@ -176,21 +172,6 @@ def new_scope(
         # What this run writes is in its own task's ledger, and a retry of the outer run would ask for it again.
         around.put(BlindSpot(around.next_seq(), around.now()))
     return scope
-
-
-@functools.cache
-def install_hooks() -> None:
-    with contained:
-        context.follow_threads()
-        when_imported("multiprocessing.pool", context.follow_thread_pools)
-        attach_tap()
-        for module_name, integration in frameworks.INTEGRATIONS.items():
-            when_imported(module_name, functools.partial(_install, integration))
-
-
-def _install(integration: str, module: ModuleType) -> None:
-    # By name, as a plugin is: the integrations build on this package.
-    importlib.import_module(f"lasthop.integrations.{integration}").install(module)
 
 
 def _task_key(options: RunOptions) -> str | None:

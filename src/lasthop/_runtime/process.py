@@ -8,22 +8,37 @@ import time
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from lasthop._runtime import context
 from lasthop._runtime.containment import contained
-from lasthop._runtime.errors.writer import ErrorWriter
-from lasthop._runtime.recorder import EXIT_WAIT_S, Recorder
 from lasthop._runtime.settings import Settings
 
-_recorder: Recorder | None = None
-_all_recorders: weakref.WeakSet[Recorder] = weakref.WeakSet()
-_error_writers: dict[Recorder, ErrorWriter] = {}
+if TYPE_CHECKING:
+    from lasthop._runtime.errors.writer import ErrorWriter
+    from lasthop._runtime.recorder import Recorder
+
+EXIT_WAIT_S = 1.4
+
+_chosen: Settings | None = None
+_recorder: "Recorder | None" = None
+_all_recorders: "weakref.WeakSet[Recorder]" = weakref.WeakSet()
+_error_writers: "dict[Recorder, ErrorWriter]" = {}
 _lock = threading.Lock()
 _plain_exit = os._exit
 
 
-def configure(settings: Settings) -> Recorder:
+def choose(settings: Settings) -> None:
+    """The first recorder is made when it is needed. Its spool is placed now, before a change of directory."""
+    global _chosen
+    _chosen = settings._replace(spool_dir=settings.spool_roots[0])
+    if _recorder is not None:
+        configure(_chosen)
+
+
+def configure(settings: Settings) -> "Recorder":
+    from lasthop._runtime.recorder import Recorder
+
     global _recorder
     with _lock:
         if _recorder is None or _recorder.settings != settings or _recorder.spool.folders[0] != _spool_of(settings):
@@ -34,9 +49,9 @@ def configure(settings: Settings) -> Recorder:
         return _recorder
 
 
-def recorder() -> Recorder:
+def recorder() -> "Recorder":
     """Without `init`, the LASTHOP_* variables and the defaults apply."""
-    return _recorder or configure(Settings.load())
+    return _recorder or configure(_chosen or Settings.load())
 
 
 @contextmanager
@@ -50,22 +65,24 @@ def temporarily(settings: Settings) -> Iterator[None]:
         recorder().is_retired, _recorder = True, before
 
 
-def recorders() -> list[Recorder]:
+def recorders() -> "list[Recorder]":
     return list(_all_recorders)
 
 
-def error_writer() -> ErrorWriter:
+def error_writer() -> "ErrorWriter":
     """Made at its first use. Without the lock, since a signal handler may log while that is held."""
     current = recorder()
     if writer := _error_writers.get(current):
         return writer
+    from lasthop._runtime.errors.writer import ErrorWriter
+
     for earlier, writer in list(_error_writers.items()):
         if writer.is_spent:
             _error_writers.pop(earlier, None)
     return _error_writers.setdefault(current, ErrorWriter(current))
 
 
-def error_writers() -> list[ErrorWriter]:
+def error_writers() -> "list[ErrorWriter]":
     return list(_error_writers.values())
 
 

@@ -19,8 +19,9 @@ class RecentContent:
 
     def saw_request(self, body: bytes) -> None:
         kept = [*self.requests[-31:], body]
-        while len(kept) > 1 and sum(map(len, kept)) > _REQUEST_BYTES_KEPT:
-            del kept[0]
+        size = sum(map(len, kept))
+        while len(kept) > 1 and size > _REQUEST_BYTES_KEPT:
+            size -= len(kept.pop(0))
         self.requests = kept
 
     def texts(self) -> list[str] | None:

@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from lasthop._runtime.scope import Scope
     from lasthop._store.store import Store
 
-EXIT_WAIT_S = 1.4
 _TICK_S = 0.05
 _IDLE_TICK_S = 1.0
 _POLL_S = 0.2

@@ -3,7 +3,6 @@
 import inspect
 import re
 import sys
-import time
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from types import TracebackType
@@ -12,17 +11,17 @@ from typing import TYPE_CHECKING, Any, Self
 from lasthop._diagnosis import limits
 from lasthop._facts import facts as f
 from lasthop._facts.limits import Budget, Policy
-from lasthop._facts.vocabulary import STAGES, Mode, Outcome, Stage
+from lasthop._facts.vocabulary import STAGES, Mode, Stage
 from lasthop._runtime import context, metering, parents, pins, process
 from lasthop._runtime.api import notices_in
 from lasthop._runtime.backoff import checked_retries
-from lasthop._runtime.blame import blame, is_failure
 from lasthop._runtime.blocks import Block
 from lasthop._runtime.closing import end_run
 from lasthop._runtime.containment import contained
 from lasthop._runtime.host_span import put_verdict
 from lasthop._runtime.opening import Id, RunOptions, checked_id, checked_moment, new_scope, parent_of
 from lasthop._runtime.scope import Scope, Stop
+from lasthop._runtime.stages import StageScope
 from lasthop._runtime.waiting import in_thread
 
 if TYPE_CHECKING:
@@ -33,7 +32,6 @@ if TYPE_CHECKING:
 _NUMBER_WAIT_S = 10.0
 _NOTES_WAIT_S = 2.0
 _STEP_NAME = re.compile(r"[A-Za-z][\w.-]{0,63}", re.ASCII)
-_monotonic = time.monotonic
 
 
 class Run:
@@ -116,7 +114,7 @@ class Run:
                 break
         return scope.numbers or (None, None)
 
-    def stage(self, stage: str) -> "StageScope":
+    def stage(self, stage: str) -> StageScope:
         """A context manager around a step of your own. An exception that leaves it is placed at this stage.
 
         `stage` is one of Lasthop's stages, or a short name of your own, which counts as `orchestration`.
@@ -335,39 +333,6 @@ class Run:
 
     def __repr__(self) -> str:
         return f"<lasthop run {self._options.agent!r} {self._opened.header.id if self._opened else '(not opened)'}>"
-
-
-class StageScope:
-    __slots__ = ("_entered", "_name", "_scope")
-
-    def __init__(self, scope: Scope | None, name: str) -> None:
-        self._scope = scope
-        self._name = name
-
-    def __enter__(self) -> None:
-        if (scope := self._scope) is not None:
-            self._entered = seq = scope.next_seq()
-            scope.recorder.outbox.put(scope.lineage, f.StageEntered(seq, _monotonic() + scope.epoch, self._name))
-
-    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
-        if (scope := self._scope) is None:
-            return
-        left = f.StageLeft(scope.next_seq(), _monotonic() + scope.epoch, self._entered)
-        if error is not None:
-            left.outcome = Outcome.UNKNOWN
-            with contained:
-                if is_failure(error):
-                    stage = self._name if self._name in STAGES else Stage.ORCHESTRATION
-                    left.failure = blame(scope, error, left.seq, stage)
-                    # A provider's failure that passes through this step is not a failure of the step.
-                    left.outcome = Outcome.FAILED if left.failure.stage == stage else Outcome.UNKNOWN
-        scope.recorder.outbox.put(scope.lineage, left)
-
-    async def __aenter__(self) -> None:
-        self.__enter__()
-
-    async def __aexit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
-        self.__exit__(kind, error, trace)
 
 
 def run(

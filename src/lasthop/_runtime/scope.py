@@ -135,9 +135,11 @@ class Scope:
 
     def save_if_short_lived(self) -> None:
         """A pool's worker is killed without notice, and `os._exit` skips all handlers. So these spool at once."""
-        workers = sys.modules.get("multiprocessing")
-        is_guest = not all(each.is_owner or each.is_remote for each in self.ancestry())
-        if is_guest or (workers and getattr(workers, "parent_process", lambda: None)()):
+        workers = sys.modules.get("multiprocessing.process")
+        is_guest = not (self.is_owner and self.parent is None) and not all(
+            each.is_owner or each.is_remote for each in self.ancestry()
+        )
+        if is_guest or (workers and getattr(workers, "_parent_process", None)):
             self.recorder.outbox.spill()
 
     def ancestry(self) -> list["Scope"]:

@@ -29,29 +29,54 @@ _LISTED = {
 
 
 class Settings(NamedTuple):
+    """The manual's reference is made from these descriptions."""
+
     url: Location
+    """`sqlite:///.lasthop/lasthop.db` unless set; or `postgresql://user:password@host/database`."""
     mode: Mode = Mode.GUARD
+    """`observe` records and never intervenes; `off` does nothing."""
     tape_days: float = 7
+    """How long content is kept. 0 keeps none, except that of writes."""
     keep_days: float = 90
+    """How long facts and the ledger are kept."""
     lost_after: float | None = None
-    """None lets a reader judge each run by the limit that the run was recorded with."""
+    """Seconds without a heartbeat until a run reads as `lost`; 30 unless set. It is stored with each run, and a reader
+    that sets it overrides that, down to 2."""
     ledger_timeout: float = 5
+    """Seconds that a write waits for the ledger. A new PostgreSQL connection may take 4 more."""
     write_wait: float = 20
+    """Seconds that a write waits for one in flight, or for parallel branches."""
     stale_after: float = 900
+    """Seconds until a served turn's calls that never ran are stale."""
     transport_retries: int = 2
+    """How often a model request that got no reply is sent again, for clients that do not retry by themselves."""
     generation_retries: int = 0
+    """How often a broken or empty reply is generated again."""
     max_reply_mb: float = 32
+    """The most that is held of one model reply."""
     spool_dir: str | None = None
+    """Where facts wait for the store: `spool/` beside the SQLite file, or `.lasthop/spool`, unless set. If it cannot
+    be written, `$XDG_STATE_HOME/lasthop/spool`."""
     slow_after: float = 30
+    """Seconds without a new step until the notice calls a run slow."""
     errors_url: Location | None = None
+    """Where error records go. Unless set, a file beside the SQLite store, or the same PostgreSQL."""
     errors_days: float = 30
+    """How long error records are kept."""
     admin_token: str | None = None
+    """Opens the console and the whole API. Unless set, each server makes one and prints it."""
     ingest_token: str | None = None
+    """Opens `POST /v1/traces` only. Unless set, `lasthop serve` makes one and prints it."""
     writes: tuple[str, ...] = ()
+    """Patterns, separated by commas, for the tools that write in imported traces."""
     reads: tuple[str, ...] = ()
+    """The same for the tools that only read."""
     otel: bool = False
+    """Whether a run links to the current OpenTelemetry span, and puts its verdict there."""
     allowed_hosts: tuple[str, ...] = ()
+    """The names, beside the local ones, by which the server is reached."""
     allowed_origins: tuple[str, ...] = ()
+    """The other sites that may show the notice."""
 
     @classmethod
     def load(cls, **arguments: object) -> "Settings":

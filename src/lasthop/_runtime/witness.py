@@ -96,11 +96,11 @@ class Witness:
         """`reply` is None unless the turn is healthy. Returns the record to store, if there is one."""
         calls = [(call, _marks(call.id, call.name, call.values)) for call in reply.calls.values()] if reply else []
         turn_marks = frozenset(mark for _, marks in calls for mark in marks if not mark.startswith("id:"))
+        self._proposed_tools.update(call.name for call, _ in calls)
         self._proposals.extend(
             Proposal(call.name, marks, turn_marks, is_served, is_stale, call.values, (*request, position))
             for position, (call, marks) in enumerate(calls)
         )
-        self._proposed_tools.update(call.name for call, _ in calls)
         marks = [mark for _, marks in calls for mark in marks]
         if reply is not None and reply.response_id:
             marks.append(f"id:{reply.response_id}")
@@ -121,7 +121,7 @@ class Witness:
         return known
 
     def awaits(self, tool: str) -> bool:
-        return any(proposal.tool == tool for proposal in list(self._proposals))
+        return tool in self._proposed_tools and any(proposal.tool == tool for proposal in list(self._proposals))
 
     def take_proposal(self, tool: str, digest: str, arguments: Any) -> Proposal | None:
         """The proposal that this call carries out: one with its arguments, or else the first in the latest turn."""

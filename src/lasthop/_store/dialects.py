@@ -1,6 +1,6 @@
 """Picks the kind of database for a location, and imports only that one's driver."""
 
-from lasthop._facts.errors import StoreError
+from lasthop._facts.errors import StoreError, missing_extra
 from lasthop._store.database import Database
 from lasthop._store.location import Location
 
@@ -13,5 +13,5 @@ def database_at(location: Location) -> Database:
     try:
         from lasthop._store.postgresql import PostgreSQL
     except ImportError as error:
-        raise StoreError(f"PostgreSQL needs psycopg: install Lasthop with its [postgres] extra ({error.msg})") from None
+        raise StoreError(str(missing_extra("PostgreSQL", "postgres", error))) from None
     return PostgreSQL(location)

@@ -120,9 +120,7 @@ class LedgerTransaction:
         ((self._revision,),) = database.run(connection, *locking(database, ledger.task_key))
         if self._revision != ledger.revision + 1:
             since = {"task_key": ledger.task_key, "revision": ledger.revision}
-            ledger.effects.update(
-                (effect.id, effect) for effect in effects_in(database.run(connection, self._statements.changes, since))
-            )
+            ledger.take(effects_in(database.run(connection, self._statements.changes, since)))
 
     def get(self, effect_id: str) -> Effect | None:
         return self._saved.get(effect_id) or self._ledger.effects.get(effect_id)
@@ -169,7 +167,7 @@ class LedgerTransaction:
         self.connection.execute(sa.update(effects).where(of_task).values(revision=self._revision))
 
     def committed(self) -> None:
-        self._ledger.effects.update(self._saved)
+        self._ledger.take(self._saved.values())
         self._ledger.revision = self._revision
 
     def _as_they_read(self, found: list[Effect]) -> list[Effect]:

@@ -12,10 +12,10 @@ import sqlalchemy as sa
 
 from lasthop._diagnosis.settling import settled
 from lasthop._facts.effects import Effect, Settlement
-from lasthop._facts.records import TaskLedger
+from lasthop._facts.records import RunHeader, TaskLedger
 from lasthop._store.database import Database, Query
 from lasthop._store.ledger import locking, revision_name, row_of
-from lasthop._store.schema import counters, effect_contents, effects
+from lasthop._store.schema import counters, effect_contents, effects, pins, runs
 
 
 class Shortcuts:
@@ -35,12 +35,26 @@ class Shortcuts:
         )
         self._add_content = database.compile(content.returning(effect_contents.c.effect_id))
 
+        self._has_past = database.compile(
+            sa.select(
+                sa.exists().where(effects.c.task_key == sa.bindparam("task"))
+                | sa.exists().where(runs.c.task_key == sa.bindparam("task"), runs.c.has_rejection)
+                | sa.exists().where(pins.c.conversation == sa.bindparam("conversation"))
+            )
+        )
+
         swap = sa.update(effects).where(is_it, effects.c.body == sa.bindparam("before"))
         changed: dict[str, Any] = {name: sa.bindparam(name) for name in ("status", "holds_session", "body")}
         self._swap = database.compile(swap.values(revision=revision, **changed).returning(effects.c.id))
         is_swapped = sa.exists().where(is_it, effects.c.revision == revision)
         result = sa.update(effect_contents).where(effect_contents.c.effect_id == sa.bindparam("effect"), is_swapped)
         self._add_result = database.compile(result.values(result=sa.bindparam("result")))
+
+    def is_untouched(self, root: RunHeader, timeout: float) -> bool:
+        """Whether the task has no write and no rejection, and its conversation no pin, as at most first attempts."""
+        named = {"task": root.task_key, "conversation": root.conversation}
+        with self._database.read(timeout) as connection:
+            return not self._database.run(connection, self._has_past, named)[0][0]
 
     def add(
         self, ledger: TaskLedger, effect: Effect, session: str | None, along: Iterable[Query], timeout: float
@@ -75,5 +89,6 @@ class Shortcuts:
         lock = locking(self._database, ledger.task_key)
         ((revision,),), *answers = self._database.write_at_once(timeout, [lock, *queries], synced=synced)
         if answers[proof] and revision == ledger.revision + 1:
-            ledger.effects[effect.id], ledger.revision = effect, revision
+            ledger.take([effect])
+            ledger.revision = revision
         return bool(answers[proof])

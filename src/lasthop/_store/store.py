@@ -166,6 +166,9 @@ class Store:
             for turn in turns
         ]
 
+    def is_untouched(self, root: RunHeader, timeout: float) -> bool:
+        return self._shortcuts.is_untouched(root, timeout)
+
     def past(self, root: RunHeader, timeout: float, *, with_tape: bool) -> Past:
         with self._database.read(timeout) as connection:
             return queries.load_past(connection, root, with_tape=with_tape)

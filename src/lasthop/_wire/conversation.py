@@ -109,14 +109,27 @@ def texts_in(value: object, depth: int = 0) -> Iterator[str]:
 
 
 def split_request(body: bytes) -> Conversation:
+    return _split(body)[0]
+
+
+def split_request_at(body: bytes) -> tuple[Conversation, int, int]:
+    """With the offsets between which its messages stand. Both are 0 if that is not certain."""
+    conversation, listed = _split(body)
+    start = body.find(listed) if listed.startswith(b"[") else -1
+    if start < 0 or not conversation.messages or body.find(listed, start + 1) >= 0:
+        return conversation, 0, 0
+    return conversation, start + 1, start + len(listed[:-1].rstrip())
+
+
+def _split(body: bytes) -> tuple[Conversation, bytes]:
     try:
         raw = _top_level(body)
     except (ValueError, RecursionError):
-        return Conversation([body], [], {})
+        return Conversation([body], [], {}), b""
     listed = next((bytes(raw[name]) for name in _LISTS if name in raw), b"[]")
     messages = [bytes(item) for item in _raw_items(listed)] if listed.startswith(b"[") else [listed]
     system = [bytes(raw[name]) for name in _SYSTEM_FIELDS if name in raw]
-    return Conversation(messages, system, {name: _decode(raw[name]) for name in _CONTINUATIONS if name in raw})
+    return Conversation(messages, system, {name: _decode(raw[name]) for name in _CONTINUATIONS if name in raw}), listed
 
 
 def is_system(message: object) -> bool:

@@ -10,11 +10,13 @@ from lasthop._wire.classify import classify
 from lasthop._wire.formats import FORMATS
 from lasthop._wire.framing import DONE, MALFORMED, AwsEventStream, Event, Framer, JsonLines, ServerSentEvents
 from lasthop._wire.provider_error import carries_error, read_error
+from lasthop._wire.reply import TextTaker
 from lasthop._wire.request import Api, ModelRequest
 from lasthop._wire.values import NOT_JSON, Json, TooComplex, objects, parse
 
 _SSE_OPENINGS = (b"data:", b"event:", b"id:", b"retry:", b"error:", b":")
 _ENDINGS_BY_THE_SERVER = (Cause.PROVIDER_ERROR, Cause.OVERLOADED, Cause.STREAM_INTERRUPTED, Cause.PROVIDER_TIMEOUT)
+_MANY_EVENTS = 600
 _PADDING = b" \t\r\n\xef\xbb\xbf"
 
 
@@ -60,7 +62,31 @@ class ReplyReader:
         """No later byte can change the judgement."""
         return self.reply.ended or (self.reply.error is not None and bool(self.reply.calls))
 
+    def text_taker(self) -> TextTaker | None:
+        """A shortcut for most events of a stream. What it takes is not fed, but `skipped`, before the next feed."""
+        is_ready = isinstance(self._framer, ServerSentEvents) and self._framer.is_between_events
+        return self.reply.text_taker() if is_ready and not self.reply.ended else None
+
+    def skipped(self, length: int) -> None:
+        assert isinstance(self._framer, ServerSentEvents)
+        self._framer.skip(length)
+        self.received += length
+
     def feed(self, data: bytes) -> None:
+        if len(data) > _MANY_EVENTS and self._request.api is Api.OPENAI_CHAT and b"\n\ndata: " in data:
+            *whole, data = data.split(b"\n\n")
+            take = self.text_taker()
+            for event in whole:
+                event += b"\n\n"
+                if take is not None and take(event):
+                    self.skipped(len(event))
+                else:
+                    self._feed(event)
+                    take = self.text_taker()
+        if data:
+            self._feed(data)
+
+    def _feed(self, data: bytes) -> None:
         self.received += len(data)
         if self._framer is None:
             self._body += data

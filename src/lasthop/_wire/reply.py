@@ -1,6 +1,6 @@
 """A model's reply as it is assembled, in terms that every format shares."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import ClassVar
 
 from lasthop._facts.facts import Usage
@@ -8,7 +8,7 @@ from lasthop._facts.vocabulary import Cause
 from lasthop._wire.values import Json, TooComplex, arguments_of, name, parse
 
 _MAX_CALLS = 4096
-_MAX_TEXT = 256 * 1024
+MAX_TEXT = 256 * 1024
 
 # Providers borrow each other's words, so one table serves them all. A reason that is not here is a normal end.
 BAD_ENDINGS = {
@@ -32,6 +32,10 @@ BAD_ENDINGS = {
     for reason in reasons.split()
 }
 _PROMISES_A_CALL = frozenset({"tool_calls", "tool_use", "function_call"})
+
+
+TextTaker = Callable[[bytes], bool]
+"""False for any other event, of which it has then read nothing."""
 
 
 class Call:
@@ -94,13 +98,17 @@ class Reply:
         """The provider called an outside tool, such as an MCP server, itself."""
         self.bad_ending: Cause | None = None
         self.error: Json | None = None
-        self._text_length = 0
+        self.text_length = 0
 
     def read_body(self, body: Json) -> None:
         raise NotImplementedError
 
     def read_event(self, event: Json) -> None:
         raise NotImplementedError
+
+    def text_taker(self) -> TextTaker | None:
+        """While the reply is only text: what reads the next whole events, for as long as they only add to that."""
+        return None
 
     def set_model(self, value: object) -> None:
         if value and value != self.model:
@@ -109,9 +117,9 @@ class Reply:
     def add_text(self, value: object) -> None:
         if value and type(value) is str:
             self.has_content = self.has_content or not value.isspace()
-            if self._text_length < _MAX_TEXT:
-                self.text.append(value[:_MAX_TEXT])
-                self._text_length += len(value)
+            if self.text_length < MAX_TEXT:
+                self.text.append(value[:MAX_TEXT])
+                self.text_length += len(value)
 
     def call(self, key: Hashable, tool: object = None, call_id: object = None) -> Call:
         call = self.calls.get(key)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping as _Mapping
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from lasthop._facts.errors import SettingsError as _SettingsError
+from lasthop._facts.errors import missing_extra as _missing_extra
 from lasthop._runtime.errors.api import capture
 from lasthop._runtime.errors.handler import ErrorHandler
 from lasthop.web._error_middleware import ErrorMiddleware
@@ -22,5 +22,5 @@ def create_app(*, texts: _Mapping[str, str] | None = None) -> "ASGIApp":
     try:
         from lasthop.web._app import mountable_app
     except ModuleNotFoundError as error:
-        raise _SettingsError.missing_extra("The server", "web", error) from None
+        raise _missing_extra("The server", "web", error) from None
     return mountable_app(texts)

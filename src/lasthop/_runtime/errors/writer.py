@@ -11,7 +11,8 @@ from lasthop._facts.moments import DAY_S
 from lasthop._runtime.connector import ErrorConnector
 from lasthop._runtime.containment import contain, contained, log
 from lasthop._runtime.errors.backlog import Backlog
-from lasthop._runtime.recorder import EXIT_WAIT_S, Recorder
+from lasthop._runtime.process import EXIT_WAIT_S
+from lasthop._runtime.recorder import Recorder
 
 THREAD_NAME = "lasthop-errors"
 _TICK_S = 0.2

@@ -7,8 +7,10 @@ from types import ModuleType
 from typing import Any
 
 from lasthop._runtime import context
-from lasthop._runtime.blame import EXCHANGE_KEY
 from lasthop._runtime.patching import patch, when_imported
+
+EXCHANGE_KEY = "lasthop.exchange"
+"""Under this key a request's extensions hold the tap's record of it."""
 
 _needs_httpx: ContextVar[bool] = ContextVar("lasthop_needs_httpx", default=False)
 

@@ -6,6 +6,8 @@ from typing import Any
 from lasthop._runtime.tap.exchange import Exchange
 from lasthop._runtime.waiting import in_thread
 
+_MAX_PLAIN = 256 * 1024
+
 
 class Body:
     def __init__(self, stream: Any, exchange: Exchange) -> None:
@@ -35,7 +37,13 @@ class Body:
                 exchange.raise_if_stopped()
                 if is_last:
                     return
-                passed, is_last = exchange.take(next(chunks, None))
+                take, plain, pending_stop = exchange.text_taker(), exchange.plain, exchange.pending_stop
+                while (chunk := next(chunks, None)) is not None and len(plain) < _MAX_PLAIN and take(chunk):
+                    plain += chunk
+                    yield chunk
+                    if pending_stop():
+                        exchange.raise_if_stopped()
+                passed, is_last = exchange.take(chunk)
         except BaseException as error:
             exchange.raise_for(error)
 
@@ -72,7 +80,13 @@ class AsyncBody:
                 exchange.raise_if_stopped()
                 if is_last:
                     return
-                passed, is_last = exchange.take(await anext(chunks, None))
+                take, plain, pending_stop = exchange.text_taker(), exchange.plain, exchange.pending_stop
+                while (chunk := await anext(chunks, None)) is not None and len(plain) < _MAX_PLAIN and take(chunk):
+                    plain += chunk
+                    yield chunk
+                    if pending_stop():
+                        exchange.raise_if_stopped()
+                passed, is_last = exchange.take(chunk)
         except BaseException as error:
             exchange.raise_for(error)
 

@@ -1,16 +1,17 @@
 """One model request and its response: which bytes to pass on, when to raise, and how it ended."""
 
 import time
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from msgspec.structs import replace
 
 from lasthop._facts.facts import Failure
 from lasthop._facts.vocabulary import Cause, Outcome, Owner, Retry, Stage
-from lasthop._runtime.blame import EXCHANGE_KEY
 from lasthop._runtime.containment import contain, contained
 from lasthop._runtime.halts import BrokenTurn, Halt, guard_error
 from lasthop._runtime.scope import Scope, Stop
+from lasthop._runtime.tap.attach import EXCHANGE_KEY
 from lasthop._runtime.tap.decoding import Decoder, decoder_for
 from lasthop._runtime.tap.resender import Resender
 from lasthop._runtime.tap.socket_cutter import SocketCutter
@@ -19,6 +20,7 @@ from lasthop._runtime.tap.turn_log import Ending, TurnLog
 from lasthop._wire.classify import classify
 from lasthop._wire.provider_error import MAX_ERROR_BODY, read_error_body
 from lasthop._wire.reader import Judgement, ReplyReader
+from lasthop._wire.reply import TextTaker
 from lasthop._wire.values import TooComplex
 
 _REDIRECTS_THAT_RESEND = (307, 308)
@@ -33,6 +35,7 @@ class Exchange:
         self.resend_after: float | None = None
         self.is_unpaid = False
         """The reply has ended, and must be charged to the limits before the caller has all of it."""
+        self.plain = bytearray()
         self._scope = scope
         self._log = log
         self._resender: Resender | None = resender
@@ -111,8 +114,20 @@ class Exchange:
         ahead, self._ahead = bytes(self._ahead), bytearray()
         return ahead
 
+    def text_taker(self) -> TextTaker:
+        """Takes the chunks that only add text, and so go on as they are. The caller adds those to `plain`."""
+        is_readable = self._reader is not None and not self._is_over and self._decode is None
+        return (self._reader.text_taker() if self._reader and is_readable else None) or _takes_none
+
+    def _catch_up(self) -> None:
+        if self.plain and self._reader is not None:
+            self._reader.skipped(len(self.plain))
+            self._log.capture(bytes(self.plain))
+            self.plain.clear()
+
     def take(self, chunk: bytes | None) -> tuple[bytes, bool]:
         """Take the next chunk, or None at the end. Gives what the caller may have now, and whether that is all."""
+        self._catch_up()
         return (self._end_of_body(), True) if chunk is None else (self._feed(chunk), False)
 
     def hand_over(self) -> None:
@@ -165,6 +180,10 @@ class Exchange:
             raise self._withheld_by.to_halt()
         if error := self._pending_error or (None if self._is_over else self._halt()):
             raise error
+
+    @property
+    def pending_stop(self) -> Callable[[], Stop | None]:
+        return self._scope.pending_stop
 
     def raise_for(self, error: BaseException) -> NoReturn:
         raised = self.conclude_error(error)
@@ -317,6 +336,7 @@ class Exchange:
         if self._is_over:
             return
         self._is_over = True
+        self._catch_up()
         self._cutter.release()
         self._scope.waiters.discard(self)
         self._scope.attempt.abortable_requests.discard(self)
@@ -333,3 +353,7 @@ class Exchange:
         ending = ending._replace(was_resent=self.resend_after is not None)
         self.failure = self._log.ended(ending, reply, streamed=reader is not None and reader.streamed)
         self.is_unpaid = self._log.has_reply_to_charge
+
+
+def _takes_none(chunk: bytes) -> bool:
+    return False

@@ -7,10 +7,10 @@ from types import ModuleType
 from typing import Any
 
 from lasthop._runtime import backoff, context
-from lasthop._runtime.blame import EXCHANGE_KEY
 from lasthop._runtime.containment import contained
 from lasthop._runtime.scope import Scope
 from lasthop._runtime.steps import Blocking, Call, Steps, adrive, drive
+from lasthop._runtime.tap.attach import EXCHANGE_KEY
 from lasthop._runtime.tap.bodies import AsyncBody, Body
 from lasthop._runtime.tap.exchange import Exchange
 from lasthop._runtime.tap.resender import Resender

@@ -14,11 +14,11 @@ from lasthop._facts.moments import DAY_S
 from lasthop._facts.records import RunHeader
 from lasthop._facts.redaction import redact, redact_text
 from lasthop._facts.tape import LINK_SEPARATOR, AnyEntry, TapedCall, TapedRequest, TapePiece
-from lasthop._facts.vocabulary import EffectStatus
 from lasthop._runtime.plain import call_digest
-from lasthop._wire.conversation import comparable, is_system, split_request
+from lasthop._wire.conversation import comparable, is_system
 from lasthop._wire.reply import Reply
 from lasthop._wire.request import ModelRequest
+from lasthop._wire.splitter import Splitter
 from lasthop._wire.values import NOT_JSON, TooComplex, parse
 
 MAX_TAPED_BYTES = 8 * 1024 * 1024
@@ -36,10 +36,15 @@ class TapedQuestion(NamedTuple):
     blobs: dict[str, bytes]
 
 
+Seal = Callable[[], tuple[AnyEntry, dict[str, bytes]]]
+
+
 class Draft:
-    def __init__(self, taper: "Taper", seal: Callable[[], tuple[AnyEntry, dict[str, bytes]]]) -> None:
+    __slots__ = ("_piece", "_seal", "_taper", "is_stored")
+
+    def __init__(self, taper: "Taper", seal: Seal) -> None:
         self._taper = taper
-        self._seal: Callable[[], tuple[AnyEntry, dict[str, bytes]]] | None = seal
+        self._seal: Seal | None = seal
         self._piece: TapePiece | None = None
         self.is_stored = False
 
@@ -67,6 +72,10 @@ class Taper:
         self._can_resume = root.task is not None
         self._messages: dict[bytes, tuple[str, bool]] = {}
         self._sent: set[str] = set()
+        self._splitter = Splitter()
+        self._system: list[bytes] = []
+        self._links: list[tuple[str | None, str | None]] = []
+        """The ends of the two chains before the last request's first message, and after each."""
         self._resend_at = time.monotonic() + self.life_s / 10
 
     def reset_after_fork(self) -> None:
@@ -85,15 +94,24 @@ class Taper:
             if time.monotonic() > self._resend_at:
                 # A long run's early messages would otherwise expire under its later turns.
                 self._messages, self._sent, self._resend_at = {}, set(), time.monotonic() + self.life_s / 10
+                self._links = []
             blobs: dict[str, bytes] = {}
-            conversation = split_request(body)
-            chain, system = None, None
-            parts = [(self._message(raw, blobs)[0], True) for raw in conversation.system]
-            for digest, is_instruction in parts + [self._message(raw, blobs) for raw in conversation.messages]:
+            conversation, known = self._splitter.split(body)
+            if conversation.system != self._system or not self._links:
+                self._system, self._links = conversation.system, []
+                system = None
+                for raw in conversation.system:
+                    system = self._linked(system, self._message(raw, blobs)[0], blobs)
+                self._links.append((None, system))
+            del self._links[known + 1 :]
+            chain, system = self._links[-1]
+            for raw in conversation.messages[len(self._links) - 1 :]:
+                digest, is_instruction = self._message(raw, blobs)
                 if is_instruction:
-                    system = self._blob((system or "").encode() + LINK_SEPARATOR + digest.encode(), blobs)
+                    system = self._linked(system, digest, blobs)
                 else:
-                    chain = self._blob((chain or "").encode() + LINK_SEPARATOR + digest.encode(), blobs)
+                    chain = self._linked(chain, digest, blobs)
+                self._links.append((chain, system))
             head = self._blob(canonical(head_of(request, conversation.continues)), blobs)
             return TapedQuestion(_digest(f"{head} {chain}".encode()), head, chain, system, blobs)
 
@@ -112,35 +130,34 @@ class Taper:
             }
             return TapedRequest(**place, body=digest, redacted=kept != body, **fields), blobs
 
-        return self._draft(seal)
+        return self.draft(seal)
 
-    def draft_call(self, tool: str, arguments: Any, frozen: Any, *, is_final: bool, **fields: Any) -> Draft:
-        def seal() -> tuple[AnyEntry, dict[str, bytes]]:
-            blobs: dict[str, bytes] = {}
-            kept = UNSTORABLE if frozen is UNSTORABLE else redact(frozen)
-            content = None if kept is UNSTORABLE else msgspec.json.encode(kept)
-            kept_arguments = redact(arguments)
-            entry = TapedCall(
-                key=call_digest(tool, kept_arguments) if is_final else "",
-                tool=tool,
-                arguments=self._blob(canonical(kept_arguments), blobs),
-                body=None if content is None or len(content) > MAX_TAPED_BYTES else self._blob(content, blobs),
-                redacted=kept != frozen
-                or bool(
-                    fields.get("raised") and not fields.get("is_write") and kept is not UNSTORABLE and kept["is_lossy"]
-                ),
-                **fields,
-            )
-            return entry, blobs
+    def sealed_call(
+        self, tool: str, arguments: Any, frozen: Any, *, is_final: bool, **fields: Any
+    ) -> tuple[AnyEntry, dict[str, bytes]]:
+        blobs: dict[str, bytes] = {}
+        kept = UNSTORABLE if frozen is UNSTORABLE else redact(frozen)
+        content = None if kept is UNSTORABLE else msgspec.json.encode(kept)
+        kept_arguments = redact(arguments)
+        is_lossy = fields.get("raised") and not fields.get("is_write") and kept is not UNSTORABLE and kept["is_lossy"]
+        entry = TapedCall(
+            key=call_digest(tool, kept_arguments) if is_final else "",
+            tool=tool,
+            arguments=self._blob(canonical(kept_arguments), blobs),
+            body=None if content is None or len(content) > MAX_TAPED_BYTES else self._blob(content, blobs),
+            redacted=kept != frozen or bool(is_lossy),
+            **fields,
+        )
+        return entry, blobs
 
-        is_done = fields.get("effect_status") == EffectStatus.DONE and not (fields["raised"] or fields["failed"])
-        return self._draft(seal, is_in_ledger=is_done)
-
-    def _draft(self, seal: Callable[[], tuple[AnyEntry, dict[str, bytes]]], *, is_in_ledger: bool = False) -> Draft:
+    def draft(self, seal: Seal, is_in_ledger: bool = False) -> Draft:
         draft = Draft(self, seal)
         if self._can_resume:
             self.unsaved[draft] = is_in_ledger
         return draft
+
+    def _linked(self, before: str | None, digest: str, blobs: dict[str, bytes]) -> str:
+        return self._blob((before or "").encode() + LINK_SEPARATOR + digest.encode(), blobs)
 
     def _message(self, raw: bytes, blobs: dict[str, bytes]) -> tuple[str, bool]:
         fingerprint = hashlib.blake2b(raw, digest_size=16).digest()

@@ -38,15 +38,22 @@ class Finding(NamedTuple):
     retry_after_s: float | None = None
 
 
+_OK, _EMPTY = Finding(Outcome.OK, EffectStatus.DONE), Finding(Outcome.EMPTY, EffectStatus.DONE)
+_DATA = (dict, str, list)
+
+
 def judge_result(
     spec: ToolSpec, result: Any, arguments: Any = None, *, had_unanswered_request: bool = False
 ) -> Finding:
-    if frameworks.is_one_of(result, frameworks.PAUSE_RESULTS):
+    if type(result) in _DATA:
+        failure = _failure_in_data(spec, result, result, arguments)
+    elif frameworks.is_one_of(result, frameworks.PAUSE_RESULTS):
         return Finding(Outcome.UNKNOWN, EffectStatus.FAILED)
-    failure = _failure_of(spec, result, arguments or {})
+    else:
+        failure = _failure_of(spec, result, arguments or {})
     if failure is None:
         is_empty = not spec.is_write if result is None else type(result) in (list, dict, tuple, set, str) and not result
-        return Finding(Outcome.EMPTY if is_empty else Outcome.OK, EffectStatus.DONE)
+        return _EMPTY if is_empty else _OK
     is_uncertain = had_unanswered_request or failure.code in UNCERTAIN_CODES
     status = EffectStatus.IN_DOUBT if is_uncertain else EffectStatus.FAILED
     return Finding(
@@ -67,6 +74,10 @@ def _failure_of(spec: ToolSpec, result: Any, arguments: dict[str, Any]) -> Retur
     # A read's object may be a row about an error. A write's is about the write.
     names = field_names(result) if spec.is_write else None
     shape = result if names is None else {name: getattr(result, name, None) for name in names}
+    return _failure_in_data(spec, result, shape, arguments)
+
+
+def _failure_in_data(spec: ToolSpec, result: Any, shape: Any, arguments: Any) -> ReturnedFailure | None:
     if spec.options.detect_errors and (failure := failure_in(shape, is_write=spec.is_write, arguments=arguments)):
         return failure
     return None if spec.is_valid_result(result) else ReturnedFailure("invalid_result")

@@ -2,14 +2,15 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextvars import ContextVar
+from types import CoroutineType
 from typing import Any, NamedTuple
 
 from lasthop._diagnosis.tool_results import ReturnedFailure
 from lasthop._facts.vocabulary import Cause, EffectStatus, Outcome
 from lasthop._runtime import backoff
-from lasthop._runtime.containment import contained
+from lasthop._runtime.containment import contain, contained
 from lasthop._runtime.frozen import NotStorable, thaw_error
 from lasthop._runtime.halts import BrokenTurn, guard_error
 from lasthop._runtime.ids import new_id
@@ -53,20 +54,20 @@ class Ran(NamedTuple):
 
 
 class ToolCall:
-    def __init__(self, scope: Scope, spec: ToolSpec, arguments: Arguments) -> None:
+    is_running = had_unanswered_request = False
+    _admission = Admission()
+    _proposal: Proposal | None = None
+
+    def __init__(self, scope: Scope, spec: ToolSpec, arguments: Arguments, outer: "ToolCall | None") -> None:
         self.spec = spec
-        self.outer = current_call()
-        self.is_running = False
-        self.had_unanswered_request = False
+        self.outer = outer
         self._scope = scope
         self._attempt = scope.attempt
         self._arguments = arguments
         self._plain = to_plain(arguments.named)
-        self._admission = Admission()
         self._writes_inside: list[str] = []
-        self._proposal: Proposal | None = None
         self._limits = CallLimits(scope, spec) if scope.has_limits else None
-        self._is_nested = self.outer is not None and self.outer._attempt is self._attempt
+        self._is_nested = outer is not None and outer._attempt is self._attempt
 
     @property
     def idempotency_key(self) -> str:
@@ -80,20 +81,67 @@ class ToolCall:
     def steps(self, invoke: Callable[[], Any]) -> Steps[Ran]:
         return self._steps(invoke) if self._limits is None else self._limits.around(self._steps(invoke))
 
+    @property
+    def needs_steps(self) -> bool:
+        """False for a read that nothing can hold up, serve or run again. `begin` and `end` then stand around it."""
+        attempt = self._attempt
+        is_served = attempt.needs_past or attempt.resume is not None or attempt.replay is not None
+        return is_served or self.spec.is_write or self._limits is not None or self.spec.options.retries > 0
+
+    def begin(self) -> None:
+        self._scope.check()
+        self._log = self._open()[0]
+        self._attempt.activity.add(self)
+        self._log.started()
+        self._enter()
+
+    async def _end_after(self, pending: Awaitable[Any]) -> Any:
+        """An async function behind a sync decorator has not run yet, and will in whichever task awaits this."""
+        self._enter()
+        try:
+            value = await pending
+        except BaseException as error:
+            return self.end(None, error)
+        return self.end(value, None)
+
+    def end(self, value: Any, error: BaseException | None) -> Any:
+        """Returns or raises what the caller gets."""
+        self._leave()
+        if type(value) is CoroutineType:
+            return self._end_after(value)
+        try:
+            finding = self._judge(value, error)
+            if finding.returned is not None:
+                value, error = self._as_the_caller_gets_it(Ran(value, error), finding)
+            self._log.ended(value, error, finding, self._writes_inside)
+            if self._writes_inside:
+                self._vouch_if_well(Ran(value, error), finding)
+            self._log.tape_last_try()
+        finally:
+            self._attempt.activity.discard(self)
+        if error is not None:
+            raise error
+        return value
+
+    def _open(self) -> tuple[CallLog, str]:
+        """Finds the proposal that this call carries out. Gives the call's log and its digest."""
+        scope, attempt, spec, digest = self._scope, self._attempt, self.spec, ""
+        if spec.is_write or attempt.witness.awaits(spec.name):
+            digest = call_digest(spec.name, self._plain)
+            self._proposal = attempt.witness.take_proposal(spec.name, digest, self._plain)
+        if self._proposal is None and spec.name in scope.broken_calls:
+            raise guard_error(
+                BrokenTurn, scope.broken_calls[spec.name], f"{spec.name} does not run from a broken reply."
+            )
+        attempt.content.values.append(self._arguments.named)
+        return CallLog(scope, spec, self._plain, self._proposal, self._is_nested), digest
+
     def _steps(self, invoke: Callable[[], Any]) -> Steps[Ran]:
         scope, attempt, spec = self._scope, self._attempt, self.spec
         scope.check(for_write=spec.is_write)
         if attempt.needs_past:
             yield Blocking(attempt.load_past)
-        digest = call_digest(spec.name, self._plain) if spec.is_write or attempt.witness.awaits(spec.name) else ""
-        proposal = attempt.witness.take_proposal(spec.name, digest, self._plain) if digest else None
-        self._proposal = proposal
-        if proposal is None and spec.name in scope.broken_calls:
-            raise guard_error(
-                BrokenTurn, scope.broken_calls[spec.name], f"{spec.name} does not run from a broken reply."
-            )
-        attempt.content.values.append(self._arguments.named)
-        log = CallLog(scope, spec, self._plain, proposal=proposal, is_nested=self._is_nested)
+        (log, digest), proposal = self._open(), self._proposal
         if self._limits is not None:
             self._limits.log = log
 
@@ -143,8 +191,7 @@ class ToolCall:
                 yield from self._settle(gate, ran, finding, log)
             ran = self._as_the_caller_gets_it(ran, finding)
             log.ended(ran.value, ran.error, finding, self._writes_inside)
-            if finding.outcome in (Outcome.OK, Outcome.EMPTY):
-                self._vouch_for(self._writes_inside, ran)
+            self._vouch_if_well(ran, finding)
             delay = self._delay_before_retry(finding, retry + 1)
             if delay is None:
                 break
@@ -155,9 +202,7 @@ class ToolCall:
         return ran
 
     def _run(self, invoke: Callable[[], Any]) -> Steps[tuple[Ran, Finding]]:
-        self.is_running, self.had_unanswered_request = True, False
-        before = _current.get()
-        _current.set(self)
+        self._enter()
         try:
             ran = Ran((yield Call(invoke)))
         except BaseException as error:
@@ -165,18 +210,26 @@ class ToolCall:
                 raise
             ran = Ran(error=error)
         finally:
-            self.is_running = False
-            _current.set(before)
-        finding = Finding(Outcome.UNKNOWN, EffectStatus.IN_DOUBT)  # stands if judging fails
-        with contained:
-            if ran.error is not None:
-                finding = judge_error(self.spec, ran.error)
-            else:
-                self._attempt.content.values.append(ran.value)
-                finding = judge_result(
-                    self.spec, ran.value, self._plain, had_unanswered_request=self.had_unanswered_request
-                )
-        return ran, finding
+            self._leave()
+        return ran, self._judge(*ran)
+
+    def _enter(self) -> None:
+        self.is_running, self.had_unanswered_request, self._before = True, False, _current.get()
+        _current.set(self)
+
+    def _leave(self) -> None:
+        self.is_running = False
+        _current.set(self._before)
+
+    def _judge(self, value: Any, error: BaseException | None) -> Finding:
+        try:
+            if error is not None:
+                return judge_error(self.spec, error)
+            self._attempt.content.values.append(value)
+            return judge_result(self.spec, value, self._plain, had_unanswered_request=self.had_unanswered_request)
+        except Exception as fault:
+            contain(fault)
+            return Finding(Outcome.UNKNOWN, EffectStatus.IN_DOUBT)
 
     def _settle(self, gate: WriteGate, ran: Ran, finding: Finding, log: CallLog) -> Steps[None]:
         is_delivered = ran.error is None and finding.status is EffectStatus.DONE
@@ -280,6 +333,10 @@ class ToolCall:
         log.ended(ran.value, None, finding, [])
         log.tape_last_try()
         return ran
+
+    def _vouch_if_well(self, ran: Ran, finding: Finding) -> None:
+        if finding.outcome in (Outcome.OK, Outcome.EMPTY):
+            self._vouch_for(self._writes_inside, ran)
 
     def _vouch_for(self, writes_inside: Sequence[str], ran: Ran) -> None:
         if writes_inside and self._proposal is not None and ran.error is None and not self.spec.is_write:

@@ -1,15 +1,15 @@
 """Records one tool call: a pair of facts and a tape entry for each try."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import functools
+from collections.abc import Sequence
 from typing import Any
 
 from lasthop._facts import facts as f
-from lasthop._facts.tape import TapedCall
+from lasthop._facts.tape import AnyEntry, TapedCall
 from lasthop._facts.vocabulary import Cause, EffectStatus, Outcome, Stage
 from lasthop._runtime import frameworks
 from lasthop._runtime.blame import blame, is_failure
-from lasthop._runtime.containment import contained
+from lasthop._runtime.containment import contain, contained
 from lasthop._runtime.frozen import NotStorable, freeze, freeze_error
 from lasthop._runtime.scope import Scope
 from lasthop._runtime.tape.taper import UNSTORABLE
@@ -17,56 +17,81 @@ from lasthop._runtime.tools.boundary import Finding
 from lasthop._runtime.tools.spec import ToolSpec
 from lasthop._runtime.witness import Proposal
 
+_FAILED, _UNKNOWN = Outcome.FAILED, Outcome.UNKNOWN
+_Try = tuple[f.ToolEnded, Any, bool, Finding, tuple[str, ...]]
+"""Its last fact, its frozen result, whether that is an exception, what it means, and the writes inside it."""
+
 
 class CallLog:
+    finding: Finding | None = None
+    """Of the latest try."""
+    _started = 0
+    _untaped: _Try | None = None
+
     def __init__(
-        self, scope: Scope, spec: ToolSpec, arguments: Any, *, proposal: Proposal | None, is_nested: bool
+        self, scope: Scope, spec: ToolSpec, arguments: Any, proposal: Proposal | None, is_nested: bool
     ) -> None:
         self._scope = scope
         self._spec = spec
         self._arguments = arguments
-        self._place = {"proposed": proposal is not None, "nested": is_nested}
+        self._is_proposed, self._is_nested = proposal is not None, is_nested
         self._origin = proposal.origin[1:] if proposal and proposal.origin[0] == scope.header.id else None
         self.digest = scope.history.digest(spec.name, arguments)
-        self.finding: Finding | None = None
-        """Of the latest try."""
-        self._started = 0
-        self._tape: Callable[[bool], None] | None = None
 
     def started(
         self, *, effect_id: str | None = None, served: bool = False, suppressed: bool = False, is_retry: bool = False
     ) -> None:
-        self._tape_try(is_final=False)
-        scope = self._scope
-        self._started = scope.next_seq()
-        how = (served, suppressed, is_retry, self.digest, self._spec.options.polls, self._origin)
-        scope.put(f.ToolStarted(self._started, scope.now(), self._spec.name, effect_id, *how))
+        if self._untaped is not None:
+            self._tape_try(self._untaped, False)
+        scope, spec = self._scope, self._spec
+        self._started = seq = scope.next_seq()
+        scope.put(
+            f.ToolStarted(
+                seq,
+                scope.now(),
+                spec.name,
+                effect_id,
+                served,
+                suppressed,
+                is_retry,
+                self.digest,
+                spec.options.polls,
+                self._origin,
+            )
+        )
 
-    def ended(
-        self, value: Any, error: BaseException | None, finding: Finding, writes: list[str] | tuple[str, ...]
-    ) -> None:
+    def ended(self, value: Any, error: BaseException | None, finding: Finding, writes: Sequence[str]) -> None:
         """`value` and `error` are what the caller gets."""
-        scope, self.finding = self._scope, finding
-        fact = f.ToolEnded(scope.next_seq(), scope.now(), self._started, finding.outcome, code=finding.code)
-        with contained:
-            if error is not None and is_failure(error) and not frameworks.asks_for_other_arguments(error):
-                fact.failure = blame(scope, error, fact.seq, Stage.TOOL_EXECUTION, Cause.TOOL_FAILED)
-            elif error is None and finding.outcome is Outcome.FAILED and finding.code != "stale":
-                reason = finding.returned.reason if finding.returned else ""
-                fact.failure = scope.first_seen(f.Failure.of(Stage.TOOL_EXECUTION, Cause.TOOL_FAILED), fact.seq, reason)
+        scope, outcome, self.finding = self._scope, finding.outcome, finding
+        fact = f.ToolEnded(scope.next_seq(), scope.now(), self._started, outcome, None, finding.code)
+        if error is not None or outcome is _FAILED:
+            with contained:
+                fact.failure = self._failure(fact.seq, error, finding)
         # Frozen now, since the caller may change the value later.
         frozen = UNSTORABLE
-        with contained, suppress(NotStorable):
+        try:
             frozen = freeze(value) if error is None else freeze_error(error)
-            fact.digest = None if finding.outcome is Outcome.UNKNOWN else scope.history.digest("", frozen)
+            fact.digest = None if outcome is _UNKNOWN else scope.history.digest("", frozen)
             if error is None and self._origin is not None:
                 scope.history.expect(self._origin, frozen)
+        except NotStorable:
+            pass
+        except Exception as fault:
+            contain(fault)
         scope.put(fact)
         if error is not None and frameworks.is_one_of(error, frameworks.PAUSE_SIGNALS):
             scope.put(f.Awaiting(scope.next_seq(), scope.now(), self._spec.name))
         if scope.keeps_content:
-            with contained:
-                self._prepare_entry(fact, frozen, error, finding, tuple(writes))
+            self._untaped = fact, frozen, isinstance(error, Exception), finding, tuple(writes)
+
+    def _failure(self, seq: int, error: BaseException | None, finding: Finding) -> f.Failure | None:
+        if error is not None:
+            is_its_failure = is_failure(error) and not frameworks.asks_for_other_arguments(error)
+            return blame(self._scope, error, seq, Stage.TOOL_EXECUTION, Cause.TOOL_FAILED) if is_its_failure else None
+        if finding.code == "stale":
+            return None
+        reason = finding.returned.reason if finding.returned else ""
+        return self._scope.first_seen(f.Failure.of(Stage.TOOL_EXECUTION, Cause.TOOL_FAILED), seq, reason)
 
     def ended_as_taped(self, entry: TapedCall, value: Any, error: BaseException | None) -> None:
         outcome = (
@@ -83,34 +108,33 @@ class CallLog:
         self.tape_last_try()
 
     def tape_last_try(self) -> None:
-        self._tape_try(is_final=True)
+        if self._untaped is not None:
+            self._tape_try(self._untaped, True)
         self._scope.save_if_short_lived()
 
-    def _tape_try(self, *, is_final: bool) -> None:
+    def _tape_try(self, made: _Try, is_final: bool) -> None:
         """Only the last try is what the caller saw, and so the only one that may be served."""
-        tape, self._tape = self._tape, None
-        if tape is not None:
-            tape(is_final)
+        scope, (_, _, has_raised, finding, _), self._untaped = self._scope, made, None
+        is_done = self._spec.is_write and finding.status is EffectStatus.DONE
+        is_in_ledger = is_done and not has_raised and finding.outcome is not _FAILED
+        scope.put(scope.attempt.taper.draft(functools.partial(self._sealed, made, is_final), is_in_ledger))
 
-    def _prepare_entry(
-        self, fact: f.ToolEnded, frozen: Any, error: BaseException | None, finding: Finding, writes: tuple[str, ...]
-    ) -> None:
-        scope, spec = self._scope, self._spec
-        fields = {
-            **self._place,
-            "run_id": scope.header.id,
-            "seq": fact.seq,
-            "at": fact.at,
-            "is_write": spec.is_write,
-            "effect_status": finding.status.value if spec.is_write else None,
-            "raised": isinstance(error, Exception),
-            "failed": finding.outcome is Outcome.FAILED,
-            "empty": finding.outcome is Outcome.EMPTY,
-            "interrupted": finding.outcome is Outcome.UNKNOWN,
-            "code": finding.code,
-            "writes": writes,
-        }
-        taper = scope.attempt.taper
-        self._tape = lambda is_final: scope.put(
-            taper.draft_call(spec.name, self._arguments, frozen, is_final=is_final, **fields)
+    def _sealed(self, made: _Try, is_final: bool) -> tuple[AnyEntry, dict[str, bytes]]:
+        scope, spec, (fact, frozen, has_raised, finding, writes) = self._scope, self._spec, made
+        return scope.attempt.taper.sealed_call(
+            *(spec.name, self._arguments, frozen),
+            is_final=is_final,
+            proposed=self._is_proposed,
+            nested=self._is_nested,
+            run_id=scope.header.id,
+            seq=fact.seq,
+            at=fact.at,
+            is_write=spec.is_write,
+            effect_status=finding.status.value if spec.is_write else None,
+            raised=has_raised,
+            failed=finding.outcome is _FAILED,
+            empty=finding.outcome is Outcome.EMPTY,
+            interrupted=finding.outcome is _UNKNOWN,
+            code=finding.code,
+            writes=writes,
         )

@@ -46,20 +46,31 @@ def tool(
         spec = ToolSpec(_checked_name(name or own_name), checked, function)
         registry.add(spec)
 
-        def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> ToolCall | None:
-            return begin_call(spec, lambda: spec.arguments(args, kwargs))
-
         def call_tool(*args: Any, **kwargs: Any) -> Any:
-            call = begin(args, kwargs)
+            call = begin_call(spec, spec.arguments, args, kwargs)
             if call is None:
                 return function(*args, **kwargs)
-            return drive(call.steps(lambda: function(*args, **kwargs)), Ran.unwrap)
+            if call.needs_steps:
+                return drive(call.steps(functools.partial(function, *args, **kwargs)), Ran.unwrap)
+            call.begin()
+            try:
+                value = function(*args, **kwargs)
+            except BaseException as error:
+                return call.end(None, error)
+            return call.end(value, None)
 
         async def call_async_tool(*args: Any, **kwargs: Any) -> Any:
-            call = begin(args, kwargs)
+            call = begin_call(spec, spec.arguments, args, kwargs)
             if call is None:
                 return await function(*args, **kwargs)
-            return await adrive(call.steps(lambda: function(*args, **kwargs)), Ran.unwrap)
+            if call.needs_steps:
+                return await adrive(call.steps(functools.partial(function, *args, **kwargs)), Ran.unwrap)
+            call.begin()
+            try:
+                value = await function(*args, **kwargs)
+            except BaseException as error:
+                return call.end(None, error)
+            return call.end(value, None)
 
         is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
         return cast(_Function, functools.wraps(function)(call_async_tool if is_async else call_tool))
@@ -94,7 +105,7 @@ def idempotency_key() -> str:
     return str(uuid.uuid4())
 
 
-def begin_call(spec: ToolSpec, arguments: Callable[[], Arguments]) -> ToolCall | None:
+def begin_call(spec: ToolSpec, bind: Callable[..., Arguments], *given: Any) -> ToolCall | None:
     """None if the call is not Lasthop's to handle."""
     scope, outer = context.scope_for_calls(), current_call()
     if scope is None:
@@ -104,7 +115,7 @@ def begin_call(spec: ToolSpec, arguments: Callable[[], Arguments]) -> ToolCall |
     # An integration and the decorator, or two integrations, may see the same call.
     if outer is not None and outer.spec.function is None and outer.spec.name == spec.name:
         return None
-    return ToolCall(scope, spec, arguments())
+    return ToolCall(scope, spec, bind(*given), outer)
 
 
 def _note_stray_write(name: str) -> None:

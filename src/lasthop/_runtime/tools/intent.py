@@ -94,11 +94,12 @@ class Intent:
         with ledger_link.remembered(scope) as ledger:
             if ledger is None or not scope.guards or scope.header.claim or (proposal is not None and proposal.is_stale):
                 return None
-            effects, own = ledger.effects, scope.attempt.writes_in_flight
-            if in_flight_elsewhere(effects.values(), own):
+            own, knowledge = scope.attempt.writes_in_flight, scope.attempt.knowledge
+            if in_flight_elsewhere(ledger.recent.values(), own):
                 return None
             ask = self._ask()
-            decision = self._distrusted(gate.decide(ask, effects, scope.attempt.knowledge), effects)
+            decision = gate.decide(ask, gate.bearing_on(ask, ledger, knowledge), knowledge)
+            decision = self._distrusted(decision, ledger.effects)
             if decision.action is not Action.RUN or decision.effect is not None or decision.earlier_tries:
                 return None
             store, timeout = ledger_link.open_store(scope), scope.recorder.settings.ledger_timeout

@@ -17,6 +17,7 @@ from lasthop._runtime.tools.results import DoubtfulCall
 
 _MAX_SUMMARY_LENGTH = 300
 _MAX_SHOWN_VALUE = 40
+_NO_CONTEXTS = frozenset({str, int, float, bool, type(None), list, dict})
 _SIMPLE_TYPES = (str, int, float, bool, Any, inspect.Parameter.empty)
 
 
@@ -105,6 +106,12 @@ class ToolSpec:
             or any(marker in str(parameter.annotation) for marker in frameworks.CONTEXT_ANNOTATIONS)
         }
         self._collector = next((each.name for each in self._parameters.values() if each.kind is each.VAR_KEYWORD), None)
+        self._is_variadic = any(
+            each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD) for each in self._parameters.values()
+        )
+        self._defaults = {name: each.default for name, each in self._parameters.items()}
+        self._fitting_shapes: set[tuple[Any, ...]] = set()
+        """The numbers of positional arguments and the keywords that were seen to fit. Binding them anew is slow."""
         self._adapters: dict[str, Any] = {}
         if function is not None and self._collector is None:
             self._check_summary()
@@ -118,9 +125,17 @@ class ToolSpec:
 
     def arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
         """Raises TypeError if they do not fit."""
-        bound = self._signature.bind(*args, **kwargs)
-        bound.apply_defaults()
-        given = bound.arguments
+        if (shape := (len(args), *kwargs)) in self._fitting_shapes:
+            given = self._defaults.copy()
+            given.update(zip(self._defaults, args, strict=False), **kwargs)
+            if not self._injected and _NO_CONTEXTS.issuperset(map(type, given.values())):
+                return Arguments(given)
+        else:
+            bound = self._signature.bind(*args, **kwargs)
+            bound.apply_defaults()
+            given = bound.arguments
+            if not self._is_variadic:
+                self._fitting_shapes.add(shape)
         if self._collector is not None:
             given = {
                 **{name: value for name, value in given.items() if name != self._collector},
@@ -172,7 +187,7 @@ class ToolSpec:
 
     def is_valid_result(self, result: Any) -> bool:
         expected = self._hints.get("return", Any)
-        if expected in (Any, type(None), type(result)) or isinstance(result, Iterator):
+        if expected is type(result) or expected in (Any, type(None)) or isinstance(result, Iterator):
             return True
         try:
             self.as_result(result)

@@ -4,8 +4,8 @@ import functools
 import time
 from collections.abc import Callable
 
+from lasthop._diagnosis.advice import refusal_text
 from lasthop._diagnosis.gate import Action, Decision
-from lasthop._diagnosis.wording import refusal_text
 from lasthop._facts.errors import StoreError
 from lasthop._facts.facts import Failure
 from lasthop._facts.vocabulary import Cause, EffectStatus, Owner, Stage

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query
 from msgspec import Struct
 
-from lasthop._diagnosis import wording
+from lasthop._diagnosis import advice, wording
 from lasthop._diagnosis.chain import chain_of
 from lasthop._diagnosis.effect_views import EffectView, Question, questions_in, view_of
 from lasthop._diagnosis.reducer import Diagnosis, TaskReducer
@@ -107,7 +107,7 @@ def get_detail(run_id: str) -> RunDetail:
         actions=dict(wording.actions(diagnosis)),
         caveats=wording.caveats(diagnosis),
         findings=[RunFinding(*each) for each in diagnosis.family_findings()],
-        next_steps=wording.next_steps(diagnosis, time.time()),
+        next_steps=advice.next_steps(diagnosis, time.time()),
         decisions=questions_in(task),
         chain=[ChainLink(*link) for link in chain_of(diagnosis)],
         waterfall=waterfall_of(task, header.id),

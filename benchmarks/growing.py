@@ -1,0 +1,101 @@
+"""How the tape and a write's time grow with a task's length, and memory with the number of runs."""
+
+import json
+import multiprocessing
+import re
+import sqlite3
+import statistics
+import time
+from contextlib import closing
+from pathlib import Path
+
+import httpx
+
+import lasthop
+from benchmarks.measuring import Target, VoidResult, require_all
+
+SHORT, LONG, ROUNDS = 100, 1000, 3
+RUNS, SETTLED_AFTER = 100_000, 20_000
+
+
+def run(folder: Path) -> list[Target]:
+    rounds = [[_task(folder / f"{turns}-{n}.db", turns) for turns in (SHORT, LONG)] for n in range(ROUNDS)]
+    short, long = (
+        [statistics.median(values) for values in zip(*each, strict=True)] for each in zip(*rounds, strict=True)
+    )
+    print(f"Medians of {ROUNDS} rounds.\n{'turns':>6} {'tape, B/turn':>13} {'write, µs':>10} {'turn, µs':>10}")
+    for turns, (tape, write, turn) in ((SHORT, short), (LONG, long)):
+        print(f"{turns:6,} {tape:13,.0f} {write * 1e6:10,.0f} {turn * 1e6:10,.0f}")
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        early, late = pool.apply(_memory_of_many_runs, (folder / "many.db",))
+    print(f"Resident memory: {early:.1f} MB after {SETTLED_AFTER:,} runs, {late:.1f} MB after {RUNS:,}.")
+    return [
+        Target("The tape per turn in the long task, over the short one's", long[0] / short[0], at_most=1.1),
+        Target("The time per write in the long task, over the short one's", long[1] / short[1], at_most=1.25),
+        Target("The memory after all runs, over that after a fifth", late / early, at_most=1.05),
+    ]
+
+
+def _reply(request: httpx.Request) -> httpx.Response:
+    number = request.headers["x-turn"]
+    function = {"name": "refund", "arguments": json.dumps({"order": f"order-{number}"})}
+    message = {"role": "assistant", "tool_calls": [{"id": f"call_{number}", "type": "function", "function": function}]}
+    choice = {"message": message, "finish_reason": "tool_calls"}
+    return httpx.Response(200, json={"id": f"reply-{number}", "model": "m", "choices": [choice]})
+
+
+@lasthop.tool(effect="write")
+def refund(order: str) -> str:
+    return f"Refunded {order}. " + "More words. " * 15
+
+
+def _task(path: Path, turns: int) -> tuple[float, float, float]:
+    """Per turn: the tape's bytes, a write's wall time, and the wall time of a request that holds the whole history."""
+    lasthop.init(f"sqlite:///{path}")
+    _flush()
+    messages, writing, asking = [{"role": "user", "content": "Refund them all."}], 0.0, 0.0
+    with httpx.Client(transport=httpx.MockTransport(_reply)) as client, lasthop.run("billing", task="t") as run:
+        for turn in range(turns):
+            body = json.dumps({"model": "m", "messages": messages})
+            started = time.perf_counter()
+            response = client.post("http://model/v1/chat/completions", content=body, headers={"x-turn": str(turn)})
+            asking += time.perf_counter() - started
+            message = response.json()["choices"][0]["message"]
+            (call,) = message["tool_calls"]
+            started = time.perf_counter()
+            result = refund(**json.loads(call["function"]["arguments"]))
+            writing += time.perf_counter() - started
+            messages += [message, {"role": "tool", "tool_call_id": call["id"], "content": result}]
+    verdict = lasthop.why(run.id)
+    if (verdict.tape, [effect.status for effect in verdict.side_effects]) != ("complete", ["done"] * turns):
+        raise VoidResult("A task's tape or ledger is not whole.")
+    lasthop.init(mode="off")
+    tape = sum(_value(path, f"SELECT sum(length(body)) FROM lasthop_{table}") for table in ("tape", "blobs"))
+    return tape / turns, writing / turns, asking / turns
+
+
+def _memory_of_many_runs(path: Path) -> tuple[float, float]:
+    @lasthop.tool(effect="read")
+    def look_up(order: int) -> dict:
+        return {"order": order}
+
+    lasthop.init(f"sqlite:///{path}")
+    resident = {}
+    for number in range(1, RUNS + 1):
+        with lasthop.run("billing", session=f"chat-{number}", task=number) as run, run.stage("orchestration"):
+            look_up(number)
+        if number % 1000 == 0:
+            _flush()
+            resident[number] = int(re.search(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
+    require_all("runs", arrived=_value(path, "SELECT count(*) FROM lasthop_runs WHERE state = 'finished'"), sent=RUNS)
+    return resident[SETTLED_AFTER], resident[RUNS]
+
+
+def _flush() -> None:
+    if not lasthop.flush(60):
+        raise VoidResult("Lasthop's store did not take the facts.")
+
+
+def _value(path: Path, query: str) -> int:
+    with closing(sqlite3.connect(path)) as connection:
+        return connection.execute(query).fetchone()[0]

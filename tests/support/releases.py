@@ -1,0 +1,42 @@
+"""What the release fixture's writer and its test share."""
+
+from pathlib import Path
+
+import msgspec
+
+from lasthop._facts.error_records import ErrorFilter
+from lasthop._facts.records import EffectFilter
+from lasthop._runtime import api
+from lasthop._runtime.errors.api import open_error_store
+from tests.support.agents import plain_openai
+from tests.support.traces import RATE_LIMIT, billing_trace, verdicts
+
+RELEASES = Path(__file__).parents[1] / "data" / "releases"
+FOREVER = dict.fromkeys(("tape_days", "keep_days", "errors_days"), 36_500)
+
+
+def ask(provider, billing):
+    return plain_openai(provider, [billing.create_bill], "Bill Acme.", "sync")
+
+
+def late_trace():
+    """Its root is left for a later release to receive."""
+    trace = billing_trace(RATE_LIMIT)
+    trace.id = "ab" * 16
+    for number, span in enumerate(trace.spans, 1):
+        span |= {"traceId": trace.id, "spanId": f"{number:016x}", "parentSpanId": f"{1:016x}" if number > 1 else ""}
+    return trace
+
+
+def snapshot():
+    store = api.open_store()
+    return msgspec.to_builtins(
+        {
+            "runs": verdicts(),
+            "writes": [[effect.id, effect.status, effect.label] for effect, _ in store.effects(EffectFilter())],
+            "wakes": [[wake.id, wake.reason] for wake in store.wakes.latest(None, None, True, 10)],
+            "errors": [[record.id, record.message] for record in open_error_store().records(ErrorFilter())],
+            "pins": store.pins("session:chat", 10),
+            "tokens": store.costs(0, None).total.input_tokens,
+        }
+    )

@@ -1,0 +1,86 @@
+"""The manual: its examples run, its links lead somewhere, and its reference is the code's."""
+
+import os
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.billing import bill, model
+from tests.support.processes import LASTHOP, finish, python
+from tools import reference
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+FRAMEWORKS = [page for page in PAGES if page.parent.name == "frameworks"]
+APPLICATION = f"import sys; sys.path.append({str(ROOT)!r})\nfrom tests.support.manual import *\n"
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def each(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.stem)
+
+
+@pytest.fixture
+def environment(provider):
+    provider.play(model([bill()]))
+    path = f"{Path(LASTHOP).parent}{os.pathsep}{os.environ['PATH']}"
+    return {"OPENAI_BASE_URL": provider.base_url, "OPENAI_API_KEY": "none", "PATH": path}
+
+
+@each([page for page in PAGES if blocks(page, "python") and page not in FRAMEWORKS])
+def test_the_python_examples_run(page, environment):
+    source = "\n".join([APPLICATION, f"with inside({page.stem!r}, globals()):", "    exec(open('page.py').read())"])
+    Path("page.py").write_text("\n".join(blocks(page, "python")))
+    python(source, env=environment)
+
+
+@each(FRAMEWORKS)
+def test_a_frameworks_example_bills_once_though_it_is_retried(page, environment, provider):
+    (example,) = blocks(page, "python")
+    twice = "print(*(answer('Bill Acme.', 'chat', 'message') for _ in range(2)), erp.bills)"
+    assert python(f"{APPLICATION}{example}\n{twice}", env=environment).stdout == "Billed. Billed. [('Acme', 1250)]\n"
+    assert len(provider.requests) == 3  # the turn that led to the write is not paid for again
+
+
+@each([page for page in PAGES if re.search("^lasthop (?!serve)", "".join(blocks(page, "sh")), re.MULTILINE)])
+def test_the_commands_run(page, environment):
+    run_id = python(f"{APPLICATION}print(prepare_files())", env=environment).stdout.strip()
+    for line in re.findall("^lasthop (?!serve).*", "".join(blocks(page, "sh")), re.MULTILINE):
+        finish(
+            ["sh", "-c", line.replace("RUN", run_id).replace("python", shlex.quote(sys.executable))], env=environment
+        )
+
+
+def test_the_backup_restores(postgres, environment):
+    source, target = postgres.new_database(), postgres.new_database()
+    environment |= {"LASTHOP_URL": source, "NEW_URL": target, "PATH": f"{postgres.binaries}:{environment['PATH']}"}
+    finish([LASTHOP, "demo"], env=environment)
+    (backup,) = [block for block in blocks(ROOT / "docs" / "postgresql.md", "sh") if "pg_dump" in block]
+    finish(["sh", "-ec", backup], env=environment)
+    before, after = (finish([LASTHOP, "runs", "--json", "--full", "--url", url]).stdout for url in (source, target))
+    assert before == after != "[]\n"
+
+
+@each(PAGES)
+def test_links_commands_and_tests_that_a_page_names_exist(page):
+    text = page.read_text()
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+    for file, name in re.findall(r"`([\w/]+\.py)::(\w+)`", text):
+        assert f"def {name}(" in (ROOT / "tests" / file).read_text()
+    for target in re.findall(r"(?:`|^)make ([\w-]+)", text, re.MULTILINE):
+        assert f"\n{target}:" in (ROOT / "Makefile").read_text()
+    assert page.stem == "README" or f"(docs/{page.relative_to(ROOT / 'docs')})" in PAGES[0].read_text()
+
+
+def test_the_reference_is_current():
+    assert reference.PAGE.read_text() == reference.page(), "run `make reference`"

@@ -1,0 +1,240 @@
+"""The parsers that Lasthop has of its own, on damaged input. `make fuzz` runs these for much longer."""
+
+import io
+import json
+import re
+
+import msgspec
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from lasthop._diagnosis.reducer import TaskReducer
+from lasthop._diagnosis.report import report_of
+from lasthop._facts import redaction
+from lasthop._facts.facts import AnyFact
+from lasthop._facts.records import RunRecord, TaskRecord
+from lasthop._facts.traces import Trace as StoredTrace
+from lasthop._ingest.detection import LAYOUT, items_in
+from lasthop._ingest.files import Text
+from lasthop._ingest.intake import Intake
+from lasthop._ingest.json_records import JsonRecords
+from lasthop._ingest.spans import Broken
+from lasthop._runtime.settings import Settings
+from lasthop._wire.classify import classify
+from lasthop._wire.formats.openai_chat import ChatReply
+from lasthop._wire.provider_error import read_error_body
+from lasthop._wire.reader import ReplyReader
+from lasthop._wire.request import read_request
+from lasthop.testing import Call, ReceivedRequest, Reply
+from lasthop.testing._formats import render
+from tests.support.mutation import JSON, damaged, mutated
+from tests.support.traces import RATE_LIMIT, billing_trace, conversation, request_of
+from tests.support.wire import SSE, model_request, split
+from tests.test_provider_failures import CASES
+
+STREAM_PIECES = [
+    b"",
+    b"\n",
+    b"\r",
+    b"\n\n",
+    b"data: ",
+    b"event: error\n",
+    b"[DONE]",
+    b'"',
+    b"\\",
+    b"\xff",
+    b"}",
+    b"null",
+]
+FILE_PIECES = [b"", b"\n", b"\r", b",", b'"', b"[", b"{", b"}", b"]", b"\\", b"\x00", b"\xff", b"\xef\xbb\xbf"]
+
+
+def stream_of(api):
+    path, body = model_request(api, stream=True)
+    path = path.partition("?")[0]
+    reply = Reply("One word after another. " * 6, [Call("refund", {"order": "A-1"})])
+    sent = render(reply, ReceivedRequest(path, {}, json.dumps(body).encode()), 1).body
+    return read_request(path, json.dumps(body).encode()), sent if isinstance(sent, bytes) else b"".join(sent)
+
+
+STREAMS = [stream_of(api) for api in ("openai-chat", "openai-chat", "openai-responses", "anthropic-messages", "gemini")]
+
+
+def read(request, chunks):
+    reader = ReplyReader(request, SSE, 10**6)
+    for chunk in chunks:
+        reader.feed(chunk)
+    judgement, reply = reader.judge(), reader.reply
+    return judgement, reader.hold_from, "".join(reply.text), reply.usage, [call.values for call in reply.calls.values()]
+
+
+@given(st.data(), st.sampled_from(STREAMS), st.integers(1, 900))
+def test_a_stream_reads_the_same_however_it_is_cut_and_without_the_shortcut(data, stream, size):
+    request, body = stream[0], data.draw(damaged(stream[1], STREAM_PIECES))
+    whole = read(request, [body])
+    assert read(request, split(body, size)) == whole
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ChatReply, "text_taker", lambda self: None)
+        assert read(request, [body]) == whole
+
+
+def test_the_shortcut_does_not_pass_over_bytes_that_a_client_cannot_decode():
+    request, body = STREAMS[0]
+    events = body.split(b"\n\n")
+    events[5] = events[5].replace(b"scripted", b"\xff")
+    assert read(request, [b"\n\n".join(events)])[0].failure.cause == "invalid_json"
+
+
+@given(st.data(), st.sampled_from(CASES), st.sampled_from([400, 401, 404, 429, 500, 503]), JSON)
+def test_any_refusal_has_a_cause_and_a_wait_that_can_be_stored(data, case, status, wait):
+    body = data.draw(
+        damaged(case["body"].encode(), STREAM_PIECES) | JSON.map(lambda error: json.dumps({"error": error}).encode())
+    )
+    failure = classify(read_error_body(status, {"retry-after": str(wait)}, body, 0), "provider_dispatch")
+    assert msgspec.json.decode(msgspec.json.encode(failure), type=type(failure)) == failure
+    assert (failure.retry_after_s or 0) >= 0
+
+
+def documents():
+    trace = billing_trace(RATE_LIMIT)
+    spread = {"llm.input_messages.0.message.role": "tool", "llm.input_messages.0.message.content": "[]"}
+    spread |= {"llm.output_messages.0.message.tool_calls.0.tool_call.function.name": "a", "llm.token_count.prompt": 5}
+    spread |= {
+        "llm.invocation_parameters": "{}",
+        "events": "[]",
+        "gen_ai.openai.api_base": "http://a",
+        "error.type": "x",
+    }
+    trace.chat(trace.spans[0], more=spread | {"http.status_code": 200, "http.request.resend_count": 1, "session.id": 1})
+    times = {"startTime": "2026-01-01T00:00:00Z", "endTime": "2026-01-01T00:00:01Z"}
+    observation = {"id": "1", "traceId": "t", "type": "GENERATION", "model": "gpt-4o", "metadata": {"attributes": {}}}
+    observation |= {"input": conversation(), "output": conversation()[1], "usageDetails": {"input": 1, "output": 1}}
+    span = {"traceID": "a" * 32, "spanID": "b" * 16, "startTime": 1.79e15, "duration": 5, "processID": "p"}
+    span |= {
+        "tags": [
+            {"key": "tool.name", "value": "a"},
+            {"key": "output.value", "value": "{}"},
+            {"key": "error", "value": True},
+        ]
+    }
+    span |= {"references": [{"refType": "CHILD_OF", "spanID": "c" * 16}], "logs": [{"fields": []}]}
+    last = {"role": "assistant", "content": [], "stop_reason": "end_turn", "usage": {"input_tokens": 1}, "model": "m"}
+    return [
+        request_of(trace.spans),
+        {"trace": {"id": "t", "name": "a", "sessionId": "s"}, "observations": [observation | times]},
+        {"data": [{"spans": [span], "processes": {"p": {"serviceName": "shop"}}}]},
+        {"id": 1, "agent": "a", "messages": [*conversation(), last], "response": {"choices": [{"message": last}]}},
+    ]
+
+
+class Diagnosing:
+    """In the store's place: it encodes what would be stored, and puts it through the reducer."""
+
+    def __init__(self):
+        self.traces, self.reports = self, []
+
+    def keyed(self, name):
+        return "key"
+
+    def add(self, arrived, messages, merge, assemble, *options):
+        texts = [msgspec.json.encode(messages)]
+        for trace in arrived:
+            run = assemble(msgspec.json.decode(msgspec.json.encode(merge(None, trace)), type=StoredTrace))
+            facts = msgspec.json.decode(msgspec.json.encode(run.facts), type=list[AnyFact])
+            task = TaskRecord({trace.id: RunRecord(run.header, facts)})
+            self.reports.append(report_of(TaskReducer(task).diagnose(trace.id)))
+            texts.append(msgspec.json.encode(self.reports[-1]))
+        assert not any(b"\\u0000" in text for text in texts)  # PostgreSQL refuses it
+        return len(arrived)
+
+
+def imported(data):
+    """The reports on its runs, and its problems."""
+    store, problems = Diagnosing(), []
+    intake = Intake(store, Settings.load(writes="create_*"), import_id="fuzz")
+    for line, source, item in items_in(JsonRecords(Text(io.BytesIO(data), lambda size: None).read, LAYOUT)):
+        assert 1 <= line <= data.count(b"\n") + 1
+        try:
+            intake.add(item, source)
+        except Broken as broken:
+            problems.append(broken)
+    intake.flush()
+    return store.reports, problems
+
+
+DOCUMENTS = documents()
+
+
+@given(st.sampled_from(DOCUMENTS).flatmap(mutated))
+def test_no_value_in_a_trace_costs_the_records_beside_it(document):
+    reports, _ = imported(
+        "\n".join(map(json.dumps, (document, {"agent": "next", "messages": conversation(9)}))).encode()
+    )
+    assert "next" in [report["agent"] for report in reports]
+
+
+@given(st.data(), st.sampled_from([None, 0, 2]))
+def test_a_damaged_file_gives_its_runs_or_says_why_not(data, indent):
+    reports, problems = imported(data.draw(damaged(json.dumps(DOCUMENTS, indent=indent).encode(), FILE_PIECES)))
+    assert reports or problems
+
+
+WORDS = st.sampled_from(
+    [
+        *(
+            "password",
+            "PassWd",
+            "api_key",
+            "API-KEYS",
+            "to\u212aen",
+            "\u017fecret",
+            "cook\u0131e",
+            "Authorization",
+            "cvv",
+        ),
+        *(
+            "jwt",
+            "auth",
+            "credentials",
+            "passphrase",
+            "Bearer ",
+            "basic ",
+            "?sig=",
+            "&X-Amz-Signature=",
+            "?key=",
+            "://",
+        ),
+        *(
+            ":",
+            "=",
+            " ",
+            '"',
+            "'",
+            "\\",
+            "@",
+            "\n",
+            "user",
+            "s3cr3t-value",
+            "sk-abcdefghijklmnop",
+            "\x00",
+            "\ud800",
+            "é",
+        ),
+    ]
+)
+
+
+@given(st.lists(WORDS, max_size=12).map("".join))
+@example("BEARER abc123def456")
+def test_redactions_first_look_hides_no_secret_and_its_result_can_be_stored(text):
+    redacted = redaction.redact_text(text)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(redaction, "_LABEL", re.compile(""))
+        assert redaction.redact_text(text) == redacted
+    assert b"\0" not in redacted.encode()
+
+
+@given(st.lists(WORDS, max_size=5).map("".join), st.sampled_from([" ", "\n", '"', "="]), st.lists(WORDS, max_size=3))
+def test_a_key_is_redacted_whatever_stands_around_it(before, gap, after):
+    assert "Zq8Zq8Zq8" not in redaction.redact_text(f"{before}{gap}sk-proj-Zq8Zq8Zq8Zq8Zq8{''.join(after)}")

@@ -1,0 +1,67 @@
+"""What earlier releases stored. If one of these fails, write a migration: users have the same data."""
+
+import json
+import shutil
+from contextlib import closing
+from pathlib import Path
+
+import openai
+import pytest
+
+import lasthop
+from lasthop._runtime import process
+from tests.support.billing import Billing, attempt, bill, model
+from tests.support.releases import FOREVER, RELEASES, ask, late_trace, snapshot
+from tests.support.stores import StoreUnderTest
+from tests.support.traces import statuses, verdicts
+
+pytestmark = pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda folder: folder.name)
+
+
+def as_far_as_known(now, then):
+    """Later releases may add fields."""
+    if isinstance(then, dict):
+        return {key: as_far_as_known(now[key], value) for key, value in then.items()}
+    return [as_far_as_known(*pair) for pair in zip(now, then, strict=True)] if isinstance(then, list) else now
+
+
+def test_a_store_opens_whole(release, store, provider):
+    if store.is_sqlite:
+        store.path.parent.mkdir()
+        for name in ("lasthop", "lasthop-errors"):
+            with closing(StoreUnderTest(f"sqlite:///{store.path.parent}/{name}.db").connect()) as connection:
+                connection.executescript((release / f"{name}.sqlite.sql").read_text())
+    else:
+        with closing(store.connect()) as connection:
+            connection.execute((release / "postgresql.sql").read_text())
+    lasthop.init(**FOREVER)
+    then = json.loads((release / ("sqlite.json" if store.is_sqlite else "postgresql.json")).read_text())
+    assert all(then.values())
+    assert as_far_as_known(snapshot(), then) == then
+
+    billing = Billing()
+    provider.play(model([bill()]))
+    with attempt() as retry:
+        ask(provider, billing)
+    assert (billing.bills, len(provider.requests), retry.attempt) == ([], 1, 2)
+    trace = late_trace()
+    trace.spans = trace.spans[:1]
+    verdict = trace.verdict()
+    assert (verdict.cause, verdict.retry_safety, statuses(verdict)) == ("rate_limited", "may_duplicate", ["ok"])
+
+
+def test_a_spool_is_delivered(release):
+    folder = Path(process.recorder().spool.folders[0])
+    folder.mkdir(parents=True)
+    for file in release.glob("spool-*"):
+        shutil.copy(file, folder)
+    assert [(verdict.agent, verdict.cause, verdict.tape) for verdict in verdicts()] == [
+        ("spooled", "rate_limited", "complete")
+    ]
+
+
+def test_a_recording_replays(release, provider):
+    billing = Billing()
+    with pytest.raises(openai.RateLimitError), lasthop.replay(release / "recording.json"):
+        ask(provider, billing)
+    assert (billing.bills, provider.requests) == ([], [])

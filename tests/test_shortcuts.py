@@ -1,0 +1,130 @@
+"""Each fast path gives what the slow one beside it gives."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import lasthop
+from lasthop._diagnosis import gate
+from lasthop._diagnosis.history import History
+from lasthop._facts.effects import Effect
+from lasthop._facts.records import RunHeader, TaskLedger
+from lasthop._facts.vocabulary import EffectStatus
+from lasthop._runtime import frozen, plain
+from lasthop._runtime.tape.taper import Taper
+from lasthop._wire.conversation import split_request
+from lasthop._wire.request import Api, ModelRequest
+from lasthop._wire.splitter import Splitter
+from tests.support.mutation import JSON
+from tests.support.processes import python
+from tests.support.traces import calls, result
+
+MESSAGES = st.sampled_from(
+    [
+        *(
+            {"role": role, "content": text}
+            for role in ("user", "assistant", "system")
+            for text in ("A", "]", "Steps removed")
+        ),
+        *(calls((id, "search", {"q": id})) for id in "12"),
+        *(result(id, "[]") for id in "12"),
+    ]
+)
+
+
+@st.composite
+def requests(draw):
+    """Each mostly adds to the one before, as an agent's do."""
+    messages, bodies, indent = [], [], draw(st.sampled_from([None, 1]))
+    for _ in range(draw(st.integers(1, 6))):
+        kept = len(messages) if draw(st.integers(0, 3)) else draw(st.integers(0, len(messages)))
+        messages = messages[:kept] + draw(st.lists(MESSAGES, max_size=3))
+        before, after = (draw(st.sampled_from([{}, {}, {}, {"system": "S"}, {"metadata": messages}])) for _ in range(2))
+        bodies.append(json.dumps({**before, "messages": messages, **after}, indent=indent).encode())
+    return bodies
+
+
+@given(requests())
+def test_a_request_reads_the_same_after_others_as_alone(bodies):
+    splitter, taper = Splitter(), Taper(RunHeader(*"abcde", 0, "guard", 1, tape_days=1))
+    onward, afresh = (History(lambda tool, plain: f"{tool}{plain}") for _ in range(2))
+    before = []
+    for body in bodies:
+        conversation, known = splitter.split(body)
+        assert conversation == split_request(body)
+        assert conversation.messages[:known] == before[:known]
+        before = conversation.messages
+        readings = onward.read(conversation, known), afresh.read(conversation)
+        assert readings[0] == readings[1]
+        for history, reading in zip((onward, afresh), readings, strict=True):
+            history.replied(reading, 0, [], "A")
+        alone = Taper(RunHeader(*"abcde", 0, "guard", 1)).question(ModelRequest(Api.OPENAI_CHAT), body)
+        assert taper.question(ModelRequest(Api.OPENAI_CHAT), body)[:4] == alone[:4]
+
+
+@st.composite
+def effects(draw, number):
+    one_of = lambda *choices: draw(st.sampled_from(choices))  # noqa: E731
+    key, parent = one_of(*"klmnopq"), one_of(None, None, None, *map(str, range(number)))
+    status = one_of(*EffectStatus, *[EffectStatus.DONE] * 4).value
+    details = {"parent_id": parent, "marks": one_of((), ("x",), ("y",)), "delivered": draw(st.booleans())}
+    return Effect(str(number), "task", "run", one_of("own", "earlier"), "tool", key, key, status, 0, 0, **details)
+
+
+@given(st.data())
+def test_the_gate_decides_on_the_effects_that_bear_on_a_write_as_on_all(data):
+    ledger, knowledge = TaskLedger("task"), gate.Knowledge()
+    for _ in range(data.draw(st.integers(1, 8))):
+        effect = data.draw(effects(data.draw(st.integers(0, len(ledger.effects)))))
+        ledger.take([effect])
+        if data.draw(st.integers(0, 3)):
+            knowledge.got_result(effect.id)
+        key, call = data.draw(st.sampled_from("kzzz")), data.draw(st.sampled_from([None, "x", "z"]))
+        ask = gate.Ask("own", key, key, 0, same_call=call, continues=data.draw(st.booleans()))
+        narrow, wide = (
+            gate.decide(ask, each, knowledge) for each in (gate.bearing_on(ask, ledger, knowledge), ledger.effects)
+        )
+        assert narrow._replace(obstacles=set(narrow.obstacles)) == wide._replace(obstacles=set(wide.obstacles))
+
+
+@given(JSON | st.sampled_from([{"$": 1}, {1: 2}, [(1,)], [[[[[1]]]]], [0] * 50]))
+def test_small_json_is_copied_as_it_would_be_walked(value):
+    quick = plain.to_plain(value), frozen.freeze(value)
+    with pytest.MonkeyPatch.context() as patch:
+        for module in (plain, frozen):
+            patch.setattr(module, "simple_copy", lambda value: plain.NOT_SIMPLE)
+        assert (plain.to_plain(value), frozen.freeze(value)) == quick
+
+
+def test_a_read_keeps_what_it_was_given_and_gave_though_the_caller_changes_them():
+    @lasthop.tool(effect="read")
+    def find(names: list, /, limit=2, *, kind="a") -> dict:
+        return {"found": [*names]}
+
+    with lasthop.run("search") as run:
+        for _ in range(3):
+            names = ["Acme"]
+            find(names, kind="a")["found"].append(object())
+            names.clear()
+            with pytest.raises(TypeError):
+                find(names, 1, limit=2)
+    verdict = lasthop.why(run.id)
+    assert ([finding.code for finding in verdict.findings], verdict.tape) == (["tool_loop"], "complete")
+    with lasthop.replay(run.id):
+        assert [find(["Acme"], 2) for _ in range(3)] == [{"found": ["Acme"]}] * 3
+
+
+def test_init_loads_little_and_still_sees_a_library_that_is_imported_later():
+    python(
+        """
+        import importlib.util, sys, lasthop
+        lasthop.init()
+        assert not {"msgspec", "sqlalchemy", "asyncio", "httpx"} & sys.modules.keys()
+        assert importlib.util.find_spec("httpx").origin
+        import httpx
+        assert httpx.HTTPTransport.handle_request._is_lasthops
+        assert type(httpx.__loader__) is type(httpx.__spec__.loader) is type(lasthop.__loader__)
+        """
+    )

@@ -1,0 +1,91 @@
+"""Writes what this release stores to tests/data/releases, for every later release to open."""
+
+import json
+import socket
+import sqlite3
+import subprocess
+import tempfile
+from contextlib import chdir, closing, suppress
+from pathlib import Path
+
+import openai
+
+import lasthop
+from lasthop._runtime import process
+from lasthop._store import liveness
+from lasthop.testing import ScriptedProvider
+from tests.support.billing import RATE_LIMITED, Billing, attempt, bill, model
+from tests.support.postgres import Postgres, find_binaries
+from tests.support.processes import cli
+from tests.support.releases import FOREVER, RELEASES, ask, late_trace, snapshot
+from tests.support.traces import conversation, import_text, request_of
+
+
+def main() -> None:
+    folder = RELEASES / lasthop.__version__
+    folder.mkdir(parents=True, exist_ok=True)
+    socket.gethostname = liveness._host = lambda: "example"
+    server = Postgres(find_binaries())
+    server.start()
+    try:
+        with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+            _write_sqlite(folder)
+            _write_postgresql(folder, server)
+    finally:
+        lasthop.init(mode="off")
+        server.destroy()
+
+
+def _write_sqlite(folder: Path) -> None:
+    stopped = _fill("sqlite:///lasthop.db")
+    (folder / "sqlite.json").write_text(json.dumps(snapshot(), indent=1))
+    for name in ("lasthop", "lasthop-errors"):
+        with closing(sqlite3.connect(f"{name}.db")) as store:
+            (folder / f"{name}.sqlite.sql").write_text("\n".join(store.iterdump()))
+    cli("replay", stopped, "--export", "recording.json", "--url", "sqlite:///lasthop.db")
+    (folder / "recording.json").write_text(Path("recording.json").read_text())
+
+    lasthop.init("sqlite:///lasthop.db/away.db", spool_dir="spool", **FOREVER)
+    with ScriptedProvider([RATE_LIMITED]) as provider, suppress(openai.RateLimitError), lasthop.run("spooled"):
+        ask(provider, Billing())
+    lasthop.flush()
+    for number, path in enumerate(process.recorder().spool.waiting()):
+        (folder / f"spool-{number}{''.join(Path(path).suffixes[-2:])}").write_bytes(Path(path).read_bytes())
+
+
+def _write_postgresql(folder: Path, server: Postgres) -> None:
+    url = server.new_database()
+    _fill(url)
+    (folder / "postgresql.json").write_text(json.dumps(snapshot(), indent=1))
+    dump = subprocess.check_output([Path(server.binaries) / "pg_dump", "--inserts", "--no-owner", url], text=True)
+    statements = [line for line in dump.splitlines() if line and not line.startswith(("--", "\\", "SET "))]
+    (folder / "postgresql.sql").write_text("\n".join(statements))
+
+
+def _fill(url: str) -> str:
+    """Gives the id of the run that stopped after a write."""
+    lasthop.init(url, **FOREVER)
+    stopped = attempt(tags={"workspace": "acme"}, budget=lasthop.Budget(model_calls=9))
+    with ScriptedProvider(model([bill()], then=RATE_LIMITED)) as provider, suppress(openai.RateLimitError), stopped:
+        stopped.pin("Never bill twice.")
+        ask(provider, Billing())
+
+    @lasthop.tool(effect="write")
+    def refund(order: str) -> str:
+        return "Error: the request timed out"
+
+    with lasthop.run("support", session="other", task="refund") as answered:
+        with lasthop.run("helper"):
+            refund("A-1")
+        lasthop.acknowledge(answered.block("A").propose("Sorry.").validated().committed().emitted(), "rendered")
+    lasthop.outcome(answered.id, ok=False, evaluator="thumbs")
+    lasthop.capture(KeyError("vendor"))
+    lasthop.wake("fleet", session="eu-west", reason="node-7 is down", data={"node": 7})
+    for document in (request_of(late_trace().spans[1:]), conversation()):
+        import_text(json.dumps(document), writes="create_*", **FOREVER)
+    lasthop.flush()
+    return stopped.id
+
+
+if __name__ == "__main__":
+    main()
