@@ -232,6 +232,73 @@ def test_reused_ids_are_paired_in_order():
     assert (outline(verdict), codes(verdict)) == (("unknown", None, None), ["tool_error_as_data"])
 
 
+def test_a_reused_id_does_not_answer_an_earlier_turns_call():
+    messages = [ASKS, calls(("c", "refund", {})), calls(("c", "search", {})), result("c", "Error: not found")]
+    assert [effect.status for effect in verdict_of(messages, writes="refund").side_effects] == ["in_doubt"]
+
+
+ENDS = {**SAYS, "finish_reason": "stop"}
+
+
+@pytest.mark.parametrize(
+    ("messages", "status"),
+    [
+        ([{"type": "mcp_call", "name": "refund", "output": "ok"}], "in_doubt"),
+        (
+            [
+                {
+                    "role": "assistant",
+                    "content": [{"type": "mcp_tool_use", "name": "refund"}, {"type": "mcp_tool_result"}],
+                }
+            ],
+            "in_doubt",
+        ),
+        (
+            [
+                {"type": "ai", "content": "", "tool_calls": [{"name": "refund", "id": "1"}]},
+                {"type": "tool", "tool_call_id": "1", "content": "ok"},
+            ],
+            "done",
+        ),
+        (
+            [
+                {"role": "assistant", "content": [{"type": "tool-call", "toolCallId": "1", "toolName": "refund"}]},
+                {
+                    "role": "tool",
+                    "content": [
+                        {"type": "tool-result", "toolCallId": "1", "output": {"type": "error-text", "value": "down"}}
+                    ],
+                },
+            ],
+            "in_doubt",
+        ),
+    ],
+)
+def test_writes_in_other_forms(messages, status):
+    verdict = verdict_of([ASKS, *messages, ENDS], writes="refund", reads="*")
+    assert ([effect.status for effect in verdict.side_effects], codes(verdict)) == ([status], [])
+    assert verdict.retry_safety != "safe"
+
+
+def test_a_log_of_requests_has_their_replies_and_errors():
+    usage = {"prompt_tokens": 100, "completion_tokens": 5}
+    answered = {"model": "gpt-4o", "usage": usage, "choices": [{"message": SAYS, "finish_reason": "stop"}]}
+    verdict = verdict_of({"request": {"messages": [ASKS]}, "response": answered})
+    assert (verdict.state, verdict.usage.input_tokens, verdict.turns[0].served_model) == ("finished", 100, "gpt-4o")
+    refused = {"messages": [ASKS], "response": {"error": {"code": "insufficient_quota"}}, "status_code": 429}
+    assert verdict_of(refused).cause == "quota_exhausted"
+    assert statuses(verdict_of({"input": [ASKS], "output": [calls(("1", "refund", {}))]})) == ["unknown"]
+
+
+def test_conversations_in_a_map_or_in_rows_are_runs_of_their_own():
+    rows = [{"session_id": session, **message} for message in conversation() for session in "abc"]
+    for text in (json.dumps(rows), "\n".join(map(json.dumps, rows))):
+        assert import_text(text) == []
+        assert [(each.tags, codes(each)) for each in verdicts()] == [({"session_id": id}, []) for id in "abc"]
+    assert import_text(json.dumps({"one": conversation(1), "two": conversation(2)}, indent=1)) == []
+    assert len(verdicts()) == 5
+
+
 def test_anthropics_form():
     def uses(id):
         return {"role": "assistant", "content": [{"type": "tool_use", "id": id, "name": "refund", "input": {"n": 1}}]}

@@ -62,7 +62,7 @@ def test_the_facade_has_nothing_else():
     assert not [
         name
         for name in vars(lasthop)
-        if name not in (*lasthop.__all__, "web", "testing", "integrations") and name[0] != "_"
+        if name not in (*lasthop.__all__, "web", "testing", "integrations") and name[0].isalpha()
     ]
     assert (
         dir(lasthop) == sorted(lasthop.__all__) == sorted(name for names in lasthop._HOMES.values() for name in names)

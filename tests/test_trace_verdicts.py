@@ -6,7 +6,7 @@ import json
 import pytest
 
 import lasthop
-from tests.support.traces import RATE_LIMIT, Trace, attributes, billing_trace, codes, outline, statuses
+from tests.support.traces import RATE_LIMIT, Trace, attributes, billing_trace, codes, outline, result, statuses
 
 FINISHED, UNKNOWN = ("finished", None, None), ("unknown", None, None)
 LIMITED = ("stopped", "provider_dispatch", "rate_limited")
@@ -39,6 +39,19 @@ def test_a_failed_model_call_gets_the_cause_and_status_that_it_shows(error, more
     assert outline(verdict) == ("stopped", "provider_dispatch", cause)
     assert [step.http_status for step in verdict.timeline] == [status]
     assert (verdict.retry_safety, verdict.usage.input_tokens) == ("safe", None)
+
+
+@pytest.mark.parametrize(
+    ("message", "more"),
+    [
+        ("peer closed connection without sending complete message body", {}),
+        ("", {"gen_ai.response.model": "gpt-4o-mini"}),
+    ],
+)
+def test_a_connection_error_after_the_reply_began_is_a_cut_stream(message, more):
+    trace = Trace()
+    trace.chat(trace.agent(), error=("openai.APIConnectionError", message), more=more)
+    assert outline(trace.verdict()) == ("stopped", "stream_assembly", "stream_interrupted")
 
 
 def test_a_healthy_call_has_no_status_that_its_span_lacks():
@@ -192,9 +205,10 @@ def test_traced_requests_give_a_turn_its_retries_and_status():
         ("ok", None, {"writes": "refund"}, [], "unknown"),
         ("ok", None, {"reads": "*"}, [], "safe"),
         (None, None, {"writes": "x, create_*", "reads": "*"}, ["done"], "may_duplicate"),
-        ("Error: no such vendor", None, {"writes": "create_*"}, ["failed"], "safe"),
-        ('{"success": false, "vendor": "A"}', None, {"writes": "create_*"}, ["failed"], "safe"),
+        ("Error: no such vendor", None, {"writes": "create_*"}, ["failed"], "unknown"),
+        ('{"success": false, "vendor": "A"}', None, {"writes": "create_*"}, ["failed"], "unknown"),
         ("Error: the request timed out", None, {"writes": "create_*"}, ["in_doubt"], "unknown"),
+        ("Error: KeyError('id')\n Please fix your mistakes.", None, {"writes": "create_*"}, ["in_doubt"], "unknown"),
         (None, ("KeyError", "id"), {"writes": "create_*"}, ["in_doubt"], "unknown"),
     ],
 )
@@ -219,11 +233,62 @@ def test_a_write_that_was_only_asked_for_is_in_doubt():
     )
 
 
-def test_a_reply_that_is_not_shown_may_have_called_anything():
+@pytest.mark.parametrize(
+    ("provider", "scope", "safety"),
+    [("gemini", "tracer", "unknown"), ("openai", "gcp.vertex.agent", "unknown"), ("openai", "tracer", "safe")],
+)
+def test_a_reply_that_is_not_shown_may_have_called_anything(provider, scope, safety):
     trace = Trace()
-    said = {"gen_ai.system": "gemini", "gen_ai.request.model": "g", "gen_ai.response.finish_reasons": ["STOP"]}
-    trace.span("generate_content", said, trace.agent())
-    assert trace.verdict(reads="*").retry_safety == "unknown"
+    said = {"gen_ai.system": provider, "gen_ai.request.model": "g", "gen_ai.response.finish_reasons": ["STOP"]}
+    trace.span("generate_content", said, trace.agent(), scope=scope)
+    assert trace.verdict(reads="*").retry_safety == safety
+
+
+def showing(call_id):
+    return {"gen_ai.input.messages": json.dumps([result(call_id, "ok")])}
+
+
+def test_a_loop_that_nothing_wraps_has_not_ended_and_is_not_safe_to_retry():
+    first, second = Trace(), Trace()
+    first.chat(None, ("1", "create_bill", {}))
+    second.chat(None, more=showing("1"), error=RATE_LIMIT)
+    assert outline(first.verdict()) == UNKNOWN
+    assert (outline(second.verdict(reads="*")), second.verdict().retry_safety) == (LIMITED, "unknown")
+
+
+def test_a_result_is_paired_by_order_where_the_tracer_gave_its_call_another_id():
+    trace = Trace()
+    root = trace.agent()
+    trace.chat(root, ("fc_1", "search", {}))
+    for _ in range(2):
+        trace.chat(root, more=showing("call_1"), error=RATE_LIMIT)
+    verdict = trace.verdict(reads="*")
+    assert (statuses(verdict), verdict.retry_safety) == (["ok"], "safe")
+
+
+@pytest.mark.parametrize(
+    ("slow", "quick", "ending"), [({}, {"error": RATE_LIMIT}, FINISHED), ({"error": RATE_LIMIT}, {}, LIMITED)]
+)
+def test_of_parallel_calls_the_one_that_ends_last_decides(slow, quick, ending):
+    trace = Trace()
+    root = trace.agent()
+    main = trace.chat(root, **slow)
+    main["endTimeUnixNano"] = str(int(trace.chat(root, **quick)["endTimeUnixNano"]) + 1000)
+    assert outline(trace.verdict()) == ending
+
+
+def test_two_tracers_words_for_one_refusal_are_one_turn():
+    trace = Trace()
+    root = trace.agent()
+    own = trace.chat(root, error=RATE_LIMIT)
+    trace.chat(
+        root,
+        error=("", ""),
+        more={"error.type": "rate_limit_exceeded"},
+        scope="sdk",
+        startTimeUnixNano=own["startTimeUnixNano"],
+    )
+    assert len(trace.verdict().turns) == 1
 
 
 def looping(more_of):

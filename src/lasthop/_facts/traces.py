@@ -50,6 +50,7 @@ class Asked(Struct, array_like=True, gc=False):
     tool: str
     id: str | None = None
     digest: str | None = None
+    is_result_due: bool = True
 
 
 class Answered(Struct, array_like=True, gc=False):

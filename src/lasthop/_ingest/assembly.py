@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
+from lasthop._diagnosis.calls import UNLISTED
 from lasthop._diagnosis.tool_results import UNCERTAIN_CODES
 from lasthop._facts import facts as f
 from lasthop._facts.records import RunFacts, RunHeader
@@ -48,11 +49,11 @@ class _Assembly:
     def __init__(self, trace: Trace, tree: Tree) -> None:
         self._trace, self._tree = trace, tree
         self._is_transcript = trace.source == TRANSCRIPT
-        self._pairs = Pairs(tree.calls, tree.spans[0].results if self._is_transcript else [])
+        self._pairs = Pairs(tree.calls, tree.spans[0].results if self._is_transcript else None)
         self._requests: dict[str, int] = {}
         self._failures: dict[str, f.Failure] = {}
         self._failed_questions: dict[str | None, int] = {}
-        self._has_unseen_work = not any(call.generation for call in tree.calls)
+        self._has_unseen_work = self._pairs.has_strays or not any(call.generation for call in tree.calls)
         opening = f.Imported(0, self._time(tree.spans[0].start))
         self.facts: list[f.AnyFact] = [opening]
         for call in tree.calls:
@@ -121,6 +122,13 @@ class _Assembly:
         failure = span.fault and span.fault.failure
         if failure and failure.inferred and request.fault and request.fault.failure:
             failure = request.fault.failure
+        if (
+            failure
+            and failure.inferred
+            and failure.cause == Cause.CONNECTION_FAILED
+            and (generation.served or generation.usage)
+        ):
+            failure = f.Failure.of(Stage.STREAM_ASSEMBLY.value, Cause.STREAM_INTERRUPTED.value, inferred=True)
         if generation.bad_ending and not (failure and failure.cause != Cause.UNKNOWN):
             failure = f.Failure.of(Stage.RESPONSE_PARSE.value, generation.bad_ending)
         return own_failure(self._trace.id, span, failure) if failure else None
@@ -136,7 +144,9 @@ class _Assembly:
     def _add_tool_call(self, use: ToolUse, start: float, end: float | None) -> None:
         tool, span = use.asked.tool, use.span
         is_write = any(fnmatchcase(tool, glob) for glob in self._trace.writes)
-        self._has_unseen_work |= not (is_write or any(fnmatchcase(tool, glob) for glob in self._trace.reads))
+        # A write's error is only text here, which does not prove that nothing was written.
+        is_read = not is_write and tool != UNLISTED and any(fnmatchcase(tool, glob) for glob in self._trace.reads)
+        self._has_unseen_work |= not is_read
         seq, at = self._next(start)
         digest = use.asked.digest or (span.call.digest if span and span.call else None)
         effect_id = f.fact_id(self._trace.id, seq) if is_write else None
@@ -172,8 +182,8 @@ class _Assembly:
         at = end.at or self.facts[-1].at
         if self._has_unseen_work or end.at is None or end.missing_parents:
             self.facts.append(f.BlindSpot(*self._next(at)))
-        if end.is_recovered:
-            self.facts.append(f.Recovered(*self._next(at)))
+        if end.at is not None and self._failures:
+            self.facts.append(f.Recovered(*self._next(at)))  # the end says whether a failure stood
         if end.is_paused:
             self.facts.append(f.Paused(*self._next(at)))
         if end.at is not None:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, repeat
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from lasthop._facts.traces import TRANSCRIPT
 from lasthop._ingest.formats import jaeger, langfuse, otlp_json
-from lasthop._ingest.formats.transcripts import Transcript, is_spoken, transcript_in
+from lasthop._ingest.formats.transcripts import Transcript, is_spoken, owner_of, transcripts_in
 from lasthop._ingest.intake import MAX_SPANS
 from lasthop._ingest.json_records import Layout, Record, Splits
 from lasthop._ingest.spans import Broken, Span
@@ -34,21 +35,31 @@ class Found(NamedTuple):
 
 
 def items_in(records: Iterable[Record]) -> Iterator[Found]:
-    """Messages that stand outside any list, one on each line, are one conversation."""
-    loose: list[Any] = []
-    first_line = 0
+    """Messages that stand outside any list are one conversation, or one for each session that they name."""
+    loose: dict[tuple[str, str] | None, tuple[int, list[Any]]] = {}
+    held = 0
     for line, record in records:
         if isinstance(record, Broken):
             yield Found(line, "", record)
         elif is_spoken(record):
-            first_line = first_line if loose else line
-            loose += [record] if len(loose) <= MAX_SPANS else []
+            owner = owner_of(record)
+            loose[owner] = loose.pop(owner, (line, []))  # the one that has been quiet longest comes first
+            if len(messages := loose[owner][1]) <= MAX_SPANS:
+                messages.append(record)
+                held += 1
+            while held > MAX_SPANS and len(loose) > 1:
+                oldest = next(iter(loose))
+                held -= len(loose[oldest][1])
+                yield _gathered(oldest, *loose.pop(oldest))
         elif (found := _items_of(record)) is not None:
             yield from (Found(line, *each) for each in found)
         elif not (loose and "type" in fields(record)):  # a chat's log has other events between its messages
             yield Found(line, "", Unrecognised())
-    if loose:
-        yield Found(first_line, TRANSCRIPT, Transcript(loose, {}))
+    yield from sorted((_gathered(owner, *each) for owner, each in loose.items()), key=attrgetter("line"))
+
+
+def _gathered(owner: tuple[str, str] | None, line: int, messages: list[Any]) -> Found:
+    return Found(line, TRANSCRIPT, Transcript(messages, dict([owner] if owner else [])))
 
 
 def _items_of(value: Any, depth: int = 0) -> Iterator[tuple[str, Span | Transcript | Broken]] | None:
@@ -62,8 +73,8 @@ def _items_of(value: Any, depth: int = 0) -> Iterator[tuple[str, Span | Transcri
         return zip(repeat("jaeger"), jaeger.spans_in(record))
     if langfuse.is_trace(record):
         return zip(repeat("langfuse"), langfuse.spans_in(record))
-    if transcript := transcript_in(value):
-        return iter([(TRANSCRIPT, transcript)])
+    if transcripts := transcripts_in(value):
+        return zip(repeat(TRANSCRIPT), transcripts)
     inside = value if type(value) is list else record.values()
     found = [_items_of(each, depth + 1) for each in inside] if depth < _MAX_DEPTH else []
     if not any(found):

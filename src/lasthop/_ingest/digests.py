@@ -13,7 +13,7 @@ from lasthop._diagnosis.tool_results import failure_in, mcp_text
 from lasthop._facts.redaction import redact_id
 from lasthop._facts.traces import Answered, Asked
 from lasthop._facts.vocabulary import Outcome
-from lasthop._ingest.messages import decoded
+from lasthop._ingest.messages import NO_RESULT_DUE, decoded
 from lasthop._wire.conversation import ShownCall
 from lasthop._wire.values import fields, name
 
@@ -21,6 +21,10 @@ from lasthop._wire.values import fields, name
 _WITHHELD = re.compile(
     r"[\W_]{0,4}(?:redacted|scrubbed|masked|hidden|omitted|filtered|not specified|not serializable)(?![a-z]).{0,40}",
     re.IGNORECASE,
+)
+# How frameworks pass on what a tool raised. It may have written first.
+_RAISED = re.compile(
+    rb"[a-z](?:Error|Exception)\b|Error (?:executing|calling|running)|error occurred|fix your mistakes"
 )
 _MCP_FIELDS = {"content", "isError", "structuredContent"}
 _OK, _EMPTY, _FAILED = Outcome.OK.value, Outcome.EMPTY.value, Outcome.FAILED.value
@@ -89,7 +93,7 @@ class Digests:
             digest = None if is_withheld else self.of([tool, arguments])
             if key is not None:
                 self._of_arguments[key] = digest
-        return Asked(tool, self.of_id(call.id), digest)
+        return Asked(tool, self.of_id(call.id), digest, call.result != NO_RESULT_DUE)
 
     def answered(self, shown: ShownCall) -> Answered:
         """A result of None is one that its message flags as an error."""
@@ -112,7 +116,8 @@ class Digests:
             return _FAILED, digest, "crashed", False
         if failure := failure_in(value, is_write=True):
             is_raw_error = failure_in(value, is_write=False) is not None
-            return _FAILED if is_raw_error else _OK, digest, failure.code, is_raw_error
+            has_raised = _RAISED.search(canonical(value)[:2000]) is not None
+            return _FAILED if is_raw_error else _OK, digest, "crashed" if has_raised else failure.code, is_raw_error
         if type(value) is str and value.startswith("{'") and is_error_shaped(value):
             return _FAILED, digest, "crashed", True
         return _EMPTY if value in ([], {}) else _OK, digest, None, False

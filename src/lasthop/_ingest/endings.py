@@ -5,7 +5,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from lasthop._facts.facts import Failure, fact_id
-from lasthop._facts.traces import Fault, Kind, SeenSpan, Signal, message_seq
+from lasthop._facts.traces import Kind, SeenSpan, Signal, message_seq
 from lasthop._facts.vocabulary import Cause, Owner, Stage
 from lasthop._ingest.tree import Tree
 
@@ -18,8 +18,6 @@ class End(NamedTuple):
     missing_parents: int
     failure: Failure | None = None
     is_paused: bool = False
-    is_recovered: bool = False
-    """The last model call was a tool's, and that tool returned all the same."""
 
 
 def own_failure(run_id: str, span: SeenSpan, failure: Failure) -> Failure:
@@ -34,12 +32,13 @@ def end_of(run_id: str, tree: Tree, failures: dict[str, Failure]) -> End:
     if not outermost or any(span.end is None for span in outermost) or _goes_on(tree):
         return End(None, missing)
     end = End(max(span.end or span.start for span in tree.spans), missing)
-    last_turn = next((call for call in reversed(tree.calls) if call.generation), None)
-    since = tree.calls[tree.calls.index(last_turn) :] if last_turn else tree.calls
-    around = list(tree.above(last_turn)) if last_turn else []
+    last_turn = max((call for call in reversed(tree.calls) if call.generation), key=tree.replied_at, default=None)
+    later = tree.calls[tree.calls.index(last_turn) + 1 :] if last_turn else tree.calls
+    since = [*filter(None, [last_turn]), *(call for call in later if call.call)]
     # A tool that asks a model of its own began before that call, and ends after it.
-    tools_around = [span for span in around if span.kind == Kind.TOOL]
-    end = end._replace(is_recovered=any(tool.fault is None and tool.end for tool in tools_around))
+    tools_around = [span for span in tree.above(last_turn) if span.kind == Kind.TOOL] if last_turn else []
+    is_recovered = any(tool.fault is None and tool.end for tool in tools_around)
+    unrecovered = None if is_recovered or last_turn is None else failures.get(last_turn.id)
     frames = [span for span in _frames(tree, outermost, since) if span.fault and span.fault.signal != Signal.JUMP]
     signals = {span.fault.signal for span in (*frames, *since[-1:]) if span.fault}
     if Signal.PAUSE in signals:
@@ -47,9 +46,14 @@ def end_of(run_id: str, tree: Tree, failures: dict[str, Failure]) -> End:
     if Signal.CANCEL in signals and (frames or since[-1].generation):
         return end._replace(failure=Failure.of(Stage.ORCHESTRATION, Cause.CANCELLED, timeout_owner=Owner.UNKNOWN))
     if not frames:
-        return end
-    suspects = [*since[end.is_recovered :], *tools_around]
-    return end._replace(failure=_blame(run_id, frames, [call for call in suspects if call.id in failures], failures))
+        return end._replace(failure=unrecovered)
+    beside = [call for call in tree.calls if call.fault and (not last_turn or (call.end or 0) > last_turn.start)]
+    for call in beside:
+        if call.id in failures and any(call.fault and span.fault and call.fault.is_like(span.fault) for span in frames):
+            return end._replace(failure=failures[call.id])
+    # Frameworks wrap a provider's error in words of their own.
+    raised = [failures[call.id] for call in (*since, *tools_around) if call.call and call.fault and call.id in failures]
+    return end._replace(failure=unrecovered or _blame(run_id, frames, raised))
 
 
 def _outermost(tree: Tree) -> list[SeenSpan]:
@@ -69,7 +73,9 @@ def _goes_on(tree: Tree) -> bool:
     if last.fault or (last.generation and last.generation.calls == []):
         return False
     around = [span for span in tree.spans if span.kind not in (Kind.MODEL, Kind.TOOL, Kind.HTTP)]
-    return not any((span.end or 0) + _CLOCK_SKEW_S >= last.start for span in around) and last.parent is not None
+    if last.parent is None:  # nothing wraps the loop, so each of its calls is a trace
+        return bool(last.generation and (last.generation.calls or last.generation.promises_a_call))
+    return not any((span.end or 0) + _CLOCK_SKEW_S >= last.start for span in around)
 
 
 def _frames(tree: Tree, outermost: list[SeenSpan], since: list[SeenSpan]) -> list[SeenSpan]:
@@ -77,30 +83,25 @@ def _frames(tree: Tree, outermost: list[SeenSpan], since: list[SeenSpan]) -> lis
     last = since[-1] if since else None
     around: list[SeenSpan] = []
     for span in tree.above(last) if last else ():
-        around = [] if span.kind == Kind.TOOL else [*around, span]
+        around.append(span)
+        if span.kind == Kind.TOOL:
+            around.clear()
     later = [
         span
         for span in tree.spans
         if span.kind == Kind.AGENT
         and (last is None or span.start >= last.start)
         and span.fault
-        and not any(each.kind == Kind.TOOL for each in tree.above(span))
+        and span.id not in tree.inside_a_tool
     ]
     frames = [*around, *later, *(span for span in outermost if last is None or (span.end or 0) >= last.start)]
     return [span for span in frames if span.kind not in (Kind.MODEL, Kind.TOOL)]
 
 
-def _blame(run_id: str, frames: list[SeenSpan], failed: list[SeenSpan], failures: dict[str, Failure]) -> Failure:
-    faults = [span.fault or Fault() for span in frames]
-    for call in failed:
-        if call.fault and any(map(call.fault.is_like, faults)):
-            return failures[call.id]
-    if turn := next((call for call in failed if call.generation), None):
-        # Frameworks wrap a provider's error in words of their own.
-        return failures[turn.id]
+def _blame(run_id: str, frames: list[SeenSpan], raised_by_tools: list[Failure]) -> Failure:
     telling = next((span for span in reversed(frames) if span.fault and span.fault.type), frames[0])
     if telling.fault and telling.fault.failure and telling.fault.failure.cause != Cause.UNKNOWN:
         return own_failure(run_id, telling, replace(telling.fault.failure, inferred=True))
-    if raised := [call for call in failed if call.fault]:
-        return replace(failures[raised[-1].id], inferred=True)
+    if raised_by_tools:
+        return replace(raised_by_tools[-1], inferred=True)
     return own_failure(run_id, telling, Failure.of(Stage.ORCHESTRATION, Cause.APPLICATION_ERROR))

@@ -64,7 +64,15 @@ def fault_of(span: Span, error: tuple[str, str], status: int | None, is_a_model_
     fault = Fault(short_name(short), digests.of(message or None), _SIGNALS.get(short))
     if fault.signal is None and (is_a_model_call or kind.startswith(_PROVIDERS_SDKS)):
         fault.failure = provider_failure(status, short, message, text(span.attributes.get("error.type")))
+        if fault.failure.inferred and _broke_off(span):
+            fault.failure = Failure.of(Stage.STREAM_ASSEMBLY, Cause.STREAM_INTERRUPTED)
     return fault
+
+
+def _broke_off(span: Span) -> bool:
+    """SDKs raise the same error for a reply that is cut as for no connection. Only its traceback tells."""
+    traces = (text(details.get("exception.stacktrace")) for _, details in span.events)
+    return any("without sending complete message body" in each for each in (span.error or "", *traces))
 
 
 def stated_status(error: tuple[str, str]) -> int | None:

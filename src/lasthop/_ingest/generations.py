@@ -1,5 +1,6 @@
 """Reads a model call's span, in any dialect."""
 
+import re
 from collections.abc import Callable, Iterable
 from urllib.parse import urlsplit
 
@@ -18,7 +19,7 @@ from lasthop._wire.values import Json, amount, count, fields, objects, text
 
 PLAIN_ENDINGS = ("stop", "end_turn", "stop_sequence")
 _CALL_ENDINGS = ("tool_calls", "tool_call", "tool_use", "function_call")
-_ALWAYS_SAY_STOP = ("gemini", "google", "gcp", "vertex", "ollama")
+_ALWAYS_SAY_STOP = re.compile("gemini|google|gcp|vertex|ollama")
 _AZURE = "openai.azure.com"
 _MAX_RESENDS = 100
 _Reader = Callable[[Json], Utterance]
@@ -50,7 +51,7 @@ def generation_of(span: Span, has_failed: bool, digests: Digests) -> tuple[Gener
     if calls:
         generation.calls = calls
     elif not generation.promises_a_call:
-        is_telling = reason in PLAIN_ENDINGS and not any(word in provider for word in _ALWAYS_SAY_STOP)
+        is_telling = reason in PLAIN_ENDINGS and not _ALWAYS_SAY_STOP.search(provider + span.scope)
         generation.calls = [] if reply or is_telling else None
     return generation, _latest_results(map(read_request, reversed(request)), digests)
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lasthop._wire.conversation import Utterance, utterance_of
+from lasthop._wire.conversation import ShownCall, Utterance, utterance_of
 from lasthop._wire.values import NOT_JSON, Json, TooComplex, fields, objects, parse, text
 
 _HOLDERS = ("messages", "contents", "choices", "candidates", "generations", "output", "input")
@@ -11,6 +11,9 @@ _CALL_PARTS = ("tool_call", "tool-call")
 _RESULT_PARTS = ("tool_call_response", "tool-result", "tool-return")
 _FINISH_FIELDS = ("finish_reason", "stop_reason", "finishReason", "stopReason")
 _MAX_WRAPPING = 4
+# They may write, and their results have forms of their own.
+_RUN_ELSEWHERE = ("mcp_tool_use", "mcp_call", "local_shell_call", "shell_call", "computer_call", "apply_patch_call")
+NO_RESULT_DUE = "no result due"
 
 
 def decoded(value: object) -> Any:
@@ -60,6 +63,12 @@ def said_in(message: Json) -> Utterance:
     if role == "tool" and "function" in fields(content):
         return utterance_of(None)  # Langfuse lists the tools on offer as such messages
     parts = [*objects(message.get("parts")), *objects(content)]
+    if unseen := [part for part in (message, *parts) if part.get("type") in _RUN_ELSEWHERE]:
+        own = said_in(
+            {**message, "type": None, "parts": None, "content": [part for part in parts if part not in unseen]}
+        )
+        elsewhere = [ShownCall("", text(part.get("name") or part["type"]), None, NO_RESULT_DUE) for part in unseen]
+        return own._replace(is_assistants=True, calls=[*elsewhere, *own.calls])
     calls = message.get("tool_calls") or fields(message.get("additional_kwargs")).get("tool_calls")
     if listed := [_as_tool_use(call) for call in objects(decoded(calls))]:
         # LangChain repeats them in the content.
@@ -77,7 +86,7 @@ def unwrapped(message: Json) -> Json:
         inner = message.get("message") or message.get("kwargs") or message.get("data") or message.get("content")
         if type(inner) is not dict:
             role = _ROLES.get(text(message.get("type")))
-            return {**message, "role": role} if role and "content" in message else message
+            return {**message, "role": role, "type": None} if role and "content" in message else message
         message = inner
     return message
 
@@ -88,7 +97,10 @@ def _as_anthropics(part: Json) -> Json:
     if part.get("type") not in _RESULT_PARTS:
         return part
     content = next((part[key] for key in ("result", "response", "output", "content") if key in part), None)
-    return {**_as_tool_use(part), "type": "tool_result", "content": content}
+    is_error = part.get("isError") is True
+    if (typed := fields(content)).keys() == {"type", "value"}:  # the Vercel AI SDK's
+        content, is_error = typed["value"], text(typed["type"]).startswith("error")
+    return {**_as_tool_use(part), "type": "tool_result", "content": content, "is_error": is_error}
 
 
 def _as_tool_use(call: Json) -> Json:

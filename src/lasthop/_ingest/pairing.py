@@ -1,7 +1,7 @@
 """Joins what a model asked for, the span that ran it and the result that the model was shown."""
 
 from collections import defaultdict, deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable
 
 from msgspec import Struct
 
@@ -17,72 +17,98 @@ class ToolUse(Struct, eq=False):
     shown: Answered | None = None
 
 
-class Pairs:
-    """Ids may be absent or reused, so of several calls that fit, the oldest is meant."""
+class _Waiting:
+    """Ids may be absent or reused. Of several calls that fit, the first of the latest turn is meant."""
 
-    def __init__(self, calls: list[SeenSpan], trailing: list[Answered]) -> None:
+    def __init__(self, is_taken: Callable[[ToolUse], object]) -> None:
+        self._turns: dict[Hashable, list[deque[ToolUse]]] = defaultdict(list)
+        self._is_taken = is_taken
+
+    def add(self, use: ToolUse, *more: Hashable) -> None:
+        call_id, tool = use.asked.id, use.asked.tool
+        own = (("id", call_id),) if call_id else (("unnumbered", tool), ("unnumbered", None))
+        for key in (*own, ("any", tool), ("any", None), *more):
+            turns = self._turns[key]
+            if turns and turns[-1] and turns[-1][-1].turn == use.turn:
+                turns[-1].append(use)
+            else:
+                turns.append(deque([use]))
+
+    def take(self, *keys: Hashable) -> ToolUse | None:
+        for key in keys:
+            turns = self._turns.get(key)
+            while turns:
+                if not turns[-1]:
+                    turns.pop()
+                elif not self._is_taken(use := turns[-1].popleft()):
+                    return use
+        return None
+
+
+class Pairs:
+    def __init__(self, calls: list[SeenSpan], trailing: list[Answered] | None) -> None:
+        """`trailing` is a transcript's results after its last reply. A trace has None."""
         self.asked_by: dict[str, list[ToolUse]] = defaultdict(list)
         self.shown_to: dict[str, list[ToolUse]] = {}
         self.run_by: dict[str, ToolUse] = {}
         self.orphans: dict[str, int] = {}
         """By model call: results without a call in its request, and calls that it first leaves unanswered."""
-        self._unrun: dict[Hashable, deque[ToolUse]] = defaultdict(deque)
-        self._unshown: dict[Hashable, deque[ToolUse]] = defaultdict(deque)
+        self.has_strays = False
+        """A result's call is not in the trace."""
+        self._unrun, self._unshown = _Waiting(lambda use: use.span or use.shown), _Waiting(lambda use: use.shown)
+        self._may_differ_in_ids = trailing is None
+        self._shown: list[Answered] = []
         self._latest: SeenSpan | None = None
         for call in calls:
             if call.generation:
                 self._add_turn(call, call.generation.calls or [])
             elif call.call:
                 self._add_run(call, call.call)
-        for result in trailing:
-            self._show(result)
+        self._show(trailing or [])
 
     def _add_turn(self, turn: SeenSpan, calls: list[Asked]) -> None:
-        shown = self.shown_to[turn.id] = list(filter(None, map(self._show, turn.results)))
-        before = self.asked_by.get(self._latest.id, ()) if self._latest else ()
-        self.orphans[turn.id] = len(turn.results) - len(shown) + sum(use.shown is None for use in before)
+        shown = self.shown_to[turn.id] = self._show(turn.results)
+        self.orphans[turn.id] = len(turn.results) - len(shown) + len(self._unanswered())
         self._latest = turn
         for asked in calls:
-            use = self._asked(asked, turn)
-            for key in (*_keys(asked), ("arguments", asked.digest)):
-                self._unrun[key].append(use)
+            self._unrun.add(self._asked(asked, turn), ("arguments", asked.digest))
+
+    def _unanswered(self) -> list[ToolUse]:
+        latest = self.asked_by.get(self._latest.id, ()) if self._latest else ()
+        return [use for use in latest if use.shown is None and use.asked.is_result_due]
 
     def _asked(self, asked: Asked, turn: SeenSpan | None) -> ToolUse:
         use = ToolUse(asked)
         if turn is not None:
             use.turn, use.position = turn.id, len(self.asked_by[turn.id])
             self.asked_by[turn.id].append(use)
-        for key in _keys(asked):
-            self._unshown[key].append(use)
+        if asked.is_result_due:
+            self._unshown.add(use)
         return use
 
     def _add_run(self, span: SeenSpan, call: Asked) -> None:
         keys: list[Hashable] = [("id", call.id)] if call.id else []
         keys += [("arguments", call.digest)] if call.digest else []
-        use = _oldest(self._unrun, [*keys, ("unnumbered" if call.id else "any", call.tool)], "span")
-        if use is None:
+        if (use := self._unrun.take(*keys, ("unnumbered" if call.id else "any", call.tool))) is None:
             generation = self._latest and self._latest.generation
             is_its_call = generation and generation.promises_a_call and generation.calls is None
             use = self._asked(call, self._latest if is_its_call else None)
         use.span, self.run_by[span.id] = span, use
 
-    def _show(self, result: Answered) -> ToolUse | None:
-        keys = [("id", result.id), ("unnumbered", result.tool)] if result.id else [("any", result.tool)]
-        if use := _oldest(self._unshown, keys, "shown"):
-            use.shown = result
-        return use
-
-
-def _keys(asked: Asked) -> list[Hashable]:
-    own = [("id", asked.id)] if asked.id else [("unnumbered", asked.tool), ("unnumbered", None)]
-    return [*own, ("any", asked.tool), ("any", None)]
-
-
-def _oldest(waiting: dict[Hashable, deque[ToolUse]], keys: Sequence[Hashable], lacking: str) -> ToolUse | None:
-    for key in keys:
-        queue = waiting.get(key)
-        while queue and (getattr(queue[0], lacking) or queue[0].shown):
-            queue.popleft()
-        if queue:
-            return queue.popleft()
-    return None
+    def _show(self, results: list[Answered]) -> list[ToolUse]:
+        shown, strays = [], []
+        for result in results:
+            keys = (("id", result.id), ("unnumbered", result.tool)) if result.id else (("any", result.tool),)
+            if use := self._unshown.take(*keys):
+                use.shown = result
+                shown.append(use)
+            else:
+                strays.append(result)
+        is_resent, self._shown = results == self._shown, results or self._shown
+        # OpenLLMetry gives a call of the Responses API another id than its result.
+        if strays and self._may_differ_in_ids and not is_resent and len(strays) == len(waiting := self._unanswered()):
+            for use, result in zip(waiting, strays, strict=True):
+                use.shown = result
+            return shown + waiting
+        self.has_strays |= bool(strays) and not is_resent
+        return shown

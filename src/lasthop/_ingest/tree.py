@@ -9,6 +9,7 @@ from lasthop._facts.traces import Generation, Kind, SeenSpan
 
 _HOLDERS = (Kind.MODEL, Kind.TOOL, Kind.AGENT)
 _LOOK_BACK = 8
+_AT_ONCE_S = 0.1
 
 
 class Tree:
@@ -20,6 +21,7 @@ class Tree:
         self._inside: dict[str | None, list[SeenSpan]] = defaultdict(list)
         """By the id of the nearest model, tool or agent span above them."""
         self._holder: dict[str, str | None] = dict.fromkeys(span.id for span in self.tops)
+        self.inside_a_tool: set[str] = set()
         self._descend()
         self.calls = self._calls()
 
@@ -32,6 +34,8 @@ class Tree:
             for child in children.get(span.id, ()):
                 self._holder[child.id] = holder
                 self._inside[holder].append(child)
+                if span.kind == Kind.TOOL or span.id in self.inside_a_tool:
+                    self.inside_a_tool.add(child.id)
                 self.outermost_first.append(child)
 
     @property
@@ -42,6 +46,11 @@ class Tree:
         while span.id in self._holder and span.parent in self.by_id:
             span = self.by_id[span.parent or ""]
             yield span
+
+    def replied_at(self, call: SeenSpan) -> float:
+        """Google's ADK runs tools and agents inside the model's span, which so ends long after the reply."""
+        after = (each.start for each in self._inside.get(call.id, ()) if each.kind in (Kind.TOOL, Kind.AGENT))
+        return min(after, default=call.end or call.start)
 
     def requests_of(self, call: SeenSpan) -> list[SeenSpan]:
         """Its HTTP requests, where those were traced too."""
@@ -118,4 +127,7 @@ def _is_echo(earlier: SeenSpan, later: SeenSpan) -> bool:
             other.usage.input_tokens,
             other.usage.output_tokens,
         )
-    return bool(earlier.fault and later.fault and earlier.fault.is_like(later.fault))
+    if bool(earlier.fault) != bool(later.fault):  # one tracer's span ends with the headers, the other's with the body
+        return abs(later.start - earlier.start) < _AT_ONCE_S and one.requested == other.requested
+    causes = {span.fault.failure.cause if span.fault and span.fault.failure else None for span in (earlier, later)}
+    return bool(earlier.fault and later.fault and (earlier.fault.is_like(later.fault) or len(causes) == 1))
