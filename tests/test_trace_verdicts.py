@@ -291,6 +291,15 @@ def test_two_tracers_words_for_one_refusal_are_one_turn():
     assert len(trace.verdict().turns) == 1
 
 
+def test_two_tracers_faults_for_one_cut_reply_are_one_turn_with_the_surer_cause():
+    trace = Trace()
+    root = trace.agent(error=("IncompleteRead", "cut"))
+    own = trace.chat(root, error=("IncompleteRead", "cut"))
+    trace.chat(root, error=("APIConnectionError", "cut"), scope="sdk", startTimeUnixNano=own["startTimeUnixNano"])
+    verdict = trace.verdict()
+    assert (len(verdict.turns), verdict.cause) == (1, "stream_interrupted")
+
+
 def looping(more_of):
     trace = Trace()
     root = trace.agent()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from lasthop._facts.traces import Generation, Kind, SeenSpan
+from lasthop._facts.traces import Fault, Generation, Kind, SeenSpan
 
 _HOLDERS = (Kind.MODEL, Kind.TOOL, Kind.AGENT)
 _LOOK_BACK = 8
@@ -94,13 +94,19 @@ def _merged(inner: SeenSpan, outer: SeenSpan) -> SeenSpan:
         filled = {name: getattr(own, name) or getattr(others, name) for name in own.__struct_fields__}
         whole.generation = Generation(**filled)
         whole.generation.calls = own.calls if others.calls is None else filled["calls"]
-        whole.fault, whole.status = inner.fault or outer.fault, inner.status or outer.status
+        whole.fault, whole.status = _surer(inner.fault, outer.fault), inner.status or outer.status
     elif inner.call and outer.call:
         whole.call = replace(
             inner.call, id=outer.call.id or inner.call.id, digest=outer.call.digest or inner.call.digest
         )
         whole.fault = inner.fault or outer.fault
     return whole
+
+
+def _surer(one: Fault | None, other: Fault | None) -> Fault | None:
+    if one and one.failure and one.failure.inferred and other and other.failure and not other.failure.inferred:
+        return other
+    return one or other
 
 
 def _without_echoes(calls: list[SeenSpan]) -> list[SeenSpan]:
@@ -127,7 +133,9 @@ def _is_echo(earlier: SeenSpan, later: SeenSpan) -> bool:
             other.usage.input_tokens,
             other.usage.output_tokens,
         )
-    if bool(earlier.fault) != bool(later.fault):  # one tracer's span ends with the headers, the other's with the body
-        return abs(later.start - earlier.start) < _AT_ONCE_S and one.requested == other.requested
+    # One tracer's span may end with the headers and the other's with the body, so they see other faults or none.
+    is_at_once = abs(later.start - earlier.start) < _AT_ONCE_S and one.requested == other.requested
+    if is_at_once and (earlier.fault or later.fault):
+        return True
     causes = {span.fault.failure.cause if span.fault and span.fault.failure else None for span in (earlier, later)}
     return bool(earlier.fault and later.fault and (earlier.fault.is_like(later.fault) or len(causes) == 1))

@@ -30,7 +30,15 @@ from lasthop.web._routing import Route
 
 router = APIRouter(route_class=Route)
 
-_STATES_FROM_THE_AXIS = (State.STOPPED, State.LOST, State.CANCELLED, State.PAUSED, State.RUNNING, State.FINISHED)
+_STATES_FROM_THE_AXIS = (
+    State.STOPPED,
+    State.LOST,
+    State.CANCELLED,
+    State.PAUSED,
+    State.RUNNING,
+    State.UNKNOWN,
+    State.FINISHED,
+)
 _RUN_ID = re.compile(r"\b[0-9a-f]{24}(?=(?:[0-9a-f]{8})?\b)|^[0-9a-f]{6,23}$")
 
 
