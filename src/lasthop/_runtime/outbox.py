@@ -5,10 +5,13 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 
+from msgspec import Struct
+
 from lasthop._facts.effects import Settlement, TurnKnowledge
-from lasthop._facts.facts import AnyFact, Fact, RunEnded
+from lasthop._facts.facts import AnyFact, Fact, RunEnded, ToolEnded, ToolStarted
 from lasthop._facts.records import Batch, Evaluated, Message, Pin, RunFacts, RunHeader
 from lasthop._runtime.containment import contained
+from lasthop._runtime.history import RunHistory
 from lasthop._runtime.ids import new_id
 from lasthop._runtime.spool import Spool
 from lasthop._runtime.tape.taper import Draft
@@ -16,7 +19,17 @@ from lasthop._runtime.tape.taper import Draft
 MAX_QUEUED = 100_000
 MAX_BATCH = 4000
 
-Record = AnyFact | Message | Settlement | TurnKnowledge | Pin | Evaluated | Draft | None
+
+class Undigested(Struct, gc=False):
+    """A fact whose digest is worked out by the writer, and not on the caller's thread. `content` must not change."""
+
+    fact: ToolStarted | ToolEnded
+    history: RunHistory
+    tool: str
+    content: object
+
+
+Record = AnyFact | Undigested | Message | Settlement | TurnKnowledge | Pin | Evaluated | Draft | None
 """None only introduces its run."""
 Lineage = tuple[RunHeader, ...]
 """A run's ancestors and then the run, since a child's attempt is its root's."""
@@ -122,6 +135,10 @@ class Outbox:
                     runs.setdefault(header.id, RunFacts(header, []))
             if isinstance(record, Fact):
                 runs[lineage[-1].id].facts.append(record)
+            elif isinstance(record, Undigested):
+                with contained:
+                    record.fact.digest = record.history.digest(record.tool, record.content)
+                runs[lineage[-1].id].facts.append(record.fact)
             elif isinstance(record, Message):
                 batch.messages.append(record)
             elif isinstance(record, Settlement):

@@ -42,6 +42,10 @@ class Database(ABC):
     def read(self, timeout: float = 60.0) -> AbstractContextManager[sa.Connection]:
         """A transaction that sees one moment of the store."""
 
+    def read_at_once(self, timeout: float, query: Query) -> list[Any]:
+        with self.read(timeout) as connection:
+            return self.run(connection, *query)
+
     @abstractmethod
     def write(
         self, timeout: float = DEFAULT_TIMEOUT_S, *, synced: bool = False, ahead: Sequence[Query] = ()

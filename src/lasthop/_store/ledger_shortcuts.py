@@ -53,8 +53,7 @@ class Shortcuts:
     def is_untouched(self, root: RunHeader, timeout: float) -> bool:
         """Whether the task has no write and no rejection, and its conversation no pin, as at most first attempts."""
         named = {"task": root.task_key, "conversation": root.conversation}
-        with self._database.read(timeout) as connection:
-            return not self._database.run(connection, self._has_past, named)[0][0]
+        return not self._database.read_at_once(timeout, (self._has_past, named))[0][0]
 
     def add(
         self, ledger: TaskLedger, effect: Effect, session: str | None, along: Iterable[Query], timeout: float

@@ -38,6 +38,17 @@ class SQLite(Database):
     def read(self, timeout: float = 60.0) -> AbstractContextManager[sa.Connection]:
         return self._transaction(time.monotonic() + min(timeout, DEFAULT_TIMEOUT_S), "BEGIN")
 
+    def read_at_once(self, timeout: float, query: Query) -> list[Any]:
+        # One statement needs no transaction. Without an idle connection, or on any trouble, it gets one.
+        if not fork_gate.inherited_open_work:
+            with fork_gate, suppress(IndexError, sqlite3.Error):
+                connection = self._idle.pop()
+                try:
+                    return self.run(connection, *query)
+                finally:
+                    self._idle.append(connection)
+        return super().read_at_once(timeout, query)
+
     @contextmanager
     def write(
         self, timeout: float = DEFAULT_TIMEOUT_S, *, synced: bool = False, ahead: Sequence[Query] = ()

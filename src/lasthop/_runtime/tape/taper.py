@@ -39,14 +39,11 @@ class TapedQuestion(NamedTuple):
 Seal = Callable[[], tuple[AnyEntry, dict[str, bytes]]]
 
 
-class Draft:
-    __slots__ = ("_piece", "_seal", "_taper", "is_stored")
-
-    def __init__(self, taper: "Taper", seal: Seal) -> None:
-        self._taper = taper
-        self._seal: Seal | None = seal
-        self._piece: TapePiece | None = None
-        self.is_stored = False
+class Draft(msgspec.Struct, eq=False):
+    _taper: "Taper"
+    _seal: Seal | None
+    _piece: TapePiece | None = None
+    is_stored: bool = False
 
     def piece(self) -> TapePiece | None:
         """None if sealing has failed before."""

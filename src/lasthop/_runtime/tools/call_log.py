@@ -4,6 +4,8 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec import Struct
+
 from lasthop._facts import facts as f
 from lasthop._facts.tape import AnyEntry, TapedCall
 from lasthop._facts.vocabulary import Cause, EffectStatus, Outcome, Stage
@@ -11,6 +13,7 @@ from lasthop._runtime import frameworks
 from lasthop._runtime.blame import blame, is_failure
 from lasthop._runtime.containment import contain, contained
 from lasthop._runtime.frozen import NotStorable, freeze, freeze_error
+from lasthop._runtime.outbox import Undigested
 from lasthop._runtime.scope import Scope
 from lasthop._runtime.tape.taper import UNSTORABLE
 from lasthop._runtime.tools.boundary import Finding
@@ -18,8 +21,20 @@ from lasthop._runtime.tools.spec import ToolSpec
 from lasthop._runtime.witness import Proposal
 
 _FAILED, _UNKNOWN = Outcome.FAILED, Outcome.UNKNOWN
-_Try = tuple[f.ToolEnded, Any, bool, Finding, tuple[str, ...]]
-"""Its last fact, its frozen result, whether that is an exception, what it means, and the writes inside it."""
+
+
+class _Try(Struct):
+    log: "CallLog"
+    fact: f.ToolEnded
+    frozen: Any
+    has_raised: bool
+    finding: Finding
+    writes_inside: tuple[str, ...]
+    is_final: bool = False
+    """Only the last try is what the caller saw, and so the only one that may be served."""
+
+    def __call__(self) -> tuple[AnyEntry, dict[str, bytes]]:
+        return self.log.sealed(self)
 
 
 class CallLog:
@@ -36,29 +51,22 @@ class CallLog:
         self._arguments = arguments
         self._is_proposed, self._is_nested = proposal is not None, is_nested
         self._origin = proposal.origin[1:] if proposal and proposal.origin[0] == scope.header.id else None
-        self.digest = scope.history.digest(spec.name, arguments)
+
+    @functools.cached_property
+    def digest(self) -> str:
+        return self._scope.history.digest(self._spec.name, self._arguments)
 
     def started(
         self, *, effect_id: str | None = None, served: bool = False, suppressed: bool = False, is_retry: bool = False
     ) -> None:
         if self._untaped is not None:
-            self._tape_try(self._untaped, False)
+            self._tape_try(self._untaped)
         scope, spec = self._scope, self._spec
         self._started = seq = scope.next_seq()
-        scope.put(
-            f.ToolStarted(
-                seq,
-                scope.now(),
-                spec.name,
-                effect_id,
-                served,
-                suppressed,
-                is_retry,
-                self.digest,
-                spec.options.polls,
-                self._origin,
-            )
+        fact = f.ToolStarted(
+            seq, scope.now(), spec.name, effect_id, served, suppressed, is_retry, None, spec.options.polls, self._origin
         )
+        scope.put(Undigested(fact, scope.history, spec.name, self._arguments))
 
     def ended(self, value: Any, error: BaseException | None, finding: Finding, writes: Sequence[str]) -> None:
         """`value` and `error` are what the caller gets."""
@@ -71,18 +79,18 @@ class CallLog:
         frozen = UNSTORABLE
         try:
             frozen = freeze(value) if error is None else freeze_error(error)
-            fact.digest = None if outcome is _UNKNOWN else scope.history.digest("", frozen)
             if error is None and self._origin is not None:
                 scope.history.expect(self._origin, frozen)
         except NotStorable:
             pass
         except Exception as fault:
             contain(fault)
-        scope.put(fact)
+        is_known = frozen is not UNSTORABLE and outcome is not _UNKNOWN
+        scope.put(Undigested(fact, scope.history, "", frozen) if is_known else fact)
         if error is not None and frameworks.is_one_of(error, frameworks.PAUSE_SIGNALS):
             scope.put(f.Awaiting(scope.next_seq(), scope.now(), self._spec.name))
         if scope.keeps_content:
-            self._untaped = fact, frozen, isinstance(error, Exception), finding, tuple(writes)
+            self._untaped = _Try(self, fact, frozen, isinstance(error, Exception), finding, tuple(writes))
 
     def _failure(self, seq: int, error: BaseException | None, finding: Finding) -> f.Failure | None:
         if error is not None:
@@ -109,21 +117,21 @@ class CallLog:
 
     def tape_last_try(self) -> None:
         if self._untaped is not None:
-            self._tape_try(self._untaped, True)
+            self._untaped.is_final = True
+            self._tape_try(self._untaped)
         self._scope.save_if_short_lived()
 
-    def _tape_try(self, made: _Try, is_final: bool) -> None:
-        """Only the last try is what the caller saw, and so the only one that may be served."""
-        scope, (_, _, has_raised, finding, _), self._untaped = self._scope, made, None
-        is_done = self._spec.is_write and finding.status is EffectStatus.DONE
-        is_in_ledger = is_done and not has_raised and finding.outcome is not _FAILED
-        scope.put(scope.attempt.taper.draft(functools.partial(self._sealed, made, is_final), is_in_ledger))
+    def _tape_try(self, made: _Try) -> None:
+        scope, self._untaped = self._scope, None
+        is_done = self._spec.is_write and made.finding.status is EffectStatus.DONE
+        is_in_ledger = is_done and not made.has_raised and made.finding.outcome is not _FAILED
+        scope.put(scope.attempt.taper.draft(made, is_in_ledger))
 
-    def _sealed(self, made: _Try, is_final: bool) -> tuple[AnyEntry, dict[str, bytes]]:
-        scope, spec, (fact, frozen, has_raised, finding, writes) = self._scope, self._spec, made
+    def sealed(self, made: _Try) -> tuple[AnyEntry, dict[str, bytes]]:
+        scope, spec, fact, finding = self._scope, self._spec, made.fact, made.finding
         return scope.attempt.taper.sealed_call(
-            *(spec.name, self._arguments, frozen),
-            is_final=is_final,
+            *(spec.name, self._arguments, made.frozen),
+            is_final=made.is_final,
             proposed=self._is_proposed,
             nested=self._is_nested,
             run_id=scope.header.id,
@@ -131,10 +139,10 @@ class CallLog:
             at=fact.at,
             is_write=spec.is_write,
             effect_status=finding.status.value if spec.is_write else None,
-            raised=has_raised,
+            raised=made.has_raised,
             failed=finding.outcome is _FAILED,
             empty=finding.outcome is Outcome.EMPTY,
             interrupted=finding.outcome is _UNKNOWN,
             code=finding.code,
-            writes=writes,
+            writes=made.writes_inside,
         )

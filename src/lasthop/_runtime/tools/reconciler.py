@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from lasthop._diagnosis import settling
 from lasthop._diagnosis.gate import Action, Decision
@@ -64,8 +65,8 @@ class Reconciler:
         arguments = self._write.arguments
         # The waiting call's own arguments are better than the stored ones, which are redacted.
         if spec is not self._write.spec or effect.content.arguments != own_arguments:
-            arguments = arguments._replace(
-                named=spec.typed_arguments(Thaw()(msgspec.json.decode(effect.content.arguments)))
+            arguments = replace(
+                arguments, named=spec.typed_arguments(Thaw()(msgspec.json.decode(effect.content.arguments)))
             )
         return spec.options.reconcile(
             DoubtfulCall(dict(arguments.named), arguments.context, idempotency_key_of(effect))

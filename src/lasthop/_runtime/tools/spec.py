@@ -9,6 +9,8 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Required, TypedDict, Unpack
 
+from msgspec import Struct
+
 from lasthop._facts.redaction import redact, redact_text
 from lasthop._runtime import frameworks
 from lasthop._runtime.backoff import checked_retries
@@ -81,7 +83,7 @@ class ToolOptions(NamedTuple):
         return options
 
 
-class Arguments(NamedTuple):
+class Arguments(Struct):
     named: dict[str, Any]
     """By name and with defaults, however they were passed, and without what a framework injects."""
     context: Any = None
@@ -126,8 +128,9 @@ class ToolSpec:
     def arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
         """Raises TypeError if they do not fit."""
         if (shape := (len(args), *kwargs)) in self._fitting_shapes:
-            given = self._defaults.copy()
-            given.update(zip(self._defaults, args, strict=False), **kwargs)
+            given = self._defaults | kwargs
+            if args:
+                given.update(zip(self._defaults, args))  # noqa: B905 - a keyword doubles the time
             if not self._injected and _NO_CONTEXTS.issuperset(map(type, given.values())):
                 return Arguments(given)
         else:
