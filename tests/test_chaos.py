@@ -1,0 +1,129 @@
+"""A short run of the fault harness on each store, and proof that each of its checks can fail."""
+
+import os
+import re
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from tests.conftest import skip_or_fail_in_ci
+from tests.support.postgres import find_binaries
+from tools.chaos import checks
+from tools.chaos.evidence import Evidence, SeenRun, StoredRun
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="NOT TESTED: the harness needs /proc and prlimit")
+ON_BOTH = ["kill -9", "SIGSTOP", "locked store", "full store", "clock step", "fork"]
+KINDS = {"sqlite": ON_BOTH, "postgresql": [*ON_BOTH, "PostgreSQL restart", "lost commit reply"]}
+
+
+def chaos(*arguments):
+    command = [sys.executable, "-m", "tools.chaos", *arguments]
+    # SQLite's files and the logs go to the test's folder. PostgreSQL's user may not enter that.
+    folder = {} if "postgresql" in arguments else {"TMPDIR": os.getcwd()}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(command, cwd=Path(__file__).parents[1], env=os.environ | folder, **pipes) as harness:
+        try:
+            output = harness.stdout.read()
+        except BaseException:
+            harness.terminate()  # a kill would leave its PostgreSQL running
+            raise
+    return harness.returncode, output
+
+
+@on_linux
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_guarantees_outlast_every_kind_of_fault(kind):
+    if kind == "postgresql" and find_binaries() is None:
+        skip_or_fail_in_ci("PostgreSQL is not installed")
+    status, output = chaos("--store", kind, "--faults", "16")
+    assert status == 0, output
+    assert "16 faults, 0 violations" in output
+    for fault in KINDS[kind]:
+        assert re.search(rf"^  {fault} +[1-9]", output, re.MULTILINE), output
+
+
+@on_linux
+@pytest.mark.timeout(600)
+def test_unguarded_agents_are_caught_repeating_writes():
+    status, output = chaos("--store", "sqlite", "--faults", "0", "--seed", "7", "--agent-mode", "observe")
+    assert status == 1, output
+    assert re.search(r"Violated on sqlite: no write repeated\n  task-\d+-a was billed \d times", output), output
+    assert "Seed 7: 0 faults" in output
+
+
+FLUSHED = SeenRun("agent", 0, steps=2, is_flushed=True)
+WHOLE = StoredRun("finished", steps=2)
+LOST = StoredRun("lost", has_ended=False)
+SOUND = Evidence(
+    bills=["Acme", "Birch"],
+    ledger={"Acme": ["failed", "done"], "Birch": ["in_doubt"], "Cedar": ["refused"]},
+    seen_runs={
+        "flushed": FLUSHED,
+        "raised": SeenRun("agent", 0, steps=2, has_raised=True),
+        "killed": SeenRun("agent", 0, was_killed=True),
+        "killed early": SeenRun("agent", 0, was_killed=True),
+        "flooded": replace(FLUSHED, steps=10, may_drop=True),
+    },
+    stored_runs={
+        "flushed": WHOLE,
+        "raised": replace(WHOLE, state="stopped"),
+        "killed": LOST,
+        "flooded": StoredRun("finished", steps=7, facts_missing=6),
+        "trace": StoredRun("finished", turns=2),
+    },
+    counted_drops=6,
+    acknowledged_wakes={"handled", "dead"},
+    handled_wakes={"handled"},
+    dead_wakes={"dead"},
+    acknowledged_spans={("trace", "span")},
+    whole_traces={"trace"},
+    stored_spans={("trace", "span")},
+)
+
+
+def stored(run_id, run):
+    return {"stored_runs": {key: value for key, value in (SOUND.stored_runs | {run_id: run}).items() if value}}
+
+
+def in_the_ledger(vendor, *statuses):
+    return {"ledger": SOUND.ledger | {vendor: list(statuses)}}
+
+
+VIOLATIONS = {
+    "a second bill": (checks.repeated_writes, {"bills": ["Acme", "Birch", "Acme"]}),
+    "a bill with no effect": (checks.untrue_ledger_entries, in_the_ledger("Acme")),
+    "a bill that reads failed": (checks.untrue_ledger_entries, in_the_ledger("Acme", "failed", "refused")),
+    "a done effect with no bill": (checks.untrue_ledger_entries, in_the_ledger("Cedar", "done")),
+    "a run left running": (checks.untrue_states, stored("any", replace(LOST, state="running"))),
+    "a killed run that reads finished": (checks.untrue_states, stored("killed", WHOLE)),
+    "a failed run that reads finished": (checks.untrue_states, stored("raised", WHOLE)),
+    "a wake that went nowhere": (checks.lost_wakes, {"dead_wakes": set()}),
+    "a span that is gone": (checks.lost_spans, {"stored_spans": set()}),
+    "a trace with no run": (checks.lost_spans, stored("trace", None)),
+    "a trace's run short of a turn": (checks.lost_spans, stored("trace", StoredRun("finished", turns=1))),
+    "a flushed run that is gone": (checks.uncounted_losses, stored("flushed", None)),
+    "a flushed run with no end": (checks.uncounted_losses, stored("flushed", replace(LOST, steps=2))),
+    "a flushed run with a gap": (checks.uncounted_losses, stored("flushed", replace(WHOLE, facts_missing=1))),
+    "a gap that is not admitted": (checks.uncounted_losses, stored("flooded", StoredRun("finished", steps=7))),
+    "a drop that is not counted": (checks.uncounted_losses, {"counted_drops": 5}),
+    "a crash": (checks.broken_processes, {"breakages": ["server#1: it ended by itself with status 1"]}),
+    "no trace at all": (checks.missing_work, {"whole_traces": set()}),
+}
+
+
+def test_sound_evidence_passes():
+    assert checks.violations(SOUND) == {}
+
+
+@pytest.mark.parametrize("violation", VIOLATIONS)
+def test_a_violation_fails_its_check_and_no_other(violation):
+    check, change = VIOLATIONS[violation]
+    assert [checks.CHECKS[name] for name in checks.violations(replace(SOUND, **change))] == [check]
+
+
+def test_every_check_is_shown_to_fail():
+    assert {check for check, _ in VIOLATIONS.values()} == set(checks.CHECKS.values())

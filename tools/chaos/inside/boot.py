@@ -1,0 +1,61 @@
+"""A victim's life: its role on the main thread, and the harness's orders on another."""
+
+import os
+import random
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+from lasthop._cli import main as lasthop_command
+from tools.chaos.inside import billing, forks, loops
+from tools.chaos.inside.runs import confirm_stored
+from tools.chaos.notes import note, sign_notes_as, write_notes_to
+
+_COMMANDS = {"worker": ["worker", "tools.chaos.inside.fleet"], "server": ["serve", "--port", "0"]}
+_LOOPS = {"agent": loops.work_on_tasks, "flooder": loops.flood_the_queue, "waker": loops.send_wakes}
+_true_time_ns = time.time_ns
+
+
+def live(role: str, name: str, seed: str, environment: dict[str, str], orders: Connection, output: Connection) -> None:
+    os.environ.update(environment)
+    os.chdir(environment["CHAOS_FOLDER"])
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(output.fileno(), stream.fileno())
+    sys.stdout = sys.stderr = os.fdopen(sys.stdout.fileno(), "w", buffering=1, closefd=False)
+    sign_notes_as(name)
+    write_notes_to(environment["CHAOS_NOTES"])
+    random.seed(f"{seed} {name}")
+    signal.signal(signal.SIGXFSZ, lambda *_: note("write refused"))
+    threading.Thread(target=_obey, args=(orders,), daemon=True).start()
+    if role in _COMMANDS:
+        sys.argv = ["lasthop", *_COMMANDS[role]]
+        lasthop_command()
+    else:
+        print("Running")
+        _LOOPS[role]()
+        note("resting")
+        threading.Event().wait()
+
+
+def _obey(orders: Connection) -> None:
+    actions = {
+        "step clock": _step_clock,
+        "fork": lambda fault: forks.fork(billing.bill_in_a_new_run, fault),
+        "fork at a write": billing.fork_requests.append,
+        "rest": loops.resting.set,
+        "flush": confirm_stored,
+    }
+    with suppress(EOFError, OSError):
+        while True:
+            order, *arguments = orders.recv()
+            actions[order](*arguments)
+    os.kill(os.getpid(), signal.SIGKILL)  # the harness is gone
+
+
+def _step_clock(offset_s: float, fault: str) -> None:
+    time.time_ns = lambda: _true_time_ns() + int(offset_s * 1e9)
+    time.time = lambda: time.time_ns() / 1e9
+    note("clock stepped", fault=fault)

@@ -1,0 +1,26 @@
+"""Imported once by the parent that forks the victims, so that a killed one is back in milliseconds."""
+
+import gc
+import importlib
+
+from tests.support.isolation import isolate
+
+_SLOW_MODULES = (
+    "genai_prices.data",
+    "httpcore2",
+    "lasthop._cli",
+    "lasthop._store.error_store",
+    "lasthop._store.postgresql",
+    "lasthop._store.sqlite",
+    "lasthop._worker.worker",
+    "lasthop.web._app",
+    "openai.resources.chat",
+    "sqlalchemy.dialects.postgresql.psycopg",
+    "tools.chaos.inside.boot",
+    "uvicorn",
+)
+
+isolate()
+for module in _SLOW_MODULES:
+    importlib.import_module(module)
+gc.freeze()
