@@ -34,8 +34,10 @@ _SUMMARISE = sa.update(runs).where(runs.c.id == sa.bindparam("run_id"))
 def append(database: Database, batch: Batch, keyed: Callable[[str], str]) -> Numbers:
     age = max(0.0, time.time() - batch.at)
     run_ids = sorted({run.header.id for run in batch.runs})
+    # A crash of PostgreSQL loses unsynced commits, and nothing could count them. SQLite's outlast any process.
+    synced = database.location.path is None
     # A transaction of its own, so that a write's intent never waits for facts to be stored.
-    with database.write() as connection:
+    with database.write(synced=synced) as connection:
         numbers = register(database, connection, [run.header for run in batch.runs], age)
         for settlement in sorted(batch.settlements, key=lambda settlement: settlement.task_key):
             LedgerTransaction(database, connection, TaskLedger(settlement.task_key)).settle(settlement)
@@ -48,7 +50,7 @@ def append(database: Database, batch: Batch, keyed: Callable[[str], str]) -> Num
     _add_prices(batch)
     rows = _fact_rows(batch.runs, keyed)
     loss = [{"batch_id": batch.id, "at": batch.at, "count": batch.dropped}] if batch.dropped else []
-    with database.write() as connection:
+    with database.write(synced=synced) as connection:
         insert_new(database, connection, facts, rows)
         insert_new(database, connection, messages, message_rows(batch.messages, forgotten))
         insert_new(database, connection, losses, loss)
