@@ -81,14 +81,19 @@ class _Statements:
         self.save_content = upsert(effect_contents)
 
 
-def locking(database: Database, task_key: str) -> Query:
+def revision_step(synced: bool) -> int:
+    """A crash takes unsynced revisions back, while copies remember them. An intent's must lie beyond all of those."""
+    return 2**20 if synced else 1
+
+
+def locking(database: Database, task_key: str, synced: bool) -> Query:
     """Takes the task's lock, and gives its new revision."""
-    return advancing(database, revision_name(task_key), 1)
+    return advancing(database, revision_name(task_key), revision_step(synced))
 
 
-def opening(database: Database, task_key: str, doubts_of: str | None) -> list[Query]:
+def opening(database: Database, task_key: str, doubts_of: str | None, synced: bool) -> list[Query]:
     """What a `LedgerTransaction` runs first, if it will be asked for the doubts of that session."""
-    lock = locking(database, task_key)
+    lock = locking(database, task_key, synced)
     return [lock] if doubts_of is None else [lock, (database.compiled(_Statements).holding, {"session": doubts_of})]
 
 
@@ -108,7 +113,7 @@ def row_of(effect: Effect, revision: int) -> dict[str, Any]:
 class LedgerTransaction:
     """Holds one task's lock. `ledger` is current from the start, and takes the changes only at `committed`."""
 
-    def __init__(self, database: Database, connection: sa.Connection, ledger: TaskLedger) -> None:
+    def __init__(self, database: Database, connection: sa.Connection, ledger: TaskLedger, synced: bool = False) -> None:
         self.connection = connection
         self.numbers: Numbers = {}
         """Those of the runs that were stored with this transaction."""
@@ -117,8 +122,8 @@ class LedgerTransaction:
         self._statements = database.compiled(_Statements)
         self._ledger = ledger
         self._saved: dict[str, Effect] = {}
-        ((self._revision,),) = database.run(connection, *locking(database, ledger.task_key))
-        if self._revision != ledger.revision + 1:
+        ((self._revision,),) = database.run(connection, *locking(database, ledger.task_key, synced))
+        if self._revision != ledger.revision + revision_step(synced):
             since = {"task_key": ledger.task_key, "revision": ledger.revision}
             ledger.take(effects_in(database.run(connection, self._statements.changes, since)))
 

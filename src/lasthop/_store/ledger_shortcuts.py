@@ -14,7 +14,7 @@ from lasthop._diagnosis.settling import settled
 from lasthop._facts.effects import Effect, Settlement
 from lasthop._facts.records import RunHeader, TaskLedger
 from lasthop._store.database import Database, Query
-from lasthop._store.ledger import locking, revision_name, row_of
+from lasthop._store.ledger import locking, revision_name, revision_step, row_of
 from lasthop._store.schema import counters, effect_contents, effects, pins, runs
 
 
@@ -60,7 +60,7 @@ class Shortcuts:
     ) -> bool:
         """False if the task's ledger has changed, or a write of another task in `session` is unsettled."""
         assert effect.content is not None
-        expected = ledger.revision + 1
+        expected = ledger.revision + revision_step(synced=True)
         conditions = {"name": revision_name(ledger.task_key), "expected": expected, "task": ledger.task_key}
         content = {"effect": effect.id, "effect_id": effect.id, **msgspec.structs.asdict(effect.content)}
         queries: list[Query] = [
@@ -85,9 +85,9 @@ class Shortcuts:
         self, ledger: TaskLedger, effect: Effect, queries: list[Query], *, proof: int, timeout: float, synced: bool
     ) -> bool:
         """`proof` is the place of the query that returns a row if the effect is stored."""
-        lock = locking(self._database, ledger.task_key)
+        lock = locking(self._database, ledger.task_key, synced)
         ((revision,),), *answers = self._database.write_at_once(timeout, [lock, *queries], synced=synced)
-        if answers[proof] and revision == ledger.revision + 1:
+        if answers[proof] and revision == ledger.revision + revision_step(synced):
             ledger.take([effect])
             ledger.revision = revision
         return bool(answers[proof])

@@ -130,10 +130,10 @@ class Store:
         `doubts_of` is the session whose doubts will be asked for, so that they can come in the same round trip.
         """
         # Runs are numbered before the task is locked, as in the journal.
-        ahead = [] if new_runs else opening(self._database, ledger.task_key, doubts_of)
+        ahead = [] if new_runs else opening(self._database, ledger.task_key, doubts_of, synced)
         with self._database.write(timeout, synced=synced, ahead=ahead) as connection:
             given = register(self._database, connection, new_runs) if new_runs else {}
-            transaction = LedgerTransaction(self._database, connection, ledger)
+            transaction = LedgerTransaction(self._database, connection, ledger, synced)
             transaction.numbers, transaction.lost_after = given, self._lost_after
             yield transaction
         transaction.committed()
