@@ -28,6 +28,7 @@ _ARE_THESE = runs.c.id.in_(sa.bindparam("ids"))
 _NOT_RUNNING = sa.select(runs.c.id).where(_ARE_THESE, runs.c.state != State.RUNNING.value)
 _LATER = sa.case((runs.c.heartbeat_at < sa.bindparam("at"), sa.bindparam("at")), else_=runs.c.heartbeat_at)
 _TOUCH = sa.update(runs).where(_ARE_THESE).values(heartbeat_at=_LATER)
+_BEAT = sa.update(runs).where(_ARE_THESE).values(heartbeat_at=sa.bindparam("at"))
 _SUMMARISE = sa.update(runs).where(runs.c.id == sa.bindparam("run_id"))
 
 
@@ -131,7 +132,9 @@ def _attempt_trails(connection: sa.Connection, root_id: str) -> Iterator[Trail]:
 
 def beat(database: Database, run_ids: Sequence[str]) -> None:
     with database.write() as connection:
-        _touch(connection, sorted(run_ids), database.now(connection))
+        now = database.now(connection)
+        for chunk in in_chunks(sorted(run_ids)):
+            connection.execute(_BEAT, {"ids": chunk, "at": now})
 
 
 def cancel_session(database: Database, session: str, by: str) -> None:

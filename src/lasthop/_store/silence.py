@@ -17,7 +17,9 @@ def is_silent(now: float, lost_after: float | None) -> sa.ColumnElement[bool]:
     if lost_after is not None:
         patience = max(lost_after, MIN_READER_LOST_AFTER_S)
         limit = sa.case((runs.c.lost_after.in_((TAKEN_OVER, lost_after)), runs.c.lost_after), else_=patience)
-    return runs.c.ended_at.is_(None) & (runs.c.heartbeat_at + limit < now)
+    # One from the future was sent before the clock was set back. A live run's next one replaces it.
+    is_dated_ahead = runs.c.heartbeat_at - limit > now
+    return runs.c.ended_at.is_(None) & ((runs.c.heartbeat_at + limit < now) | is_dated_ahead)
 
 
 def state_now(silent: sa.ColumnElement[bool]) -> sa.ColumnElement[str]:
