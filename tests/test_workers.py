@@ -318,3 +318,24 @@ def test_the_example_restarts_the_nodes_that_are_down(processes):
         ("Restart node-2", "done"),
         ("Restart node-1", "done"),
     ]
+
+
+def test_a_takeover_just_before_the_handler_begins_does_not_lose_the_wakes(store, processes):
+    source = """
+        from lasthop._store.agent_tasks import AgentTasks
+
+        def begin_too_late(self, task, run_id, begin=AgentTasks.begin):
+            if task.attempts == 1:
+                self.revoke(task)
+            return begin(self, task, run_id)
+
+        AgentTasks.begin = begin_too_late
+
+        @lasthop.agent("fleet", backoff=0)
+        def fleet(run, wakes):
+            note(run, wakes)
+    """
+    start_workers(processes, source)
+    sent = wake()
+    [(state,)] = eventually(lambda: store.sql("SELECT state FROM lasthop_agent_tasks WHERE ended_at IS NOT NULL"))
+    assert (state, [seen["wakes"] for seen in notes()]) == ("done", [[sent]])

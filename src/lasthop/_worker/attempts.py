@@ -14,7 +14,7 @@ from lasthop._facts.errors import StoreError
 from lasthop._facts.records import RunFilter
 from lasthop._facts.redaction import redact_text
 from lasthop._facts.vocabulary import Cause
-from lasthop._facts.wakes import BY_RESET, AgentInfo, AgentTask, Sequel, TaskState
+from lasthop._facts.wakes import BY_RESET, BY_TAKEOVER, AgentInfo, AgentTask, Sequel, TaskState
 from lasthop._runtime import process
 from lasthop._runtime.agents import Agent
 from lasthop._runtime.api import WAIT_S
@@ -95,7 +95,8 @@ class Attempts:
         if run.number is None:
             raise StoreError("The run could not be stored, so its handler was not called.")
         if not (is_held := self._store.agent_tasks.begin(task, run.id)):
-            run.cancel(BY_RESET)
+            # Only a reset ends the task. After a takeover its wakes are still owed an attempt.
+            run.cancel(BY_RESET if self._store.epoch(task.session) > task.epoch else BY_TAKEOVER)
         return is_held
 
     def _finish(self, result: Any) -> None:
