@@ -27,7 +27,7 @@ def claim(info=FLEET, session="s"):
 
 
 def gap():
-    (status,) = open_store().workers.statuses(30)
+    (status,) = open_store().agent_statuses(30)
     return status.first_gap and status.first_gap.stage
 
 
@@ -129,7 +129,7 @@ def test_doctor_and_the_notice_say_why_it_is_not_running(store):
         (replace(worker, sweep_error="disk full"), 0, "disk full"),
     ):
         open_store().workers.beat(record, swept_ago_s)
-        assert (gap(), said in open_store().workers.statuses(30)[0].first_gap.evidence) == ("queue", True)
+        assert (gap(), said in open_store().agent_statuses(30)[0].first_gap.evidence) == ("queue", True)
     open_store().workers.beat(worker, 0)
     for _ in range(3):
         open_store().agent_tasks.settle(claim(replace(FLEET, too_often=2)), Sequel(TaskState.DONE))
@@ -186,7 +186,7 @@ def test_a_retired_agent_raises_no_more_alarms(store):
     claim(replace(FLEET, timer=timers.checked_timer("s", "1h", "UTC")))
     store.sql("UPDATE lasthop_agents SET next_tick_at = next_tick_at - 86400")
     cli("retire", "fleet")
-    assert (open_store().workers.statuses(30), lasthop.session("s").notice()) == ([], None)
+    assert (open_store().agent_statuses(30), lasthop.session("s").notice()) == ([], None)
 
 
 def test_data_expires_only_once_its_task_has_ended_and_forget_deletes_it(store):

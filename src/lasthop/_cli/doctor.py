@@ -85,7 +85,7 @@ def _contents(store: "Store") -> Iterator[Check]:
 
 
 def _agents(store: "Store", settings: Settings) -> Iterator[Check]:
-    for agent in store.workers.statuses(settings.slow_after):
+    for agent in store.agent_statuses(settings.slow_after):
         if (gap := agent.first_gap) is None:
             seen = (f"{link.stage}: {link.evidence}" for link in agent.chain if link.status == "ok")
             yield Check("agents", "ok", f"{agent.name}. {'. '.join(seen)}")

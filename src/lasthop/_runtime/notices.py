@@ -21,7 +21,7 @@ def notices_of(
     """Those that ask something of the user come first, newest first, and then those of work under way."""
     found = _written(store.standing(session, task_key), texts)
     if session is not None and task_key is None:
-        late = store.workers.overdue(session, process.recorder().settings.slow_after)
+        late = store.wakes.overdue(session, process.recorder().settings.slow_after)
         return found if late is None else [overdue_notice(session, *late, texts), *found]
     return found
 

@@ -9,11 +9,12 @@ import sqlalchemy as sa
 
 from lasthop._facts.wakes import AgentInfo, AgentTask, Priority, Sequel, TaskState, WakeRecord
 from lasthop._store.database import Database, in_chunks
+from lasthop._store.lanes import OPEN_TASKS_IN_TURN, TASKS, in_lane
 from lasthop._store.schema import OPEN_TASKS, PENDING, agent_tasks, resets, runs, wakes
 from lasthop._store.silence import TAKEN_OVER
-from lasthop._store.wakes import TASK_ORDER, WAKE_COLUMNS, waiting
+from lasthop._store.waiting import waiting
+from lasthop._store.wakes import WAKE_COLUMNS
 
-TASKS = sa.select(*(agent_tasks.c[name] for name in AgentTask.__struct_fields__))
 _SET_ASIDE = (TaskState.DEAD.value, TaskState.PAUSED.value)
 
 
@@ -27,8 +28,7 @@ class AgentTasks:
             due = [each for each in waiting(connection, now, session) if each.agent == agent.name]
             if not due or due[0].is_held:
                 return None
-            lane = (agent_tasks.c.agent == agent.name, agent_tasks.c.session == session)
-            oldest = TASKS.where(OPEN_TASKS, *lane).order_by(*TASK_ORDER)
+            oldest = OPEN_TASKS_IN_TURN.where(*in_lane(agent_tasks, agent.name, session))
             task = _first(connection, oldest) or _batch(connection, agent, session, new_id, now)
             taken = {"state": TaskState.RUNNING.value, "attempts": task.attempts + 1, "worker": worker, "run_id": None}
             task = msgspec.structs.replace(task, **taken)
@@ -96,8 +96,7 @@ class AgentTasks:
     ) -> list[AgentTask]:
         """Dead letters, and the tasks that were paused for a person. Newest first."""
         query = TASKS.where(agent_tasks.c.state.in_(_SET_ASIDE), agent_tasks.c.id.startswith(prefix, autoescape=True))
-        for column, value in ((agent_tasks.c.agent, agent), (agent_tasks.c.session, session)):
-            query = query if value is None else query.where(column == value)
+        query = query.where(*in_lane(agent_tasks, agent, session))
         return self._list(query.order_by(agent_tasks.c.ended_at.desc()).limit(limit))
 
     def requeue(self, task_id: str, session: str) -> bool:

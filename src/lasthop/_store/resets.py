@@ -8,8 +8,8 @@ from lasthop._facts.wakes import BY_RESET, TaskState
 from lasthop._store import journal
 from lasthop._store.agent_tasks import epoch_of, locked, queue
 from lasthop._store.database import Database
+from lasthop._store.lanes import infos
 from lasthop._store.schema import PENDING, agent_tasks, agents, pins, resets, wakes
-from lasthop._store.wakes import infos
 
 
 def reset(database: Database, session: str, new_id: Callable[[], str]) -> int:

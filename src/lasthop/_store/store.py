@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import sqlalchemy as sa
 from msgspec.structs import replace
 
+from lasthop._diagnosis.agent_watch import AgentStatus
 from lasthop._diagnosis.blocks import RepairRate
 from lasthop._diagnosis.costs import CostReport, cost_report
 from lasthop._diagnosis.limits import Charge, Charged
@@ -32,6 +33,7 @@ from lasthop._facts.records import (
 from lasthop._facts.spending import Judgement
 from lasthop._facts.tape import Tape, TapePiece
 from lasthop._store import (
+    agent_statuses,
     investigations,
     journal,
     meters,
@@ -81,7 +83,7 @@ class Store:
         self.traces = Traces(self._database)
         self.wakes = Wakes(self._database)
         self.agent_tasks = AgentTasks(self._database)
-        self.workers = Workers(self._database, self.diagnose)
+        self.workers = Workers(self._database)
 
     def close(self) -> None:
         self._database.close()
@@ -220,6 +222,9 @@ class Store:
             spending.add_to(connection, [(tasks[key], tasks[key].runs[run_id]) for run_id, key in found])
         reducers = {key: TaskReducer(task) for key, task in tasks.items()}
         return [reducers[key].diagnose(run_id) for run_id, key in found]
+
+    def agent_statuses(self, overdue_after: float) -> list[AgentStatus]:
+        return agent_statuses.statuses(self._database, self.diagnose, overdue_after)
 
     def lineage(self, run_id: str) -> list[RunHeader]:
         """The run's ancestors and then the run. Empty if it is not stored."""

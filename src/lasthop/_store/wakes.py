@@ -1,20 +1,24 @@
 """Wakes and timers: what is pending, and when it is due."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 
 import msgspec
 import sqlalchemy as sa
 
-from lasthop._diagnosis.waking import due_at
-from lasthop._facts.wakes import AgentInfo, Priority, TaskState, Timer, Waiting, WakeRecord
-from lasthop._store.database import Database, in_chunks
+from lasthop._facts.wakes import AgentInfo, Priority, Timer, Waiting, WakeRecord
+from lasthop._store.database import Database
+from lasthop._store.lanes import in_lane, infos
 from lasthop._store.schema import OPEN_TASKS, PENDING, agent_tasks, agents, wakes
+from lasthop._store.waiting import overdue, waiting
+from lasthop._store.workers import alive_and_lost
 
 WAKE_COLUMNS = [wakes.c[name] for name in WakeRecord.__struct_fields__]
-TASK_ORDER = (agent_tasks.c.is_reset.desc(), agent_tasks.c.created_at, agent_tasks.c.id)
-_STARTS = {Priority.HUMAN.value: agent_tasks.c.is_for_human, Priority.STATE.value: agent_tasks.c.is_for_state}
-_decode_info = msgspec.json.Decoder(AgentInfo).decode
+_SESSION = sa.bindparam("session", type_=sa.Text)
+_MAY_HAVE_WORK = sa.select(
+    sa.exists().where(PENDING, wakes.c.session == _SESSION)
+    | sa.exists().where(OPEN_TASKS, agent_tasks.c.session == _SESSION)
+    | sa.exists().where(agents.c.timer_session == _SESSION)
+)
 
 
 class Wakes:
@@ -73,75 +77,29 @@ class Wakes:
             found = [each for each in waiting(connection, now + within_s) if each.agent in names]
             return now, found, {row.name: row.next_tick_at for row in connection.execute(slots)}
 
+    def overdue(self, session: str, after_s: float) -> tuple[str, float] | None:
+        """The agent whose wake or timer has waited longest in this session, and for how long."""
+        with self._database.read() as connection:
+            # Every notice asks, and most sessions have no agent.
+            if not connection.scalar(_MAY_HAVE_WORK, {"session": session}):
+                return None
+            now = self._database.now(connection)
+            work = waiting(connection, now - after_s, session)
+            alive = alive_and_lost(connection, now)[0] if work else []
+            late = [(each.due_at, each.agent) for each in overdue(connection, work, alive, now - after_s)]
+            slots = sa.select(agents.c.next_tick_at, agents.c.name).where(agents.c.timer_session == session)
+            late += [(at, name) for at, name in connection.execute(slots)]
+        since, agent = min(late, default=(now, ""))
+        return (agent, now - since) if now - since > after_s else None
+
     def retire(self, agent: str) -> bool:
         with self._database.write() as connection:
             return bool(connection.execute(sa.delete(agents).where(agents.c.name == agent)).rowcount)
 
     def latest(self, agent: str | None, session: str | None, is_pending: bool | None, limit: int) -> list[WakeRecord]:
-        query = sa.select(*WAKE_COLUMNS).order_by(wakes.c.at.desc(), wakes.c.id).limit(limit)
-        for column, value in ((wakes.c.agent, agent), (wakes.c.session, session)):
-            query = query if value is None else query.where(column == value)
+        query = sa.select(*WAKE_COLUMNS).where(*in_lane(wakes, agent, session))
+        query = query.order_by(wakes.c.at.desc(), wakes.c.id).limit(limit)
         if is_pending is not None:
             query = query.where(PENDING if is_pending else wakes.c.task.is_not(None))
         with self._database.read() as connection:
             return [WakeRecord(*row) for row in connection.execute(query)]
-
-
-def infos(connection: sa.Connection, names: Collection[str]) -> dict[str, AgentInfo]:
-    """An agent that no worker has declared has the defaults."""
-    stored = connection.scalars(sa.select(agents.c.body).where(agents.c.name.in_(names)))
-    return {name: AgentInfo(name) for name in names} | {info.name: info for info in map(_decode_info, stored)}
-
-
-def waiting(connection: sa.Connection, until: float, session: str | None = None) -> list[Waiting]:
-    """What is due by `until`, soonest first. A task that is being retried goes before its agent's later wakes."""
-    group = (wakes.c.agent, wakes.c.session, wakes.c.priority)
-    pending = sa.select(*group, sa.func.min(wakes.c.at)).where(PENDING, wakes.c.at <= until).group_by(*group)
-    tasks = sa.select(agent_tasks).where(OPEN_TASKS).order_by(*TASK_ORDER)
-    if session is not None:
-        pending, tasks = pending.where(wakes.c.session == session), tasks.where(agent_tasks.c.session == session)
-    open_tasks = connection.execute(tasks).all()
-    held = {task.session for task in open_tasks if task.state == TaskState.RUNNING}
-    being_reset = {task.session for task in open_tasks if task.is_reset}
-    found: dict[tuple[str, str], Waiting] = {}
-    for task in open_tasks:
-        if task.state == TaskState.QUEUED:
-            is_held = task.session in held or (task.session in being_reset and not task.is_reset)
-            first = f"{task.id}:{task.attempts}"
-            work = Waiting(task.agent, task.session, task.due_at, first, is_held, is_retry=task.attempts > 0)
-            found.setdefault((task.agent, task.session), work)
-    earliest: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
-    for agent, in_session, priority, at in connection.execute(pending):
-        if (agent, in_session) not in found:
-            earliest[agent, in_session][priority] = at
-    if earliest:
-        known = infos(connection, {agent for agent, _ in earliest})
-        longest = max(max(info.debounce.values(), default=0) for info in known.values())
-        since = min(min(times.values()) for times in earliest.values()) - longest
-        starts = _last_starts(connection, sorted({in_session for _, in_session in earliest}), since)
-        for lane, times in earliest.items():
-            at = due_at(times, starts[lane], known[lane[0]].debounce)
-            found[lane] = Waiting(*lane, at, repr(min(times.values())), lane[1] in held or lane[1] in being_reset)
-    return sorted((each for each in found.values() if each.due_at <= until), key=lambda each: each.due_at)
-
-
-def startable_since(connection: sa.Connection, work: Waiting) -> float:
-    """A worker could not have started it before it was asked for, or while another task had the session."""
-    last_end = sa.select(sa.func.max(agent_tasks.c.ended_at)).where(agent_tasks.c.session == work.session)
-    asked = sa.select(sa.func.min(wakes.c.created_at)).where(
-        PENDING, wakes.c.session == work.session, wakes.c.agent == work.agent, wakes.c.at <= work.due_at
-    )
-    return max(work.due_at, connection.scalar(last_end) or 0, 0 if work.is_retry else connection.scalar(asked) or 0)
-
-
-def _last_starts(
-    connection: sa.Connection, sessions: Sequence[str], since: float
-) -> dict[tuple[str, str], dict[str, float]]:
-    lane = (agent_tasks.c.agent, agent_tasks.c.session)
-    latest = [sa.func.max(sa.case((is_for, agent_tasks.c.started_at), else_=0)) for is_for in _STARTS.values()]
-    query = sa.select(*lane, *latest).where(agent_tasks.c.started_at >= since).group_by(*lane)
-    starts: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
-    for chunk in in_chunks(sessions):
-        for agent, session, *times in connection.execute(query.where(agent_tasks.c.session.in_(chunk))):
-            starts[agent, session] = dict(zip(_STARTS, times, strict=True))
-    return starts

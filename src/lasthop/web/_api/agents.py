@@ -38,7 +38,7 @@ class Epoch(Struct):
 @router.get("/agents")
 def list_agents() -> list[AgentStatus]:
     """Each with its chain from timer to model, and up to 20 sessions."""
-    return store().workers.statuses(process.recorder().settings.slow_after)
+    return store().agent_statuses(process.recorder().settings.slow_after)
 
 
 @router.post("/agents/run", status_code=202)
