@@ -126,7 +126,7 @@ def test_the_overview_and_the_metrics_count_a_silent_run_as_lost(store, api, any
         pass
     old, silent = scenes.finished(task="d"), scenes.finished(task="e")
     lasthop.flush()
-    store.sql(f"UPDATE lasthop_runs SET started_at = started_at - 7300 WHERE id = '{old.id}'")
+    store.sql(f"UPDATE lasthop_runs SET started_at = started_at - 7300, is_folded = NULL WHERE id = '{old.id}'")
     store.sql(f"UPDATE lasthop_runs SET state = 'running', ended_at = NULL, heartbeat_at = 1 WHERE id = '{silent.id}'")
     overview = api.get("/overview").json()
     assert overview["total"]["states"] == {"stopped": 3, "finished": 2, "lost": 1}

@@ -37,7 +37,7 @@ def cost(
     """Show tokens and cost per completed task, with failed attempts and children, and outcomes by served model."""
     one_of("by", by, _GROUPS)
     start, store = since_option(since) or 0, existing_store(url)
-    report = store.costs(start, agent and redact_id(agent)) if store else cost_report((), {})
+    report = store.costs(start, agent and redact_id(agent)) if store else cost_report({})
     if as_json:
         print_json(msgspec.to_builtins(report if by is None else getattr(report, f"by_{by}")))
     elif not (report.total.tasks or report.outcomes or report.repairs):

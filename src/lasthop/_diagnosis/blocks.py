@@ -177,15 +177,17 @@ class RepairRate(Struct):
     unknown: int
     rate: float | None
     """Of those whose outcome is proven. The unknown ones are in neither part of it."""
-    is_truncated: bool
+    is_truncated: bool = False
 
     @classmethod
-    def of(cls, tasks: Iterable[TaskRecord], is_truncated: bool = False) -> "RepairRate":
-        outcomes = [
-            block.repair_outcome
-            for task in tasks
-            for block in publication_of(task, {run_id: Trail(run.facts) for run_id, run in task.runs.items()}).blocks
-        ]
-        repaired, not_repaired, unknown = map(outcomes.count, (Repair.REPAIRED, Repair.NOT_REPAIRED, Repair.UNKNOWN))
+    def of(cls, counts: Mapping[str, int]) -> "RepairRate":
+        outcomes = (Repair.REPAIRED, Repair.NOT_REPAIRED, Repair.UNKNOWN)
+        repaired, not_repaired, unknown = (counts.get(outcome, 0) for outcome in outcomes)
         proven = repaired + not_repaired
-        return cls(repaired, not_repaired, unknown, repaired / proven if proven else None, is_truncated)
+        return cls(repaired, not_repaired, unknown, repaired / proven if proven else None)
+
+
+def repair_outcomes(task: TaskRecord) -> list[str]:
+    """Of the blocks that were ever rejected."""
+    trails = {run_id: Trail(run.facts) for run_id, run in task.runs.items()}
+    return [block.repair_outcome for block in publication_of(task, trails).blocks if block.repair_outcome]

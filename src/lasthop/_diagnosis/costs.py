@@ -1,18 +1,14 @@
 """Cost per completed task, and outcomes by the model that served them."""
 
-import itertools
 import math
-import statistics
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from operator import attrgetter
+from collections.abc import Mapping
 
 from msgspec import Struct
 
 from lasthop._diagnosis.blocks import RepairRate
-from lasthop._facts.moments import iso_time
-from lasthop._facts.spending import UNKNOWN_MODEL, Judgement, RunSpend, Spend
-from lasthop._facts.vocabulary import State
+from lasthop._diagnosis.cost_sheets import UNIT, CostSheet, JudgementSums, TaskSums
+from lasthop._facts.moments import DAY_S, iso_time
 
 _Z = 1.96
 _T = (12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26, 2.23)
@@ -91,94 +87,63 @@ class CostReport(Struct):
     """Null if no block was rejected."""
 
 
-class _Group:
-    def __init__(self) -> None:
-        self.tasks = self.completed = self.attempts = 0
-        self.spend = Spend()
-
-    def add(self, roots: Sequence[RunSpend], spend: Spend) -> None:
-        self.tasks += 1
-        self.completed += any(root.state == State.FINISHED for root in roots)
-        self.attempts += len(roots)
-        self.spend.add(spend)
-
-    def row(self, name: str) -> CostRow:
-        spend, requests = self.spend, self.spend.requests
-        has_tokens, has_cost = spend.uncounted < requests, spend.unpriced < requests
-        return CostRow(
-            name=name,
-            tasks=self.tasks,
-            completed=self.completed,
-            attempts=self.attempts,
-            requests=requests,
-            input_tokens=spend.input_tokens if has_tokens else None,
-            output_tokens=spend.output_tokens if has_tokens else None,
-            cost_usd=round(spend.cost_usd, 10) if has_cost else None,
-            tokens_per_completed_task=round(spend.tokens / self.completed, 1)
-            if has_tokens and self.completed
-            else None,
-            cost_per_completed_task_usd=round(spend.cost_usd / self.completed, 10)
-            if has_cost and self.completed
-            else None,
-            unknown_tokens_share=spend.uncounted / max(1, requests),
-            unknown_cost_share=spend.unpriced / max(1, requests),
-        )
-
-
-def cost_report(runs: Iterable[RunSpend], judgements: Mapping[str, Sequence[Judgement]]) -> CostReport:
-    """`runs` has each task's runs together."""
-    total, without_requests = _Group(), 0
-    agents, days, models = (defaultdict[str, _Group](_Group) for _ in range(3))
-    daily: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
-    judged: dict[tuple[str, str], list[Judgement]] = defaultdict(list)
-    for _, together in itertools.groupby(runs, attrgetter("task_key")):
-        task = list(together)
-        roots = [run for run in task if run.parent_id is None]
-        day, by_model = iso_time(max(root.started_at for root in roots))[:10], defaultdict[str, Spend](Spend)
-        for run in task:
-            for model, spend in run.by_model.items():
-                by_model[model].add(spend)
-            for judgement in judgements.get(run.id, ()):
-                judged[judgement.evaluator or "", _served_by(run, task)].append(judgement)
-        if not any(spend.requests for spend in by_model.values()):
-            without_requests += 1
-            continue
-        for group in (total, agents[roots[0].agent], days[day]):
-            group.add(roots, Spend.total(by_model.values()))
-        for model, spend in by_model.items():
-            models[model].add(roots, spend)
-            if spend.cost_usd:
-                daily[day][model] += spend.cost_usd
-
-    def dearest_first(groups: Mapping[str, _Group]) -> list[CostRow]:
-        order = sorted(groups, key=lambda name: (-groups[name].spend.cost_usd, -groups[name].spend.tokens, name))
-        return [groups[name].row(name) for name in order]
-
+def cost_report(sheets: Mapping[tuple[int, str], CostSheet]) -> CostReport:
+    """`sheets` are by day and agent."""
+    by_day, agents = defaultdict[int, CostSheet](CostSheet), defaultdict[str, TaskSums](TaskSums)
+    for (day, agent), sheet in sheets.items():
+        by_day[day].add(sheet)
+        agents[agent].add(sheet.total)
+    days, whole = {iso_time(day * DAY_S)[:10]: by_day[day] for day in sorted(by_day)}, CostSheet()
+    for sheet in days.values():
+        whole.add(sheet)
+    whole = whole.without_zeros()
+    daily = {
+        day: {model: sums.cost / UNIT for model, sums in sorted(sheet.by_model.items()) if sums.cost}
+        for day, sheet in days.items()
+    }
     return CostReport(
-        total.row("total"),
-        dearest_first(agents),
-        [days[day].row(day) for day in sorted(days)],
-        dearest_first(models),
-        {day: dict(daily[day]) for day in sorted(daily)},
-        [_outcome_row(*key, judged[key]) for key in sorted(judged)],
-        without_requests,
+        _cost_row("total", whole.total),
+        _dearest_first(agents),
+        [_cost_row(day, sheet.total) for day, sheet in days.items() if sheet.total.tasks],
+        _dearest_first(whole.by_model),
+        {day: by_model for day, by_model in daily.items() if by_model},
+        [
+            _outcome_row(evaluator, model, sums)
+            for evaluator, by_model in sorted(whole.outcomes.items())
+            for model, sums in sorted(by_model.items())
+        ],
+        whole.without_requests,
+        RepairRate.of(whole.repairs) if whole.repairs else None,
     )
 
 
-def _served_by(run: RunSpend, task: Sequence[RunSpend]) -> str:
-    """A run that several models served is a group of its own, since its outcome is not any one's."""
-    models = set(run.by_model) or {model for child in task if child.parent_id == run.id for model in child.by_model}
-    return " + ".join(sorted(models - {UNKNOWN_MODEL})) or UNKNOWN_MODEL
+def _dearest_first(groups: Mapping[str, TaskSums]) -> list[CostRow]:
+    order = sorted(groups, key=lambda name: (-groups[name].cost, -groups[name].tokens, name))
+    return [_cost_row(name, groups[name]) for name in order if groups[name].tasks]
 
 
-def _outcome_row(evaluator: str, model: str, judgements: Sequence[Judgement]) -> OutcomeRow:
-    verdicts = [each.ok for each in judgements if each.ok is not None]
-    scores = [each.score for each in judgements if each.score is not None]
-    statuses = [each.status for each in judgements if each.ok is None and each.score is None]
-    rate, mean = _rate(sum(verdicts), len(verdicts)) if verdicts else None, _mean(scores) if scores else None
-    return OutcomeRow(
-        evaluator or None, model, rate, mean, *map(statuses.count, ("judged", "evaluator_failed", "skipped"))
+def _cost_row(name: str, sums: TaskSums) -> CostRow:
+    requests, completed, cost_usd = sums.requests, sums.completed, sums.cost / UNIT
+    has_tokens, has_cost = sums.uncounted < requests, sums.unpriced < requests
+    return CostRow(
+        name=name,
+        tasks=sums.tasks,
+        completed=completed,
+        attempts=sums.attempts,
+        requests=requests,
+        input_tokens=sums.input_tokens if has_tokens else None,
+        output_tokens=sums.output_tokens if has_tokens else None,
+        cost_usd=round(cost_usd, 10) if has_cost else None,
+        tokens_per_completed_task=round(sums.tokens / completed, 1) if has_tokens and completed else None,
+        cost_per_completed_task_usd=round(cost_usd / completed, 10) if has_cost and completed else None,
+        unknown_tokens_share=sums.uncounted / max(1, requests),
+        unknown_cost_share=sums.unpriced / max(1, requests),
     )
+
+
+def _outcome_row(evaluator: str, model: str, sums: JudgementSums) -> OutcomeRow:
+    rate, mean = _rate(sums.ok, sums.verdicts) if sums.verdicts else None, _mean(sums) if sums.scores else None
+    return OutcomeRow(evaluator or None, model, rate, mean, sums.undecided, sums.evaluator_failed, sums.skipped)
 
 
 def _rate(successes: int, n: int) -> Estimate:
@@ -189,10 +154,11 @@ def _rate(successes: int, n: int) -> Estimate:
     return Estimate(rate, max(0.0, middle - half), min(1.0, middle + half), n)
 
 
-def _mean(scores: Sequence[float]) -> Estimate:
-    n, mean = len(scores), statistics.fmean(scores)
+def _mean(sums: JudgementSums) -> Estimate:
+    n, mean = sums.scores, sums.score_sum / (sums.scores * UNIT)
     if n == 1:
         return Estimate(mean, None, None, n)
     t = _T[n - 2] if n - 2 < len(_T) else _Z + 2.6 / (n - 1)
-    half = t * statistics.stdev(scores) / math.sqrt(n)
+    standard_error = math.isqrt((n * sums.score_squares - sums.score_sum**2) // (n * n * (n - 1))) / UNIT
+    half = t * standard_error
     return Estimate(mean, mean - half, mean + half, n)

@@ -37,16 +37,6 @@ class Spend(Struct, omit_defaults=True):
         self.cost_usd += other.cost_usd
 
 
-class RunSpend(Struct):
-    id: str
-    task_key: str
-    agent: str
-    parent_id: str | None
-    started_at: float
-    state: str
-    by_model: dict[str, Spend]
-
-
 class Judgement(Struct, frozen=True):
     """One evaluator's word on one run."""
 

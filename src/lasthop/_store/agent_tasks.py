@@ -8,7 +8,8 @@ import msgspec
 import sqlalchemy as sa
 
 from lasthop._facts.wakes import AgentInfo, AgentTask, Priority, Sequel, TaskState, WakeRecord
-from lasthop._store.database import Database, in_chunks
+from lasthop._store import processed_wakes
+from lasthop._store.database import Database
 from lasthop._store.lanes import OPEN_TASKS_IN_TURN, TASKS, in_lane
 from lasthop._store.schema import OPEN_TASKS, PENDING, agent_tasks, resets, runs, wakes
 from lasthop._store.silence import TAKEN_OVER
@@ -29,7 +30,7 @@ class AgentTasks:
             if not due or due[0].is_held:
                 return None
             oldest = OPEN_TASKS_IN_TURN.where(*in_lane(agent_tasks, agent.name, session))
-            task = _first(connection, oldest) or _batch(connection, agent, session, new_id, now)
+            task = _first(connection, oldest) or _batch(self._database, connection, agent, session, new_id, now)
             taken = {"state": TaskState.RUNNING.value, "attempts": task.attempts + 1, "worker": worker, "run_id": None}
             task = msgspec.structs.replace(task, **taken)
             _update(connection, task, claim=task.claim, started_at=now, **taken)
@@ -145,15 +146,16 @@ def queue(connection: sa.Connection, task_id: str, agent: str, session: str, now
     return task
 
 
-def _batch(connection: sa.Connection, agent: AgentInfo, session: str, task_id: str, now: float) -> AgentTask:
-    due = sa.select(wakes.c.id, wakes.c.priority).where(
+def _batch(
+    database: Database, connection: sa.Connection, agent: AgentInfo, session: str, task_id: str, now: float
+) -> AgentTask:
+    due = sa.select(wakes.c.id, wakes.c.priority, wakes.c.at).where(
         PENDING, wakes.c.agent == agent.name, wakes.c.session == session, wakes.c.at <= now
     )
     # A backlog of state changes must not keep a person, or the timer, waiting.
     order = (wakes.c.priority == Priority.STATE.value, wakes.c.at, wakes.c.id)
     batch = connection.execute(due.order_by(*order).limit(agent.max_wakes)).all()
-    for chunk in in_chunks([wake.id for wake in batch]):
-        connection.execute(sa.update(wakes).where(wakes.c.id.in_(chunk)).values(task=task_id))
+    processed_wakes.add(database, connection, (agent.name, session), task_id, {wake.id: wake.at for wake in batch})
     return queue(connection, task_id, agent.name, session, now, [wake.priority for wake in batch])
 
 

@@ -27,8 +27,8 @@ _encode = msgspec.json.Encoder().encode
 _ARE_THESE = runs.c.id.in_(sa.bindparam("ids"))
 _NOT_RUNNING = sa.select(runs.c.id).where(_ARE_THESE, runs.c.state != State.RUNNING.value)
 _LATER = sa.case((runs.c.heartbeat_at < sa.bindparam("at"), sa.bindparam("at")), else_=runs.c.heartbeat_at)
-_TOUCH = sa.update(runs).where(_ARE_THESE).values(heartbeat_at=_LATER)
-_BEAT = sa.update(runs).where(_ARE_THESE).values(heartbeat_at=sa.bindparam("at"))
+_TOUCH = sa.update(runs).where(_ARE_THESE).values(heartbeat_at=_LATER, is_folded=None)
+_BEAT = sa.update(runs).where(_ARE_THESE).values(heartbeat_at=sa.bindparam("at"), is_folded=None)
 _SUMMARISE = sa.update(runs).where(runs.c.id == sa.bindparam("run_id"))
 
 
@@ -105,16 +105,15 @@ def _inserts(database: Database) -> dict[sa.Table, Compiled]:
 def summarise(connection: sa.Connection, run_ids: Sequence[str]) -> None:
     """Rebuild the columns that cache the reducer's answer."""
     if rows := [
-        summary_of(run_id, Trail(run_facts), _attempt_trails(connection, run_id))
+        {"run_id": run_id, **summary_of(Trail(run_facts), _attempt_trails(connection, run_id))}
         for run_id, run_facts in load_facts(connection, run_ids).items()
     ]:
         connection.execute(_SUMMARISE, rows)
 
 
-def summary_of(run_id: str, trail: Trail, family: Iterable[Trail] = ()) -> dict[str, object]:
+def summary_of(trail: Trail, family: Iterable[Trail] = ()) -> dict[str, object]:
     ending = ending_of(trail, silent=False, family=family)
     return {
-        "run_id": run_id,
         "state": ending.state.value,
         "blocker": ending.blocker,
         "cause": ending.cause,

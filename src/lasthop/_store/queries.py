@@ -1,7 +1,8 @@
-"""Finds runs, and loads what the reducer needs."""
+"""Finds effects, and loads what the reducer needs."""
 
 import time
 from collections.abc import Sequence
+from typing import Any
 
 import msgspec
 import sqlalchemy as sa
@@ -11,11 +12,11 @@ from lasthop._diagnosis.imported import writes_seen
 from lasthop._diagnosis.trail import Trail
 from lasthop._facts.effects import UNSETTLED, Effect
 from lasthop._facts.facts import AnyFact, RevisionStep
-from lasthop._facts.records import Cursor, EffectFilter, Message, Past, RunFilter, RunHeader, RunRecord, TaskRecord
+from lasthop._facts.records import Cursor, EffectFilter, Message, Past, RunHeader, RunRecord, TaskRecord
 from lasthop._facts.vocabulary import Cause, EffectStatus, State
 from lasthop._store.database import in_chunks, newest_first
 from lasthop._store.ledger import WITH_CONTENT, as_they_read, effects_in
-from lasthop._store.schema import UNDECIDED, effects, facts, losses, messages, receipts, runs, tags, tape
+from lasthop._store.schema import UNDECIDED, effects, facts, losses, messages, receipts, runs, tape
 from lasthop._store.tape import load_knowledge, load_tape
 
 _decode_fact = msgspec.json.Decoder(AnyFact).decode
@@ -28,41 +29,6 @@ _FEEDBACK = (
     .where(runs.c.task_key == sa.bindparam("task"), runs.c.has_rejection, messages.c.expires_at > sa.bindparam("now"))
 )
 _decode_header = msgspec.json.Decoder(RunHeader).decode
-
-
-def find_runs(connection: sa.Connection, wanted: RunFilter, silent: sa.ColumnElement[bool]) -> list[tuple[str, str]]:
-    """Run ids with their task keys, newest first."""
-    is_lost = (runs.c.state == State.RUNNING.value) & silent
-    conditions = [
-        runs.c[field] == value
-        for field in ("agent", "session", "task", "number")
-        if (value := getattr(wanted, field)) is not None
-    ]
-    for field, value_when_lost in (("state", State.LOST), ("cause", Cause.PROCESS_LOST), ("blocker", "unknown")):
-        if (value := getattr(wanted, field)) is not None:
-            conditions.append(
-                (runs.c[field] == value) | is_lost if value == value_when_lost else runs.c[field] == value
-            )
-    if wanted.state == State.RUNNING:
-        conditions.append(~silent)
-    for name, value in wanted.tags.items():
-        conditions.append(runs.c.id.in_(sa.select(tags.c.run_id).where(tags.c.name == name, tags.c.value == value)))
-    if wanted.id_prefix is not None:
-        conditions.append(_starts_with(runs.c.id, wanted.id_prefix))
-    if wanted.ids is not None:
-        conditions.append(runs.c.id.in_(wanted.ids))
-    if wanted.since is not None:
-        conditions.append(runs.c.started_at >= wanted.since)
-    if wanted.until is not None:
-        conditions.append(runs.c.started_at < wanted.until)
-    if wanted.live_only:
-        conditions.append(runs.c.source.is_(None))
-    if wanted.roots_only:
-        conditions.append(runs.c.parent_id.is_(None))
-    order = (runs.c.started_at, runs.c.id) if wanted.session is None else (runs.c.number,)
-    query = newest_first(sa.select(runs.c.id, runs.c.task_key).where(*conditions), order, wanted.before)
-    query = query.limit(wanted.limit)
-    return [(run_id, task_key) for run_id, task_key in connection.execute(query)]
 
 
 def load_facts(connection: sa.Connection, run_ids: Sequence[str]) -> dict[str, list[AnyFact]]:
@@ -121,14 +87,25 @@ def find_effects(connection: sa.Connection, wanted: EffectFilter, silent: sa.Col
     if wanted.task_key is not None:
         query = query.where(effects.c.task_key == wanted.task_key)
     if wanted.id_prefix is not None:
-        query = query.where(_starts_with(effects.c.id, wanted.id_prefix))
+        query = query.where(starts_with(effects.c.id, wanted.id_prefix))
     if wanted.status in UNSETTLED:
-        # Which of the two an unsettled effect is shows only on reading.
-        found = _shown_effects(connection, query.where(UNDECIDED, effects.c.status.in_(UNSETTLED)), silent)
-        return [effect for effect in found if effect.status == wanted.status][: wanted.limit]
+        return _unsettled(connection, query, wanted, silent)
     if wanted.status is not None:
         query = query.where(effects.c.status == wanted.status)
     return _shown_effects(connection, query.limit(wanted.limit), silent)
+
+
+def _unsettled(
+    connection: sa.Connection, query: Any, wanted: EffectFilter, silent: sa.ColumnElement[bool]
+) -> list[Effect]:
+    """Whether a write in flight is in doubt shows only on reading. Any number of them may be either."""
+    query = query.where(UNDECIDED)
+    found = _shown_effects(connection, query.where(effects.c.status == EffectStatus.IN_FLIGHT.value), silent)
+    if wanted.status == EffectStatus.IN_DOUBT:
+        in_doubt = query.where(effects.c.status == EffectStatus.IN_DOUBT.value).limit(wanted.limit)
+        found += _shown_effects(connection, in_doubt, silent)
+    found.sort(key=lambda effect: (effect.started_at, effect.id), reverse=True)
+    return [effect for effect in found if effect.status == wanted.status][: wanted.limit]
 
 
 def refused_in_latest_attempts(
@@ -162,7 +139,7 @@ def _shown_effects(connection: sa.Connection, query: sa.Executable, silent: sa.C
     ]
 
 
-def _starts_with(column: sa.ColumnElement[str], prefix: str) -> sa.ColumnElement[bool]:
+def starts_with(column: sa.ColumnElement[str], prefix: str) -> sa.ColumnElement[bool]:
     # Ids are hexadecimal, so in any collation they sort between these two.
     return column.between(prefix, prefix + "z") & column.startswith(prefix, autoescape=True)
 
@@ -206,15 +183,12 @@ def load_past(connection: sa.Connection, run: RunHeader, *, with_tape: bool) -> 
     return past
 
 
-def health(connection: sa.Connection, silent: sa.ColumnElement[bool]) -> dict[str, int]:
-    def count(*conditions: sa.ColumnElement[bool]) -> int:
-        return connection.execute(sa.select(sa.func.count()).select_from(runs).where(*conditions)).scalar_one()
+def count_in_doubt(connection: sa.Connection, silent: sa.ColumnElement[bool]) -> int:
+    stored = sa.select(sa.func.count()).where(UNDECIDED, effects.c.status == EffectStatus.IN_DOUBT.value)
+    in_flight = WITH_CONTENT.where(UNDECIDED, effects.c.status == EffectStatus.IN_FLIGHT.value)
+    inferred = sum(effect.status == EffectStatus.IN_DOUBT for effect in _shown_effects(connection, in_flight, silent))
+    return connection.execute(stored).scalar_one() + inferred
 
-    is_running = runs.c.state == State.RUNNING.value
-    return {
-        "runs": count(),
-        "running": count(is_running, ~silent),
-        "lost": count((runs.c.state == State.LOST.value) | (is_running & silent)),
-        "in_doubt": len(find_effects(connection, EffectFilter(status=EffectStatus.IN_DOUBT, limit=10**9), silent)),
-        "dropped": int(connection.scalar(sa.select(sa.func.sum(losses.c["count"]))) or 0),
-    }
+
+def count_dropped(connection: sa.Connection) -> int:
+    return int(connection.scalar(sa.select(sa.func.sum(losses.c["count"]))) or 0)

@@ -1,4 +1,4 @@
-"""The clients' acknowledgements, and the tasks in which a block was rejected."""
+"""The clients' acknowledgements."""
 
 from collections.abc import Sequence
 
@@ -9,8 +9,7 @@ from lasthop._facts.receipts import Claim
 from lasthop._facts.records import RunHeader
 from lasthop._store.database import Database
 from lasthop._store.queries import headers_of, load_facts
-from lasthop._store.schema import receipts, runs
-from lasthop._store.spending import IS_AN_ATTEMPT
+from lasthop._store.schema import receipts
 
 
 def emissions(connection: sa.Connection, claim: Claim) -> tuple[RunHeader | None, list[RevisionStep]]:
@@ -25,12 +24,3 @@ def save(database: Database, connection: sa.Connection, task_key: str, revisions
         {"task_key": task_key, "revision": revision, "step": step, "at": now} for revision in sorted(set(revisions))
     ]
     connection.execute(database.insert(receipts).on_conflict_do_nothing(), rows)
-
-
-def tasks_with_rejections(connection: sa.Connection, since: float, agent: str | None, limit: int) -> list[str]:
-    """Newest first."""
-    query = sa.select(runs.c.task_key).where(runs.c.started_at >= since, runs.c.has_rejection)
-    attempts = sa.select(runs.c.task_key).where(runs.c.task_key.in_(query.correlate(None)), IS_AN_ATTEMPT)
-    query = attempts if agent is None else attempts.where(runs.c.agent == agent)
-    newest_first = query.group_by(runs.c.task_key).order_by(sa.func.max(runs.c.started_at).desc())
-    return list(connection.scalars(newest_first.limit(limit)))

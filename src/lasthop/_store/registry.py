@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
 import sqlalchemy as sa
@@ -19,8 +19,17 @@ _NUMBERS = sa.select(runs.c.id, runs.c.number, runs.c.attempt).where(runs.c.id.i
 _NEW_RUN, _NEW_TAG = sa.insert(runs), sa.insert(tags)
 
 
-def register(database: Database, connection: sa.Connection, headers: Sequence[RunHeader], age: float = 0) -> Numbers:
-    """Number the runs that are new, in the order given. `age` is how long ago they were last seen alive."""
+def register(
+    database: Database,
+    connection: sa.Connection,
+    headers: Sequence[RunHeader],
+    age: float = 0,
+    summaries: Mapping[str, Mapping[str, object]] | None = None,
+) -> Numbers:
+    """Number the runs that are new, in the order given. `age` is how long ago they were last seen alive.
+
+    `summaries` has the reducer's columns for each of the runs, if they are known already.
+    """
     known = _numbers(connection, [header.id for header in headers])
     if all(header.id in known for header in headers):
         return known
@@ -48,10 +57,14 @@ def register(database: Database, connection: sa.Connection, headers: Sequence[Ru
     now = database.now(connection)
     # Clocks that agree within the round trip count as equal. Else err late, so that a Stop never hits a later run.
     skew = 0.0 if before <= now <= time.time() else now - before
-    connection.execute(_NEW_RUN, [_row(header, *known[header.id], now - age, skew) for header in new])
+    rows = [_row(header, *known[header.id], now - age, skew) for header in new]
+    if summaries:
+        rows = [{**row, **summaries[header.id]} for header, row in zip(new, rows, strict=True)]
+    connection.execute(_NEW_RUN, rows)
     tag_rows = [
         {
             "run_id": header.id,
+            "started_at": header.started_at,
             "name": name,
             "value": value if isinstance(value, str) else msgspec.json.encode(value).decode(),
         }

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 import sqlalchemy as sa
 
 from lasthop._facts.effects import UNSETTLED
+from lasthop._store import folding, processed_wakes
 from lasthop._store.database import Database
 from lasthop._store.ledger import revision_name
 from lasthop._store.schema import (
@@ -109,7 +110,7 @@ def _delete_idle_traces(connection: sa.Connection, before: float) -> Counter[str
 
 def _delete_agent_tasks(connection: sa.Connection, before: float) -> Counter[str]:
     old = list(connection.scalars(sa.select(agent_tasks.c.id).where(agent_tasks.c.ended_at < before).limit(_STEP)))
-    connection.execute(sa.delete(wakes).where(wakes.c.task.in_(old)))
+    processed_wakes.delete(connection, old)
     return Counter(facts=connection.execute(sa.delete(agent_tasks).where(agent_tasks.c.id.in_(old))).rowcount)
 
 
@@ -153,10 +154,14 @@ def _delete_tasks(database: Database, connection: sa.Connection, before: float) 
     )
     for table in (blobs, pins):
         delete(table, table.c.conversation.in_([*keys, *(f"session:{session}" for session in sessions)]))
-    return Counter(
+    deleted = Counter(
         facts=delete(facts, facts.c.run_id.in_(their_runs)),
         contents=delete(messages, messages.c.run_id.in_(their_runs))
         + delete(effect_contents, effect_contents.c.effect_id.in_(their_effects)),
         effects=delete(effects, effects.c.task_key.in_(keys)),
         runs=delete(runs, runs.c.task_key.in_(keys)),
     )
+    # Last, since whoever has the turn must not wait for a run's row.
+    folding.take_turn(connection)
+    folding.refold(database, connection, keys)
+    return deleted

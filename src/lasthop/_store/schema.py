@@ -2,18 +2,24 @@
 
 import sqlalchemy as sa
 
-REVISION = "0006"
+REVISION = "0007"
 VERSION_TABLE = "lasthop_version"
 
 metadata = sa.MetaData()
-_IMPORTED = sa.text("import_id IS NOT NULL")
-_HOLDS = sa.text("holds_session IS NOT NULL")
 # A query must repeat these word for word, or SQLite does not use their partial indexes.
 UNFINISHED_ROOTS = sa.text("state <> 'finished' AND parent_id IS NULL")
 UNDECIDED = sa.text("status IN ('in_flight', 'in_doubt', 'refused')")
 PENDING = sa.text("task IS NULL")
 IDLE_TRACES = sa.text("idle_since IS NOT NULL")
 OPEN_TASKS = sa.text("state IN ('queued', 'running')")
+PROCESSED = sa.text("task IS NOT NULL")
+UNFOLDED = sa.text("is_folded IS NULL")
+
+
+def _index_where(condition: sa.TextClause | str, name: str, *columns: str) -> sa.Index:
+    where = sa.text(condition) if isinstance(condition, str) else condition
+    return sa.Index(name, *columns, sqlite_where=where, postgresql_where=where)
+
 
 settings = sa.Table(
     "lasthop_settings",
@@ -57,14 +63,18 @@ runs = sa.Table(
     sa.Column("ended_at", sa.Double),
     sa.Column("has_rejection", sa.Boolean),
     sa.Column("spend", sa.Text),  # by served model, once the run has ended
+    sa.Column("is_folded", sa.Boolean),  # whatever changes the run's part in the rollups clears it
     sa.Index("lasthop_runs_by_start", "started_at", "id"),
     sa.Index("lasthop_runs_by_task", "task_key"),
     sa.Index("lasthop_runs_by_session", "session", "number"),
     sa.Index("lasthop_runs_by_agent", "agent", "started_at"),
     sa.Index("lasthop_runs_by_state", "state", "started_at"),
-    sa.Index(
-        "lasthop_runs_unfinished", "session", "number", sqlite_where=UNFINISHED_ROOTS, postgresql_where=UNFINISHED_ROOTS
-    ),
+    sa.Index("lasthop_runs_by_number", "number", "agent", "started_at"),
+    _index_where("task IS NOT NULL", "lasthop_runs_by_task_name", "task", "started_at"),
+    _index_where("cause IS NOT NULL", "lasthop_runs_by_cause", "cause", "started_at"),
+    _index_where("blocker IS NOT NULL", "lasthop_runs_by_blocker", "blocker", "started_at"),
+    _index_where(UNFINISHED_ROOTS, "lasthop_runs_unfinished", "session", "number"),
+    _index_where(UNFOLDED, "lasthop_runs_unfolded", "state"),
 )
 
 # The latest Stop of each session. It is a time, not a list of runs, so that it reaches runs that are not stored yet.
@@ -82,7 +92,8 @@ tags = sa.Table(
     sa.Column("run_id", sa.Text, primary_key=True),
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("value", sa.Text, nullable=False),
-    sa.Index("lasthop_tags_by_value", "name", "value"),
+    sa.Column("started_at", sa.Double),  # its run's
+    sa.Index("lasthop_tags_by_start", "name", "value", "started_at", "run_id"),
     sqlite_with_rowid=False,
 )
 
@@ -127,8 +138,8 @@ effects = sa.Table(
     sa.Column("holds_session", sa.Text),  # only while it is unsettled
     sa.Column("body", sa.Text, nullable=False),
     sa.Index("lasthop_effects_by_task", "task_key", "revision"),
-    sa.Index("lasthop_effects_by_held_session", "holds_session", sqlite_where=_HOLDS, postgresql_where=_HOLDS),
-    sa.Index("lasthop_effects_undecided", "started_at", sqlite_where=UNDECIDED, postgresql_where=UNDECIDED),
+    _index_where("holds_session IS NOT NULL", "lasthop_effects_by_held_session", "holds_session"),
+    _index_where(UNDECIDED, "lasthop_effects_undecided", "started_at"),
     sqlite_with_rowid=False,
 )
 
@@ -253,6 +264,8 @@ judgements = sa.Table(
     sa.Column("ok", sa.Boolean),
     sa.Column("score", sa.Double),
     sa.Column("at", sa.Double, nullable=False),
+    sa.Column("is_folded", sa.Boolean),
+    _index_where(UNFOLDED, "lasthop_judgements_unfolded", "at"),
     sqlite_with_rowid=False,
 )
 
@@ -293,7 +306,20 @@ wakes = sa.Table(
     sa.Column("expires_at", sa.Double, nullable=False),
     sa.Index("lasthop_wakes_by_key", "session", "agent", "key", unique=True),
     sa.Index("lasthop_wakes_by_task", "task", "at"),
-    sa.Index("lasthop_wakes_pending", "session", "at", sqlite_where=PENDING, postgresql_where=PENDING),
+    _index_where(PENDING, "lasthop_wakes_pending", "session", "at"),
+    _index_where(PROCESSED, "lasthop_wakes_processed", "at"),
+)
+
+# Of the processed wakes.
+wake_counts = sa.Table(
+    "lasthop_wake_counts",
+    metadata,
+    sa.Column("agent", sa.Text, primary_key=True),
+    sa.Column("session", sa.Text, primary_key=True),
+    sa.Column("wakes", sa.BigInteger, nullable=False),
+    sa.Column("latest_at", sa.Double, nullable=False),
+    sa.Index("lasthop_wake_counts_by_time", "agent", "latest_at"),
+    sqlite_with_rowid=False,
 )
 
 agent_tasks = sa.Table(
@@ -322,6 +348,7 @@ agent_tasks = sa.Table(
     sa.Column("is_for_state", sa.Boolean, nullable=False),
     sa.Index("lasthop_agent_tasks_by_session", "session", "started_at"),
     sa.Index("lasthop_agent_tasks_by_state", "state", "ended_at"),
+    _index_where(OPEN_TASKS, "lasthop_agent_tasks_open", "session", "state"),
 )
 
 workers = sa.Table(
@@ -347,6 +374,40 @@ traces = sa.Table(
     sa.Column("import_id", sa.Text),  # of the latest import that met it
     sa.Column("idle_since", sa.Double),  # only while it shows no agent, and so is no run
     sa.Column("body", sa.Text, nullable=False),
-    sa.Index("lasthop_traces_by_import", "import_id", "id", sqlite_where=_IMPORTED, postgresql_where=_IMPORTED),
-    sa.Index("lasthop_traces_idle", "idle_since", sqlite_where=IDLE_TRACES, postgresql_where=IDLE_TRACES),
+    _index_where("import_id IS NOT NULL", "lasthop_traces_by_import", "import_id", "id"),
+    _index_where(IDLE_TRACES, "lasthop_traces_idle", "idle_since"),
+)
+
+# What each task has added to the two rollups below, so that it can be taken out again.
+folded_tasks = sa.Table(
+    "lasthop_folded_tasks",
+    metadata,
+    sa.Column("task_key", sa.Text, primary_key=True),
+    sa.Column("alive_until", sa.Double),  # when the last of its running runs falls silent, by that run's own limit
+    sa.Column("body", sa.Text, nullable=False),
+    _index_where("alive_until IS NOT NULL", "lasthop_folded_tasks_running", "alive_until"),
+    sqlite_with_rowid=False,
+)
+
+# Bucket n starts at n * step_s. An empty blocker or cause is none.
+run_counts = sa.Table(
+    "lasthop_run_counts",
+    metadata,
+    sa.Column("step_s", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("bucket", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("agent", sa.Text, primary_key=True),
+    sa.Column("state", sa.Text, primary_key=True),
+    sa.Column("blocker", sa.Text, primary_key=True),
+    sa.Column("cause", sa.Text, primary_key=True),
+    sa.Column("runs", sa.BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+cost_sheets = sa.Table(
+    "lasthop_cost_sheets",
+    metadata,
+    sa.Column("day", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("agent", sa.Text, primary_key=True),
+    sa.Column("body", sa.Text, nullable=False),
+    sqlite_with_rowid=False,
 )

@@ -1,27 +1,21 @@
 """What runs spent, and how they were judged."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import msgspec
 import sqlalchemy as sa
 
 from lasthop._diagnosis.findings import OUTLIER_MIN_TOKENS
-from lasthop._diagnosis.spending import spend_by_model, spend_of
-from lasthop._diagnosis.trail import Trail
+from lasthop._diagnosis.spending import spend_of
 from lasthop._facts.facts import RequestEnded
 from lasthop._facts.records import Evaluated, RunHeader, RunRecord, TaskRecord
-from lasthop._facts.spending import Judgement, RunSpend, Spend
+from lasthop._facts.spending import Judgement, Spend
 from lasthop._facts.vocabulary import State
 from lasthop._store.database import Database, in_chunks
-from lasthop._store.queries import load_facts
 from lasthop._store.schema import judgements, runs
 
 _PREDECESSORS = 50
 _decode = msgspec.json.Decoder(dict[str, Spend]).decode
-_COLUMNS = ("id", "task_key", "agent", "parent_id", "started_at", "state", "spend")
-_RUNS = sa.select(*(runs.c[name] for name in _COLUMNS))
-IS_AN_ATTEMPT = runs.c.parent_id.is_(None) & ~runs.c.header.contains('"replay_of":')
 
 _earlier = (
     sa.select(runs.c.task_key)
@@ -32,6 +26,7 @@ _earlier = (
     .correlate(None)
 )
 _OF_EARLIER_TASKS = sa.select(runs.c.task_key, runs.c.spend).where(runs.c.task_key.in_(_earlier))
+_JUDGEMENTS = sa.select(judgements).where(judgements.c.run_id.in_(sa.bindparam("ids"))).order_by(judgements.c.evaluator)
 
 
 def add_to(connection: sa.Connection, found: Sequence[tuple[TaskRecord, RunRecord]]) -> None:
@@ -53,23 +48,10 @@ def _predecessors(connection: sa.Connection, root: RunHeader) -> list[Spend]:
     return [spend for spend in by_task.values() if spend.requests]
 
 
-def of_tasks(connection: sa.Connection, since: float, agent: str | None) -> Iterator[RunSpend]:
-    """Every run of the tasks that had an attempt since then. A task's runs come together."""
-    wanted = sa.select(runs.c.task_key).where(runs.c.started_at >= since, IS_AN_ATTEMPT).correlate(None)
-    if agent is not None:
-        wanted = wanted.where(runs.c.agent == agent)
-    found = connection.execute(_RUNS.where(runs.c.task_key.in_(wanted)).order_by(runs.c.task_key))
-    for rows in found.partitions(500):
-        # A run that has not ended has no summary, and may well be the one that spends the most.
-        unsummed = load_facts(connection, [row.id for row in rows if row.spend is None])
-        for row in rows:
-            by_model = spend_by_model(Trail(unsummed[row.id])) if row.spend is None else _decode(row.spend)
-            yield RunSpend(row.id, row.task_key, row.agent, row.parent_id, row.started_at, row.state, by_model)
-
-
 def save_judgements(database: Database, connection: sa.Connection, evaluated: Sequence[Evaluated]) -> None:
     for each in sorted(evaluated, key=lambda each: (each.run_id, each.judgement.evaluator or "", each.at)):
         word = {**msgspec.structs.asdict(each.judgement), "evaluator": each.judgement.evaluator or "", "at": each.at}
+        word["is_folded"] = None
         insert = database.insert(judgements).values(run_id=each.run_id, **word)
         is_newer = judgements.c.at <= each.at
         connection.execute(
@@ -77,14 +59,9 @@ def save_judgements(database: Database, connection: sa.Connection, evaluated: Se
         )
 
 
-def judgements_of(connection: sa.Connection, run_ids: Sequence[str] | sa.Select[Any]) -> dict[str, list[Judgement]]:
+def judgements_of(connection: sa.Connection, run_ids: Sequence[str]) -> dict[str, list[Judgement]]:
     found: dict[str, list[Judgement]] = {}
-    query = sa.select(judgements).order_by(judgements.c.evaluator)
-    for chunk in [run_ids] if isinstance(run_ids, sa.Select) else in_chunks(run_ids):
-        for row in connection.execute(query.where(judgements.c.run_id.in_(chunk))):
+    for chunk in in_chunks(run_ids):
+        for row in connection.execute(_JUDGEMENTS, {"ids": chunk}):
             found.setdefault(row.run_id, []).append(Judgement(row.evaluator or None, row.status, row.ok, row.score))
     return found
-
-
-def judgements_since(connection: sa.Connection, since: float) -> dict[str, list[Judgement]]:
-    return judgements_of(connection, sa.select(runs.c.id).where(runs.c.started_at >= since))

@@ -10,8 +10,7 @@ import sqlalchemy as sa
 from msgspec.structs import replace
 
 from lasthop._diagnosis.agent_watch import AgentStatus
-from lasthop._diagnosis.blocks import RepairRate
-from lasthop._diagnosis.costs import CostReport, cost_report
+from lasthop._diagnosis.costs import CostReport
 from lasthop._diagnosis.limits import Charge, Charged
 from lasthop._diagnosis.reducer import Diagnosis, TaskReducer
 from lasthop._diagnosis.safety import held_calls
@@ -32,6 +31,7 @@ from lasthop._facts.records import (
 )
 from lasthop._facts.spending import Judgement
 from lasthop._facts.tape import Tape, TapePiece
+from lasthop._facts.vocabulary import State
 from lasthop._store import (
     agent_statuses,
     investigations,
@@ -44,7 +44,6 @@ from lasthop._store import (
     resets,
     retention,
     spending,
-    tallies,
     tape,
 )
 from lasthop._store.agent_tasks import AgentTasks, epoch_of
@@ -56,13 +55,13 @@ from lasthop._store.location import Location
 from lasthop._store.migrate import migrate
 from lasthop._store.notices import Standing
 from lasthop._store.registry import Numbers, register
+from lasthop._store.rollups import Rollups
+from lasthop._store.run_search import find_runs
 from lasthop._store.schema import REVISION, runs, settings, wakes
 from lasthop._store.silence import is_silent, state_now
 from lasthop._store.traces import Traces
 from lasthop._store.wakes import Wakes
 from lasthop._store.workers import Workers
-
-_MAX_REPAIR_TASKS = 500
 
 
 class Store:
@@ -81,6 +80,7 @@ class Store:
         self._shortcuts = Shortcuts(self._database)
         self.investigations = investigations.Investigations(self._database)
         self.traces = Traces(self._database)
+        self.rollups = Rollups(self._database, lost_after)
         self.wakes = Wakes(self._database)
         self.agent_tasks = AgentTasks(self._database)
         self.workers = Workers(self._database)
@@ -216,8 +216,9 @@ class Store:
 
     def diagnose(self, wanted: RunFilter) -> list[Diagnosis]:
         """The matching runs, newest first."""
-        with self._reading() as (connection, silent):
-            found = queries.find_runs(connection, wanted, silent)
+        with self._database.read() as connection:
+            now = self._database.now(connection)
+            found, silent = find_runs(connection, wanted, now, self._lost_after), is_silent(now, self._lost_after)
             tasks = queries.load_tasks(connection, list({key for _, key in found}), silent)
             spending.add_to(connection, [(tasks[key], tasks[key].runs[run_id]) for run_id, key in found])
         reducers = {key: TaskReducer(task) for key, task in tasks.items()}
@@ -248,13 +249,7 @@ class Store:
             spending.save_judgements(self._database, connection, [Evaluated(run_id, judgement, time.time())])
 
     def costs(self, since: float, agent: str | None) -> CostReport:
-        with self._reading() as (connection, silent):
-            judgements = spending.judgements_since(connection, since)
-            report = cost_report(spending.of_tasks(connection, since, agent), judgements)
-            if keys := receipts.tasks_with_rejections(connection, since, agent, _MAX_REPAIR_TASKS + 1):
-                tasks = queries.load_tasks(connection, keys[:_MAX_REPAIR_TASKS], silent)
-                report.repairs = RepairRate.of(tasks.values(), len(keys) > _MAX_REPAIR_TASKS)
-        return report
+        return self.rollups.costs(since, agent)
 
     def emissions(self, claim: Claim) -> tuple[RunHeader | None, list[RevisionStep]]:
         with self._database.read() as connection:
@@ -265,8 +260,7 @@ class Store:
             receipts.save(self._database, connection, task_key, revisions, step)
 
     def tally(self, since: float, step_s: float, agent: str | None = None) -> list[Tally]:
-        with self._reading() as (connection, silent):
-            return tallies.tally(connection, since, step_s, agent, silent)
+        return self.rollups.tally(since, step_s, agent)
 
     def standing(self, session: str | None, task_key: str | None = None) -> Standing:
         with self._reading() as (connection, silent):
@@ -299,8 +293,15 @@ class Store:
             return f"{self._database.version(connection)}, schema {REVISION}"
 
     def health(self) -> dict[str, int]:
+        states = self.rollups.runs_by_state()
         with self._reading() as (connection, silent):
-            return queries.health(connection, silent)
+            return {
+                "runs": states.total(),
+                "running": states[State.RUNNING],
+                "lost": states[State.LOST],
+                "in_doubt": queries.count_in_doubt(connection, silent),
+                "dropped": queries.count_dropped(connection),
+            }
 
     def ping(self) -> None:
         with self._database.read(timeout=5) as connection:

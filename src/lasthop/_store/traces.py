@@ -20,7 +20,8 @@ _LONGEST_S = 15
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(Trace).decode
 _STORED = sa.select(traces.c.id, traces.c.body).where(traces.c.id.in_(sa.bindparam("ids")))
-_UPDATE_RUN = sa.update(runs).where(runs.c.id == sa.bindparam("run_id"))
+_UPDATE_RUN = sa.update(runs).where(runs.c.id == sa.bindparam("run_id")).values(is_folded=None)
+_UPDATE_TAGS = sa.update(tags).where(tags.c.run_id == sa.bindparam("id"))
 
 
 class Traces:
@@ -72,9 +73,12 @@ class Traces:
         for table, column, ids in ((facts, "run_id", list(known)), (tags, "run_id", moved), (runs, "id", moved)):
             for chunk in in_chunks(ids):
                 connection.execute(sa.delete(table).where(table.c[column].in_(chunk)))
-        register(self._database, connection, sorted(headers, key=lambda header: header.started_at))
+        summaries = {run.header.id: journal.summary_of(Trail(run.facts)) for run in rebuilt}
+        register(self._database, connection, sorted(headers, key=lambda header: header.started_at), 0, summaries)
         journal.insert_new(self._database, connection, facts, list(map(_facts_row, rebuilt)))
-        connection.execute(_UPDATE_RUN, [_summary(run) for run in rebuilt])
+        if again := [each for each in headers if each.id in known]:
+            connection.execute(_UPDATE_RUN, [summaries[each.id] | _named(each) for each in again])
+            connection.execute(_UPDATE_TAGS, [{"id": each.id, "started_at": each.started_at} for each in again])
 
     def of_import(self, import_id: str, after: str, limit: int) -> list[str]:
         query = sa.select(traces.c.id).where(traces.c.import_id == import_id, traces.c.id > after)
@@ -87,10 +91,9 @@ def _facts_row(run: RunFacts) -> dict[str, object]:
     return {"run_id": run.header.id, "seq": 0, "correlation_id": run.header.id, "body": _encode(run.facts).decode()}
 
 
-def _summary(run: RunFacts) -> dict[str, object]:
-    header = run.header
-    named = {"header": _encode(header).decode(), "agent": header.agent, "started_at": header.started_at}
-    return {**journal.summary_of(header.id, Trail(run.facts)), **named}
+def _named(header: RunHeader) -> dict[str, object]:
+    body = _encode(header).decode()
+    return {"run_id": header.id, "header": body, "agent": header.agent, "started_at": header.started_at}
 
 
 def _upsert(database: Database) -> Compiled:

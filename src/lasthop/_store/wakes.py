@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from lasthop._facts.wakes import AgentInfo, Priority, Timer, Waiting, WakeRecord
 from lasthop._store.database import Database
 from lasthop._store.lanes import in_lane, infos
-from lasthop._store.schema import OPEN_TASKS, PENDING, agent_tasks, agents, wakes
+from lasthop._store.schema import OPEN_TASKS, PENDING, PROCESSED, agent_tasks, agents, wakes
 from lasthop._store.waiting import overdue, waiting
 from lasthop._store.workers import alive_and_lost
 
@@ -99,7 +99,8 @@ class Wakes:
     def latest(self, agent: str | None, session: str | None, is_pending: bool | None, limit: int) -> list[WakeRecord]:
         query = sa.select(*WAKE_COLUMNS).where(*in_lane(wakes, agent, session))
         query = query.order_by(wakes.c.at.desc(), wakes.c.id).limit(limit)
-        if is_pending is not None:
-            query = query.where(PENDING if is_pending else wakes.c.task.is_not(None))
+        # Each kind has its own index by time.
+        kinds = [kind for kind, unwanted in ((PENDING, False), (PROCESSED, True)) if is_pending is not unwanted]
         with self._database.read() as connection:
-            return [WakeRecord(*row) for row in connection.execute(query)]
+            found = [WakeRecord(*row) for kind in kinds for row in connection.execute(query.where(kind))]
+        return sorted(found, key=lambda wake: (-wake.at, wake.id))[:limit]

@@ -1,0 +1,85 @@
+"""Finds runs by a filter, reading one index in order until the page is full."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.sql.operators import custom_op
+
+from lasthop._facts.records import RunFilter
+from lasthop._facts.vocabulary import Cause, State
+from lasthop._store.database import newest_first
+from lasthop._store.folding import maybe_running
+from lasthop._store.queries import starts_with
+from lasthop._store.schema import runs, tags
+from lasthop._store.silence import is_silent
+
+_WHEN_LOST = {"state": State.LOST.value, "cause": Cause.PROCESS_LOST.value, "blocker": "unknown"}
+_RAREST_FIRST = ("session", "task", "number", "cause", "blocker", "state", "agent")
+
+
+def find_runs(
+    connection: sa.Connection, wanted: RunFilter, now: float, lost_after: float | None
+) -> list[tuple[str, str]]:
+    """Run ids with their task keys, newest first."""
+    values = {field: value for field in _RAREST_FIRST if (value := getattr(wanted, field)) is not None}
+    silent, among = is_silent(now, lost_after), []
+    if wanted.id_prefix is not None:
+        among.append(starts_with(runs.c.id, wanted.id_prefix))
+    if wanted.ids is not None:
+        among.append(runs.c.id.in_(wanted.ids))
+    if wanted.state == State.RUNNING:
+        # Most rows that say so are of runs that were lost long ago.
+        alive = runs.c.task_key.in_(maybe_running(now, lost_after))
+        rows = connection.execute(_query(connection, wanted, values, [*among, alive]).where(~silent)).all()
+    else:
+        rows = connection.execute(_query(connection, wanted, values, among)).all()
+    ending = {field: value for field, value in values.items() if field in _WHEN_LOST}
+    if ending and ending.items() <= _WHEN_LOST.items():
+        others = {field: value for field, value in values.items() if field not in ending}
+        inferred = _query(connection, wanted, others | {"state": State.RUNNING.value}, among).where(silent)
+        rows = sorted([*rows, *connection.execute(inferred)], key=lambda row: row[2:], reverse=True)
+    return [(row[0], row[1]) for row in rows[: wanted.limit]]
+
+
+def _query(
+    connection: sa.Connection, wanted: RunFilter, values: dict[str, Any], among: list[sa.ColumnElement[bool]]
+) -> Any:
+    """Its rows are the id, the task key and the sort key. `among` are conditions that leave only a few runs."""
+    lead = "among" if among else _leading_filter(values, bool(wanted.tags))
+
+    def column(name: str, is_indexed: bool) -> sa.ColumnElement[Any]:
+        # SQLite has no statistics to choose an index by, and uses none for a column behind a plus.
+        is_hidden = connection.dialect.name == "sqlite" and not is_indexed
+        plain = runs.c[name]
+        return sa.UnaryExpression(plain, operator=custom_op("+"), type_=plain.type) if is_hidden else plain
+
+    conditions = [*among]
+    for field, value in values.items():
+        conditions.append(column(field, field == lead or (field, lead) == ("agent", "number")) == value)
+    started_at, run_id = column("started_at", lead not in ("among", "session")), runs.c.id
+    for place, (name, value) in enumerate(wanted.tags.items()):
+        tag = tags.alias()
+        has_it = (tag.c.run_id == runs.c.id, tag.c.name == name, tag.c.value == value)
+        if (lead, place) == ("tag", 0):
+            conditions += has_it
+            started_at, run_id = tag.c.started_at, tag.c.run_id
+        else:
+            conditions.append(sa.exists().where(*has_it))
+    if wanted.since is not None:
+        conditions.append(started_at >= wanted.since)
+    if wanted.until is not None:
+        conditions.append(started_at < wanted.until)
+    if wanted.live_only:
+        conditions.append(runs.c.source.is_(None))
+    if wanted.roots_only:
+        conditions.append(runs.c.parent_id.is_(None))
+    order = (started_at, run_id) if wanted.session is None else (column("number", lead == "session"),)
+    query = sa.select(runs.c.id, runs.c.task_key, *(each.label(None) for each in order)).where(*conditions)
+    return newest_first(query, order, wanted.before).limit(wanted.limit)
+
+
+def _leading_filter(values: dict[str, Any], has_tags: bool) -> str | None:
+    """The one that probably leaves the fewest runs."""
+    common = ("agent", "state") if values.get("state") == State.FINISHED else ("agent",)
+    rare = [field for field in _RAREST_FIRST if field in values and field not in common]
+    return next(iter([*rare, *["tag"] * has_tags, *(field for field in common if field in values)]), None)

@@ -1,0 +1,53 @@
+"""Reads tasks as the rollups count them."""
+
+from collections.abc import Sequence
+
+import msgspec
+import sqlalchemy as sa
+
+from lasthop._diagnosis.blocks import repair_outcomes
+from lasthop._diagnosis.spending import spend_by_model
+from lasthop._diagnosis.trail import Trail
+from lasthop._facts.spending import Spend
+from lasthop._facts.summaries import RunSummary, TaskSummary
+from lasthop._store.queries import load_facts, load_tasks
+from lasthop._store.schema import runs
+from lasthop._store.silence import state_now
+from lasthop._store.spending import judgements_of
+
+_decode_spend = msgspec.json.Decoder(dict[str, Spend]).decode
+_IS_AN_ATTEMPT = runs.c.parent_id.is_(None) & ~runs.c.header.contains('"replay_of":')
+
+
+def summaries_of(
+    connection: sa.Connection, keys: Sequence[str], silent: sa.ColumnElement[bool], *, with_costs: bool = True
+) -> dict[str, TaskSummary]:
+    """Of those of these tasks that exist. `keys` must fit in one statement."""
+    query = sa.select(
+        *runs.c["task_key", "spend", "id", "agent", "parent_id", "started_at"],
+        *(state_now(silent), runs.c.blocker, runs.c.cause, _IS_AN_ATTEMPT, runs.c.has_rejection),
+    )
+    tasks: dict[str, TaskSummary] = {}
+    unsummed: dict[str, RunSummary] = {}
+    for key, spend, *columns in connection.execute(query.where(runs.c.task_key.in_(keys))).all():
+        run = RunSummary(*columns)
+        tasks.setdefault(key, TaskSummary()).runs.append(run)
+        if spend is None:
+            unsummed[run.id] = run
+        else:
+            run.by_model = _decode_spend(spend)
+    if with_costs:
+        # A run that has not ended has no sum yet, and may well be the one that spends the most.
+        for run_id, facts in load_facts(connection, list(unsummed)).items():
+            unsummed[run_id].by_model = spend_by_model(Trail(facts))
+        _add_outcomes(connection, tasks, silent)
+    return tasks
+
+
+def _add_outcomes(connection: sa.Connection, tasks: dict[str, TaskSummary], silent: sa.ColumnElement[bool]) -> None:
+    by_id = {run.id: run for task in tasks.values() for run in task.runs}
+    for run_id, judgements in judgements_of(connection, list(by_id)).items():
+        by_id[run_id].judgements = judgements
+    rejected = [key for key, task in tasks.items() if any(run.has_rejection for run in task.runs)]
+    for key, record in load_tasks(connection, rejected, silent).items():
+        tasks[key].repairs = repair_outcomes(record)
