@@ -56,6 +56,7 @@ def serve(
     say(f"Serving {settings.url}")
     try:
         recorder.connector.open(10)
+        recorder.flush(0)  # starts the thread that folds received traces into the rollups
     except StoreError as error:
         say((f"{error}. Requests get 503 until it can be used.", "yellow"))
     if token.is_generated:

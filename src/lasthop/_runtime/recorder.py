@@ -34,6 +34,7 @@ _SPILL_ABOVE = MAX_QUEUED // 3
 _MAX_BACKOFF_S = 2.0
 _AFTER_A_HANG_S = 5.0
 _PRUNE_EVERY_S = 3600
+_FOLD_EVERY_S = 30
 _MAX_UNNUMBERED = 10_000
 
 
@@ -76,6 +77,8 @@ class Recorder:
         self._beat_at = 0.0
         self._prune_at = 0.0
         self._pruning: Iterator[object] = iter(())
+        self._fold_at = time.monotonic() + _FOLD_EVERY_S
+        self._folding: Iterator[object] = iter(())
 
     def reset_after_fork(self) -> None:
         # The parent still uses these connections, so the child must not even let them be collected.
@@ -203,6 +206,8 @@ class Recorder:
                 flush.done.set()
         if stored and self.prunes and not flushes:
             self._prune_a_little(store)
+        if stored and not flushes:
+            self._fold_a_little(store)
         if self.is_retired:
             self._stop_if_idle()
 
@@ -222,6 +227,13 @@ class Recorder:
                 if abs(time.time() - (store.last_pruned() or 0)) > _PRUNE_EVERY_S:
                     self._pruning = store.prune_steps(self.settings.keep_days * DAY_S)
             if next(self._pruning, None) is not None:
+                self._wake.set()
+
+    def _fold_a_little(self, store: "Store") -> None:
+        if time.monotonic() > self._fold_at:
+            self._fold_at, self._folding = time.monotonic() + _FOLD_EVERY_S, store.rollups.fold_steps()
+        with suppress(StoreError):
+            if next(self._folding, None) is not None:
                 self._wake.set()
 
     def _stop_if_idle(self) -> None:
