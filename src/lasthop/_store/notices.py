@@ -77,8 +77,10 @@ def _unresolved(
         ~sa.exists().where(resets.c.session == runs.c.session, resets.c.at >= runs.c.opened_at),
         (runs.c.number > last_ended - MAX_NOTICES) | ~is_passed_by,
     )
-    rows = connection.execute(query.order_by(sa.column("is_passed_by"), runs.c.number.desc()).limit(MAX_NOTICES))
-    return [(run_id, key, bool(passed_by)) for run_id, key, passed_by in rows]
+    # In the index's order, so that a long session is not read to its start. At most MAX_NOTICES were passed by.
+    rows = connection.execute(query.order_by(runs.c.number.desc()).limit(2 * MAX_NOTICES))
+    found = [(run_id, key, bool(passed_by)) for run_id, key, passed_by in rows]
+    return sorted(found, key=lambda each: each[2])[:MAX_NOTICES]
 
 
 def of_latest_run(

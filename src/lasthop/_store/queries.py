@@ -74,6 +74,20 @@ def load_tasks(connection: sa.Connection, keys: Sequence[str], silent: sa.Column
     return tasks
 
 
+def load_ledgers(
+    connection: sa.Connection, keys: Sequence[str], silent: sa.ColumnElement[bool]
+) -> dict[str, TaskRecord]:
+    """The tasks with only their effects and their runs' headers."""
+    tasks = {key: TaskRecord({}) for key in keys}
+    for chunk in in_chunks(keys):
+        headers = connection.scalars(sa.select(runs.c.header).where(runs.c.task_key.in_(chunk)))
+        for header in map(_decode_header, headers.all()):
+            tasks[header.task_key].runs[header.id] = RunRecord(header, [])
+        for effect in _shown_effects(connection, WITH_CONTENT.where(effects.c.task_key.in_(chunk)), silent):
+            tasks[effect.task_key].effects.append(effect)
+    return tasks
+
+
 def find_effects(connection: sa.Connection, wanted: EffectFilter, silent: sa.ColumnElement[bool]) -> list[Effect]:
     """Newest first."""
     query = newest_first(WITH_CONTENT.order_by(None), (effects.c.started_at, effects.c.id), wanted.before)

@@ -187,7 +187,7 @@ class Store:
         found: list[tuple[Effect, RunHeader]] = []
         with self._reading() as (connection, silent):
             while len(found) < limit and (refused := queries.refused_in_latest_attempts(connection, before, limit)):
-                tasks = queries.load_tasks(connection, list({key for _, key in refused}), silent)
+                tasks = queries.load_ledgers(connection, list({key for _, key in refused}), silent)
                 held = {effect.id: effect for task in tasks.values() for effect in held_calls(task)}
                 found += [(held[id], tasks[key].runs[held[id].run_id].header) for (_, id), key in refused if id in held]
                 before = refused[-1][0]
