@@ -113,7 +113,8 @@ def _unsettled(
     connection: sa.Connection, query: Any, wanted: EffectFilter, silent: sa.ColumnElement[bool]
 ) -> list[Effect]:
     """Whether a write in flight is in doubt shows only on reading. Any number of them may be either."""
-    query = query.where(UNDECIDED)
+    if wanted.task_key is None:  # or else the task's own index is the shorter way
+        query = query.where(UNDECIDED)
     found = _shown_effects(connection, query.where(effects.c.status == EffectStatus.IN_FLIGHT.value), silent)
     if wanted.status == EffectStatus.IN_DOUBT:
         in_doubt = query.where(effects.c.status == EffectStatus.IN_DOUBT.value).limit(wanted.limit)

@@ -3,12 +3,12 @@
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.sql.operators import custom_op
 
 from lasthop._facts.records import RunFilter
 from lasthop._facts.vocabulary import Cause, State
 from lasthop._store.database import newest_first
 from lasthop._store.folding import maybe_running
+from lasthop._store.planning import Unindexed
 from lasthop._store.queries import starts_with
 from lasthop._store.schema import runs, tags
 from lasthop._store.silence import is_silent
@@ -30,28 +30,23 @@ def find_runs(
     if wanted.state == State.RUNNING:
         # Most rows that say so are of runs that were lost long ago.
         alive = runs.c.task_key.in_(maybe_running(now, lost_after))
-        rows = connection.execute(_query(connection, wanted, values, [*among, alive]).where(~silent)).all()
+        rows = connection.execute(_query(wanted, values, [*among, alive]).where(~silent)).all()
     else:
-        rows = connection.execute(_query(connection, wanted, values, among)).all()
+        rows = connection.execute(_query(wanted, values, among)).all()
     ending = {field: value for field, value in values.items() if field in _WHEN_LOST}
     if ending and ending.items() <= _WHEN_LOST.items():
         others = {field: value for field, value in values.items() if field not in ending}
-        inferred = _query(connection, wanted, others | {"state": State.RUNNING.value}, among).where(silent)
+        inferred = _query(wanted, others | {"state": State.RUNNING.value}, among).where(silent)
         rows = sorted([*rows, *connection.execute(inferred)], key=lambda row: row[2:], reverse=True)
     return [(row[0], row[1]) for row in rows[: wanted.limit]]
 
 
-def _query(
-    connection: sa.Connection, wanted: RunFilter, values: dict[str, Any], among: list[sa.ColumnElement[bool]]
-) -> Any:
+def _query(wanted: RunFilter, values: dict[str, Any], among: list[sa.ColumnElement[bool]]) -> Any:
     """Its rows are the id, the task key and the sort key. `among` are conditions that leave only a few runs."""
     lead = "among" if among else _leading_filter(values, bool(wanted.tags))
 
     def column(name: str, is_indexed: bool) -> sa.ColumnElement[Any]:
-        # SQLite has no statistics to choose an index by, and uses none for a column behind a plus.
-        is_hidden = connection.dialect.name == "sqlite" and not is_indexed
-        plain = runs.c[name]
-        return sa.UnaryExpression(plain, operator=custom_op("+"), type_=plain.type) if is_hidden else plain
+        return runs.c[name] if is_indexed else Unindexed(runs.c[name])
 
     conditions = [*among]
     for field, value in values.items():

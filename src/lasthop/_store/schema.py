@@ -139,7 +139,7 @@ effects = sa.Table(
     sa.Column("body", sa.Text, nullable=False),
     sa.Index("lasthop_effects_by_task", "task_key", "revision"),
     _index_where("holds_session IS NOT NULL", "lasthop_effects_by_held_session", "holds_session"),
-    _index_where(UNDECIDED, "lasthop_effects_undecided", "started_at"),
+    _index_where(UNDECIDED, "lasthop_effects_undecided", "status", "started_at"),
     sqlite_with_rowid=False,
 )
 

@@ -12,6 +12,7 @@ from lasthop._facts.records import Evaluated, RunHeader, RunRecord, TaskRecord
 from lasthop._facts.spending import Judgement, Spend
 from lasthop._facts.vocabulary import State
 from lasthop._store.database import Database, in_chunks
+from lasthop._store.planning import Unindexed
 from lasthop._store.schema import judgements, runs
 
 _PREDECESSORS = 50
@@ -20,7 +21,7 @@ _decode = msgspec.json.Decoder(dict[str, Spend]).decode
 _earlier = (
     sa.select(runs.c.task_key)
     .where(runs.c.agent == sa.bindparam("agent"), runs.c.started_at < sa.bindparam("at"))
-    .where(runs.c.parent_id.is_(None), runs.c.state == State.FINISHED.value)
+    .where(runs.c.parent_id.is_(None), Unindexed(runs.c.state) == State.FINISHED.value)
     .order_by(runs.c.started_at.desc())
     .limit(_PREDECESSORS)
     .correlate(None)

@@ -60,6 +60,14 @@ def upgrade(op: Operations) -> None:
         sqlite_where=sa.text("state IN ('queued', 'running')"),
         postgresql_where=sa.text("state IN ('queued', 'running')"),
     )
+    op.drop_index("lasthop_effects_undecided", table_name="lasthop_effects")
+    op.create_index(
+        "lasthop_effects_undecided",
+        "lasthop_effects",
+        ["status", "started_at"],
+        sqlite_where=sa.text("status IN ('in_flight', 'in_doubt', 'refused')"),
+        postgresql_where=sa.text("status IN ('in_flight', 'in_doubt', 'refused')"),
+    )
     op.add_column("lasthop_judgements", sa.Column("is_folded", sa.Boolean()))
     op.create_index(
         "lasthop_judgements_unfolded",
