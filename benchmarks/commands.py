@@ -53,6 +53,14 @@ class Client:
             raise VoidResult(f"{path} answered {response.status}.")
         return response.read()
 
+    def redirect_of(self, path: str) -> str:
+        self._connection.request("GET", path, headers={"authorization": f"Bearer {TOKEN}"})
+        response = self._connection.getresponse()
+        response.read()
+        if not (place := response.getheader("location")):
+            raise VoidResult(f"{path} answered {response.status}.")
+        return place
+
     def close(self) -> None:
         """The next request connects again. The server drops a connection that has been idle."""
         self._connection.close()
