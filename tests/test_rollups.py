@@ -15,6 +15,7 @@ from alembic.script import ScriptDirectory
 import lasthop
 from lasthop._facts.moments import DAY_S
 from lasthop._facts.records import RunFilter
+from lasthop._facts.spending import Judgement
 from lasthop._facts.wakes import AgentInfo, Sequel, TaskState, WakeRecord
 from lasthop._runtime import process
 from lasthop._runtime.api import open_store
@@ -89,6 +90,9 @@ def test_the_rollups_equal_a_scan_whatever_arrives_and_whenever_it_is_folded(sto
     fold(writer)
     for reader in readers:
         check(reader)
+    for run_id, evaluator in store.sql("SELECT run_id, evaluator FROM lasthop_judgements"):
+        writer.judge(run_id, Judgement(evaluator or None, "evaluator_failed"))
+    check(writer)
     folded = writer.costs(0, None)
     writer.rollups.rebuild()
     check(writer)
