@@ -5,10 +5,10 @@ CREATE TABLE lasthop_error_bodies (
 	body TEXT NOT NULL, 
 	PRIMARY KEY (error_id)
 );
-INSERT INTO "lasthop_error_bodies" VALUES('66379b613374429d5dc96469','keyerror
+INSERT INTO "lasthop_error_bodies" VALUES('6637a23fba7f3d7c92fd4f0f','keyerror
 ''vendor''
 keyerror: ''vendor''
-','{"id":"66379b613374429d5dc96469","at":1798224257.1692,"fingerprint":"6f4fa059d0151f49","level":"error","source":"capture","error_type":"KeyError","message":"''vendor''","location":"release_fixture.py:82","traceback":"KeyError: ''vendor''\n","logger":null,"request_id":null,"method":null,"path":null,"status":null,"run_id":null,"correlation_id":null,"agent":null,"session":null,"task":null,"tags":{},"host":"example","expires_at":4951824257.1692}');
+','{"id":"6637a23fba7f3d7c92fd4f0f","at":1798226101.1189315,"fingerprint":"6f4fa059d0151f49","level":"error","source":"capture","error_type":"KeyError","message":"''vendor''","location":"release_fixture.py:82","traceback":"KeyError: ''vendor''\n","logger":null,"request_id":null,"method":null,"path":null,"status":null,"run_id":null,"correlation_id":null,"agent":null,"session":null,"task":null,"tags":{},"host":"example","expires_at":4951826101.118932}');
 CREATE TABLE lasthop_error_tags (
 	error_id TEXT NOT NULL, 
 	name TEXT NOT NULL, 
@@ -40,7 +40,7 @@ CREATE TABLE lasthop_error_writers (
 	expires_at DOUBLE NOT NULL, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "lasthop_error_writers" VALUES('66379b61337059c95f849719',1,1.79882905726766037938e+09);
+INSERT INTO "lasthop_error_writers" VALUES('6637a23fba7a34b5a748dab7',1,1.79883090115700769429e+09);
 CREATE TABLE lasthop_errors (
 	id TEXT NOT NULL, 
 	at DOUBLE NOT NULL, 
@@ -54,7 +54,7 @@ CREATE TABLE lasthop_errors (
 	expires_at DOUBLE NOT NULL, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "lasthop_errors" VALUES('66379b613374429d5dc96469',1798224257.1692,'6f4fa059d0151f49','error',NULL,NULL,NULL,NULL,NULL,4951824257.1692);
+INSERT INTO "lasthop_errors" VALUES('6637a23fba7f3d7c92fd4f0f',1.79822610111893153189e+09,'6f4fa059d0151f49','error',NULL,NULL,NULL,NULL,NULL,4.95182610111893177018e+09);
 CREATE INDEX lasthop_errors_by_time ON lasthop_errors (at, id);
 CREATE INDEX lasthop_errors_by_fingerprint ON lasthop_errors (fingerprint, at, id, level, expires_at);
 CREATE INDEX lasthop_errors_by_request ON lasthop_errors (request_id, at);
