@@ -6,7 +6,7 @@ import re
 
 import msgspec
 import pytest
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from lasthop._diagnosis.reducer import TaskReducer
@@ -225,14 +225,22 @@ WORDS = st.sampled_from(
 )
 
 
-@given(st.lists(WORDS, max_size=12).map("".join))
-@example("BEARER abc123def456")
-def test_redactions_first_look_hides_no_secret_and_its_result_can_be_stored(text):
+@given(st.lists(WORDS, max_size=12).map("".join), st.sampled_from([0, 200]))
+@example("BEARER abc123def456", 0)
+def test_redactions_first_look_hides_no_secret_and_its_result_can_be_stored(text, padding):
+    text += " " * padding
     redacted = redaction.redact_text(text)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(redaction, "_LABEL", re.compile(""))
+        patch.setattr(redaction, "_has_a_label", bool)
+        patch.setattr(redaction, "_MARKS_OF_VALUES", [""])
         assert redaction.redact_text(text) == redacted
     assert b"\0" not in redacted.encode()
+
+
+@settings(max_examples=400)
+@given(st.from_regex(re.sub(r"\(\?<!.*?\)", "", redaction._SECRET_VALUE.pattern), fullmatch=True))
+def test_every_shape_of_a_key_is_found_in_a_long_text_too(key):
+    assert redaction.redact_text(" " * 200 + key).lstrip().startswith(redaction.REDACTED)
 
 
 @given(st.lists(WORDS, max_size=5).map("".join), st.sampled_from([" ", "\n", '"', "="]), st.lists(WORDS, max_size=3))

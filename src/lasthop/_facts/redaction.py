@@ -30,6 +30,12 @@ _SECRET_VALUE = re.compile(
     r"|(?<![_-])eyJ[\w-]{6,}\.[\w-]{2,}\.[\w-]*"
     r")"
 )
+# Each of those values holds one of these. In a long text, looking for them is much faster.
+_MARKS_OF_VALUES = (
+    *("-----BEGIN", "sk-", "k_live", "k_test", "whsec_", "gsk_", "hf_", "r8_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_"),
+    *("github_pat", "lsv2_", "xai-", "pplx-", "nvapi-", "tvly-", "glpat-", "xox", "AIza", "ya29.", "AKIA", "ASIA"),
+    *("ABSK", "eyJ"),
+)
 _AFTER_A_LABEL = (
     re.compile(r"(://[^\s/:@]{0,200}:)[^\s/]{1,500}(?=@)"),
     re.compile(r"(\bBearer\s{1,5})(?=[\w.~+/=-]{0,200}[\d_=-]|[\w.~+/=-]{20})[\w.~+/=-]{6,}", re.IGNORECASE),
@@ -44,28 +50,41 @@ _AFTER_A_LABEL = (
         re.IGNORECASE,
     ),
 )
-# Those are slow, and none matches a text in which this does not.
-_LABEL = re.compile(
-    r"://|bearer|(?:word|wd|phrase|secret|token|credentials?|auth(?:orization)?|cookies?|keys?|jwt|cv[vc]|sig|signature)"
-    r"\\?[\"']?\s{0,5}[:=]"
+# Those are slow, and none matches a text without "://", "bearer" or one of these names before a value.
+_ENDS_OF_LABELS = (
+    *("word", "wd", "phrase", "secret", "token", "credential", "credentials", "auth", "authorization", "cookie"),
+    *("cookies", "key", "keys", "jwt", "cvv", "cvc", "sig", "signature"),
 )
+_BEFORE_A_VALUE = r"\\?[\"']?\s{0,5}[:=]"
+_LABELS = {name: re.compile(name + _BEFORE_A_VALUE) for name in _ENDS_OF_LABELS}
+_ANY_LABEL = re.compile(f"(?:{'|'.join(_ENDS_OF_LABELS)}){_BEFORE_A_VALUE}")
+_LONG = 100
 _DOTTED = {0x130: "i", 0x131: "i"}  # a pattern that ignores case takes both for an i
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 def storable(text: str) -> str:
     """Replace what neither database can hold: NUL and lone surrogates."""
-    return _UNSTORABLE.sub("\ufffd", text)
+    return text if text.isascii() and "\0" not in text else _UNSTORABLE.sub("\ufffd", text)
 
 
 def redact_text(text: str) -> str:
     if len(text) < 20 and text.isascii() and text.isalnum():  # most names: no secret has this shape
         return text
-    text = _SECRET_VALUE.sub(REDACTED, text)
-    if _LABEL.search(text.lower() if text.isascii() else text.translate(_DOTTED).casefold()):
+    if len(text) < _LONG or any(mark in text for mark in _MARKS_OF_VALUES):
+        text = _SECRET_VALUE.sub(REDACTED, text)
+    if _has_a_label(text.lower() if text.isascii() else text.translate(_DOTTED).casefold()):
         for pattern in _AFTER_A_LABEL:
             text = pattern.sub(rf"\1{REDACTED}", text)
     return storable(text)
+
+
+def _has_a_label(text: str) -> bool:
+    if "://" in text or "bearer" in text:
+        return True
+    if len(text) < _LONG:
+        return _ANY_LABEL.search(text) is not None
+    return any(name in text and label.search(text) for name, label in _LABELS.items())
 
 
 def redact(value: Any) -> Any:

@@ -18,6 +18,9 @@ _decode_entry = msgspec.json.Decoder(AnyEntry).decode
 _decode_knowledge = msgspec.json.Decoder(TurnKnowledge).decode
 
 
+_FORGOTTEN = sa.select(runs.c.id).where(runs.c.forgotten_at.is_not(None), runs.c.id.in_(sa.bindparam("ids")))
+
+
 class Statements:
     """Compiled once, because every intent stores the tape that came before it."""
 
@@ -36,10 +39,7 @@ class Statements:
 
 def forgotten_runs(connection: sa.Connection, run_ids: Iterable[str]) -> set[str]:
     """Content that arrives late for these runs is not stored."""
-    query = sa.select(runs.c.id).where(runs.c.forgotten_at.is_not(None))
-    return {
-        run for chunk in in_chunks(list(set(run_ids))) for run in connection.scalars(query.where(runs.c.id.in_(chunk)))
-    }
+    return {run for chunk in in_chunks(list(set(run_ids))) for run in connection.scalars(_FORGOTTEN, {"ids": chunk})}
 
 
 def saving(database: Database, pieces: Sequence[TapePiece], turns: Sequence[TurnKnowledge]) -> Iterator[Query]:
