@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.measuring import VoidResult
 from benchmarks.reporting import describe_machine
 
-BENCHMARKS = ("recording", "streaming", "writing", "starting", "ingesting", "growing", "scaling", "waking")
+BENCHMARKS = ("recording", "streaming", "writing", "starting", "ingesting", "growing", "scaling", "sizing", "waking")
 """Modules of this package. Each has `run(folder)`, which prints its figures and returns its targets."""
 
 
