@@ -1,5 +1,6 @@
 """The notice, `why` and the console's pages, with 100,000 and with 1,000,000 runs in the last 30 days."""
 
+import gc
 import json
 import math
 import re
@@ -47,6 +48,8 @@ def run(folder: Path) -> list[Target]:
             _check(client, each)
             client.close()
             readings.append((client, _readings(client, store, each)))
+        gc.freeze()  # or each round's collection walks a million copies
+        stack.callback(gc.unfreeze)
         print(f"\nMedians of {ROUNDS} rounds, in ms.\n{'':32} {SIZES[0]:>9,} {SIZES[1]:>9,} {'ratio':>6}")
         (small_client, small), (large_client, large) = readings
         figures = {name: _compare(name, small[name], large[name], (small_client, large_client)) for name in small}
