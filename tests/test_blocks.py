@@ -405,13 +405,7 @@ def test_the_repair_rate_counts_proven_chains_with_the_unknowns_beside_it(store,
         again.block().propose(draft(chat, "first")).reject("bad", feedback=FEEDBACK)
         again.block().propose(draft(chat, "second")).validated().committed()
     lasthop.flush()
-    assert cli_json("cost")["repairs"] == {
-        "repaired": 1,
-        "not_repaired": 1,
-        "unknown": 2,
-        "rate": 0.5,
-        "is_truncated": False,
-    }
+    assert cli_json("cost")["repairs"] == {"repaired": 1, "not_repaired": 1, "unknown": 2, "rate": 0.5}
     assert "50% (1 of 2 proven), beside 2 unknown" in cli("cost").stdout
     assert cli_json("cost", "--agent", "other")["repairs"] is None
 

@@ -89,6 +89,4 @@ def repairs_text(repairs: RepairRate) -> str:
         if repairs.rate is None
         else f"{share(repairs.rate)} ({repairs.repaired:,} of {proven:,} proven)"
     )
-    return f"{rate}, beside {repairs.unknown:,} unknown" + (
-        ", in the latest tasks only" if repairs.is_truncated else ""
-    )
+    return f"{rate}, beside {repairs.unknown:,} unknown"

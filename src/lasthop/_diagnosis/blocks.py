@@ -177,7 +177,6 @@ class RepairRate(Struct):
     unknown: int
     rate: float | None
     """Of those whose outcome is proven. The unknown ones are in neither part of it."""
-    is_truncated: bool = False
 
     @classmethod
     def of(cls, counts: Mapping[str, int]) -> "RepairRate":
