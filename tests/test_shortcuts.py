@@ -128,3 +128,16 @@ def test_init_loads_little_and_still_sees_a_library_that_is_imported_later():
         assert type(httpx.__loader__) is type(httpx.__spec__.loader) is type(lasthop.__loader__)
         """
     )
+
+
+@pytest.mark.parametrize("flag", ["isError", "is_error"])
+def test_a_write_that_flags_an_error_has_failed_also_after_one_that_did_not(flag):
+    @lasthop.tool(effect="write")
+    def create_bill(vendor: str) -> dict:
+        text = "Drafted." if vendor == "Acme" else "No such vendor."
+        return {"content": [{"type": "text", "text": text}], flag: vendor != "Acme"}
+
+    with lasthop.run("billing", task="bills") as run:
+        create_bill("Acme")
+        create_bill("Birch")
+    assert [effect.status for effect in lasthop.why(run.id).side_effects] == ["done", "failed"]

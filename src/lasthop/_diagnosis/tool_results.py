@@ -25,6 +25,7 @@ _ENVELOPE = frozenset(
     )
 )
 _TELLING = frozenset({"error", "errormessage", "errors", "status", "statuscode", "ok", "success"})
+_ERROR_FLAGS = ("isError", "is_error")
 _KEYS_OF_DATA: set[str] = set()
 """Keys that were seen to be none of those. Most results have no others, and need no closer look."""
 _MAX_KEYS_OF_DATA = 2000
@@ -77,7 +78,7 @@ def failure_in(result: object, *, is_write: bool, arguments: Mapping[str, Any] |
     if isinstance(result, str):
         return _in_text(result.lstrip(), is_write) if len(result) < _MAX_ERROR_TEXT else None
     if isinstance(result, Mapping):
-        if result.get("isError") is True or result.get("is_error") is True:
+        if any(result.get(flag) is True for flag in _ERROR_FLAGS):
             return classify_text(mcp_text(result.get("content")))
         return _in_object(result, is_write, arguments or {}) if len(result) <= 10 else None
     if isinstance(result, BaseException):
@@ -127,7 +128,9 @@ def _plain_key(key: object) -> str:
 def _in_object(result: Mapping[Any, Any], is_write: bool, arguments: Mapping[str, Any]) -> ReturnedFailure | None:
     if _TELLING.isdisjoint(map(_plain_key, result)):
         if len(_KEYS_OF_DATA) < _MAX_KEYS_OF_DATA:
-            _KEYS_OF_DATA.update(key for key in itertools.islice(result, 100) if type(key) is str and len(key) < 50)
+            keys = (key for key in itertools.islice(result, 100) if type(key) is str and len(key) < 50)
+            # A flag that is false here may be true in the next result.
+            _KEYS_OF_DATA.update(key for key in keys if key not in _ERROR_FLAGS)
         return None
     given = [value for value in arguments.values() if isinstance(value, str | int) and type(value) is not bool]
     # What a write echoes of its arguments says nothing about how it went, be it an id or an error that it logs.
