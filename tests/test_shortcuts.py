@@ -1,10 +1,13 @@
 """Each fast path gives what the slow one beside it gives."""
 
 import json
+import tomllib
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from packaging.requirements import Requirement
 
 import lasthop
 from lasthop._diagnosis import gate
@@ -141,3 +144,10 @@ def test_a_write_that_flags_an_error_has_failed_also_after_one_that_did_not(flag
         create_bill("Acme")
         create_bill("Birch")
     assert [effect.status for effect in lasthop.why(run.id).side_effects] == ["done", "failed"]
+
+
+def test_no_msgspec_is_allowed_whose_decoding_errors_are_not_value_errors():
+    """The shortcuts try a decoder and catch `ValueError`. Before 0.21 the error would reach the caller."""
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    (needed,) = (each for each in map(Requirement, project["dependencies"]) if each.name == "msgspec")
+    assert not list(needed.specifier.filter(["0.19.0", "0.20.0"]))
