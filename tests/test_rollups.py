@@ -23,6 +23,7 @@ from lasthop._store import folding, migrate, rollups
 from lasthop._store.location import Location
 from lasthop._store.schema import metadata
 from lasthop._store.store import Store
+from lasthop.testing import Reply
 from tests.support import scenes
 from tests.support.arrivals import Arrivals
 from tests.support.processes import eventually
@@ -255,3 +256,13 @@ def test_a_store_from_before_the_rollups_gets_them(store):
         check(migrated)
         assert len(migrated.diagnose(RunFilter(tags={"tier": "paid"}, since=1))) == 1
         assert sessions_shown(migrated) == (2, [("a", 2)])
+
+
+def test_a_tag_does_not_make_a_run_a_replay(store):
+    for name in ("replay_of", "replay-of"):
+        scenes.play([Reply("Done.")], task=name, tags={name: "ticket-7"})
+    replayed = scenes.finished(task="plain")
+    with lasthop.replay(replayed.id):
+        pass
+    report = open_store().costs(0, None)
+    assert (report.total.tasks, report.total.attempts, report.tasks_without_requests) == (2, 2, 1)

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from lasthop._diagnosis.blocks import repair_outcomes
 from lasthop._diagnosis.spending import spend_by_model
 from lasthop._diagnosis.trail import Trail
+from lasthop._facts.records import RunHeader
 from lasthop._facts.spending import Spend
 from lasthop._facts.summaries import RunSummary, TaskSummary
 from lasthop._store.queries import load_facts, load_tasks
@@ -16,7 +17,9 @@ from lasthop._store.silence import state_now
 from lasthop._store.spending import judgements_of
 
 _decode_spend = msgspec.json.Decoder(dict[str, Spend]).decode
-_IS_AN_ATTEMPT = runs.c.parent_id.is_(None) & ~runs.c.header.contains('"replay_of":')
+_decode_header = msgspec.json.Decoder(RunHeader).decode
+# A tag may have this name too, so those few headers are decoded.
+_HEADER_IF_MAYBE_A_REPLAY = sa.case((runs.c.header.contains('"replay_of":'), runs.c.header))
 
 
 def summaries_of(
@@ -24,13 +27,16 @@ def summaries_of(
 ) -> dict[str, TaskSummary]:
     """Of those of these tasks that exist. `keys` must fit in one statement."""
     query = sa.select(
+        _HEADER_IF_MAYBE_A_REPLAY,
         *runs.c["task_key", "spend", "id", "agent", "parent_id", "started_at"],
-        *(state_now(silent), runs.c.blocker, runs.c.cause, _IS_AN_ATTEMPT, runs.c.has_rejection),
+        *(state_now(silent), runs.c.blocker, runs.c.cause, runs.c.parent_id.is_(None), runs.c.has_rejection),
     )
     tasks: dict[str, TaskSummary] = {}
     unsummed: dict[str, RunSummary] = {}
-    for key, spend, *columns in connection.execute(query.where(runs.c.task_key.in_(keys))).all():
+    for header, key, spend, *columns in connection.execute(query.where(runs.c.task_key.in_(keys))).all():
         run = RunSummary(*columns)
+        if header is not None and _decode_header(header).replay_of is not None:
+            run.is_attempt = False
         tasks.setdefault(key, TaskSummary()).runs.append(run)
         if spend is None:
             unsummed[run.id] = run
