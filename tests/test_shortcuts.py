@@ -1,5 +1,7 @@
 """Each fast path gives what the slow one beside it gives."""
 
+import asyncio
+import gc
 import json
 import tomllib
 from pathlib import Path
@@ -151,3 +153,20 @@ def test_no_msgspec_is_allowed_whose_decoding_errors_are_not_value_errors():
     project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
     (needed,) = (each for each in map(Requirement, project["dependencies"]) if each.name == "msgspec")
     assert not list(needed.specifier.filter(["0.19.0", "0.20.0"]))
+
+
+@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
+def test_a_read_whose_coroutine_is_dropped_is_no_longer_under_way():
+    """Or a write that has to halt would first wait for it."""
+
+    @lasthop.tool(effect="read")
+    def find():
+        return asyncio.sleep(0)
+
+    with lasthop.run("search") as run:
+        pending = find()
+        assert run._opened.attempt.activity
+        pending.close()
+        del pending
+        gc.collect()
+        assert not run._opened.attempt.activity

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import weakref
 from collections.abc import Awaitable, Callable, Sequence
 from contextvars import ContextVar
 from types import CoroutineType
@@ -108,7 +109,10 @@ class ToolCall:
         """Returns or raises what the caller gets."""
         self._leave()
         if type(value) is CoroutineType:
-            return self._end_after(value)
+            pending = self._end_after(value)
+            # A task that is cancelled before it starts never runs it.
+            weakref.finalize(pending, self._attempt.activity.discard, self)
+            return pending
         try:
             finding = self._judge(value, error)
             if finding.returned is not None:
