@@ -17,7 +17,8 @@ from lasthop._diagnosis.history import History
 from lasthop._facts.effects import Effect
 from lasthop._facts.records import RunHeader, TaskLedger
 from lasthop._facts.vocabulary import EffectStatus
-from lasthop._runtime import frozen, plain
+from lasthop._runtime import frozen, plain, process
+from lasthop._runtime.settings import Settings
 from lasthop._runtime.tape.taper import Taper
 from lasthop._wire.conversation import split_request
 from lasthop._wire.request import Api, ModelRequest
@@ -170,3 +171,10 @@ def test_a_read_whose_coroutine_is_dropped_is_no_longer_under_way():
         del pending
         gc.collect()
         assert not run._opened.attempt.activity
+
+
+def test_an_init_under_temporary_settings_ends_with_them(tmp_path):
+    lasthop.init(f"sqlite:///{tmp_path}/own.db")
+    with process.temporarily(Settings.load()):
+        lasthop.init(f"sqlite:///{tmp_path}/passing.db")
+    assert process.recorder().settings.url.path.endswith("own.db")

@@ -56,13 +56,14 @@ def recorder() -> "Recorder":
 
 @contextmanager
 def temporarily(settings: Settings) -> Iterator[None]:
-    global _recorder
-    before, _recorder = _recorder, None
+    global _chosen, _recorder
+    before, _recorder = (_chosen, _recorder), None
     configure(settings)
     try:
         yield
     finally:
-        recorder().is_retired, _recorder = True, before
+        recorder().is_retired = True
+        _chosen, _recorder = before
 
 
 def recorders() -> "list[Recorder]":
