@@ -178,3 +178,10 @@ def test_an_init_under_temporary_settings_ends_with_them(tmp_path):
     with process.temporarily(Settings.load()):
         lasthop.init(f"sqlite:///{tmp_path}/passing.db")
     assert process.recorder().settings.url.path.endswith("own.db")
+
+
+def test_an_init_that_changes_nothing_keeps_the_recorder():
+    """A retry flushes only its own recorder before it reads how the attempt before ended."""
+    before = process.recorder()
+    lasthop.init()
+    assert process.recorder() is before

@@ -31,7 +31,7 @@ _plain_exit = os._exit
 def choose(settings: Settings) -> None:
     """The first recorder is made when it is needed. Its spool is placed now, before a change of directory."""
     global _chosen
-    _chosen = settings._replace(spool_dir=settings.spool_roots[0])
+    _chosen = _with_spool_placed(settings)
     if _recorder is not None:
         configure(_chosen)
 
@@ -40,8 +40,9 @@ def configure(settings: Settings) -> "Recorder":
     from lasthop._runtime.recorder import Recorder
 
     global _recorder
+    settings = _with_spool_placed(settings)
     with _lock:
-        if _recorder is None or _recorder.settings != settings or _recorder.spool.folders[0] != _spool_of(settings):
+        if _recorder is None or _recorder.settings != settings:
             if _recorder is not None:
                 _recorder.is_retired = True
             _recorder = Recorder(settings)
@@ -87,8 +88,8 @@ def error_writers() -> "list[ErrorWriter]":
     return list(_error_writers.values())
 
 
-def _spool_of(settings: Settings) -> str:
-    return os.path.join(settings.spool_roots[0], settings.url.fingerprint)
+def _with_spool_placed(settings: Settings) -> Settings:
+    return settings._replace(spool_dir=settings.spool_roots[0])
 
 
 def close_all() -> None:
