@@ -185,3 +185,27 @@ def test_an_init_that_changes_nothing_keeps_the_recorder():
     before = process.recorder()
     lasthop.init()
     assert process.recorder() is before
+
+
+def test_a_fork_waits_for_a_name_that_another_thread_is_loading():
+    python(
+        """
+        import os, signal, sys, threading, time, lasthop
+        lasthop.init()
+        halfway = threading.Event()
+
+        def linger(event, details):
+            if event == "import" and details[0] == "lasthop._runtime.scope" and not halfway.is_set():
+                halfway.set()
+                time.sleep(0.5)
+
+        sys.addaudithook(linger)
+        threading.Thread(target=lambda: lasthop.run).start()
+        assert halfway.wait(30)
+        if (child := os.fork()) == 0:
+            signal.alarm(10)
+            lasthop.run
+            os._exit(0)
+        assert os.waitpid(child, 0)[1] == 0
+        """
+    )

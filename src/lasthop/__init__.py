@@ -130,7 +130,9 @@ if not _TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         for home, names in _HOMES.items():
             if name in names:
-                value = globals()[name] = getattr(_import_module(f"lasthop.{home}"), name)
+                # A child that was forked meanwhile would wait for ever for the half-imported module.
+                with _import_module("lasthop._store.fork_gate").fork_gate:
+                    value = globals()[name] = getattr(_import_module(f"lasthop.{home}"), name)
                 return value
         if name in ("integrations", "testing", "web"):
             return _import_module(f"lasthop.{name}")
