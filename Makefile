@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/ready
 
-.PHONY: demo chat fleet test test-package lint format bench chaos fuzz reference screenshots test-live constraints
+.PHONY: demo chat fleet test test-package lint format bench chaos fuzz reference screenshots test-live constraints compiled
 
 demo: $(READY)
 	@$(BIN)/lasthop demo
@@ -14,7 +14,7 @@ chat: $(READY)
 fleet: $(READY)
 	@$(BIN)/lasthop worker examples/fleet/fleet.py
 
-test: $(READY)
+test: compiled
 	@sh tools/install-test-programs.sh
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
@@ -31,10 +31,10 @@ format: $(READY)
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format --quiet .
 
-bench: $(READY)
+bench: compiled
 	$(BIN)/python -m benchmarks $(ARGS)
 
-chaos: $(READY)
+chaos: compiled
 	@sh tools/install-test-programs.sh
 	$(BIN)/python -m tools.chaos $(ARGS)
 
@@ -50,6 +50,10 @@ screenshots: $(READY)
 test-live: $(READY)
 	sh tools/live/prepare.sh .live
 	$(BIN)/pytest -m live tests/live $(ARGS)
+
+# As pip does for an installed package. Under PYTHONDONTWRITEBYTECODE, every new process would compile it again.
+compiled: $(READY)
+	@$(BIN)/python -m compileall -q src
 
 # Moves every development dependency to its newest version.
 constraints:
