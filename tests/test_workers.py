@@ -222,6 +222,26 @@ def test_retry_after_is_kept_and_what_a_retry_cannot_fix_is_not_retried(processe
     assert (dead_letters(2)[0]["attempts"], dead_letters(2)[0]["cause"]) == (1, "budget_exceeded")
 
 
+def test_an_agents_policy_and_deadline_end_its_tasks(processes):
+    source = """
+        @lasthop.tool(effect="read")
+        def look():
+            pass
+
+        @lasthop.agent("fleet", max_attempts=1, deadline=5, policy=lasthop.Policy(allow=["look"]))
+        def fleet(run, wakes):
+            while run.session == "slow":
+                look()
+                time.sleep(0.05)
+            lasthop.tool(effect="write", name="wipe")(lambda: note(run))()
+    """
+    start_workers(processes, source)
+    wake(session="slow")
+    wake(session="bold")
+    causes = {each["session"]: each["cause"] for each in dead_letters(2)}
+    assert (causes, notes()) == ({"slow": "deadline_exceeded", "bold": "policy_violation"}, [])
+
+
 def test_sigterm_lets_a_run_end_and_hands_a_longer_one_on_at_no_cost(processes):
     source = """
         @lasthop.agent("fleet", max_attempts=1)

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import httpx
@@ -88,3 +89,14 @@ def test_the_previous_major_versions_of_the_sdks(wheel):
         shutil.copy(ROOT / "tests" / file, ".")
     print(finish([commands / "python", "-m", "pip", "list"]).stdout)
     assert "32 passed" in finish([commands / "pytest", "-q", "older_sdks.py"]).stdout
+
+
+def test_the_lowest_versions_that_are_allowed(wheel, processes, postgres):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    lowest = [each.replace(">=", "==") for each in (*project["dependencies"], *extras["web"], *extras["postgres"])]
+    commands = installed(wheel, *lowest)
+    check_the_demo(commands)
+    check_the_console(commands, processes)
+    assert "billing #1" in finish([commands / "lasthop", "demo", "--url", postgres.new_database()]).stdout
+    assert "--writes" in finish([commands / "lasthop", "import", "--help"]).stdout
