@@ -1,6 +1,5 @@
 """Records one tool call: a pair of facts and a tape entry for each try."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -52,7 +51,7 @@ class CallLog:
         self._is_proposed, self._is_nested = proposal is not None, is_nested
         self._origin = proposal.origin[1:] if proposal and proposal.origin[0] == scope.header.id else None
 
-    @functools.cached_property
+    @property
     def digest(self) -> str:
         return self._scope.history.digest(self._spec.name, self._arguments)
 
