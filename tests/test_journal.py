@@ -136,7 +136,7 @@ def test_the_wait_at_exit_is_bounded_by_its_limit(monkeypatch):
         with lasthop.run("app"):
             pass
         process.close_all()
-    assert 0 < sum(waits) <= recorder.EXIT_WAIT_S < 2
+    assert 0 < sum(waits) <= process.EXIT_WAIT_S < 2
     assert spool_files()
 
 

@@ -33,6 +33,11 @@ def guarded_routes():
     return [(method, re.sub(r"\{.*?\}", "theirs", route.path)) for route in routes for method in route.methods]
 
 
+def refusal_at(path):
+    """The exporters' route knows neither cookies nor viewer tokens."""
+    return 401 if path == "/v1/traces" else 403
+
+
 @pytest.fixture
 def signed_in(anyone):
     answer = anyone.get("/sign-in", params={"token": ADMIN_TOKEN})
@@ -46,7 +51,7 @@ def test_every_route_refuses_no_token_a_wrong_one_and_another_sessions(anyone):
     viewer = bearer(lasthop.session("mine").viewer_token(operator=True))
     for method, path in guarded_routes():
         statuses = [anyone.request(method, path, headers=each).status_code for each in ({}, bearer("wrong"), viewer)]
-        assert statuses == [401, 401, 403], (method, path)
+        assert statuses == [401, 401, refusal_at(path)], (method, path)
 
 
 def test_a_viewer_token_does_not_sign_in(anyone):
@@ -59,7 +64,7 @@ def test_a_viewer_token_does_not_sign_in(anyone):
 def test_a_cookie_alone_changes_nothing(signed_in):
     for method, path in guarded_routes():
         if method != "GET":
-            assert signed_in.request(method, path, data={"csrf_token": "guess"}).status_code == 403, path
+            assert signed_in.request(method, path, data={"csrf_token": "guess"}).status_code == refusal_at(path), path
 
 
 def test_a_form_needs_its_token_and_its_own_site(signed_in, origin):

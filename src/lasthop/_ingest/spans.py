@@ -12,6 +12,7 @@ from lasthop._wire.values import Json
 TRACE_ID, SPAN_ID = 16, 8
 """Their lengths in bytes."""
 
+_FROM_URL_SAFE = str.maketrans("-_", "+/")
 _HEX = re.compile(r"[0-9a-fA-F]+")
 _ZERO = re.compile("0+|A{11}=?")
 _LATEST = 253_402_000_000  # the year 9999
@@ -58,7 +59,7 @@ def hex_id(given: object, size: int, what: str) -> str:
         found = given.lower().zfill(size * 2) if len(given) >= size - 4 else ""
     elif type(given) is str:
         try:
-            found = base64.b64decode(given + "=" * (-len(given) % 4), b"-_", validate=True).hex()
+            found = base64.b64decode(given.translate(_FROM_URL_SAFE) + "=" * (-len(given) % 4), validate=True).hex()
         except ValueError:
             found = ""
     if len(found) != size * 2 or not found.strip("0"):
