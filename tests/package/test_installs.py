@@ -76,8 +76,10 @@ def test_the_wheel_works_and_names_the_extras_that_it_lacks(wheel, processes):
 
 
 def test_an_install_from_git_works(processes):
-    commands = installed(f"lasthop[web] @ git+{ROOT.as_uri()}")
+    # Older pips refuse `name[extra] @` before a URL that has no host.
+    commands = installed(f"git+{ROOT.as_uri()}")
     check_the_demo(commands)
+    pip(commands / "python", "install", "lasthop[web]")
     check_the_console(commands, processes)
 
 
