@@ -138,6 +138,18 @@ def test_cost_is_counted_at_list_prices_over_attempts(store, provider):
 
 
 @pytest.mark.parametrize(
+    ("limit", "tokens", "words"),
+    [(0.00001, 100, "$0.00004 of $0.00001 is spent"), (10_000, 25_030_000_000, "$10,012 of $10,000 is spent")],
+)
+def test_a_cost_is_never_written_with_an_exponent(store, provider, limit, tokens, words):
+    provider.play([Reply("Done.", input_tokens=tokens, output_tokens=0)])
+    with pytest.raises(lasthop.Halt) as halted, attempt(budget=Budget(cost_usd=limit)):
+        ask(provider)
+        ask(provider)
+    assert words in str(halted.value)
+
+
+@pytest.mark.parametrize(
     ("budget", "step", "words"),
     [
         (Budget(cost_usd=1), Reply("Done.", model="house-model-7"), "cost_usd cannot be enforced: a model's price"),

@@ -93,11 +93,17 @@ class Breach(Struct, frozen=True, omit_defaults=True):
         if self.rule == "depth":
             return f"a child at depth {self.used} is past the limit of {self.limit}"
         if self.rule == "cost_usd":
-            return f"${self.used:.4g} of ${self.limit:.4g} is spent"
+            return f"{_dollars(self.used or 0)} of {_dollars(self.limit or 0)} is spent"
         if self.rule in ("at_most", "repeats"):
             same = " with the same arguments" if self.rule == "repeats" else ""
             return f"{self.tool} may be called {'once' if self.limit == 1 else f'{self.limit} times'} at most{same}"
         return f"{self.used:,} of {self.limit:,} {self.rule.replace('_', ' ')} are used"
+
+
+def _dollars(usd: float) -> str:
+    if 0 < usd < 0.0001:
+        return f"${usd:.10f}".rstrip("0")
+    return f"${usd:.4g}" if usd < 1000 else f"${usd:,.0f}"
 
 
 def _checked_limit(name: str, value: object, *, is_whole: bool = True) -> float | None:
