@@ -16,6 +16,7 @@ class CauseInfo(NamedTuple):
 
 _WAIT = "Wait a moment, then try again."
 _AGAIN = "Try again."
+_AGAIN_OR_ASK = "Try again. If it recurs, ask an administrator."
 ASK_ADMIN = "Ask an administrator."
 
 CAUSES: dict[str, CauseInfo] = {
@@ -205,14 +206,14 @@ CAUSES: dict[str, CauseInfo] = {
         "application error",
         None,
         "The application's own code failed.",
-        "Try again. If it recurs, ask an administrator.",
+        _AGAIN_OR_ASK,
         "Find the error in the application's logs.",
     ),
     Cause.TOOL_FAILED: CauseInfo(
         "tool failed",
         None,
         "One of the agent's tools failed.",
-        "Try again. If it recurs, ask an administrator.",
+        _AGAIN_OR_ASK,
         "Check the tool and the system that it calls.",
     ),
     Cause.LEDGER_UNAVAILABLE: CauseInfo(
@@ -303,7 +304,7 @@ CAUSES: dict[str, CauseInfo] = {
         "revision never saved",
         None,
         "The revision was never saved: what was read back after the commit is something else.",
-        "Try again. If it recurs, ask an administrator.",
+        _AGAIN_OR_ASK,
         "The model is not at fault. Check the code that saves the block, and any cache or replica behind the readback.",
     ),
     Cause.SEND_FAILED: CauseInfo(
@@ -317,7 +318,7 @@ CAUSES: dict[str, CauseInfo] = {
         "cause unknown",
         None,
         "What was recorded does not show why.",
-        "Try again. If it recurs, ask an administrator.",
+        _AGAIN_OR_ASK,
         "Check the application's logs.",
     ),
 }

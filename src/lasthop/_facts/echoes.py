@@ -42,10 +42,10 @@ def without_echoes(message: str, content: Iterable[str] | None) -> str:
     words = list(_WORD.finditer(message))
 
     def occurs(start: int, end: int) -> bool:
+        if seen is None:
+            return True
         text = message[words[start].start() : words[end].end()].casefold()
-        if seen is None or text not in seen:
-            return seen is None
-        return (
+        return text in seen and (
             len(text) >= _LONG_ENOUGH_ANYWHERE
             or re.search(rf"(?<![^\W_]){re.escape(text)}(?![^\W_])", seen) is not None
         )

@@ -1,4 +1,4 @@
-"""Errors about Lasthop's own set-up. Each message is one line that names the cause."""
+"""What Lasthop raises when it cannot do what it is asked. Each message is one line that names the cause."""
 
 
 class LasthopError(Exception):
