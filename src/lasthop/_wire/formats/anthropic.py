@@ -52,10 +52,11 @@ class AnthropicReply(Reply):
         # Both may rightly come before any text.
         self.has_content = self.has_content or reason in ("stop_sequence", "pause_turn")
         usage = fields(holder_of_usage.get("usage"))
+        fresh = count(usage.get("input_tokens"))
+        if not fresh and self.usage.input_tokens:
+            fresh = None  # gateways restate the input as 0 at the end of a stream
         self.set_usage_apart_from_cache(
-            # Gateways restate the input as 0 at the end of a stream.
-            count(usage.get("input_tokens"))
-            or (0 if "input_tokens" in usage and not self.usage.input_tokens else None),
+            fresh,
             # The count in `message_start` is a placeholder, and would pass for the total if the stream were cut.
             count(usage.get("output_tokens")) if reason or message.get("content") else None,
             count(usage.get("cache_read_input_tokens")),

@@ -20,6 +20,8 @@ class ResponsesReply(Reply):
     def __init__(self) -> None:
         super().__init__()
         self._latest_call: Hashable = None
+        self._text_before_item = 0
+        """The length of the text when the last item was done."""
 
     def read_body(self, body: Json) -> None:
         self.set_model(body.get("model"))
@@ -29,8 +31,9 @@ class ResponsesReply(Reply):
         # The closing event restates the calls, and is what frameworks act on. Some servers leave its output empty.
         if any(text(item.get("type")) in _CLIENT_CALLS for item in output):
             self.calls.clear()
+        is_restated = self.text_length > 0
         for index, item in enumerate(output):
-            self._read_item(index, item)
+            self._read_item(index, item, is_restated)
         status = text(body.get("status"))
         if status in ("queued", "in_progress"):
             self.deferred = not self.ended
@@ -46,15 +49,17 @@ class ResponsesReply(Reply):
         if kind == "response.output_text.delta":
             self.add_text(event.get("delta"))
         elif kind == "response.function_call_arguments.delta":
-            key = count(event.get("output_index"))
-            self.add_arguments(self.call(key if key in self.calls else self._latest_call), event.get("delta"))
+            index = count(event.get("output_index"))
+            self.add_arguments(self.call(index if index in self.calls else self._latest_call), event.get("delta"))
         elif kind in ("response.function_call_arguments.done", "response.custom_tool_call_input.done"):
             self.call_is_actionable = True
         elif kind in ("response.output_item.added", "response.output_item.done"):
             item, index = fields(event.get("item")), count(event.get("output_index"))
-            self._read_item(text(item.get("call_id")) if index is None else index, item)
-            if kind.endswith("done") and text(item.get("type")) in _CLIENT_CALLS:
-                self.call_is_actionable = True
+            key = text(item.get("call_id")) if index is None else index
+            self._read_item(key, item, is_restated=self.text_length > self._text_before_item)
+            if kind.endswith("done"):
+                self._text_before_item = self.text_length
+                self.call_is_actionable = self.call_is_actionable or text(item.get("type")) in _CLIENT_CALLS
         elif kind in _LAST_EVENTS:
             self.ended = True
             response = fields(event.get("response"))
@@ -66,7 +71,8 @@ class ResponsesReply(Reply):
         elif "response" in event:
             self.set_model(fields(event["response"]).get("model"))
 
-    def _read_item(self, key: Hashable, item: Json) -> None:
+    def _read_item(self, key: Hashable, item: Json, is_restated: bool) -> None:
+        """A stream gives a message's text up to three times: in pieces, when its item is done, and at the close."""
         kind = text(item.get("type"))
         if kind in _CLIENT_CALLS:
             self._latest_call = key
@@ -78,7 +84,10 @@ class ResponsesReply(Reply):
             for part in objects(item.get("content")):
                 if part.get("type") == "refusal":
                     self.bad_ending = Cause.REFUSED
-                self.add_text(part.get("text"))
+                if is_restated:
+                    self.has_content = self.has_content or bool(text(part.get("text")).strip())
+                else:
+                    self.add_text(part.get("text"))
         elif kind and kind != "reasoning":
             self.has_content = True
             self.reached_outside = self.reached_outside or kind == "mcp_call"
