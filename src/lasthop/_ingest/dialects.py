@@ -3,7 +3,7 @@
 from lasthop._facts.traces import Kind
 from lasthop._ingest.spans import Span
 from lasthop._wire.request import may_be_model_request
-from lasthop._wire.values import text
+from lasthop._wire.values import by_word, text
 
 AGENT = ("gen_ai.agent.name", "agent.name", "agent_name", "ai.telemetry.functionId", "traceloop.workflow.name")
 SESSION = (
@@ -63,17 +63,15 @@ _KINDS = (
     *("openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind", "llm.request.type"),
     *("langsmith.span.kind", "ai.operationId", "langfuse.observation.type"),
 )
-_KIND_OF_WORD = {
-    word: kind
-    for kind, words in {
+_KIND_OF_WORD = by_word(
+    {
         Kind.MODEL: "llm chat completion text_completion generate_content generation responses dogenerate dostream",
         Kind.TOOL: "tool execute_tool toolcall",
         Kind.AGENT: "agent invoke_agent invoke_workflow workflow generatetext streamtext generateobject streamobject",
         Kind.CHAIN: "chain task create_agent guardrail",
         Kind.OTHER: "embedding embeddings embed doembed embedmany retriever retrieval reranker rerank evaluator",
-    }.items()
-    for word in words.split()
-}
+    }
+)
 
 
 def kind_of(span: Span) -> Kind:

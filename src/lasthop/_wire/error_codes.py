@@ -1,17 +1,9 @@
 """Providers' error codes and types, in lower case without separators. Where several are present, the first wins."""
 
-from typing import TypeVar
-
 from lasthop._facts.vocabulary import Cause
+from lasthop._wire.values import by_word
 
-_Meaning = TypeVar("_Meaning")
-
-
-def _by_code(groups: dict[_Meaning, str]) -> dict[str, _Meaning]:
-    return {code: meaning for meaning, codes in groups.items() for code in codes.split()}
-
-
-CAUSE_OF_CODE = _by_code(
+CAUSE_OF_CODE = by_word(
     {
         Cause.QUOTA_EXHAUSTED: "insufficientquota insufficientbalance insufficientcredits insufficientfunds "
         "insufficientuserquota budgetexceeded billingerror billinghardlimitreached billingnotactive billingdisabled "
@@ -39,7 +31,7 @@ CAUSE_OF_CODE = _by_code(
 )
 """Codes that settle the cause."""
 
-STATUS_OF_CODE = _by_code(
+STATUS_OF_CODE = by_word(
     {
         429: "ratelimitexceeded ratelimiterror ratelimit ratelimited toomanyrequests resourceexhausted "
         "throttlingexception servicequotaexceededexception throttling throttlingerror throttlingratequota "

@@ -1,6 +1,7 @@
 """Where a history in OpenAI Chat, OpenAI Responses or Anthropic form may be cut. One set of rules serves all three."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from lasthop._wire.values import Json, objects, text
@@ -78,7 +79,7 @@ def _groups(messages: Sequence[Json], positions: Sequence[int]) -> list[list[int
             while starts[-1] > asked:
                 starts.pop()
         unanswered.update(dict.fromkeys(_call_ids(message), index))
-    return [list(positions[start:end]) for start, end in zip(starts, [*starts[1:], len(positions)], strict=False)]
+    return [list(positions[start:end]) for start, end in pairwise([*starts, len(positions)])]
 
 
 def _begins_step(message: Json, previous: Json) -> bool:

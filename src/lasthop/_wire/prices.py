@@ -15,6 +15,7 @@ class _Rates(NamedTuple):
     """Of one price, below its first tier. The library takes longer to apply a price than a span takes to store."""
 
     price: Any
+    """Held so that its `id`, the key in `_rates`, is never another's."""
     per_request: float
     per_token: tuple[float, ...]
     """Fresh input, output, cache reads and cache writes."""

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 
 import msgspec
 
-from lasthop._wire.values import Json, amount, fields, parse, text
+from lasthop._wire.values import Json, fields, parse, text
+from lasthop._wire.waits import seconds_in, wait_in_headers, wait_in_message
 from lasthop._wire.wordings import ECHO
 
 MAX_ERROR_BODY = 64 * 1024
@@ -20,18 +19,10 @@ _NESTED_FIELDS = ("innererror", "inner_error", "details", "violations", "metadat
 _WAIT_FIELDS = ("retry_after", "retryAfter", "retry_after_seconds", "retryDelay", "estimated_time")
 _ALL_IS_WELL = (200, "0", "200", "ok", "OK", "success", "Success")
 
-_UNIT_SECONDS = {"ms": 0.001, "mi": 60, "m": 60, "s": 1, "se": 1, "h": 3600, "ho": 3600, "hr": 3600, "da": 86400}
-_UNITS = "milliseconds?|ms|seconds?|secs?|s|minutes?|mins?|m|hours?|hrs?|h|days?"
-_QUANTITY = rf"(\d{{1,9}}(?:\.\d{{1,12}})?) ?({_UNITS})(?![a-z])"
-_STATED_WAIT = re.compile(
-    r"(?:(?:try|tried)(?: again| your request)? (?:in|after)|wait(?: for)?|resets? (?:in|after)|available in)"
-    rf":? (?:about |approximately |~)?((?:{_QUANTITY}(?:,| and)? ?){{1,4}})",
-    re.IGNORECASE | re.ASCII,
-)
-
 
 class ProviderError(msgspec.Struct):
     status: int
+    """200 if there is no error status to go by, as for an error inside a stream."""
     stated_status: int | None = None
     """The innermost error status that the body states, which a gateway may have had from its upstream."""
     codes: set[str] = set()
@@ -87,7 +78,7 @@ def read_error(status: int, headers: Mapping[str, str], document: object, now: f
     error = ProviderError(status, is_challenge="cf-mitigated" in headers or "x-vercel-mitigated" in headers)
     _add_code(error, headers.get("x-amzn-errortype", "").partition(":")[0])
     _collect(error, document, 0)
-    waits = (_header_wait(headers, now), error.retry_after_s, _stated_wait(error.message))
+    waits = (wait_in_headers(headers, now), error.retry_after_s, wait_in_message(error.message))
     error.retry_after_s = next((wait for wait in waits if wait is not None), None)
     return error
 
@@ -105,7 +96,7 @@ def _collect(error: ProviderError, value: object, depth: int) -> None:
             _add_code(error, value.get(field))
         for field in _WAIT_FIELDS:
             if field in value and error.retry_after_s is None:
-                error.retry_after_s = _seconds(value[field])
+                error.retry_after_s = seconds_in(value[field])
         if value.get("cloudflare_error"):
             error.codes.add("cloudflareerror")
         if value.get("flagged_input") is not None:
@@ -133,37 +124,3 @@ def _add_code(error: ProviderError, value: object) -> None:
         error.stated_status = int(code)
     elif code:
         error.codes.add(re.sub(r"[^a-z0-9]", "", code.rpartition("#")[2].lower()))
-
-
-def _seconds(value: object) -> float | None:
-    try:
-        return amount(float(value.removesuffix("s")) if type(value) is str else value)
-    except ValueError:
-        return None
-
-
-def _header_wait(headers: Mapping[str, str], now: float | None) -> float | None:
-    if (milliseconds := _seconds(headers.get("retry-after-ms"))) is not None:
-        return milliseconds / 1000
-    value = headers.get("retry-after", "")
-    if (seconds := _seconds(value)) is not None:
-        return seconds
-    # A date is on the server's clock, so the server's own Date is the better "now".
-    until, start = _timestamp(value), _timestamp(headers.get("date", "")) or now
-    return None if until is None or start is None else max(0.0, round(until - start, 3))
-
-
-def _timestamp(date: str) -> float | None:
-    try:
-        moment: datetime = parsedate_to_datetime(date)
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    except (ValueError, OverflowError):
-        return None
-
-
-def _stated_wait(message: str) -> float | None:
-    match = _STATED_WAIT.search(message)
-    if match is None:
-        return None
-    parts = re.findall(_QUANTITY, re.sub("milliseconds?", "ms", match[1].lower()))
-    return round(sum(float(number) * _UNIT_SECONDS[unit[:2]] for number, unit in parts), 6)

@@ -5,15 +5,14 @@ from typing import ClassVar
 
 from lasthop._facts.facts import Usage
 from lasthop._facts.vocabulary import Cause
-from lasthop._wire.values import Json, TooComplex, arguments_of, name, parse
+from lasthop._wire.values import Json, TooComplex, arguments_of, by_word, name, parse
 
 _MAX_CALLS = 4096
 MAX_TEXT = 256 * 1024
 
 # Providers borrow each other's words, so one table serves them all. A reason that is not here is a normal end.
-BAD_ENDINGS = {
-    reason: cause
-    for cause, reasons in {
+BAD_ENDINGS = by_word(
+    {
         Cause.OUTPUT_TRUNCATED: "length max_tokens max_output_tokens max_completion_tokens token_limit incomplete "
         "max_length",
         Cause.CONTEXT_OVERFLOW: "model_context_window_exceeded model_length context_length_exceeded error_limit",
@@ -28,14 +27,13 @@ BAD_ENDINGS = {
         Cause.PROVIDER_TIMEOUT: "timeout",
         Cause.STREAM_INTERRUPTED: "cancelled canceled",
         Cause.OVERLOADED: "insufficient_system_resource overloaded engine_overloaded",
-    }.items()
-    for reason in reasons.split()
-}
+    }
+)
 _PROMISES_A_CALL = frozenset({"tool_calls", "tool_use", "function_call"})
 
 
 TextTaker = Callable[[bytes], bool]
-"""False for any other event, of which it has then read nothing."""
+"""Reads one whole event if it only adds text. Of any other it reads nothing, and returns False."""
 
 
 class Call:

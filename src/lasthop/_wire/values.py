@@ -2,11 +2,12 @@
 
 import json
 import re
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 Json = dict[str, Any]
+_Meaning = TypeVar("_Meaning")
 
 NOT_JSON = object()
 _NO_FIELDS: Json = {}
@@ -71,3 +72,8 @@ def arguments_of(value: object) -> Json:
     for _ in range(2):
         value = parse(value) if isinstance(value, str | bytearray) else value
     return fields(value)
+
+
+def by_word(groups: dict[_Meaning, str]) -> dict[str, _Meaning]:
+    """A table from each word to its meaning, written as each meaning with its words."""
+    return {word: meaning for meaning, words in groups.items() for word in words.split()}
