@@ -19,6 +19,10 @@ USAGE = {"gen_ai.usage.input_tokens": 100, "gen_ai.usage.output_tokens": 10}
         (("", ""), {}, "unknown", None),
         (("ValueError", "The prompt has 152900 tokens, and 429.5 is a number"), {}, "unknown", None),
         (("openai.APIError", "boom"), {}, "unknown", None),
+        (("FileNotFoundError", "[Errno 2] No such file or directory: 'scan.png'"), {}, "unknown", None),
+        (("ModuleNotFoundError", "No module named 'tiktoken'"), {}, "unknown", None),
+        (("PermissionError", "[Errno 13] Permission denied: 'scan.png'"), {}, "unknown", None),
+        (("openai.NotFoundError", "There is no model of that name."), {}, "model_not_found", None),
         (("", ""), {"error.type": "RateLimitError"}, "rate_limited", None),
         (("", ""), {"error.type": "429"}, "rate_limited", 429),
         (("", ""), {"error.type": "overloaded_error", "http.response.status_code": 529}, "overloaded", 529),
@@ -52,6 +56,15 @@ def test_a_connection_error_after_the_reply_began_is_a_cut_stream(message, more)
     trace = Trace()
     trace.chat(trace.agent(), error=("openai.APIConnectionError", message), more=more)
     assert outline(trace.verdict()) == ("stopped", "stream_assembly", "stream_interrupted")
+
+
+@pytest.mark.parametrize(
+    ("provider", "findings"), [("azure.ai.openai", []), ("az.ai.inference", []), ("amazon-bedrock", ["model_changed"])]
+)
+def test_only_on_azure_is_the_requested_model_a_deployments_name(provider, findings):
+    trace = Trace()
+    trace.chat(trace.agent(), more={"gen_ai.provider.name": provider, "gen_ai.response.model": "claude-haiku-4-5"})
+    assert codes(trace.verdict()) == findings
 
 
 def test_a_healthy_call_has_no_status_that_its_span_lacks():

@@ -32,7 +32,10 @@ def _header(trace: Trace, tree: Tree) -> RunHeader:
     spans = tree.outermost_first
     labels = (span.label for kinds in ((Kind.AGENT,), tuple(Kind)) for span in spans if span.kind in kinds)
     return RunHeader(
-        *(trace.id,) * 4,
+        id=trace.id,
+        correlation_id=trace.id,
+        root_id=trace.id,
+        task_key=trace.id,
         agent=trace.agent or first(span.agent for span in spans) or first(labels) or "unnamed",
         started_at=trace.seen_at if trace.source == TRANSCRIPT else tree.spans[0].start,
         mode=Mode.OBSERVE.value,
@@ -67,6 +70,7 @@ class _Assembly:
         return self._trace.seen_at if self._is_transcript else at
 
     def _next(self, at: float) -> tuple[int, float]:
+        """The `seq` and the time of the next fact."""
         return len(self.facts), self._time(at)
 
     def _add_turn(self, span: SeenSpan, generation: Generation) -> None:
@@ -76,7 +80,8 @@ class _Assembly:
             request = self._add_request(earlier or span, generation, turn)
             if earlier is not None:
                 self._add_response(request, earlier, earlier.status, earlier.fault.failure if earlier.fault else None)
-        last = self._add_request(traced[-1] if traced else span, generation, turn)
+        request_span = traced[-1] if traced else span
+        last = self._add_request(request_span, generation, turn)
         self._requests[span.id] = last.seq
         last.results = tuple(map(self._shown, self._pairs.shown_to[span.id]))
         # A trace's messages may be cut short by the tracer's limits, so only a transcript proves a gap.
@@ -85,11 +90,12 @@ class _Assembly:
         assert isinstance(first, f.RequestSent)
         first.repeats = self._failed_questions.pop(generation.question, None)
 
-        failure = self._turn_failure(span, generation, traced[-1] if traced else span)
+        failure = self._turn_failure(span, generation, request_span)
         if failure is not None:
             self._failures[span.id] = failure
-            self._failed_questions.update({generation.question: turn} if generation.question else {})
-        ended = self._add_response(last, span, span.status or (traced[-1].status if traced else None), failure)
+            if generation.question:
+                self._failed_questions[generation.question] = turn
+        ended = self._add_response(last, span, span.status or request_span.status, failure)
         uses = self._pairs.asked_by.get(span.id, [])
         ended.served_model, ended.usage = generation.served, generation.usage
         ended.calls = tuple(f.ProposedCall(use.asked.tool, by_provider=_runs_no_code(use)) for use in uses)
@@ -122,12 +128,8 @@ class _Assembly:
         failure = span.fault and span.fault.failure
         if failure and failure.inferred and request.fault and request.fault.failure:
             failure = request.fault.failure
-        if (
-            failure
-            and failure.inferred
-            and failure.cause == Cause.CONNECTION_FAILED
-            and (generation.served or generation.usage)
-        ):
+        has_begun = generation.served or generation.usage
+        if failure and failure.inferred and failure.cause == Cause.CONNECTION_FAILED and has_begun:
             failure = f.Failure.of(Stage.STREAM_ASSEMBLY.value, Cause.STREAM_INTERRUPTED.value, inferred=True)
         if generation.bad_ending and not (failure and failure.cause != Cause.UNKNOWN):
             failure = f.Failure.of(Stage.RESPONSE_PARSE.value, generation.bad_ending)
@@ -144,7 +146,6 @@ class _Assembly:
     def _add_tool_call(self, use: ToolUse, start: float, end: float | None) -> None:
         tool, span = use.asked.tool, use.span
         is_write = any(fnmatchcase(tool, glob) for glob in self._trace.writes)
-        # A write's error is only text here, which does not prove that nothing was written.
         is_read = not is_write and tool != UNLISTED and any(fnmatchcase(tool, glob) for glob in self._trace.reads)
         self._has_unseen_work |= not is_read
         seq, at = self._next(start)
@@ -152,10 +153,15 @@ class _Assembly:
         effect_id = f.fact_id(self._trace.id, seq) if is_write else None
         self.facts.append(f.ToolStarted(seq, at, tool, effect_id, digest=digest, origin=self._origin(use)))
         fault = span and span.fault
-        if end is None or (fault and fault.signal not in (None, Signal.OTHER_ARGUMENTS)):
-            return
+        # A call that was paused, cancelled or left by a jump has no outcome.
+        if end is not None and not (fault and fault.signal not in (None, Signal.OTHER_ARGUMENTS)):
+            self._add_tool_end(use, seq, end, is_write)
+
+    def _add_tool_end(self, use: ToolUse, started: int, at: float, is_write: bool) -> None:
+        span = use.span
+        fault = span.fault if span else None
         result = span.results[0] if span and span.results else use.shown
-        ended = f.ToolEnded(*self._next(end), seq, Outcome.OK.value)
+        ended = f.ToolEnded(*self._next(at), started, Outcome.OK.value)
         if result is not None:
             ended.outcome, ended.digest = result.outcome, result.digest or (use.shown.digest if use.shown else None)
             ended.code = result.code if is_write or result.outcome == Outcome.FAILED else None
@@ -171,7 +177,7 @@ class _Assembly:
         self.facts.append(ended)
 
     def _effect_status(self, use: ToolUse, code: str | None) -> EffectStatus:
-        if code:
+        if code:  # a write's error is only text here, which may not prove that nothing was written
             return EffectStatus.IN_DOUBT if code in UNCERTAIN_CODES else EffectStatus.FAILED
         # Where tools have spans, a result without one may be a framework's word that the call was not run.
         return EffectStatus.IN_DOUBT if use.span is None and self._pairs.run_by else EffectStatus.DONE

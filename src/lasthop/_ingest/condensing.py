@@ -6,7 +6,7 @@ from typing import Any
 from lasthop._facts.traces import Answered, Asked, Kind, SeenSpan
 from lasthop._ingest import dialects as names
 from lasthop._ingest.digests import Digests, identifier, short_name
-from lasthop._ingest.faults import error_of, fault_of, stated_status
+from lasthop._ingest.faults import SpanError, error_of, fault_of
 from lasthop._ingest.generations import generation_of
 from lasthop._ingest.messages import decoded
 from lasthop._ingest.spans import Span
@@ -26,25 +26,38 @@ def condensed(span: Span, digests: Digests) -> tuple[SeenSpan, str]:
     seen = SeenSpan(span.id, span.parent, span.start, span.end, kind, span.is_entry)
     is_a_model_call = kind is Kind.MODEL or kind is Kind.HTTP
     if is_a_model_call:
-        stated = span.first(names.STATUS)
-        seen.status = int(stated) if stated and _STATUS.fullmatch(str(stated)) else error and stated_status(error)
+        seen.status = _http_status(span, error)
         if error is None and (seen.status or 0) >= 400:
-            error = "", ""
+            error = SpanError()
     if error is not None:
-        seen.fault = fault_of(span, error, seen.status or stated_status(error), is_a_model_call, digests)
+        seen.fault = fault_of(span, error, seen.status, is_a_model_call, digests)
     if kind is Kind.MODEL:
         seen.generation, seen.results = generation_of(span, error is not None, digests)
     elif kind is Kind.TOOL:
         seen.call, seen.results = _tool_call(span, digests)
-    seen.agent, seen.session = short_name(span.first(names.AGENT)), identifier(span.first(names.SESSION))
-    if seen.session and seen.session.startswith("resp_"):
-        seen.session = None  # Microsoft's framework gives the id of the response before
+    seen.agent, seen.label, seen.session = short_name(span.first(names.AGENT)), _label(span, kind), _session(span)
+    return seen, error.message if error else ""
+
+
+def _http_status(span: Span, error: SpanError | None) -> int | None:
+    if (stated := span.first(names.STATUS)) and _STATUS.fullmatch(str(stated)):
+        return int(stated)
+    return error.stated_status if error else None
+
+
+def _session(span: Span) -> str | None:
+    session = identifier(span.first(names.SESSION))
+    # Microsoft's framework gives the id of the response before.
+    return None if session and session.startswith("resp_") else session
+
+
+def _label(span: Span, kind: Kind) -> str | None:
     service = None if span.service.startswith("unknown_service") else short_name(span.service)
     if kind is Kind.AGENT or (kind is Kind.CHAIN and span.parent is None):
-        seen.label = short_name(_OPERATION.sub("", span.name)) or service
-    elif span.parent is None or span.is_entry or kind is not Kind.OTHER:
-        seen.label = service or (short_name(span.name) if span.parent is None else None)
-    return seen, error[1] if error else ""
+        return short_name(_OPERATION.sub("", span.name)) or service
+    if span.parent is None:
+        return service or short_name(span.name)
+    return service if span.is_entry or kind is not Kind.OTHER else None
 
 
 def _tool_call(span: Span, digests: Digests) -> tuple[Asked, list[Answered]]:

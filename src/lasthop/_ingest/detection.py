@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from lasthop._facts.traces import TRANSCRIPT
 from lasthop._ingest.formats import jaeger, langfuse, otlp_json
-from lasthop._ingest.formats.transcripts import Transcript, is_spoken, owner_of, transcripts_in
+from lasthop._ingest.formats.transcripts import Owner, Transcript, as_fields, is_spoken, owner_of, transcripts_in
 from lasthop._ingest.intake import MAX_SPANS
 from lasthop._ingest.json_records import Layout, Record, Splits
 from lasthop._ingest.spans import Broken, Span
@@ -35,31 +35,46 @@ class Found(NamedTuple):
 
 
 def items_in(records: Iterable[Record]) -> Iterator[Found]:
-    """Messages that stand outside any list are one conversation, or one for each session that they name."""
-    loose: dict[tuple[str, str] | None, tuple[int, list[Any]]] = {}
-    held = 0
+    loose = _LooseMessages()
     for line, record in records:
         if isinstance(record, Broken):
             yield Found(line, "", record)
         elif is_spoken(record):
-            owner = owner_of(record)
-            loose[owner] = loose.pop(owner, (line, []))  # the one that has been quiet longest comes first
-            if len(messages := loose[owner][1]) <= MAX_SPANS:
-                messages.append(record)
-                held += 1
-            while held > MAX_SPANS and len(loose) > 1:
-                oldest = next(iter(loose))
-                held -= len(loose[oldest][1])
-                yield _gathered(oldest, *loose.pop(oldest))
+            loose.add(line, record)
+            yield from loose.overflow()
         elif (found := _items_of(record)) is not None:
             yield from (Found(line, *each) for each in found)
-        elif not (loose and "type" in fields(record)):  # a chat's log has other events between its messages
+        elif not (loose.held and "type" in fields(record)):  # a chat's log has other events between its messages
             yield Found(line, "", Unrecognised())
-    yield from sorted((_gathered(owner, *each) for owner, each in loose.items()), key=attrgetter("line"))
+    yield from loose.rest()
 
 
-def _gathered(owner: tuple[str, str] | None, line: int, messages: list[Any]) -> Found:
-    return Found(line, TRANSCRIPT, Transcript(messages, dict([owner] if owner else [])))
+class _LooseMessages:
+    """Messages that stand outside any list are one conversation, or one for each session that they name."""
+
+    def __init__(self) -> None:
+        self.held = 0
+        self._by_owner: dict[Owner | None, tuple[int, list[Any]]] = {}
+        """Each conversation with its first line. The one that has been quiet longest comes first."""
+
+    def add(self, line: int, message: Any) -> None:
+        owner = owner_of(message)
+        _, messages = self._by_owner[owner] = self._by_owner.pop(owner, (line, []))
+        if len(messages) <= MAX_SPANS:  # one too many is kept, for the intake to refuse the whole
+            messages.append(message)
+            self.held += 1
+
+    def overflow(self) -> Iterator[Found]:
+        while self.held > MAX_SPANS and len(self._by_owner) > 1:
+            yield self._take(next(iter(self._by_owner)))
+
+    def rest(self) -> list[Found]:
+        return sorted(map(self._take, list(self._by_owner)), key=attrgetter("line"))
+
+    def _take(self, owner: Owner | None) -> Found:
+        line, messages = self._by_owner.pop(owner)
+        self.held -= len(messages)
+        return Found(line, TRANSCRIPT, Transcript(messages, as_fields(owner)))
 
 
 def _items_of(value: Any, depth: int = 0) -> Iterator[tuple[str, Span | Transcript | Broken]] | None:

@@ -29,7 +29,8 @@ _RAISED = re.compile(
 _MCP_FIELDS = {"content", "isError", "structuredContent"}
 _OK, _EMPTY, _FAILED = Outcome.OK.value, Outcome.EMPTY.value, Outcome.FAILED.value
 _Judged = tuple[str, str | None, str | None, bool]
-_REMEMBERED = 8000
+"""A result's outcome, digest and code, and whether it is a raw error."""
+_LONGEST_REMEMBERED = 8000
 _TOOL_NAME = re.compile(r"[\w.:/ -]{1,128}")
 _MAX_ID_LENGTH = 500
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
@@ -86,7 +87,11 @@ class Digests:
 
     def asked(self, call: ShownCall) -> Asked:
         tool = short_name(call.name) or UNLISTED
-        key = (tool, call.arguments) if type(call.arguments) is str and len(call.arguments) < _REMEMBERED else None
+        key = (
+            (tool, call.arguments)
+            if type(call.arguments) is str and len(call.arguments) < _LONGEST_REMEMBERED
+            else None
+        )
         if key is None or (digest := self._of_arguments.pop(key, None)) is None:
             arguments = decoded(call.arguments)
             is_withheld = arguments is None or (type(arguments) is str and _WITHHELD.fullmatch(arguments))
@@ -98,7 +103,7 @@ class Digests:
     def answered(self, shown: ShownCall) -> Answered:
         """A result of None is one that its message flags as an error."""
         result = shown.result
-        if type(result) is not str or len(result) > _REMEMBERED:
+        if type(result) is not str or len(result) > _LONGEST_REMEMBERED:
             judged = self._judged(result)
         elif (known := self._of_results.pop(result, None)) is None:
             judged = self._of_results[result] = self._judged(result)

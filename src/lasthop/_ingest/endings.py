@@ -21,6 +21,7 @@ class End(NamedTuple):
 
 
 def own_failure(run_id: str, span: SeenSpan, failure: Failure) -> Failure:
+    """The failure with this span's type of error, and the place of its message."""
     kind = span.fault.type if span.fault else None
     return replace(failure, error_type=kind, source=fact_id(run_id, message_seq(span.id)))
 
@@ -33,27 +34,47 @@ def end_of(run_id: str, tree: Tree, failures: dict[str, Failure]) -> End:
         return End(None, missing)
     end = End(max(span.end or span.start for span in tree.spans), missing)
     last_turn = max((call for call in reversed(tree.calls) if call.generation), key=tree.replied_at, default=None)
-    later = tree.calls[tree.calls.index(last_turn) + 1 :] if last_turn else tree.calls
-    since = [*filter(None, [last_turn]), *(call for call in later if call.call)]
+    last_calls = _calls_from(tree, last_turn)
+    frames = _failed_frames(tree, outermost, last_calls[-1] if last_calls else None)
+    signals = {span.fault.signal for span in (*frames, *last_calls[-1:]) if span.fault}
+    if Signal.PAUSE in signals:
+        return end._replace(is_paused=True)
+    if Signal.CANCEL in signals and (frames or last_calls[-1].generation):
+        return end._replace(failure=Failure.of(Stage.ORCHESTRATION, Cause.CANCELLED, timeout_owner=Owner.UNKNOWN))
+    return end._replace(failure=_blocker(run_id, tree, failures, last_turn, frames))
+
+
+def _calls_from(tree: Tree, turn: SeenSpan | None) -> list[SeenSpan]:
+    """The turn, and the tool calls that began after it."""
+    if turn is None:
+        return tree.calls
+    return [turn, *(call for call in tree.calls[tree.calls.index(turn) + 1 :] if call.call)]
+
+
+def _blocker(
+    run_id: str, tree: Tree, failures: dict[str, Failure], last_turn: SeenSpan | None, frames: list[SeenSpan]
+) -> Failure | None:
     # A tool that asks a model of its own began before that call, and ends after it.
     tools_around = [span for span in tree.above(last_turn) if span.kind == Kind.TOOL] if last_turn else []
     is_recovered = any(tool.fault is None and tool.end for tool in tools_around)
     unrecovered = None if is_recovered or last_turn is None else failures.get(last_turn.id)
-    frames = [span for span in _frames(tree, outermost, since) if span.fault and span.fault.signal != Signal.JUMP]
-    signals = {span.fault.signal for span in (*frames, *since[-1:]) if span.fault}
-    if Signal.PAUSE in signals:
-        return end._replace(is_paused=True)
-    if Signal.CANCEL in signals and (frames or since[-1].generation):
-        return end._replace(failure=Failure.of(Stage.ORCHESTRATION, Cause.CANCELLED, timeout_owner=Owner.UNKNOWN))
     if not frames:
-        return end._replace(failure=unrecovered)
-    beside = [call for call in tree.calls if call.fault and (not last_turn or (call.end or 0) > last_turn.start)]
-    for call in beside:
-        if call.id in failures and any(call.fault and span.fault and call.fault.is_like(span.fault) for span in frames):
-            return end._replace(failure=failures[call.id])
+        return unrecovered
+    for call in tree.calls:
+        is_recent = last_turn is None or (call.end or 0) > last_turn.start
+        if is_recent and call.id in failures and _reached(call, frames):
+            return failures[call.id]
     # Frameworks wrap a provider's error in words of their own.
-    raised = [failures[call.id] for call in (*since, *tools_around) if call.call and call.fault and call.id in failures]
-    return end._replace(failure=unrecovered or _blame(run_id, frames, raised))
+    if unrecovered:
+        return unrecovered
+    suspects = (*_calls_from(tree, last_turn), *tools_around)
+    raised = [failures[call.id] for call in suspects if call.call and call.fault and call.id in failures]
+    return _blame(run_id, frames, raised)
+
+
+def _reached(call: SeenSpan, frames: list[SeenSpan]) -> bool:
+    """The call's own error shows again in a span around it."""
+    return any(call.fault and frame.fault and call.fault.is_like(frame.fault) for frame in frames)
 
 
 def _outermost(tree: Tree) -> list[SeenSpan]:
@@ -78,9 +99,8 @@ def _goes_on(tree: Tree) -> bool:
     return not any((span.end or 0) + _CLOCK_SKEW_S >= last.start for span in around)
 
 
-def _frames(tree: Tree, outermost: list[SeenSpan], since: list[SeenSpan]) -> list[SeenSpan]:
-    """The spans around the run's last step. One that failed elsewhere, such as a lookup's 404, stopped nothing."""
-    last = since[-1] if since else None
+def _failed_frames(tree: Tree, outermost: list[SeenSpan], last: SeenSpan | None) -> list[SeenSpan]:
+    """Those around the run's last call. A span that failed elsewhere, such as a lookup's 404, stopped nothing."""
     around: list[SeenSpan] = []
     for span in tree.above(last) if last else ():
         around.append(span)
@@ -95,7 +115,8 @@ def _frames(tree: Tree, outermost: list[SeenSpan], since: list[SeenSpan]) -> lis
         and span.id not in tree.inside_a_tool
     ]
     frames = [*around, *later, *(span for span in outermost if last is None or (span.end or 0) >= last.start)]
-    return [span for span in frames if span.kind not in (Kind.MODEL, Kind.TOOL)]
+    failed = (span for span in frames if span.fault and span.fault.signal != Signal.JUMP)
+    return [span for span in failed if span.kind not in (Kind.MODEL, Kind.TOOL)]
 
 
 def _blame(run_id: str, frames: list[SeenSpan], raised_by_tools: list[Failure]) -> Failure:

@@ -1,8 +1,10 @@
 """What a span's error says. A status that the span does not state is never made up."""
 
 import ast
+import builtins
 import re
 from contextlib import suppress
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -16,7 +18,7 @@ from lasthop._wire.error_codes import CAUSE_OF_CODE, STATUS_OF_CODE
 from lasthop._wire.provider_error import read_error
 from lasthop._wire.values import text
 
-_MAX_MESSAGE = 4000
+MAX_MESSAGE = 4000
 _TYPE_FIRST = re.compile(
     r"((?:\w+\.)*[A-Z]\w*(?:Error|Exception|Interrupt|Exit|Required|Deferred|Retry|Command))\b[:( ]*"
 )
@@ -44,25 +46,38 @@ _BY_TYPE = (
 _TELLING_TYPES = {*CAUSE_OF_CODE, *STATUS_OF_CODE, "permissiondeniederror"} - {"apierror", "timeout", "timeouterror"}
 
 
-def error_of(span: Span) -> tuple[str, str] | None:
-    """Its type and its message, either of which may be empty. None if the span did not fail."""
+class SpanError(NamedTuple):
+    """Either part may be empty."""
+
+    kind: str = ""
+    message: str = ""
+
+    @property
+    def stated_status(self) -> int | None:
+        found = _STATED_STATUS.search(self.kind) or _STATED_STATUS.search(self.message[:300])
+        return int(found[1]) if found else None
+
+
+def error_of(span: Span) -> SpanError | None:
+    """None if the span did not fail."""
     stated = span.attributes.get("error.type")
     if span.error is None and not stated:
         return None
     raised = next((details for name, details in reversed(span.events) if name == "exception"), {})
     message = text(raised.get("exception.message")) or span.error or text(span.attributes.get("error.message"))
-    message = message[:_MAX_MESSAGE].partition("Traceback (most recent call last)")[0].strip()
+    message = message[:MAX_MESSAGE].partition("Traceback (most recent call last)")[0].strip()
     kind = text(raised.get("exception.type"))
     if not kind and (opening := _TYPE_FIRST.match(message)):
         kind, message = opening[1], message[opening.end() :]
-    return kind or (str(stated)[:200] if stated else ""), message
+    return SpanError(kind or (str(stated)[:200] if stated else ""), message)
 
 
-def fault_of(span: Span, error: tuple[str, str], status: int | None, is_a_model_call: bool, digests: Digests) -> Fault:
+def fault_of(span: Span, error: SpanError, status: int | None, is_a_model_call: bool, digests: Digests) -> Fault:
     kind, message = error
     short = kind.rpartition(".")[2]
     fault = Fault(short_name(short), digests.of(message or None), _SIGNALS.get(short))
     if fault.signal is None and (is_a_model_call or kind.startswith(_PROVIDERS_SDKS)):
+        status = status or error.stated_status
         fault.failure = provider_failure(status, short, message, text(span.attributes.get("error.type")))
         if fault.failure.inferred and _broke_off(span):
             fault.failure = Failure.of(Stage.STREAM_ASSEMBLY, Cause.STREAM_INTERRUPTED)
@@ -75,28 +90,27 @@ def _broke_off(span: Span) -> bool:
     return any("without sending complete message body" in each for each in (span.error or "", *traces))
 
 
-def stated_status(error: tuple[str, str]) -> int | None:
-    found = _STATED_STATUS.search(error[0]) or _STATED_STATUS.search(error[1][:300])
-    return int(found[1]) if found else None
-
-
 def provider_failure(status: int | None, kind: str = "", message: str = "", code: str = "") -> Failure:
     is_refused = status is not None and status >= 400
     for pattern, stage, cause in () if is_refused else _BY_TYPE:
         if re.search(pattern, kind):
             owner = Owner.UNKNOWN if cause is Cause.PROVIDER_TIMEOUT else None
             return Failure.of(stage, cause, timeout_owner=owner, inferred=stage is Stage.PROVIDER_DISPATCH)
-    # 200 is how the classifier is told that there is no status to go by.
     error = read_error(status if status and is_refused else 200, {}, [{"code": code}, _body_in(message), message])
-    error.codes.update(
-        known.replace("deniederror", "denied") for known in _TELLING_TYPES if kind.lower().endswith(known)
-    )
+    error.codes.update(_codes_in_type(kind))
     failure = classify(error, Stage.PROVIDER_DISPATCH.value)
     if is_refused or error.stated_status or error.codes & _TELLING_TYPES:
         return failure
     if failure.cause == Cause.PROVIDER_ERROR:
         return Failure.of(Stage.RESPONSE_PARSE if status else Stage.PROVIDER_DISPATCH, Cause.UNKNOWN, inferred=True)
     return replace(failure, inferred=True)
+
+
+def _codes_in_type(kind: str) -> list[str]:
+    # `FileNotFoundError` and `PermissionError` only sound like a provider's 404 and 403.
+    if hasattr(builtins, kind):
+        return []
+    return [known.replace("deniederror", "denied") for known in _TELLING_TYPES if kind.lower().endswith(known)]
 
 
 def _body_in(message: str) -> object:

@@ -46,7 +46,7 @@ def sources_in(paths: Sequence[str]) -> Iterator[Source]:
 
 
 class _Counted(io.RawIOBase):
-    """The stream again from its start, which a pipe cannot seek."""
+    """Reports the bytes read. It gives `head` again first, since a pipe cannot seek."""
 
     def __init__(self, head: bytes, rest: BinaryIO, advance: Callable[[int], None]) -> None:
         self._head, self._rest, self._advance = head, rest, advance

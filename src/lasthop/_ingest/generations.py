@@ -4,23 +4,22 @@ import re
 from collections.abc import Callable, Iterable
 from urllib.parse import urlsplit
 
-from lasthop._facts.facts import Usage
 from lasthop._facts.traces import Answered, Generation
 from lasthop._ingest import dialects as names
 from lasthop._ingest.digests import Digests, short_name
-from lasthop._ingest.formats.langfuse import token_counts
 from lasthop._ingest.messages import decoded, finish_reason, messages_in, said_in
-from lasthop._ingest.spans import Span
+from lasthop._ingest.spans import Span, whole_number
 from lasthop._ingest.spread import said_in_spread, spread_in
+from lasthop._ingest.usage import usage_of_span
 from lasthop._wire.conversation import Utterance
-from lasthop._wire.prices import cost_usd
 from lasthop._wire.reply import BAD_ENDINGS
-from lasthop._wire.values import Json, amount, count, fields, objects, text
+from lasthop._wire.values import Json, fields, objects, text
 
 PLAIN_ENDINGS = ("stop", "end_turn", "stop_sequence")
 _CALL_ENDINGS = ("tool_calls", "tool_call", "tool_use", "function_call")
 _ALWAYS_SAY_STOP = re.compile("gemini|google|gcp|vertex|ollama")
-_AZURE = "openai.azure.com"
+_AZURE_PROVIDER = re.compile(r"azure|\baz\b")
+_AZURE_HOST = "openai.azure.com"
 _MAX_RESENDS = 100
 _Reader = Callable[[Json], Utterance]
 
@@ -38,15 +37,15 @@ def generation_of(span: Span, has_failed: bool, digests: Digests) -> tuple[Gener
     generation = Generation(
         requested,
         served,
-        host=_host(span) or (_AZURE if "az" in provider else ""),
+        host=_host(span) or (_AZURE_HOST if _AZURE_PROVIDER.search(provider) else ""),
         response_id=digests.of_id(span.attributes.get("gen_ai.response.id")),
-        resends=min(_number(span.attributes.get("http.request.resend_count")) or 0, _MAX_RESENDS),
+        resends=min(whole_number(span.attributes.get("http.request.resend_count")) or 0, _MAX_RESENDS),
         promises_a_call=reason in _CALL_ENDINGS,
         bad_ending=BAD_ENDINGS.get(reason),
         question=digests.of([len(request), request[-1]]) if request else None,
         scope=digests.of_id(span.scope) or "",
     )
-    generation.usage = _usage(span, served or requested, generation.host)
+    generation.usage = usage_of_span(span, served or requested, generation.host)
     calls = [digests.asked(call) for message in reply for call in read_reply(message).calls]
     if calls:
         generation.calls = calls
@@ -121,28 +120,3 @@ def _host(span: Span) -> str:
         except ValueError:
             host = None
     return short_name(host) or ""
-
-
-def _usage(span: Span, model: str | None, host: str) -> Usage | None:
-    kinds = (names.INPUT_TOKENS, names.OUTPUT_TOKENS, names.CACHE_READ_TOKENS, names.CACHE_WRITE_TOKENS)
-    fresh, output, read, written = map(_number, map(span.first, kinds))
-    if fresh is None and output is None:
-        details = fields(decoded(span.attributes.get("langfuse.observation.usage_details")))
-        fresh, output, read, written = token_counts(details)
-    if not (fresh or output):
-        return None
-    cached = (read or 0) + (written or 0)
-    # Some tracers pass on Anthropic's count, which leaves the cached tokens out.
-    usage = Usage(fresh + cached if fresh is not None and cached > fresh else fresh, output, read, written)
-    usage.cost_usd = amount(span.first(names.COST))
-    if usage.cost_usd is None and "langfuse.observation.cost_details" in span.attributes:
-        usage.cost_usd = amount(fields(decoded(span.attributes["langfuse.observation.cost_details"])).get("total"))
-    if not usage.cost_usd:
-        usage.cost_usd = cost_usd(usage, model, f"https://{host}/" if host else None, span.start) if model else None
-    return usage
-
-
-def _number(value: object) -> int | None:
-    if value is None:
-        return None
-    return count(int(value) if type(value) is str and value.isdecimal() and len(value) < 15 else value)

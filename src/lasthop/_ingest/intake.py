@@ -14,8 +14,9 @@ from lasthop._facts.traces import TRANSCRIPT, SeenSpan, Trace, message_seq
 from lasthop._ingest.assembly import assemble
 from lasthop._ingest.condensing import condensed
 from lasthop._ingest.digests import Digests
-from lasthop._ingest.formats.transcripts import Transcript, spans_of
+from lasthop._ingest.formats.transcripts import Transcript
 from lasthop._ingest.spans import Broken, Span
+from lasthop._ingest.transcript_spans import spans_of
 from lasthop._runtime.settings import Settings
 from lasthop._wire.values import TooComplex
 

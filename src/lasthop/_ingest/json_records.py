@@ -18,6 +18,8 @@ Splits = Mapping[str, "Splits | None"]
 """The keys whose lists are given item by item, each with those inside its items."""
 Record = tuple[int, Any]
 """A line number, and a value or a `Broken`."""
+_Wrap = Callable[[Any], Any]
+"""Puts an item into a copy of what enclosed it."""
 
 _WINDOW = 256 * 1024
 _LONGEST_FIRST_ITEM = 16 * 1024 * 1024
@@ -52,6 +54,10 @@ def is_too_deep(value: object) -> bool:
     return True
 
 
+def _checked(value: Any, wrap: _Wrap) -> Any:
+    return Broken(TOO_DEEP) if is_too_deep(value) else wrap(value)
+
+
 class JsonRecords:
     def __init__(self, read: Callable[[], str], layout: Layout) -> None:
         """`read` gives the next piece of text, and an empty one at the end."""
@@ -77,6 +83,7 @@ class JsonRecords:
             self._is_one_line = False
 
     def _starts_a_line_record(self) -> bool:
+        """Whether the next record is a line of JSON Lines. Only then can reading go on at the next line."""
         self._fill(_WINDOW)
         if _OPENING_LINE.match(self._text, self._at):
             return self._is_over and not self._text[self._at + 1 :].strip()
@@ -95,11 +102,11 @@ class JsonRecords:
                 return is_last or (self._text[self._at] == "{" and bool(_WHOLE_LINE.search(self._text, self._at)))
         return False
 
-    def _split(self, splits: Splits | None, wrap: Callable[[Any], Any]) -> Iterator[Record]:
+    def _split(self, splits: Splits | None, wrap: _Wrap) -> Iterator[Record]:
         line = self.line
         # Whole if it can be, which is faster. Its parts are on one line anyway.
         if not splits or self._text[self._at] != "{" or self._ends_on_this_line():
-            yield line, self._checked(self._value(), wrap)
+            yield line, _checked(self._value(), wrap)
             return
         head: dict[str, Any] = {}
         was_split, size = False, 0
@@ -115,11 +122,9 @@ class JsonRecords:
             if (size := size + length) > MAX_RECORD_BYTES:
                 raise self._too_large()
         if not was_split or (splits is self._layout.splits and self._layout.is_document(head)):
-            yield line, self._checked(head, wrap)
+            yield line, _checked(head, wrap)
 
-    def _parts_under(
-        self, key: str, splits: Splits, head: dict[str, Any], wrap: Callable[[Any], Any]
-    ) -> Iterator[Record] | None:
+    def _parts_under(self, key: str, splits: Splits, head: dict[str, Any], wrap: _Wrap) -> Iterator[Record] | None:
         layout, opening = self._layout, self._peek()
         if key in splits and opening == "{":
             return self._split(splits[key], lambda inner: wrap({**head, key: inner}))
@@ -146,7 +151,7 @@ class JsonRecords:
         line_end = self._text.find("\n", self._at, self._at + _WINDOW)
         return line_end > 0 and self._is_one_line
 
-    def _items(self, splits: Splits | None, wrap: Callable[[Any], Any]) -> Iterator[Record]:
+    def _items(self, splits: Splits | None, wrap: _Wrap) -> Iterator[Record]:
         for _ in self._members("]"):
             while True:
                 indent = None if self._is_one_line or not self._peek() else self._indent
@@ -159,6 +164,7 @@ class JsonRecords:
                     yield broken.line, Broken(broken)
 
     def _members(self, closing: str) -> Iterator[None]:
+        """Stops before each member of the list or object that starts here, for the caller to read it."""
         self._advance(self._at + 1)
         if self._peek() != closing:
             yield
@@ -166,9 +172,6 @@ class JsonRecords:
                 self._take(",")
                 yield
         self._advance(self._at + 1)
-
-    def _checked(self, value: Any, wrap: Callable[[Any], Any]) -> Any:
-        return Broken(TOO_DEEP) if is_too_deep(value) else wrap(value)
 
     def _value(self) -> Any:
         value, length = self._decoded()

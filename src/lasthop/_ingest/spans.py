@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from lasthop._wire.values import Json
+from lasthop._wire.values import Json, count
 
 TRACE_ID, SPAN_ID = 16, 8
 """Their lengths in bytes."""
@@ -48,6 +48,13 @@ class Span(Struct, gc=False):
             if name in attributes and (value := attributes[name]) is not None and value != "":
                 return value
         return None
+
+
+def whole_number(value: object) -> int | None:
+    """An attribute that counts something, which some tracers give as text."""
+    if value is None:
+        return None
+    return count(int(value) if type(value) is str and value.isdecimal() and len(value) < 15 else value)
 
 
 def hex_id(given: object, size: int, what: str) -> str:

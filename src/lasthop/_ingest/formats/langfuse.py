@@ -6,7 +6,7 @@ from typing import Any
 
 from lasthop._ingest.messages import decoded
 from lasthop._ingest.spans import SPAN_ID, TRACE_ID, Broken, Span, derived_id
-from lasthop._wire.values import Json, count, fields, objects, text
+from lasthop._wire.values import Json, fields, objects, text
 
 
 def is_trace(record: Json) -> bool:
@@ -56,18 +56,6 @@ def _span(seen: Json, trace: Json) -> Span:
         service=text(trace.get("name")),
         scope=text(fields(metadata.get("scope")).get("name")),
     )
-
-
-def token_counts(details: Json) -> tuple[int | None, int | None, int | None, int | None]:
-    """Input, output, and of the input those read from and written to the cache. Langfuse counts each kind apart."""
-
-    def total(*words: str) -> int | None:
-        counts = [count(value) for key, value in details.items() if all(word in key for word in words)]
-        return sum(filter(None, counts)) if counts else None
-
-    read = total("input", "cache_read") or total("input", "cached")
-    counts = total("input"), total("output"), read, total("input", "cache_creation")
-    return counts if any(counts) else (None, None, None, None)  # its zeros mean "not reported"
 
 
 def _seconds(moment: object) -> float:

@@ -1,5 +1,6 @@
 """OTLP in JSON: by its specification, as protobuf prints it, and as Tempo exports it."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans")
 REMOTE_PARENT = 0x200
 ENTRY_KINDS = (2, 5, "SPAN_KIND_SERVER", "SPAN_KIND_CONSUMER")
 ERROR_CODES = (2, "2", "STATUS_CODE_ERROR", "ERROR")
+_INT64 = re.compile(r"-?[0-9]{1,20}")
 
 
 def spans_in(request: Json) -> Iterator[Span | Broken]:
@@ -93,12 +95,7 @@ def _value(typed: object) -> Any:
             return list(map(_value, objects(fields(value).get("values"))))
         if kind in ("kvlistValue", "kvlist_value"):
             return _attributes(fields(value), "values")
-        if (
-            kind in ("intValue", "int_value")
-            and type(value) is str
-            and len(value) < 21
-            and value.lstrip("-").isdecimal()
-        ):
-            return int(value.replace("-", "")) * (-1 if value[0] == "-" else 1)
+        if kind in ("intValue", "int_value") and type(value) is str and _INT64.fullmatch(value):
+            return int(value)
         return value
     return None
