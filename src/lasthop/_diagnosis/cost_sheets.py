@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct, field
 
@@ -21,6 +21,8 @@ def _in_units(value: float) -> int:
 
 
 class TaskSums(Struct, array_like=True, gc=False):
+    """Not a `Spend`, whose cost is a float and which is stored by name. These are stored by place: add at the end."""
+
     tasks: int = 0
     completed: int = 0
     attempts: int = 0
@@ -30,6 +32,21 @@ class TaskSums(Struct, array_like=True, gc=False):
     input_tokens: int = 0
     output_tokens: int = 0
     cost: int = 0
+
+    @classmethod
+    def of_task(cls, spends: Sequence[Spend], attempts: Sequence[RunSummary]) -> "TaskSums":
+        whole = Spend.total(spends)
+        return cls(
+            tasks=1,
+            completed=int(any(run.state == State.FINISHED for run in attempts)),
+            attempts=len(attempts),
+            requests=whole.requests,
+            uncounted=whole.uncounted,
+            unpriced=whole.unpriced,
+            input_tokens=whole.input_tokens,
+            output_tokens=whole.output_tokens,
+            cost=sum(_in_units(spend.cost_usd) for spend in spends),
+        )
 
     @property
     def tokens(self) -> int:
@@ -61,10 +78,19 @@ class JudgementSums(Struct, array_like=True, gc=False):
     def of(cls, judgement: Judgement) -> "JudgementSums":
         ok, score = judgement.ok, judgement.score
         if ok is None and score is None:
-            status = judgement.status
-            return cls(0, 0, 0, 0, 0, *(int(status == each) for each in ("judged", "evaluator_failed", "skipped")))
+            return cls(
+                undecided=int(judgement.status == "judged"),
+                evaluator_failed=int(judgement.status == "evaluator_failed"),
+                skipped=int(judgement.status == "skipped"),
+            )
         units = _in_units(score or 0.0)
-        return cls(int(ok is not None), int(bool(ok)), int(score is not None), units, units**2)
+        return cls(
+            verdicts=int(ok is not None),
+            ok=int(bool(ok)),
+            scores=int(score is not None),
+            score_sum=units,
+            score_squares=units**2,
+        )
 
     def add(self, other: "JudgementSums", sign: int = 1) -> None:
         self.verdicts += sign * other.verdicts
@@ -150,24 +176,11 @@ def _enter_spend(sheet: CostSheet, task: TaskSummary, attempts: Sequence[RunSumm
     if not any(spend.requests for _, spend in spends):
         sheet.without_requests += sign
         return
-    is_completed = any(run.state == State.FINISHED for run in attempts)
-
-    def sums_of(parts: Iterable[Spend]) -> TaskSums:
-        sums = TaskSums(1, int(is_completed), len(attempts))
-        for part in parts:
-            sums.requests += part.requests
-            sums.uncounted += part.uncounted
-            sums.unpriced += part.unpriced
-            sums.input_tokens += part.input_tokens
-            sums.output_tokens += part.output_tokens
-            sums.cost += _in_units(part.cost_usd)
-        return sums
-
-    total, models = sums_of(spend for _, spend in spends), {model for model, _ in spends}
+    total, models = TaskSums.of_task([spend for _, spend in spends], attempts), {model for model, _ in spends}
     sheet.total.add(total, sign)
     for model in models:
-        its = total if len(models) == 1 else sums_of(spend for name, spend in spends if name == model)
-        sheet.add_spend(model, its, sign)
+        its = [spend for name, spend in spends if name == model]
+        sheet.add_spend(model, total if len(models) == 1 else TaskSums.of_task(its, attempts), sign)
 
 
 def _served_by(run: RunSummary, task: TaskSummary) -> str:
