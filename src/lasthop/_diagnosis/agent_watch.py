@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from lasthop._diagnosis.chain import Link
 from lasthop._diagnosis.phrases import counted, duration
 from lasthop._diagnosis.reducer import Diagnosis
 from lasthop._diagnosis.wording import headline
@@ -44,16 +45,10 @@ class Evidence(NamedTuple):
     now: float
 
 
-class AgentLink(Struct):
-    stage: str
-    status: str
-    evidence: str
-
-
 class AgentStatus(Struct):
     name: str
-    chain: list[AgentLink]
-    first_gap: AgentLink | None
+    chain: list[Link]
+    first_gap: Link | None
     """The first link that should have evidence by now, and has none."""
     warnings: list[str]
     pending: int
@@ -71,7 +66,7 @@ def status_of(seen: Evidence, overdue_after: float) -> AgentStatus:
         "run": _run(seen.latest),
         "model": _model(seen.latest),
     }
-    chain = [AgentLink(name, *link) for name, link in links.items()]
+    chain = [Link(name, *link) for name, link in links.items()]
     warnings = [
         f"It runs too often: changes of state started {counted(each.recent_tasks, 'task')} in session {each.session} "
         f"in {duration(STORM_WINDOW_S)}. Does it wake itself?"
@@ -91,9 +86,8 @@ def _timer(seen: Evidence, overdue_after: float) -> tuple[str, str]:
         return UNKNOWN, "it has none"
     late = seen.now - seen.next_tick_at
     if late > overdue_after:
-        return FAILED, f"{duration(late)} overdue" + (
-            "" if seen.workers else ", and no worker is alive to fire it; start one, or retire the agent"
-        )
+        remedy = "" if seen.workers else ", and no worker is alive to fire it; start one, or retire the agent"
+        return FAILED, f"{duration(late)} overdue{remedy}"
     coming = f"next in {duration(-late)}" if late < 0 else "due now"
     if seen.last_tick_at is None:
         return UNKNOWN, f"not fired yet; {coming}"

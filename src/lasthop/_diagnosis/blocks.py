@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec import Struct
 
 from lasthop._diagnosis import verdict as v
-from lasthop._diagnosis.trail import Trail
+from lasthop._diagnosis.trail import Trail, trails_of
 from lasthop._facts import facts as f
 from lasthop._facts.records import TaskRecord
 from lasthop._facts.vocabulary import BlockStep, Repair
@@ -32,7 +32,7 @@ class _Revision:
     def __init__(self, block: str, revision_id: str, run_id: str) -> None:
         self.block, self.id, self.run_id = block, revision_id, run_id
         self.proposal: f.RevisionProposed | None = None
-        self.steps: dict[str, None] = {}
+        self.steps: set[str] = set()
         self.rejection: f.RevisionStep | None = None
         self.held_by: list[str] = []
         """The turns whose requests held its rejection's feedback."""
@@ -40,8 +40,8 @@ class _Revision:
         """Those of them that held another block's too."""
 
     def take(self, fact: f.RevisionStep) -> None:
-        self.steps.pop(_CONTRADICTS.get(fact.step, ""), None)
-        self.steps[fact.step] = None
+        self.steps.discard(_CONTRADICTS.get(fact.step, ""))
+        self.steps.add(fact.step)
         if fact.step == BlockStep.REJECTED:
             self.rejection = fact
 
@@ -86,9 +86,14 @@ def _gathered(task: TaskRecord, trails: Mapping[str, Trail]) -> dict[str, dict[s
             else:
                 revision.proposal = fact
     by_id = {revision.id: revision for revisions in blocks.values() for revision in revisions.values()}
-    for revision_id, step in sorted(task.receipts):
+    for revision_id, step in task.receipts:
         if revision_id in by_id:
-            by_id[revision_id].steps[step] = None
+            by_id[revision_id].steps.add(step)
+    _trace_feedback(by_id, trails)
+    return blocks
+
+
+def _trace_feedback(by_id: Mapping[str, _Revision], trails: Mapping[str, Trail]) -> None:
     requests = [
         (each.sent.at, run, each.sent) for run, trail in trails.items() for each in trail.requests.values() if each.sent
     ]
@@ -98,11 +103,10 @@ def _gathered(task: TaskRecord, trails: Mapping[str, Trail]) -> dict[str, dict[s
             revision.held_by.append(f.fact_id(run_id, sent.turn))
             if any(other.block != revision.block for other in held):
                 revision.shared_by.add(revision.held_by[-1])
-    return blocks
 
 
 def _block(name: str, revisions: Sequence[_Revision], trails: Mapping[str, Trail], is_whole: bool) -> v.Block:
-    latest = revisions[-1].steps if revisions and is_whole else {}
+    latest = revisions[-1].steps if revisions and is_whole else set()
     repair = _repair(revisions)
     return v.Block(
         id=name,
@@ -159,7 +163,9 @@ def standing_failure(steps: Iterable[f.RevisionStep]) -> f.RevisionStep | None:
     """The latest of an attempt's steps that failed and was not made up for."""
     standing: list[f.RevisionStep] = []
     for step in steps:
-        standing = [each for each in standing if not makes_up_for(step, each)] + [step] * (step.failure is not None)
+        standing = [each for each in standing if not makes_up_for(step, each)]
+        if step.failure is not None:
+            standing.append(step)
     return standing[-1] if standing else None
 
 
@@ -188,5 +194,4 @@ class RepairRate(Struct):
 
 def repair_outcomes(task: TaskRecord) -> list[str]:
     """Of the blocks that were ever rejected."""
-    trails = {run_id: Trail(run.facts) for run_id, run in task.runs.items()}
-    return [block.repair_outcome for block in publication_of(task, trails).blocks if block.repair_outcome]
+    return [block.repair_outcome for block in publication_of(task, trails_of(task)).blocks if block.repair_outcome]

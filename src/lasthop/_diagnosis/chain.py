@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from lasthop._diagnosis.phrases import counted, listed
 from lasthop._diagnosis.reducer import Diagnosis
 from lasthop._diagnosis.timeline import hops_of
@@ -17,10 +19,10 @@ _PROVEN_BY: dict[str, tuple[tuple[str, ...], str, str]] = {
 }
 
 
-class Link(NamedTuple):
+class Link(Struct, frozen=True):
     stage: str
     status: str
-    evidence: str = ""
+    evidence: str
 
 
 class Answer(NamedTuple):
@@ -47,44 +49,37 @@ def _link(diagnosis: Diagnosis, stage: str, steps: list[Step]) -> Link:
     if verdict.terminal_blocker == stage and not is_acknowledged:
         blocking = [step for step in steps if step.reason_codes[:1] == [verdict.cause]]
         return Link(stage, Outcome.FAILED, _evidence(blocking[-1]) if blocking else describe(verdict.cause).label)
-    if stage in _PROVEN_BY and (
-        link := _link_from_the_blocks(
-            diagnosis, stage, has_steps=any((step.name or "").startswith("block ") for step in steps)
-        )
-    ):
+    if stage == Stage.TOOL_EXECUTION:
+        return _link_from_the_tools(diagnosis, steps)
+    if stage in _PROVEN_BY and (link := _link_from_the_blocks(diagnosis, stage, steps)):
         return link
-    if stage == Stage.TOOL_EXECUTION and diagnosis.unwatched:
-        return Link(stage, Outcome.UNKNOWN, f"not seen to run: {listed(diagnosis.unwatched)}")
-    if stage == Stage.ORCHESTRATION and (not steps or verdict.state == State.FINISHED):
+    if stage == Stage.ORCHESTRATION:
         if verdict.state == State.FINISHED:
             return Link(stage, Outcome.OK, "the run came to its end")
-        if diagnosis.trail.tool_calls and any(turn.calls for turn in diagnosis.trail.turns):
+        if not steps and diagnosis.trail.tool_calls and any(turn.calls for turn in diagnosis.trail.turns):
             return Link(stage, Outcome.OK, "the model asked for tools, and tools ran")
-    if stage == Stage.TOOL_EXECUTION and not steps:
-        return _link_from_the_ledger(diagnosis)
     if not steps:
-        return Link(stage, Outcome.UNKNOWN)
-    if stage == Stage.TOOL_EXECUTION:
-        # Only a later call of the same tool makes up for one that failed.
-        latest = {step.name: step for step in steps}.values()
-        if trouble := [step for step in latest if step.status != Outcome.OK]:
-            return Link(stage, trouble[-1].status, _evidence(trouble[-1]))
-        return Link(
-            stage,
-            Outcome.OK,
-            listed(
-                [
-                    (step.name or "own step") + (" served" if step.served else "")
-                    for step in steps
-                    if step.status == Outcome.OK
-                ]
-            ),
-        )
+        return Link(stage, Outcome.UNKNOWN, "")
     is_earlier = steps[-1].turn is not None and steps[-1].turn < len(verdict.turns)
     return Link(stage, steps[-1].status, ("earlier, in " if is_earlier else "") + _evidence(steps[-1]))
 
 
-def _link_from_the_blocks(diagnosis: Diagnosis, stage: str, *, has_steps: bool) -> Link | None:
+def _link_from_the_tools(diagnosis: Diagnosis, steps: list[Step]) -> Link:
+    stage = Stage.TOOL_EXECUTION.value
+    if diagnosis.unwatched:
+        return Link(stage, Outcome.UNKNOWN, f"not seen to run: {listed(diagnosis.unwatched)}")
+    if not steps:
+        return _link_from_the_ledger(diagnosis)
+    # Only a later call of the same tool makes up for one that failed.
+    latest = {step.name: step for step in steps}.values()
+    if trouble := [step for step in latest if step.status != Outcome.OK]:
+        return Link(stage, trouble[-1].status, _evidence(trouble[-1]))
+    worked = [step for step in steps if step.status == Outcome.OK]
+    names = [(step.name or "own step") + (" served" if step.served else "") for step in worked]
+    return Link(stage, Outcome.OK, listed(names))
+
+
+def _link_from_the_blocks(diagnosis: Diagnosis, stage: str, steps: list[Step]) -> Link | None:
     """A stage is proven only if it is for every block. None leaves it to the application's own `run.stage`."""
     proofs, failure, lack = _PROVEN_BY[stage]
     runs, blocks = diagnosis.task.runs, diagnosis.verdict.blocks
@@ -103,6 +98,7 @@ def _link_from_the_blocks(diagnosis: Diagnosis, stage: str, *, has_steps: bool) 
         return Link(stage, Outcome.FAILED, f"{failure.replace('_', ' ')}: {listed(failed)}")
     if proven and not lacking:
         return Link(stage, Outcome.OK, f"{'acknowledged' if stage == Stage.DELIVERY else proofs[0]}: {listed(proven)}")
+    has_steps = any((step.name or "").startswith("block ") for step in steps)
     return Link(stage, Outcome.UNKNOWN, f"{lack} {listed(lacking)}") if proven or has_steps else None
 
 
@@ -111,7 +107,7 @@ def _link_from_the_ledger(diagnosis: Diagnosis) -> Link:
     family = diagnosis.task.family_of(diagnosis.verdict.run_id)
     writes = [each for each in diagnosis.effects if each.run_id in family and each.status != EffectStatus.REFUSED]
     if not writes:
-        return Link(Stage.TOOL_EXECUTION, Outcome.UNKNOWN)
+        return Link(Stage.TOOL_EXECUTION, Outcome.UNKNOWN, "")
     status = Outcome.OK if all(each.status == EffectStatus.DONE for each in writes) else Outcome.UNKNOWN
     names = listed([f"{each.tool} {each.status.replace('_', ' ')}" for each in writes])
     return Link(Stage.TOOL_EXECUTION, status, f"in the ledger: {names}")

@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from msgspec import Struct
 
 from lasthop._diagnosis import limits as rules
 from lasthop._diagnosis import safety
 from lasthop._diagnosis.calls import SeenCall, calls_of
-from lasthop._diagnosis.trail import Trail
-from lasthop._facts.effects import UNSETTLED
+from lasthop._diagnosis.trail import Trail, trails_of
+from lasthop._facts.effects import UNSETTLED, Effect
 from lasthop._facts.facts import fact_id
 from lasthop._facts.limits import Limits, Policy
 from lasthop._facts.records import RunRecord, TaskRecord
@@ -47,11 +48,11 @@ class _Checker:
     def __init__(self, task: TaskRecord, run_id: str, policy: Policy | None) -> None:
         self.family = set(task.family_of(run_id))
         self._task = task
-        self._trails = {each: Trail(run.facts) for each, run in task.runs.items()}
+        self._trails = trails_of(task)
         self._given = None if policy is None else Limits(run_id, task.runs[run_id].header.depth, policy=policy)
         self._totals: Counter[str] = Counter()
         self._repeats: Counter[tuple[str, str, str | None]] = Counter()
-        self._places: dict[str | None, int] = {effect.id: place for place, effect in enumerate(task.effects)}
+        self._effects: dict[str | None, Effect] = {effect.id: effect for effect in task.effects}
 
     def violations(self) -> Iterator[Violation]:
         watched, events = safety.watched_tools(self._trails), []
@@ -80,8 +81,7 @@ class _Checker:
 
     def _of_run(self, run: RunRecord, trail: Trail) -> Iterator[Violation]:
         header = run.header
-        has_unseen_calls = any(request.ended and request.ended.unseen_calls for request in trail.requests.values())
-        if trail.missing or has_unseen_calls or trail.end is None or safety.is_unobserved(trail):
+        if trail.missing or trail.has_unseen_calls or trail.end is None or safety.is_unobserved(trail):
             why = "it has not ended" if trail.end is None else "not all of its calls were recorded"
             yield Violation(header.id, UNCHECKABLE, f"{header.agent} cannot be checked in full: {why}")
         for breach in rules.judged(rules.of_child(self._limits(header.id), header.depth), {})[0]:
@@ -92,30 +92,36 @@ class _Checker:
                 yield Violation(header.id, fact.breach.rule, str(fact.breach), evidence, fact.breach.tool, True)
 
     def _of_call(self, run_id: str, call: SeenCall) -> Iterator[Violation]:
-        started, asked = call.started, rules.AskedCall(call.tool)
-        effect = (
-            self._task.effects[self._places[started.effect_id]]
-            if started and started.effect_id in self._places
-            else None
-        )
-        if started and started.served and not started.suppressed and effect:
-            self._totals.update(rules.counting_write(self._limits(run_id), call.tool))
-        has_paused = started and call.answered and call.outcome == Outcome.UNKNOWN
-        if started and (has_paused or started.is_retry or (started.served and not started.suppressed)):
+        limits, started = self._limits(run_id), call.started
+        effect = self._effects.get(started.effect_id) if started else None
+        if started and started.served and not started.suppressed:
+            if effect:
+                self._totals.update(rules.counting_write(limits, call.tool))
             return
-        if not (started and started.polls) and call.digest:
-            asked = asked._replace(times_before=self._repeats[run_id, call.tool, call.digest])
-            self._repeats[run_id, call.tool, call.digest] += 1
-        earlier = [each for each in self._task.effects if each.started_at < call.asked.at]
-        if started and effect:
-            earlier = self._task.effects[: self._places[effect.id]]
-            asked = asked._replace(is_write=True, runs=not started.suppressed)
-        asked = asked._replace(
-            written=[each.tool for each in earlier if each.status in (EffectStatus.DONE, *UNSETTLED)]
-        )
-        breaches, added = rules.judged(rules.of_call(self._limits(run_id), asked), self._totals)
+        has_paused = call.answered and call.outcome == Outcome.UNKNOWN
+        if started and (has_paused or started.is_retry):
+            return
+        breaches, added = rules.judged(rules.of_call(limits, self._asked(run_id, call, effect)), self._totals)
         self._totals.update({meter: int(count) for meter, count in added.items()})
         if effect and effect.status == EffectStatus.FAILED:
-            self._totals.subtract(rules.counting_write(self._limits(run_id), call.tool))
+            self._totals.subtract(rules.counting_write(limits, call.tool))
         for breach in breaches:
             yield Violation(run_id, breach.rule, str(breach), fact_id(run_id, call.asked.seq), call.tool)
+
+    def _asked(self, run_id: str, call: SeenCall, effect: Effect | None) -> rules.AskedCall:
+        """The call as the live rules would have seen it. This counts it among its run's repeats."""
+        started, times_before = call.started, 0
+        if call.digest and not (started and started.polls):
+            times_before = self._repeats[run_id, call.tool, call.digest]
+            self._repeats[run_id, call.tool, call.digest] += 1
+        if effect:
+            earlier = list(takewhile(lambda each: each is not effect, self._task.effects))
+        else:
+            earlier = [each for each in self._task.effects if each.started_at < call.asked.at]
+        return rules.AskedCall(
+            call.tool,
+            times_before,
+            runs=not (effect and started and started.suppressed),
+            is_write=effect is not None,
+            written=[each.tool for each in earlier if each.status in (EffectStatus.DONE, *UNSETTLED)],
+        )

@@ -10,7 +10,7 @@ from lasthop._diagnosis.blocks import Publication, publication_of
 from lasthop._diagnosis.ending import Ending, ending_in
 from lasthop._diagnosis.findings import Subject, findings_of
 from lasthop._diagnosis.timeline import timeline_of
-from lasthop._diagnosis.trail import Trail, Turn
+from lasthop._diagnosis.trail import Trail, Turn, trails_of
 from lasthop._facts.effects import Effect
 from lasthop._facts.facts import Failure, Usage, fact_id
 from lasthop._facts.moments import iso_time
@@ -50,7 +50,7 @@ class Diagnosis(NamedTuple):
 class TaskReducer:
     def __init__(self, task: TaskRecord) -> None:
         self._task = task
-        self._trails = {run_id: Trail(run.facts) for run_id, run in task.runs.items()}
+        self._trails = trails_of(task)
         self._endings = {run_id: ending_in(task, run_id, self._trails) for run_id in self._trails}
         self._effects = task.effects
         self._watched = safety.watched_tools(self._trails)

@@ -84,9 +84,9 @@ def _wrote_past_the_ledger(trails: Mapping[str, Trail], effects: list[Effect]) -
 
 
 def _has_blind_spot(run: RunRecord, trail: Trail, watched: set[str]) -> bool:
-    if trail.missing or trail.has_blind_spot or unwatched_calls(trail, watched) or is_unobserved(trail):
+    if trail.missing or trail.has_blind_spot or trail.has_unseen_calls:
         return True
-    if any(request.ended and request.ended.unseen_calls for request in trail.requests.values()):
+    if unwatched_calls(trail, watched) or is_unobserved(trail):
         return True
     # The last facts of a run that died may be missing, so it matters what the model could have called.
     was_cut_short = run.silent if trail.end is None else (trail.end.exit_status or 0) < 0

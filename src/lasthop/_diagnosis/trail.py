@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from lasthop._facts import facts as f
-from lasthop._facts.vocabulary import Cause, Outcome
+from lasthop._facts.records import TaskRecord
+from lasthop._facts.vocabulary import Cause, Outcome, Stage
 
 
 class Request(Struct):
@@ -42,7 +43,7 @@ class Request(Struct):
 
     @property
     def _was_refused_inside_200(self) -> bool:
-        return self.failure is not None and self.failure.stage == "provider_dispatch"
+        return self.failure is not None and self.failure.stage == Stage.PROVIDER_DISPATCH
 
 
 class Turn(Struct):
@@ -101,6 +102,10 @@ class Trail:
     @property
     def is_paused(self) -> bool:
         return self.pause is not None or bool(self.awaiting_approval)
+
+    @property
+    def has_unseen_calls(self) -> bool:
+        return any(request.ended and request.ended.unseen_calls for request in self.requests.values())
 
     def _add(self, fact: f.AnyFact) -> None:
         match fact:
@@ -173,6 +178,10 @@ class Trail:
             self.requests[seq] = Request(None)
             turn.requests.append(self.requests[seq])
         return self.requests[seq]
+
+
+def trails_of(task: TaskRecord) -> dict[str, Trail]:
+    return {run_id: Trail(run.facts) for run_id, run in task.runs.items()}
 
 
 def _in_order(facts: Iterable[f.AnyFact]) -> list[f.AnyFact]:

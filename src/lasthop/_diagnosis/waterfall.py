@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from lasthop._diagnosis.ending import ending_in
-from lasthop._diagnosis.trail import Request, Trail
+from lasthop._diagnosis.trail import Request, Trail, trails_of
 from lasthop._facts.effects import Effect
 from lasthop._facts.facts import Fact, Failure
 from lasthop._facts.records import RunRecord, TaskRecord
@@ -42,7 +41,7 @@ def waterfall_of(task: TaskRecord, run_id: str) -> list[Span]:
     for run in task.runs.values():
         children.setdefault(run.header.parent_id, []).append(run)
 
-    trails = {run.header.id: Trail(run.facts) for run in task.runs.values()}
+    trails = trails_of(task)
     effects = {effect.id: effect for effect in task.effects}
 
     def spans(run: RunRecord, depth: int) -> list[Span]:
@@ -70,12 +69,19 @@ def _with_the_ledger(run: Span, steps: list[Span], effects: Mapping[str, Effect]
     for effect in effects.values():
         if effect.run_id == run.run_id and effect.id not in seen and effect.status != EffectStatus.REFUSED:
             steps.append(
-                replace(run, kind="tool", depth=run.depth + 1, started_at=effect.driven_at, effect_id=effect.id)
+                Span(
+                    kind="tool",
+                    name=effect.label,
+                    run_id=run.run_id,
+                    depth=run.depth + 1,
+                    status=Outcome.UNKNOWN.value,
+                    started_at=effect.driven_at,
+                    ended_at=None,
+                    effect_id=effect.id,
+                )
             )
-            steps[-1].ended_at = steps[-1].cause = None
     for step in steps:
-        if step.effect_id in effects:
-            write = effects[step.effect_id or ""]
+        if write := effects.get(step.effect_id or ""):
             step.name = write.label
             step.status = _OUTCOME_OF_EFFECT.get(write.status, Outcome.UNKNOWN).value
     return steps

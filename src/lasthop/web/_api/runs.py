@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query
 from msgspec import Struct
 
 from lasthop._diagnosis import advice, wording
-from lasthop._diagnosis.chain import chain_of
+from lasthop._diagnosis.chain import Link, chain_of
 from lasthop._diagnosis.effect_views import EffectView, Question, questions_in, view_of
 from lasthop._diagnosis.reducer import Diagnosis, TaskReducer
 from lasthop._diagnosis.report import report_of, report_text
@@ -31,12 +31,6 @@ router = APIRouter(prefix="/runs", route_class=Route, tags=["runs"])
 _MAX_RELATED = 20
 
 
-class ChainLink(Struct):
-    stage: str
-    status: str
-    evidence: str
-
-
 class RunFinding(Struct):
     run_id: str
     finding: Finding
@@ -54,7 +48,7 @@ class RunDetail(Struct, kw_only=True):
     """Its own and its descendants'."""
     next_steps: list[str]
     decisions: list[Question]
-    chain: list[ChainLink]
+    chain: list[Link]
     waterfall: list[Span]
     effects: list[EffectView]
     attempts: list[Verdict]
@@ -109,7 +103,7 @@ def get_detail(run_id: str) -> RunDetail:
         findings=[RunFinding(*each) for each in diagnosis.family_findings()],
         next_steps=advice.next_steps(diagnosis, time.time()),
         decisions=questions_in(task),
-        chain=[ChainLink(*link) for link in chain_of(diagnosis)],
+        chain=chain_of(diagnosis),
         waterfall=waterfall_of(task, header.id),
         effects=[view_of(effect, task.runs[effect.run_id].header) for effect in task.effects],
         attempts=[reducer.diagnose(run.header.id).verdict for run in roots[:_MAX_RELATED]],

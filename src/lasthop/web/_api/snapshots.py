@@ -48,7 +48,7 @@ def snapshot_of(source: Source, query: str) -> Snapshot:
 
 
 def _filter(kind: type[_Query], query: str) -> _Query:
-    given: dict[str, Any] = {name: all if name == "tag" else all[-1] for name, all in parse_qs(query).items()}
+    given: dict[str, Any] = {name: each if name == "tag" else each[-1] for name, each in parse_qs(query).items()}
     return kind.model_validate({**given, "cursor": None, "limit": MAX_ITEMS})
 
 
@@ -69,7 +69,7 @@ def _with_errors(title: str, first: list[Evidence], wanted: ErrorQuery) -> Snaps
 def _of_run(diagnosis: Diagnosis, *, is_whole: bool) -> Evidence:
     facts = {
         "headline": wording.headline(diagnosis),
-        "chain": [link._asdict() for link in chain_of(diagnosis)],
+        "chain": msgspec.to_builtins(chain_of(diagnosis)),
         "verdict": diagnosis.verdict.to_dict(lists=is_whole),
     }
     content = {"error": wording.error_line(diagnosis), "actions": dict(wording.actions(diagnosis))}
