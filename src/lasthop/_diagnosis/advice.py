@@ -33,12 +33,10 @@ def refusal_text(refused: Effect, obstacles: Sequence[Effect]) -> str:
     }[refused.refusal or ""]
     if refused.refusal == Cause.EFFECT_IN_FLIGHT:
         step = "Wait for it to end, then retry."
+    elif refused.refusal == Cause.EFFECT_IN_DOUBT:
+        step = decision_step(obstacles[0])
     else:
-        step = (
-            decision_step(obstacles[0])
-            if refused.refusal == Cause.EFFECT_IN_DOUBT
-            else decision_step(refused, obstacles[0])
-        )
+        step = decision_step(refused, obstacles[0])
     return f'"{refused.label}" was not run, because {because}. {step}'
 
 
@@ -57,7 +55,9 @@ def next_steps(diagnosis: Diagnosis, now: float) -> list[str]:
     elif diagnosis.ending.failure is None:
         steps = []
     else:
-        steps = [" ".join(part for part in (_prospect(diagnosis, now), _harm(diagnosis)) if part)]
+        prospect = _prospect(diagnosis, now)
+        harm = _harm(diagnosis, subject="It" if prospect else "A retry")
+        steps = [f"{prospect} {harm}" if prospect else harm]
     return [*steps, advice] if verdict.cause and (advice := describe(verdict.cause).operator_step) else steps
 
 
@@ -84,21 +84,19 @@ def _prospect(diagnosis: Diagnosis, now: float) -> str | None:
     return f"Retry in {duration(left)}." if left > 0 else f"Retry now: the {asked} wait has passed."
 
 
-def _harm(diagnosis: Diagnosis) -> str:
+def _harm(diagnosis: Diagnosis, subject: str) -> str:
     safety = diagnosis.verdict.retry_safety
     if diagnosis.verdict.source and safety != Safety.SAFE:
         return _harm_in_a_trace(diagnosis)
-    if safety == Safety.SAFE and not (
-        diagnosis.trail.turns or diagnosis.trail.tool_calls or diagnosis.verdict.children
-    ):
-        return "No model request or tool call was seen, so there is none to repeat."
     if safety == Safety.SAFE:
-        return "Nothing was written, so a retry does no harm."
+        if diagnosis.trail.turns or diagnosis.trail.tool_calls or diagnosis.verdict.children:
+            return "Nothing was written, so a retry does no harm."
+        return "No model request or tool call was seen, so there is none to repeat."
     if safety == Safety.RESUMES:
         writes = sum(effect.status in (EffectStatus.DONE, EffectStatus.IN_FLIGHT) for effect in diagnosis.effects)
         these, them = ("this action", "it") if writes == 1 else (f"these {writes} actions", "them")
         if diagnosis.can_resume:
-            return f"{'It' if _prospect(diagnosis, 0) else 'A retry'} resumes after {these} and does not repeat {them}."
+            return f"{subject} resumes after {these} and does not repeat {them}."
         return f"A retry does not repeat {these}. With no tape, it halts if the model takes another path."
     if safety == Safety.MAY_DUPLICATE:
         remedy = " Give the run a task= to make it safe." if diagnosis.verdict.task is None else ""

@@ -8,7 +8,6 @@ from lasthop._diagnosis.phrases import listed, share
 from lasthop._facts.vocabulary import BlockStep, Outcome, Repair
 
 _FAILURES = {
-    BlockStep.VALIDATED: (BlockStep.REJECTED, "rejected"),
     BlockStep.COMMITTED: (BlockStep.MISMATCHED, "never saved"),
     BlockStep.EMITTED: (BlockStep.SEND_FAILED, "send failed"),
 }
@@ -36,23 +35,26 @@ def hops_of(revision: v.Revision) -> list[Hop]:
     steps, hops = revision.steps, [Hop(f"proposed{_by_turn(revision)}", Outcome.OK)]
     if BlockStep.PREVIEWED in steps:
         hops.append(Hop(BlockStep.PREVIEWED.value, Outcome.OK))
-    went_on = BlockStep.REJECTED not in steps or any(step in steps for step in _CHAIN)
-    for step in _CHAIN if went_on else _CHAIN[:1]:
-        failure, name = _FAILURES.get(step, (None, ""))
-        if failure in steps and step not in steps:
-            hops.append(
-                Hop(f"{name} ({revision.reason_code})" if failure is BlockStep.REJECTED else name, Outcome.FAILED)
-            )
-        else:
-            if failure is BlockStep.REJECTED and revision.reason_code:
-                hops.append(Hop(f"{name} ({revision.reason_code})", Outcome.FAILED))
-            hops.append(Hop(step.value, Outcome.OK if step in steps else Outcome.UNKNOWN))
+    is_rejected = BlockStep.REJECTED in steps
+    if is_rejected or revision.reason_code:  # a validation may have overruled the rejection
+        hops.append(Hop(f"rejected ({revision.reason_code})", Outcome.FAILED))
+    if not is_rejected:
+        hops += [_hop(step, steps) for step in _CHAIN]
+    elif any(step in steps for step in _CHAIN):
+        hops += [_hop(step, steps) for step in _CHAIN[1:]]
     if revision.consumed_by_turn is not None:
         turn = _turn(revision.consumed_by_turn, revision.consumed_in_run, revision)
         hops.append(Hop(f"feedback was in the request of {turn}", Outcome.OK))
-    elif BlockStep.REJECTED in steps:
+    elif is_rejected:
         hops.append(Hop("feedback not seen in a request" if revision.has_feedback else "no feedback", Outcome.UNKNOWN))
     return hops
+
+
+def _hop(step: BlockStep, steps: list[str]) -> Hop:
+    if step in steps:
+        return Hop(step.value, Outcome.OK)
+    failure, name = _FAILURES.get(step, (None, ""))
+    return Hop(name, Outcome.FAILED) if failure in steps else Hop(step.value, Outcome.UNKNOWN)
 
 
 def _by_turn(revision: v.Revision) -> str:

@@ -14,6 +14,7 @@ from lasthop._facts.records import TaskRecord
 from lasthop._facts.vocabulary import HALT_CAUSES, PUBLICATION_CAUSES, BlockStep, Cause, Stage, State
 
 UNKNOWN_STAGE = "unknown"
+BLOCKERS = (*Stage, UNKNOWN_STAGE)
 _OWN_ERROR = f"{Stage.ORCHESTRATION}:{Cause.APPLICATION_ERROR}"
 _NOT_FAILURES = (Cause.CANCELLED, Cause.CLIENT_DISCONNECTED)
 
@@ -86,9 +87,8 @@ def _exit_failure(trail: Trail, status: int) -> Failure | None:
     """Why a command under `lasthop exec` failed, if it did."""
     if status == 0:
         # A script may swallow a halt, or publish nothing. It was stopped all the same.
-        return (
-            trail.crash if trail.crash is not None and trail.crash.cause in HALT_CAUSES | PUBLICATION_CAUSES else None
-        )
+        was_stopped = trail.crash is not None and trail.crash.cause in HALT_CAUSES | PUBLICATION_CAUSES
+        return trail.crash if was_stopped else None
     if trail.crash is not None:
         return trail.crash
     if status < 0:

@@ -33,6 +33,16 @@ _UNENFORCED = {
     "pins": "The store was away, so the pins of earlier runs could not be applied.",
     "store": "The store was away, so for a time the limits counted this process's calls only.",
 }
+_CONTEXT_FAULTS = (
+    (
+        Code.ORPHANED_TOOL_CALL,
+        "orphans",
+        "The history held a tool call without its result, or a result without its call",
+    ),
+    (Code.CONTEXT_LOST, "lost", "Earlier steps vanished from the history, with no marker in their place"),
+    (Code.PIN_MISSING, "pins_missing", "A pinned constraint was not in the request"),
+)
+"""Each with the field of `RequestSent` that shows it."""
 
 
 class Subject(NamedTuple):
@@ -115,15 +125,7 @@ def _error_as_data(subject: Subject) -> Iterator[Finding]:
 
 
 def _broken_context(subject: Subject) -> Iterator[Finding]:
-    for code, field, problem in (
-        (
-            Code.ORPHANED_TOOL_CALL,
-            "orphans",
-            "The history held a tool call without its result, or a result without its call",
-        ),
-        (Code.CONTEXT_LOST, "lost", "Earlier steps vanished from the history, with no marker in their place"),
-        (Code.PIN_MISSING, "pins_missing", "A pinned constraint was not in the request"),
-    ):
+    for code, field, problem in _CONTEXT_FAULTS:
         if sent := subject.sent(attrgetter(field)):
             yield subject.finding(code, sent, f"{problem} ({subject.turns_of(sent)}).")
 
@@ -197,10 +199,8 @@ def _cost_outlier(subject: Subject) -> Iterator[Finding]:
         return
     family = subject.task.family_of(subject.run_id)
     spends = {run: Spend.total(spend_by_model(subject.trails[run]).values()) for run in family}
-    own, dearest = (
-        Spend.total(spends.values()),
-        subject._replace(run_id=max(family, key=lambda run: spends[run].tokens)),
-    )
+    own = Spend.total(spends.values())
+    dearest = subject._replace(run_id=max(family, key=lambda run: spends[run].tokens))
     # What is unknown of this run can only add to it. An earlier task with an unknown part is no yardstick.
     for amount, before, what in (
         (own.cost_usd, [each.cost_usd for each in usual if not each.unpriced], "Its cost is"),

@@ -74,7 +74,7 @@ def of_child(limits: Sequence[Limits], depth: int) -> Iterator[Demand]:
         for cause, rules in ((_POLICY, each.policy), (_BUDGET, each.budget)):
             if rules is not None and rules.depth is not None:
                 breach = Breach(cause, "depth", each.owner, rules.depth)
-                yield Demand(breach, float(rules.depth).__ge__, base=depth - each.depth)
+                yield Demand(breach, _up_to(rules.depth), base=depth - each.depth)
         yield from _one_more(each, "children")
 
 
@@ -124,19 +124,27 @@ def judged(demands: Iterable[Demand], totals: Mapping[str, float]) -> tuple[list
     return breaches, added
 
 
+def _below(limit: float) -> Callable[[float], bool]:
+    return lambda used: used < limit
+
+
+def _up_to(limit: float) -> Callable[[float], bool]:
+    return lambda used: used <= limit
+
+
 def _meter(limits: Limits, name: str) -> str:
     return f"{limits.owner} {name}" if limits.depth else name
 
 
 def _one_more(limits: Limits, rule: str) -> Iterator[Demand]:
     if (limit := getattr(limits.budget or _NO_BUDGET, rule)) is not None:
-        yield Demand(Breach(_BUDGET, rule, limits.owner, limit), float(limit).__gt__, _meter(limits, rule), adds=1)
+        yield Demand(Breach(_BUDGET, rule, limits.owner, limit), _below(limit), _meter(limits, rule), adds=1)
 
 
 def _unspent(limits: Limits, *, may_be_used_up: bool) -> Iterator[Demand]:
     for rule in ("tokens", "cost_usd"):
         if (limit := getattr(limits.budget or _NO_BUDGET, rule)) is not None:
-            is_met = float(limit).__ge__ if may_be_used_up else float(limit).__gt__
+            is_met = _up_to(limit) if may_be_used_up else _below(limit)
             yield Demand(Breach(_BUDGET, rule, limits.owner, limit), is_met, _meter(limits, rule))
 
 
@@ -151,17 +159,15 @@ def _by_policy(limits: Limits, call: AskedCall) -> Iterator[Demand]:
     if policy.allow is not None and not any(fnmatchcase(tool, pattern) for pattern in policy.allow):
         yield Demand(breach("allow"), lambda _: False)
     if policy.repeats is not None:
-        yield Demand(breach("repeats", policy.repeats), float(policy.repeats).__gt__, base=call.times_before)
+        yield Demand(breach("repeats", policy.repeats), _below(policy.repeats), base=call.times_before)
     if not call.runs:
         return
     for pattern, needs in policy.after.items():
         for needed in needs if fnmatchcase(tool, pattern) else ():
-            yield Demand(breach("after", needs=needed), (0.0).__lt__, _meter(limits, f"succeeded {needed}"))
+            yield Demand(breach("after", needs=needed), lambda used: used > 0, _meter(limits, f"succeeded {needed}"))
     for pattern, limit in policy.at_most.items():
         if fnmatchcase(tool, pattern):
             # The ledger knows better than a meter: a write that turned out not to have happened uses nothing up.
             written = 0 if limits.depth else sum(fnmatchcase(each, pattern) for each in call.written)
             adds = int(bool(limits.depth) or not call.is_write)
-            yield Demand(
-                breach("at_most", limit), float(limit).__gt__, _meter(limits, f"called {pattern}"), adds, written
-            )
+            yield Demand(breach("at_most", limit), _below(limit), _meter(limits, f"called {pattern}"), adds, written)

@@ -4,7 +4,6 @@ import hashlib
 import math
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Any
 
 from lasthop._diagnosis.notice import Action, Event, Notice
 from lasthop._diagnosis.notice_texts import filled
@@ -42,14 +41,41 @@ def retry_refusal(notice: Notice, confirmed: str | None) -> str | None:
 def overdue_notice(session: str, agent: str, late_s: float, texts: Mapping[str, str]) -> Notice:
     """Of a wake or a timer that has started no run. There is nothing to retry or dismiss; it goes once one starts."""
     keys = {"title": "title.overdue", "explanation": "explain.overdue", "next_step": "next.ask_admin"}
-    blank: dict[str, Any] = dict.fromkeys(Notice.__struct_fields__)
-    blank |= {name: [] for name in ("done", "under_way", "in_doubt", "held", "allowed", "unseen", "timeline")}
-    blank |= {field: filled(texts[key], {"quiet": _length(late_s, texts)}) for field, key in keys.items()}
-    report = f"{agent} in session {session} was due {duration(late_s)} ago. `lasthop doctor` says where it stops."
-    known = {"agent": agent, "session": session, "quiet_s": math.floor(late_s), "report": report, "text_keys": keys}
-    fixed = {"state": OVERDUE, "advice": "ask_admin", "retry_safety": Safety.SAFE.value, "retry_gate": "closed"}
-    blank.update(known, **fixed, run_id="", correlation_id="", version="")
-    return Notice(**blank)
+    said = {field: filled(texts[key], {"quiet": _length(late_s, texts)}) for field, key in keys.items()}
+    return Notice(
+        run_id="",
+        agent=agent,
+        session=session,
+        task=None,
+        attempt=None,
+        correlation_id="",
+        state=OVERDUE,
+        terminal_blocker=None,
+        cause=None,
+        title=said["title"],
+        explanation=said["explanation"],
+        advice="ask_admin",
+        next_step=said["next_step"],
+        retry_at=None,
+        retry_in_s=None,
+        quiet_s=math.floor(late_s),
+        retry_safety=Safety.SAFE.value,
+        retry_effect=None,
+        retry_gate="closed",
+        version="",
+        done=[],
+        under_way=[],
+        in_doubt=[],
+        held=[],
+        allowed=[],
+        unseen=[],
+        pause_reason=None,
+        provider_message=None,
+        provider_request_id=None,
+        timeline=[],
+        report=f"{agent} in session {session} was due {duration(late_s)} ago. `lasthop doctor` says where it stops.",
+        text_keys=keys,
+    )
 
 
 def _length(seconds: float, texts: Mapping[str, str]) -> str:
@@ -67,7 +93,8 @@ class NoticeWriter:
         self._texts = texts
         self._spans = waterfall_of(diagnosis.task, verdict.run_id)
         self._cause = verdict.cause if verdict.cause in CAUSES else Cause.UNKNOWN.value
-        self._quiet_s = max(0.0, now - max(span.ended_at or span.started_at for span in self._spans))
+        self._last_step_at = max(span.ended_at or span.started_at for span in self._spans)
+        self._quiet_s = max(0.0, now - self._last_step_at)
         end, wait_s = diagnosis.trail.end, verdict.retry_after_s
         self._retry_at = end.at + wait_s if end and wait_s and verdict.retry == Retry.LATER else None
         self._wait_s = max(0.0, (self._retry_at or 0) - now)
@@ -216,8 +243,8 @@ class NoticeWriter:
             events.append(self._event("earlier", earlier[0].started_at, count=len(earlier)))
         events += map(self._step, spans[-_MAX_EVENTS:])
         if self._verdict.state != State.RUNNING:
-            last_step = max(span.ended_at or span.started_at for span in self._spans)
-            events.append(self._event(self._verdict.state, whole.ended_at or max(run.heartbeat_at, last_step)))
+            last_heard_at = max(run.heartbeat_at, self._last_step_at)
+            events.append(self._event(self._verdict.state, whole.ended_at or last_heard_at))
         return events
 
     def _granted_before(self) -> float | None:

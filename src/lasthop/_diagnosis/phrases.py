@@ -29,7 +29,9 @@ def duration(seconds: float) -> str:
 def money(usd: float | None) -> str:
     if usd is None:
         return "unknown"
-    return "<$0.0001" if 0 < usd < 0.0001 else f"${usd:,.4f}" if 0 < usd < 1 else f"${usd:,.2f}"
+    if 0 < usd < 0.0001:
+        return "<$0.0001"
+    return f"${usd:,.4f}" if 0 < usd < 1 else f"${usd:,.2f}"
 
 
 def share(part: float) -> str:

@@ -4,10 +4,20 @@ from collections import Counter
 
 from lasthop._diagnosis.reducer import Diagnosis
 from lasthop._diagnosis.wording import headline, run_name
+from lasthop._facts.finding_codes import FindingCode as Code
 from lasthop._facts.vocabulary import EffectStatus, Safety, State
 
 _TO_OPEN = 5
-_WORST_FINDINGS = ("write_repeated", "tool_loop", "orphaned_tool_call", "context_over_limit", "retry_amplification")
+_STOP, _RISKY_STOP = "stop", "stop whose retry may duplicate"
+_URGENCY: dict[str, int] = {
+    _RISKY_STOP: 7,
+    Code.WRITE_REPEATED: 6,
+    _STOP: 5,
+    Code.TOOL_LOOP: 4,
+    Code.ORPHANED_TOOL_CALL: 3,
+    Code.CONTEXT_OVER_LIMIT: 2,
+    Code.RETRY_AMPLIFICATION: 1,
+}
 
 
 class Survey:
@@ -35,11 +45,10 @@ class Survey:
             blocker = f"{verdict.terminal_blocker}:{verdict.cause}"
             self.blockers[blocker] += 1
             done = sum(effect.status == EffectStatus.DONE for effect in verdict.side_effects)
-            rank = 9 if verdict.retry_safety == Safety.MAY_DUPLICATE else 7
+            rank = _URGENCY[_RISKY_STOP if verdict.retry_safety == Safety.MAY_DUPLICATE else _STOP]
             self._offer(blocker, (rank, *weight), diagnosis, headline(diagnosis) + (", after a write" if done else ""))
         for finding in verdict.findings:
-            place = _WORST_FINDINGS.index(finding.code) if finding.code in _WORST_FINDINGS else len(_WORST_FINDINGS)
-            rank = 8 if place == 0 else 6 - place
+            rank = _URGENCY.get(finding.code, 0)
             self._offer(finding.code, (rank, *weight), diagnosis, f"{run_name(verdict)}: {finding.detail}")
 
     def _offer(self, kind: str, weight: tuple[int, ...], diagnosis: Diagnosis, reason: str) -> None:

@@ -33,12 +33,10 @@ def timeline_of(header: RunHeader, trail: Trail, ending: Ending) -> list[Step]:
         if isinstance(fact, f.RequestSent):
             request = trail.requests[fact.seq]
             for stage, status, failure in hops_of(request):
-                first = (
-                    {"http_status": request.status, "retry_layer": fact.layer}
-                    if stage == Stage.PROVIDER_DISPATCH
-                    else {}
-                )
-                add(fact, stage, status, failure, turn=trail.turn_of[fact.seq].number, served=fact.served, **first)
+                details: dict[str, Any] = {"turn": trail.turn_of[fact.seq].number, "served": fact.served}
+                if stage == Stage.PROVIDER_DISPATCH:
+                    details |= {"http_status": request.status, "retry_layer": fact.layer}
+                add(fact, stage, status, failure, **details)
         elif isinstance(fact, f.ToolStarted):
             call = trail.tool_calls[fact.seq]
             status = Outcome.OK if call.outcome == Outcome.EMPTY else call.outcome
@@ -75,11 +73,8 @@ def hops_of(request: Request) -> Iterator[_Hop]:
         yield Stage.STREAM_ASSEMBLY, Outcome.FAILED, failure
     elif ended is None or ended.outcome == Outcome.UNKNOWN:
         if request.status is None or request.status < 300:
-            yield (
-                Stage.STREAM_ASSEMBLY if ended is None or ended.streamed else Stage.RESPONSE_PARSE,
-                Outcome.UNKNOWN,
-                None,
-            )
+            stage = Stage.STREAM_ASSEMBLY if ended is None or ended.streamed else Stage.RESPONSE_PARSE
+            yield stage, Outcome.UNKNOWN, None
     else:
         if ended.streamed:
             yield Stage.STREAM_ASSEMBLY, Outcome.OK, None

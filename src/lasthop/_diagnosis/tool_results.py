@@ -30,6 +30,7 @@ _KEYS_OF_DATA: set[str] = set()
 """Keys that were seen to be none of those. Most results have no others, and need no closer look."""
 _MAX_KEYS_OF_DATA = 2000
 _PAYLOADS = frozenset({"data", "result", "results", "items", "rows"})
+_FAILED_STATUSES = ("failed", "failure", "rejected", "timeout")
 _ERROR_OPENING = re.compile(
     r"(?:(?i:error|exception|fatal)(?: \(?(?:code:? )?\d{3}\)?)?|[\w.]*[a-z](?:Error|Exception)"
     r"|HTTPError|OSError|IOError) ?[:-](?:\s|$)"
@@ -146,9 +147,7 @@ def _in_object(result: Mapping[Any, Any], is_write: bool, arguments: Mapping[str
     )
     has_bad_status = (type(status) is int and 400 <= status < 600) or status == "error"
     if is_write:
-        says_failed = (
-            says_failed or status == "error" or (is_envelope and status in ("failed", "failure", "rejected", "timeout"))
-        )
+        says_failed = says_failed or status == "error" or (is_envelope and status in _FAILED_STATUSES)
         if has_error and not (says_failed or is_envelope):
             # An error beside something that was made: neither "done" nor "nothing was written" is safe to say.
             return ReturnedFailure("invalid_result")
@@ -159,29 +158,20 @@ def _in_object(result: Mapping[Any, Any], is_write: bool, arguments: Mapping[str
         is_failure = echoes_the_query or (
             is_envelope and (has_error or has_errors_for_data or (has_bad_status and len(fields) > 1))
         )
-    if not is_failure:
-        return None
+    return _classify_object(fields, error, status) if is_failure else None
+
+
+def _classify_object(fields: Mapping[str, Any], error: object, status: object) -> ReturnedFailure:
     inner = error if isinstance(error, Mapping) else {}
     errors = fields.get("errors")
     first = errors[0] if isinstance(errors, list) and errors else None
-    texts: tuple[Any, ...] = (
-        inner.get("message"),
-        fields.get("message"),
-        error,
-        fields.get("detail"),
-        fields.get("reason"),
-        first,
-    )
-    texts += (first.get("message"),) if isinstance(first, Mapping) else ()
-    codes = (
-        status,
-        error,
-        *(holder.get(key) for holder in (fields, inner) for key in ("code", "type", "status", "body")),
-    )
+    first = first.get("message") if isinstance(first, Mapping) else first
+    texts = (inner.get("message"), fields.get("message"), error, fields.get("detail"), fields.get("reason"), first)
+    text = next((text for text in texts if isinstance(text, str)), "")
+    codes = [status, error]
+    codes += [holder.get(key) for holder in (fields, inner) for key in ("code", "type", "status", "body")]
     hints = " ".join(
         f"status {code}" if type(code) is int else str(code)[:500] for code in codes if type(code) in (int, str)
     )
-    failure = classify_text(
-        next((text for text in texts if isinstance(text, str)), ""), hints.lower().replace("_", " ")
-    )
+    failure = classify_text(text, hints.lower().replace("_", " "))
     return failure._replace(retry_after_s=amount(fields.get("retryafter")))
