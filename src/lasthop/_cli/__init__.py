@@ -25,7 +25,7 @@ from lasthop._cli import (
     why,
     worker,
 )
-from lasthop._cli.common import fail
+from lasthop._cli.output import fail
 from lasthop._facts.errors import LasthopError
 from lasthop._facts.version import __version__
 

@@ -1,16 +1,18 @@
 """`lasthop check`"""
 
 import json
+import sys
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import msgspec
 import typer
-from msgspec.structs import replace
 
-from lasthop._cli.common import AsJson, Url, existing_store, fail, find_run, imported, print_json, say, since_option
+from lasthop._cli.lookup import existing_store, find_run, find_runs
+from lasthop._cli.options import AsJson, Since, Url, since_option, users_module
+from lasthop._cli.output import fail, print_json, say
 from lasthop._diagnosis.checking import Violation, has_policy, violations_of
 from lasthop._diagnosis.phrases import counted
 from lasthop._diagnosis.reducer import Diagnosis
@@ -18,11 +20,6 @@ from lasthop._diagnosis.wording import run_name
 from lasthop._facts.limits import Policy
 from lasthop._facts.records import RunFilter
 from lasthop._facts.redaction import redact_id
-
-if TYPE_CHECKING:
-    from lasthop._store.store import Store
-
-_PAGE = 200
 
 
 def check(
@@ -38,7 +35,7 @@ def check(
     findings: Annotated[bool, typer.Option("--findings", help="Fail on findings too.")] = False,
     agent: Annotated[str | None, typer.Option(help="Only this agent's runs.")] = None,
     session: Annotated[str | None, typer.Option(help="Only this session's runs.")] = None,
-    since: Annotated[str | None, typer.Option(help="An age such as 30m or 7d, or an ISO date.")] = None,
+    since: Since = None,
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
@@ -53,10 +50,14 @@ def check(
     except (TypeError, ValueError) as error:
         fail(f"The policy is not valid: {error}", 2)
     wanted = RunFilter(
-        agent=agent and redact_id(agent), session=session and redact_id(session), since=since_option(since)
+        agent=agent and redact_id(agent),
+        session=session and redact_id(session),
+        since=since_option(since),
+        roots_only=True,
+        limit=sys.maxsize,
     )
     checked, broken = 0, []
-    for diagnosis in [find_run(url, name) for name in runs] if runs else _every_root(existing_store(url), wanted):
+    for diagnosis in [find_run(url, name) for name in runs] if runs else find_runs(existing_store(url), wanted):
         run_id = diagnosis.verdict.run_id
         has_rules = rules is not None or has_policy(diagnosis.task, run_id)
         checked += has_rules or findings
@@ -77,13 +78,6 @@ def check(
         say(f"Checked {counted(checked, 'run')}: {counted(len(broken), 'violation') if broken else 'no violations'}.")
     if broken:
         raise SystemExit(1)
-
-
-def _every_root(store: "Store | None", wanted: RunFilter) -> Iterator[Diagnosis]:
-    wanted = replace(wanted, roots_only=True, limit=_PAGE)
-    while store is not None and (page := store.diagnose(wanted)):
-        yield from page
-        wanted = replace(wanted, before=wanted.cursor_at(page[-1].run))
 
 
 def _findings_of(diagnosis: Diagnosis) -> Iterator[Violation]:
@@ -121,7 +115,7 @@ def _pairs(option: str, given: list[str] | None) -> Iterator[tuple[str, str]]:
 def _read_policy(source: str) -> dict[str, Any]:
     if ":" in source and not Path(source).exists():
         module, _, name = source.rpartition(":")
-        found = getattr(imported(module), name, None)
+        found = getattr(users_module(module), name, None)
         if not isinstance(found, Policy):
             fail(f"{module} has no lasthop.Policy named {name!r}.", 2)
         return msgspec.structs.asdict(found)

@@ -7,17 +7,9 @@ from typing import Annotated
 import msgspec
 import typer
 
-from lasthop._cli.common import (
-    AsJson,
-    Url,
-    existing_store,
-    has_unicode,
-    one_of,
-    print_json,
-    print_table,
-    say,
-    since_option,
-)
+from lasthop._cli.lookup import existing_store
+from lasthop._cli.options import AsJson, Url, one_of, since_option
+from lasthop._cli.output import has_unicode, print_json, print_table, say
 from lasthop._diagnosis.block_wording import repairs_text
 from lasthop._diagnosis.costs import CostReport, CostRow, Estimate, cost_report
 from lasthop._diagnosis.phrases import counted, money, share

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 import typer
 
-from lasthop._cli.common import AsJson, Url, existing_store, local_time, nothing_recorded, print_json, print_table, say
+from lasthop._cli.lookup import existing_store, nothing_recorded
+from lasthop._cli.options import AsJson, Limit, Url
+from lasthop._cli.output import local_time, print_json, print_table, say
 from lasthop._diagnosis.wake_views import DeadLetter
 from lasthop._facts.errors import NotFound
 from lasthop._facts.redaction import redact_id
@@ -25,7 +27,7 @@ def dead_letters(
     context: typer.Context,
     agent: Annotated[str | None, typer.Option(help="Only this agent's.")] = None,
     session: Annotated[str | None, typer.Option(help="Only this session's.")] = None,
-    limit: Annotated[int, typer.Option(min=1, max=10**9, help="How many at most.")] = 50,
+    limit: Limit = 50,
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:

@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from lasthop._cli.common import Url, fail, say
+from lasthop._cli.options import Url
+from lasthop._cli.output import fail, say
 from lasthop._cli.why import print_diagnosis
 from lasthop._diagnosis.phrases import counted
 from lasthop._diagnosis.verdict import Verdict
 from lasthop._facts.redaction import redact_text
-from lasthop._facts.vocabulary import Cause, Mode
+from lasthop._facts.vocabulary import Cause, Mode, Stage
 from lasthop._runtime import api, process
 from lasthop._runtime.ids import new_id
 from lasthop._runtime.run import run
@@ -94,10 +95,10 @@ def _with_a_script() -> None:
         ('A reply that is cut after "amount": 12, of 1250', "Bill Cedar 1250.", [cut]),
         ("Spent credit, which no retry can fix", "Bill Dune 90.", [HttpError.out_of_credit()]),
     ]
-    stage = _Stage("gpt-4.1-mini")
+    show = _Show("gpt-4.1-mini")
     for title, prompt, script in scenes:
         with ScriptedProvider(script) as provider, openai.OpenAI(base_url=provider.base_url, api_key="none") as client:
-            stage.play(title, client, prompt, task=prompt)
+            show.play(title, client, prompt, task=prompt)
             say((f"The provider got {counted(len(provider.requests), 'request')}.", "italic"))
 
 
@@ -105,18 +106,18 @@ def _with_a_real_model(base_url: str, model: str) -> None:
     import openai
 
     say(f"The provider is real: {model}. Only the billing system is pretended.")
-    prompt, stage = "Create a bill for customer acme, amount 1250.", _Stage(model)
+    prompt, show = "Create a bill for customer acme, amount 1250.", _Show(model)
     with openai.OpenAI(base_url=base_url, api_key=os.environ.get("OPENAI_API_KEY") or "none") as client:
-        verdict = stage.play("An ordinary run", client, prompt)
-        if verdict.terminal_blocker == "provider_dispatch" or verdict.cause == Cause.UNEXPECTED_CONTENT:
+        verdict = show.play("An ordinary run", client, prompt)
+        if verdict.terminal_blocker == Stage.PROVIDER_DISPATCH or verdict.cause == Cause.UNEXPECTED_CONTENT:
             fail("The provider gave no reply, so the demo ends here. Check --base-url, --model and OPENAI_API_KEY.")
-        stage.play("Too few output tokens", client, prompt, max_completion_tokens=16)
-        stage.play("A deadline that is too short", client, prompt, deadline=0.05)
-        stage.is_billing_down = True
-        stage.play("The billing system does not answer", client, prompt)
+        show.play("Too few output tokens", client, prompt, max_completion_tokens=16)
+        show.play("A deadline that is too short", client, prompt, deadline=0.05)
+        show.is_billing_down = True
+        show.play("The billing system does not answer", client, prompt)
 
 
-class _Stage:
+class _Show:
     def __init__(self, model: str) -> None:
         self.is_billing_down = False
         self._model = model
@@ -168,9 +169,8 @@ class _Stage:
                 **options,
             )
             calls: dict[int, dict[str, Any]] = {}
-            for piece in (
-                piece for chunk in chunks for choice in chunk.choices for piece in choice.delta.tool_calls or ()
-            ):
+            pieces = (piece for chunk in chunks for choice in chunk.choices for piece in choice.delta.tool_calls or ())
+            for piece in pieces:
                 function = {"name": "create_bill", "arguments": ""}
                 call = calls.setdefault(piece.index, {"id": piece.id, "type": "function", "function": function})
                 call["function"]["arguments"] += (piece.function and piece.function.arguments) or ""

@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from importlib import metadata
 from typing import TYPE_CHECKING, NamedTuple
 
-from lasthop._cli.common import AsJson, Url, existing_store, nothing_recorded, print_json, say
+from lasthop._cli.lookup import existing_store, nothing_recorded
+from lasthop._cli.options import AsJson, Url
+from lasthop._cli.output import print_json, say
 from lasthop._diagnosis.phrases import counted, duration
 from lasthop._facts.errors import StoreError
 from lasthop._facts.version import __version__

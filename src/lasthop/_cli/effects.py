@@ -7,19 +7,9 @@ from typing import Annotated
 import msgspec
 import typer
 
-from lasthop._cli.common import (
-    AsJson,
-    Url,
-    existing_store,
-    fail,
-    find_run,
-    local_time,
-    nothing_recorded,
-    one_of,
-    print_json,
-    print_table,
-    say,
-)
+from lasthop._cli.lookup import existing_store, find_run, nothing_recorded
+from lasthop._cli.options import AsJson, Limit, Url, one_of
+from lasthop._cli.output import fail, local_time, print_json, print_table, say
 from lasthop._diagnosis.effect_views import view_of
 from lasthop._facts.effects import Effect
 from lasthop._facts.errors import NotFound
@@ -43,7 +33,7 @@ def effects(
     agent: Annotated[str | None, typer.Option(help="Only this agent's.")] = None,
     session: Annotated[str | None, typer.Option(help="Only this session's.")] = None,
     task: Annotated[str | None, typer.Option(help="Only this task's.")] = None,
-    limit: Annotated[int, typer.Option(min=1, max=10**9, help="How many at most.")] = 50,
+    limit: Limit = 50,
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:

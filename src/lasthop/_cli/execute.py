@@ -4,13 +4,13 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 from typing import Annotated
 
 import msgspec
 import typer
 
-from lasthop._cli.common import Url, fail, harmless
+from lasthop._cli.options import Tags, Url
+from lasthop._cli.output import fail, remark
 from lasthop._diagnosis.reducer import Diagnosis
 from lasthop._diagnosis.wording import headline
 from lasthop._facts.errors import LasthopError
@@ -32,7 +32,7 @@ def execute(
     session: Annotated[str | None, typer.Option(help="The session that the run belongs to.")] = None,
     task: Annotated[str | None, typer.Option(help="The task; a retry gives the same one.")] = None,
     deadline: Annotated[float | None, typer.Option(help="Seconds after which model and tool calls halt.")] = None,
-    tag: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="May be repeated.")] = None,
+    tag: Tags = None,
     url: Url = None,
 ) -> None:
     """Record an unchanged Python program as one run. Its output and exit status stay as they are."""
@@ -89,17 +89,15 @@ def _wait_for(command: list[str], environment: dict[str, str]) -> int:
     try:
         child = subprocess.Popen(command, env=environment, close_fds=False)
     except OSError as error:
-        print(f"lasthop: Cannot run {command[0]!r}: {error.strerror}", file=sys.stderr)
+        remark(f"Cannot run {command[0]!r}: {error.strerror}")
         return 126
 
     def forward(number: int, frame: object) -> None:
         if number != signal.SIGINT or not _is_in_foreground():
             child.send_signal(number)
 
-    names = ("SIGINT", "SIGTERM", "SIGHUP")
-    previous = {
-        getattr(signal, name): signal.signal(getattr(signal, name), forward) for name in names if hasattr(signal, name)
-    }
+    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    previous = {number: signal.signal(number, forward) for number in numbers}
     try:
         return child.wait()
     finally:
@@ -131,5 +129,5 @@ def _print_verdict(scope: Scope) -> Diagnosis | None:
     except LasthopError as error:
         line = str(error)
     recorder.close(deadline=0)
-    print(f"lasthop: {harmless(line)}", file=sys.stderr)
+    remark(line)
     return diagnosis

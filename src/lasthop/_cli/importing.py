@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.console import Console
 
-from lasthop._cli.common import AsJson, Reads, Url, Writes, fail, harmless, print_json, say
+from lasthop._cli.options import AsJson, Reads, Url, Writes
+from lasthop._cli.output import fail, harmless, print_json, say
 from lasthop._diagnosis.phrases import counted, listed
 from lasthop._diagnosis.survey import Survey
 from lasthop._facts.records import RunFilter

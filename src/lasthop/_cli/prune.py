@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
-from lasthop._cli.common import AsJson, Url, existing_store, print_json, say
+from lasthop._cli.lookup import existing_store
+from lasthop._cli.options import AsJson, Url
+from lasthop._cli.output import print_json, say
 from lasthop._diagnosis.phrases import counted
 from lasthop._facts.moments import DAY_S
 from lasthop._runtime.errors.api import existing_error_store

@@ -1,14 +1,15 @@
 """`lasthop replay`"""
 
 import os
-import sys
 import tempfile
 from typing import Annotated
 
 import typer
 
-from lasthop._cli.common import AsJson, Url, fail, find_run, harmless, print_json, say
 from lasthop._cli.execute import check_command, run_command
+from lasthop._cli.lookup import find_run
+from lasthop._cli.options import AsJson, Url
+from lasthop._cli.output import fail, print_json, remark, say
 from lasthop._diagnosis.phrases import counted
 from lasthop._diagnosis.wording import error_line
 from lasthop._facts.moments import iso_time
@@ -52,7 +53,7 @@ def replay(
         diagnosis = find_run(url, run)
         recording = recording_of(api.open_store(), diagnosis, "replay" if command else "export")
     if recording.tape == TapeState.PARTIAL:
-        print("lasthop: This run's tape is partial, so a replay may halt where a call is missing.", file=sys.stderr)
+        remark("This run's tape is partial, so a replay may halt where a call is missing.")
     if command:
         raise SystemExit(_replay(recording, command))
     _export(recording, export or "")
@@ -75,7 +76,7 @@ def _replay(recording: Recording, command: list[str]) -> int:
     cause = recording.failure and recording.failure.cause
     is_same = (diagnosis.verdict.state, diagnosis.verdict.cause) == (recording.state, cause)
     outcome = "ended the same way" if is_same else f"was {recording.state}" + (f" ({cause})" if cause else "")
-    print(harmless(f"lasthop: The recorded run {outcome}."), file=sys.stderr)
+    remark(f"The recorded run {outcome}.")
     return status
 
 

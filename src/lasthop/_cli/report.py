@@ -1,6 +1,8 @@
 """`lasthop report`"""
 
-from lasthop._cli.common import AsJson, RunName, Url, find_run, print_json
+from lasthop._cli.lookup import find_run
+from lasthop._cli.options import AsJson, RunName, Url
+from lasthop._cli.output import print_json
 from lasthop._diagnosis.report import report_of, report_text
 
 

@@ -4,7 +4,9 @@ from typing import Annotated
 
 import typer
 
-from lasthop._cli.common import Url, existing_store, fail, say
+from lasthop._cli.lookup import existing_store
+from lasthop._cli.options import Url
+from lasthop._cli.output import fail, say
 from lasthop._facts.redaction import redact_id
 
 

@@ -2,38 +2,21 @@
 
 import json
 import sys
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
-from msgspec.structs import replace
 
-from lasthop._cli.common import (
-    AsJson,
-    Url,
-    existing_store,
-    fail,
-    harmless,
-    local_time,
-    nothing_recorded,
-    one_of,
-    print_json,
-    print_table,
-    since_option,
-)
+from lasthop._cli.lookup import existing_store, find_runs, nothing_recorded
+from lasthop._cli.options import AsJson, Limit, Since, Tags, Url, one_of, since_option
+from lasthop._cli.output import STATE_STYLES, fail, harmless, local_time, print_json, print_table
 from lasthop._cli.spreadsheet import write_csv
-from lasthop._cli.why import STATE_STYLES
+from lasthop._diagnosis.ending import BLOCKERS
 from lasthop._diagnosis.reducer import Diagnosis
 from lasthop._diagnosis.wording import run_name
 from lasthop._facts.causes import describe
 from lasthop._facts.records import RunFilter
 from lasthop._facts.redaction import redact_id
-from lasthop._facts.vocabulary import Cause, EffectStatus, Safety, Stage, State
-
-if TYPE_CHECKING:
-    from lasthop._store.store import Store
-
-_PAGE = 200
+from lasthop._facts.vocabulary import Cause, EffectStatus, Safety, State
 
 
 def runs(
@@ -45,9 +28,9 @@ def runs(
     blocker: Annotated[
         str | None, typer.Option("--blocker", "--stage", help="The stage at which they stopped.")
     ] = None,
-    tag: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="May be repeated.")] = None,
-    since: Annotated[str | None, typer.Option(help="An age such as 30m or 7d, or an ISO date.")] = None,
-    limit: Annotated[int, typer.Option(min=1, max=10**9, help="How many at most.")] = 20,
+    tag: Tags = None,
+    since: Since = None,
+    limit: Limit = 20,
     full: Annotated[
         bool, typer.Option("--full", help="With --json or --jsonl, include turns, tool calls and other lists.")
     ] = False,
@@ -63,7 +46,7 @@ def runs(
         task=task and redact_id(task),
         state=one_of("state", state, State),
         cause=one_of("cause", cause, Cause),
-        blocker=one_of("blocker", blocker, [*Stage, "unknown"]),
+        blocker=one_of("blocker", blocker, BLOCKERS),
         tags=dict(map(_tag, tag or ())),
         since=since_option(since),
         limit=limit,
@@ -71,7 +54,7 @@ def runs(
     if as_json + as_lines + as_csv > 1:
         fail("Choose one of --json, --jsonl and --csv.", 2)
     store = existing_store(url)
-    found = _page_by_page(store, wanted) if store else iter(())
+    found = find_runs(store, wanted)
     verdicts = (diagnosis.verdict for diagnosis in found)
     if as_json:
         print_json([verdict.to_dict(lists=full) for verdict in verdicts])
@@ -83,16 +66,8 @@ def runs(
     elif rows := list(map(_row, found)):
         print_table(("ID", "STARTED", "RUN", "STATE", "WRITES", "WHY"), rows, STATE_STYLES)
     else:
-        print(
-            harmless(nothing_recorded() if not store or wanted == RunFilter(limit=limit) else "No run matches."),
-            file=sys.stderr,
-        )
-
-
-def _page_by_page(store: "Store", wanted: RunFilter) -> Iterator[Diagnosis]:
-    while wanted.limit and (page := store.diagnose(replace(wanted, limit=min(wanted.limit, _PAGE)))):
-        yield from page
-        wanted = replace(wanted, before=wanted.cursor_at(page[-1].run), limit=wanted.limit - len(page))
+        is_empty = not store or wanted == RunFilter(limit=limit)
+        print(harmless(nothing_recorded()) if is_empty else "No run matches.", file=sys.stderr)
 
 
 def _tag(text: str) -> tuple[str, str]:
@@ -111,7 +86,7 @@ def _row(diagnosis: Diagnosis) -> tuple[str, ...]:
     return (
         verdict.run_id,
         local_time(diagnosis.run.header.started_at),
-        harmless(("  " if verdict.parent_id else "") + run_name(verdict)),
+        ("  " if verdict.parent_id else "") + run_name(verdict),
         verdict.state,
         ", ".join(f"{count} {label}" for count, label in counts if count) or ("?" if is_unseen else "-"),
         ", ".join([*cause, *dict.fromkeys(finding.code for finding in verdict.findings)]),

@@ -8,7 +8,8 @@ from typing import Annotated
 
 import typer
 
-from lasthop._cli.common import Reads, Url, Writes, fail, say
+from lasthop._cli.options import Reads, Url, Writes
+from lasthop._cli.output import fail, say
 from lasthop._facts.errors import StoreError, missing_extra
 from lasthop._facts.vocabulary import Mode
 from lasthop._runtime import process

@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Iterable
 
-from lasthop._cli.common import harmless
+from lasthop._cli.output import harmless
 from lasthop._diagnosis.verdict import Verdict
 from lasthop._facts.vocabulary import EffectStatus
 

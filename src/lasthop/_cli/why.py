@@ -6,22 +6,17 @@ from typing import Annotated
 
 import typer
 
-from lasthop._cli.common import AsJson, RunName, Url, find_run, has_unicode, print_json, say
+from lasthop._cli.lookup import find_run
+from lasthop._cli.options import AsJson, RunName, Url
+from lasthop._cli.output import STATE_STYLES, has_unicode, print_json, say
 from lasthop._diagnosis import block_wording, wording
 from lasthop._diagnosis.advice import next_steps
 from lasthop._diagnosis.chain import chain_of, questions_of
 from lasthop._diagnosis.phrases import counted, money
 from lasthop._diagnosis.reducer import Diagnosis
 from lasthop._diagnosis.verdict import Verdict
-from lasthop._facts.vocabulary import Confidence, Outcome, Owner, State
+from lasthop._facts.vocabulary import Confidence, Outcome, Owner
 
-STATE_STYLES: dict[str, str] = {
-    State.FINISHED: "green",
-    State.STOPPED: "red",
-    State.LOST: "red",
-    State.PAUSED: "yellow",
-    State.RUNNING: "cyan",
-}
 _MAX_BLOCKS = 20
 _ANSWER_STYLES = {"yes": "green", "no": "red", "unknown": "yellow"}
 

@@ -9,7 +9,8 @@ from typing import Annotated
 
 import typer
 
-from lasthop._cli.common import Url, fail, imported, say
+from lasthop._cli.options import Url, users_module
+from lasthop._cli.output import fail, say
 from lasthop._diagnosis.phrases import counted, duration
 from lasthop._facts.errors import missing_extra
 from lasthop._facts.vocabulary import Mode
@@ -37,7 +38,7 @@ def worker(
         os.environ["LASTHOP_URL"] = url  # so that the module's own `init()` keeps it
     init()
     for module in modules:
-        imported(module)
+        users_module(module)
     settings = process.recorder().settings
     if not declared:
         fail(f'No agent is declared in {", ".join(modules)}. Put @lasthop.agent("name") on a handler.', 2)
