@@ -10,12 +10,13 @@ from urllib.parse import quote, unquote
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
+from lasthop._facts.moments import DAY_S
 from lasthop._facts.redaction import redact_id
 from lasthop._runtime import viewer_tokens
 from lasthop._runtime.viewer_tokens import Viewer
 from lasthop.web._routing import off_the_loop, store
 
-SIGN_IN_LIFE_S = 7 * 86400
+SIGN_IN_LIFE_S = 7 * DAY_S
 ANONYMOUS = "operator"
 
 _Bearer = Annotated[
@@ -71,10 +72,10 @@ async def operator(request: Request, bearer: _Bearer) -> Operator:
             return Operator()
         if bearer.credentials.startswith(f"{viewer_tokens.PREFIX}."):
             raise HTTPException(403, "A viewer token opens its own session's notices, and nothing else.")
-        raise _unauthorised("This is not the admin token.")
+        raise unauthorised("This is not the admin token.")
     signed_in = token.operator_of(request.cookies.get(cookie_name(request), ""))
     if signed_in is None:
-        raise _unauthorised("Send the admin token as `Authorization: Bearer TOKEN`, or sign in.")
+        raise unauthorised("Send the admin token as `Authorization: Bearer TOKEN`, or sign in.")
     if request.method not in ("GET", "HEAD"):
         check_same_site(request)
         if not are_equal(str((await request.form()).get("csrf_token")), signed_in.csrf_token or ""):
@@ -100,13 +101,13 @@ async def viewer(request: Request, session: str, bearer: _Bearer) -> Viewer:
     if (token := bearer.credentials).startswith(f"{viewer_tokens.PREFIX}."):
         found = await off_the_loop(lambda: viewer_tokens.viewer_of(store(is_current=False), token))
     if found is None:
-        raise _unauthorised("This token is not valid, or has expired.")
+        raise unauthorised("This token is not valid, or has expired.")
     if found.session not in (session, redact_id(session)):
         raise HTTPException(403, "This token is for another session.")
     return found
 
 
-def _unauthorised(reason: str) -> HTTPException:
+def unauthorised(reason: str) -> HTTPException:
     return HTTPException(401, reason, {"www-authenticate": "Bearer"})
 
 

@@ -1,21 +1,20 @@
 """The filters that the API and the console's pages both take from the URL."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from lasthop._diagnosis.ending import BLOCKERS
 from lasthop._facts.error_records import LEVELS, ErrorFilter
 from lasthop._facts.investigations import InvestigationStatus
 from lasthop._facts.moments import moment
 from lasthop._facts.records import Cursor, EffectFilter, RunFilter
 from lasthop._facts.redaction import redact_id, redact_text, storable
-from lasthop._facts.vocabulary import Cause, EffectStatus, Stage, State
+from lasthop._facts.vocabulary import Cause, EffectStatus, State
 from lasthop.web._paging import read_cursor
-
-BLOCKERS = (*Stage, "unknown")
 
 
 def _one_of(known: Iterable[str]) -> Any:
@@ -29,9 +28,14 @@ def _one_of(known: Iterable[str]) -> Any:
     return Annotated[str, AfterValidator(check), Field(json_schema_extra={"enum": [*choices]})]
 
 
-def _is_readable_by(read: Any) -> AfterValidator:
+def _is_readable_by(read: Callable[[str], object]) -> AfterValidator:
     """The text itself is kept, since a page shows it again in its form."""
-    return AfterValidator(lambda text: (read(text), text)[1])
+
+    def check(text: str) -> str:
+        read(text)
+        return text
+
+    return AfterValidator(check)
 
 
 def _moment(text: str | None) -> float | None:
@@ -55,7 +59,7 @@ _State, _Cause, _Blocker = _one_of(State), _one_of(Cause), _one_of(BLOCKERS)
 _Level, _EffectStatus, _Status = _one_of(LEVELS), _one_of(EffectStatus), _one_of(InvestigationStatus)
 
 
-class Query(BaseModel):
+class _Query(BaseModel):
     # A misspelt filter would otherwise match everything.
     model_config = ConfigDict(extra="forbid")
 
@@ -67,7 +71,7 @@ class Query(BaseModel):
         return {name: value for name, value in kept.items() if value != "" and not name.startswith(("_", "utm_"))}
 
 
-class PagedQuery(Query):
+class PagedQuery(_Query):
     cursor: Annotated[str, _is_readable_by(read_cursor)] | None = None
     limit: int = Field(default=50, ge=1, le=1000)
 
@@ -138,17 +142,17 @@ class DiagnosisQuery(PagedQuery):
     status: _Status | None = None  # type: ignore[valid-type]
 
 
-class OverviewQuery(Query):
+class OverviewQuery(_Query):
     window: Literal["1h", "24h", "7d", "30d"] = "24h"
     agent: Id | None = None
 
 
-class CostQuery(Query):
+class CostQuery(_Query):
     days: int = Field(default=30, ge=1, le=366, description="Whole days in UTC, today included.")
     agent: Id | None = None
 
 
-class AgentQuery(Query):
+class AgentQuery(_Query):
     agent: Id | None = None
     session: Id | None = None
     limit: int = Field(default=50, ge=1, le=10_000)

@@ -19,7 +19,7 @@ from lasthop._ingest.spans import Broken, Span
 from lasthop._runtime import process
 from lasthop._runtime.containment import log
 from lasthop._wire.values import parse_any_size
-from lasthop.web._access import admin_token_of, are_equal
+from lasthop.web._access import admin_token_of, are_equal, unauthorised
 from lasthop.web._guards import OTLP_PATH
 from lasthop.web._routing import Route, off_the_loop, store
 
@@ -67,8 +67,7 @@ def _check_token(request: Request) -> None:
     scheme, _, given = request.headers.get("authorization", "").replace("%20", " ", 1).partition(" ")
     known = (process.recorder().settings.ingest_token, admin_token_of(request).value)
     if scheme.lower() != "bearer" or not any(token and are_equal(given.strip(), token) for token in known):
-        reason = "Send the token in LASTHOP_INGEST_TOKEN as `Authorization: Bearer TOKEN`."
-        raise HTTPException(401, reason, {"www-authenticate": "Bearer"})
+        raise unauthorised("Send the token in LASTHOP_INGEST_TOKEN as `Authorization: Bearer TOKEN`.")
 
 
 async def _body_of(request: Request) -> bytes:

@@ -1,6 +1,5 @@
 """Lists come in pages. A cursor names the last row, so rows that arrive meanwhile shift nothing."""
 
-import math
 import re
 from collections.abc import Callable
 from typing import Generic, TypeVar
@@ -29,6 +28,6 @@ def page_of(
 
 def read_cursor(text: str) -> Cursor:
     match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?)_([\w-]{1,64})", text, re.ASCII)
-    if match is None or not math.isfinite(float(match[1])):
+    if match is None:
         raise ValueError("is not one that this server gave. Start from the first page")
     return float(match[1]), match[2]

@@ -15,16 +15,16 @@ from lasthop.web._routing import Route, store
 
 router = APIRouter(route_class=Route, tags=["agents"])
 
-Name = Annotated[str, Field(max_length=500, pattern=r"\S")]
+_NotBlank = Annotated[str, Field(max_length=500, pattern=r"\S")]
 
 
 class AboutSession(Body):
-    session: Name
+    session: _NotBlank
 
 
 class RunNow(AboutSession):
-    agent: Name
-    reason: Name = "Run now"
+    agent: _NotBlank
+    reason: _NotBlank = "Run now"
 
 
 class Woken(Struct):

@@ -1,5 +1,6 @@
 """One session's notices, and its user's answers to them. These routes take a viewer token."""
 
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlencode
 
@@ -94,18 +95,16 @@ def answer_notice(request: Request, viewer: AsViewer, answer: Answer) -> Respons
     if not viewer.may_decide:
         raise HTTPException(403, "This token may not decide on actions.")
     shown, by = _notices(request, viewer), "operator" if viewer.is_operator else "user"
-    try:
-        if any(action.id == answer.effect_id for notice in shown for action in notice.in_doubt):
+    in_doubt = {action.id for notice in shown for action in notice.in_doubt}
+    # Without a task no later run is the same one, so a permission could never be used.
+    held = {action.id for notice in shown if notice.task or not answer.yes for action in notice.held}
+    with suppress(InvalidDecision):
+        if answer.effect_id in in_doubt:
             decisions.resolve(answer.effect_id, happened=answer.yes, by=by)
             return None
-        # Without a task no later run is the same one, so a permission could never be used.
-        if any(
-            action.id == answer.effect_id for notice in shown for action in notice.held if notice.task or not answer.yes
-        ):
+        if answer.effect_id in held:
             (decisions.allow if answer.yes else decisions.decline)(answer.effect_id, by=by)
             return None
-    except InvalidDecision:
-        pass
     return _refused(request, "stale")
 
 

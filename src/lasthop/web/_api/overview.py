@@ -9,13 +9,14 @@ from fastapi import APIRouter, Query
 from msgspec import Struct
 
 from lasthop._facts.causes import describe
-from lasthop._facts.moments import iso_time
+from lasthop._facts.moments import DAY_S, iso_time
 from lasthop.web._filters import OverviewQuery
 from lasthop.web._routing import Route, store
 
 router = APIRouter(route_class=Route, tags=["runs"])
 
-_BUCKETS = {"1h": (60, 60), "24h": (48, 1800), "7d": (42, 4 * 3600), "30d": (30, 86400)}
+_BUCKETS = {"1h": (60, 60), "24h": (48, 1800), "7d": (42, 4 * 3600), "30d": (30, DAY_S)}
+"""For each window: how many, and the seconds in each."""
 _TOP_CAUSES = 8
 
 

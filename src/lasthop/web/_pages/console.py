@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Query, Request, Response
 
+from lasthop._diagnosis.ending import BLOCKERS
 from lasthop._facts.error_records import LEVELS
 from lasthop._facts.errors import NotFound, StoreError
 from lasthop._facts.investigations import InvestigationStatus
@@ -14,7 +15,6 @@ from lasthop._facts.moments import DAY_S, iso_time
 from lasthop._facts.vocabulary import Cause, State
 from lasthop.web._api import agents, costs, diagnoses, effects, errors, overview, runs
 from lasthop.web._filters import (
-    BLOCKERS,
     AgentQuery,
     CostQuery,
     DiagnosisQuery,

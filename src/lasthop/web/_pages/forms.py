@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, HTTPException, Request, Response
 
-from lasthop.web._access import AsOperator
+from lasthop.web._access import ANONYMOUS, AsOperator
 from lasthop.web._api import agents, diagnoses, effects, runs
 from lasthop.web._api.bodies import Name, Signed
 from lasthop.web._api.diagnoses import NewDiagnosis, NewNote, NewStatus, PathId, Withdrawal
@@ -98,7 +98,7 @@ def handle_dead_letter(request: Request, task_id: PathId, action: Literal["reque
 
 
 @router.post("/name")
-def rename(request: Request, name: Annotated[Name, Form()] = "operator", back: Text = "/") -> Response:
+def rename(request: Request, name: Annotated[Name, Form()] = ANONYMOUS, back: Text = "/") -> Response:
     return signed_in(request, name, back)
 
 

@@ -94,13 +94,9 @@ def _length(start: str | float, end: str | float) -> str:
     seconds = max(0.0, _seconds(end) - _seconds(start))
     if seconds < 0.9995:
         return f"{seconds * 1000:.0f} ms"
-    return (
-        f"{seconds:.1f} s"
-        if seconds < 120
-        else f"{seconds / 60:.0f} min"
-        if seconds < 7200
-        else f"{seconds / 3600:.1f} h"
-    )
+    if seconds < 120:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
 _templates = jinja2.Environment(

@@ -57,7 +57,13 @@ function* withContent(element) {
 
 function acknowledge(receipt, status, options) {
   const key = `${receipt} ${status} ${options.upTo}`;
-  if (!sent.has(key)) sent.set(key, deliver({ receipt, status, up_to: options.upTo }, options).then((isTaken) => (isTaken || sent.delete(key), isTaken)));
+  if (!sent.has(key)) {
+    const delivery = deliver({ receipt, status, up_to: options.upTo }, options).then((isTaken) => {
+      if (!isTaken) sent.delete(key); // so that a later call tries again
+      return isTaken;
+    });
+    sent.set(key, delivery);
+  }
   return sent.get(key);
 }
 
