@@ -1,5 +1,7 @@
 """The operator's JSON API, its pages of lists, its description and the metrics."""
 
+import json
+import re
 from contextlib import suppress
 
 import jsonschema
@@ -13,6 +15,7 @@ from tests.support import scenes
 from tests.support.billing import attempt
 from tests.support.processes import cli, cli_json
 from tests.support.servers import ADMIN_TOKEN, bearer
+from tests.support.traces import conversation, import_text, verdicts
 from tests.support.workers import wake
 
 
@@ -160,6 +163,23 @@ def test_a_runs_detail_has_its_children_attempts_and_errors(store, api):
     assert [each["run_id"] for each in detail["attempts"]] == [run.id, first.id]
     assert [each["message"] for each in detail["errors"]] == ["'in the child'"]
     assert api.get("/errors", params={"run_id": run.id}).json() == detail["errors"]
+
+
+def test_a_transcript_claims_no_duration(api, anyone):
+    *earlier, last = conversation()
+    assert import_text(json.dumps([*earlier, {**last, "finish_reason": "stop"}])) == []
+    (transcript,) = verdicts()
+
+    def durations(path):
+        page = anyone.get(path, headers=bearer(ADMIN_TOKEN)).raise_for_status().text
+        return re.findall(r">([\d.]+ m?s)<", page)
+
+    assert transcript.state == "finished"
+    assert durations("/runs") == durations(f"/runs/{transcript.run_id}") == []
+    assert api.get(f"/runs/{transcript.run_id}/report").json()["recent_events"][0] == "provider_dispatch ok turn 1"
+    timed = scenes.finished()
+    assert len(durations("/runs")) == 1
+    assert durations(f"/runs/{timed.id}")
 
 
 def test_the_tape_is_read_only_by_a_post_which_is_logged(store, api):

@@ -1,9 +1,16 @@
 """A run that was read from a trace. No gate stood before its writes, so the trace takes the ledger's place."""
 
 from lasthop._diagnosis.trail import Trail
+from lasthop._diagnosis.verdict import Verdict
 from lasthop._facts.effects import Effect
 from lasthop._facts.records import RunHeader
+from lasthop._facts.traces import TRANSCRIPT
 from lasthop._facts.vocabulary import EffectStatus, Safety
+
+
+def has_times(verdict: Verdict) -> bool:
+    """All of a transcript's facts bear the time of its import."""
+    return verdict.source != TRANSCRIPT
 
 
 def writes_seen(header: RunHeader, trail: Trail) -> list[Effect]:

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from lasthop._diagnosis.block_wording import lines_of
+from lasthop._diagnosis.imported import has_times
 from lasthop._diagnosis.reducer import Diagnosis
 from lasthop._diagnosis.verdict import Step
 from lasthop._diagnosis.wording import error_line, headline, provider_message
@@ -40,7 +41,9 @@ def report_of(diagnosis: Diagnosis) -> dict[str, Any]:
         "children": [
             f"{child.run_id} {child.agent} {child.state}" for child in diagnosis.verdict.children[-_RECENT_EVENTS:]
         ],
-        "recent_events": [_event(step) for step in diagnosis.verdict.timeline[-_RECENT_EVENTS:]],
+        "recent_events": [
+            _event(step, has_times(diagnosis.verdict)) for step in diagnosis.verdict.timeline[-_RECENT_EVENTS:]
+        ],
     }
 
 
@@ -74,9 +77,10 @@ def _one_line(value: object) -> str:
     return text if text.isprintable() else json.dumps(text)
 
 
-def _event(step: Step) -> str:
+def _event(step: Step, is_timed: bool) -> str:
     details = (step.turn and f"turn {step.turn}", step.name, step.http_status and f"HTTP {step.http_status}")
     words = (
+        f"+{step.offset_s:.3f}s" if is_timed else None,
         step.stage,
         step.status,
         *details,
@@ -84,4 +88,4 @@ def _event(step: Step) -> str:
         "served" if step.served else None,
         step.retry_layer and f"{step.retry_layer} retry",
     )
-    return f"+{step.offset_s:.3f}s " + " ".join(word for word in words if word)
+    return " ".join(word for word in words if word)

@@ -12,6 +12,7 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from lasthop._diagnosis import block_wording
+from lasthop._diagnosis.imported import has_times
 from lasthop._diagnosis.phrases import counted, money, share
 from lasthop._diagnosis.wording import run_name
 from lasthop._facts.causes import describe
@@ -105,7 +106,9 @@ _templates = jinja2.Environment(
     undefined=jinja2.StrictUndefined,
     auto_reload=False,
 )
-_templates.globals.update(version=__version__, counted=counted, length=_length, run_name=run_name, blocks=block_wording)
+_templates.globals.update(
+    version=__version__, counted=counted, length=_length, has_times=has_times, run_name=run_name, blocks=block_wording
+)
 _templates.filters.update(
     iso=lambda at: iso_time(_seconds(at)),
     words=lambda code: code.replace("_", " "),
