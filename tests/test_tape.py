@@ -267,6 +267,23 @@ def test_an_incident_is_replayed_by_command_exported_and_made_a_regression_test(
     assert (Path("bills.txt").read_text(), len(provider.requests)) == ("Acme\n", 4)
 
 
+def test_no_replay_starts_under_a_python_that_would_ignore_lasthop(provider):
+    with attempt() as run:
+        post(provider)
+    lasthop.flush()
+    script = write_script("open('ran.txt', 'w').close()", "agent.py")
+    for start in (
+        [sys.executable, "-I"],
+        [sys.executable, "-uE"],
+        [sys.executable, "-W", "ignore", "-Xutf8", "-S"],
+        ["env", "A=1", sys.executable, "-I"],
+    ):
+        assert "would really run" in cli("replay", run.id, "--", *start, script, status=2).stderr
+    assert not Path("ran.txt").exists()
+    cli("replay", run.id, "--", sys.executable, script, "-S", status=None)
+    assert Path("ran.txt").exists()
+
+
 def test_a_recording_is_read_as_editors_save_it_and_a_bad_one_is_named(provider):
     with attempt() as run:
         post(provider)

@@ -1,7 +1,9 @@
 """`lasthop replay`"""
 
 import os
+import re
 import tempfile
+from collections.abc import Iterator
 from typing import Annotated
 
 import typer
@@ -23,6 +25,8 @@ from lasthop._runtime.tape.replay import Replay
 from lasthop._store.files import write_private_file
 
 _DIVERGED_STATUS = 3
+_PYTHON = re.compile(r"(?:python|pypy|py)[\d.]*[tw]?(?:\.exe)?", re.IGNORECASE)
+_PYTHON_OPTION = re.compile(r"-(?=.)([bBdEiIOPqRsStuvx\d.]*)(?:([cmWX])(.*))?", re.DOTALL)
 
 
 def replay(
@@ -60,7 +64,7 @@ def replay(
 
 
 def _replay(recording: Recording, command: list[str]) -> int:
-    if any(word in ("-I", "-E", "-S") for word in command[1:3]):
+    if _ignores_lasthop(command):
         fail("Python would ignore Lasthop under -I, -E or -S, and the program's tools would really run.", 2)
     scope = new_scope(replaying.options_for(recording), None, None, Replay(recording))
     with tempfile.TemporaryDirectory(prefix="lasthop-") as folder:
@@ -78,6 +82,29 @@ def _replay(recording: Recording, command: list[str]) -> int:
     outcome = "ended the same way" if is_same else f"was {recording.state}" + (f" ({cause})" if cause else "")
     remark(f"The recorded run {outcome}.")
     return status
+
+
+def _ignores_lasthop(command: list[str]) -> bool:
+    """A launcher such as `env` or `uv run` may stand before Python, and the first word may be a Python of any name."""
+    pythons = [place for place, word in enumerate(command) if place == 0 or _PYTHON.fullmatch(os.path.basename(word))]
+    return any(not {"I", "E", "S"}.isdisjoint(_python_flags(command[place + 1 :])) for place in pythons)
+
+
+def _python_flags(arguments: list[str]) -> Iterator[str]:
+    """`getopt` would read on past -m and -c, into the program's own options."""
+    words = iter(arguments)
+    for word in words:
+        if word == "--check-hash-based-pycs":
+            next(words, None)
+            continue
+        if (match := _PYTHON_OPTION.fullmatch(word)) is None:
+            return
+        flags, with_value, value = match.groups()
+        yield from flags
+        if with_value in ("c", "m"):
+            return
+        if with_value and not value:
+            next(words, None)
 
 
 def _export(recording: Recording, path: str) -> None:
