@@ -86,6 +86,14 @@ def test_outcomes_show_a_fallbacks_loss_with_sizes_and_intervals(store):
     assert "Outcome by thumbs: not ok, score 1." in cli("why").stdout
 
 
+def test_an_interval_is_not_rounded_to_certainty():
+    for number in range(40):
+        with attempt(task=number) as run:
+            lasthop.outcome(run.id, ok=number > 0)
+    lasthop.flush()
+    assert "98% (87% to >99%), n=40" in cli("cost").stdout
+
+
 def test_an_outcome_may_come_from_inside_the_run_and_bad_ones_are_refused():
     with attempt() as run:
         asyncio.run(lasthop.aoutcome(run.id, ok=None))

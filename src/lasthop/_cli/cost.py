@@ -1,7 +1,7 @@
 """`lasthop cost`"""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import msgspec
@@ -72,7 +72,13 @@ def _print_report(report: CostReport) -> None:
     if report.outcomes:
         say()
         rows = [
-            (row.evaluator or "-", row.model, _shown(row.ok_rate, "{:.0%}"), _shown(row.score, "{:.3g}"), row.unjudged)
+            (
+                row.evaluator or "-",
+                row.model,
+                _shown(row.ok_rate, share),
+                _shown(row.score, "{:.3g}".format),
+                row.unjudged,
+            )
             for row in report.outcomes
         ]
         print_table(("EVALUATOR", "SERVED BY", "OK (95% INTERVAL)", "SCORE (95% INTERVAL)", "NOT JUDGED"), rows, {})
@@ -94,8 +100,9 @@ def _print_rows(group: str, rows: Sequence[CostRow]) -> None:
     print_table((group.upper(), "COMPLETED", "TOKENS", "COST", "TOKENS/TASK", "COST/TASK", "UNKNOWN"), cells, {})
 
 
-def _shown(estimate: Estimate | None, form: str) -> str:
+def _shown(estimate: Estimate | None, form: Callable[[float], str]) -> str:
     if estimate is None:
         return "-"
-    interval = "" if estimate.low is None else f" ({form.format(estimate.low)} to {form.format(estimate.high)})"
-    return f"{form.format(estimate.value)}{interval}, n={estimate.n}"
+    low, high = estimate.low, estimate.high
+    interval = "" if low is None or high is None else f" ({form(low)} to {form(high)})"
+    return f"{form(estimate.value)}{interval}, n={estimate.n}"
