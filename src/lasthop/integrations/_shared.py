@@ -1,6 +1,6 @@
 """What the integrations have in common."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from lasthop._facts.facts import Awaiting
@@ -8,6 +8,7 @@ from lasthop._runtime import context
 from lasthop._runtime.patching import patch
 from lasthop._runtime.tools import registry
 from lasthop._runtime.tools.call import ToolCall
+from lasthop._runtime.tools.call_steps import acarry_out
 from lasthop._runtime.tools.decorator import begin_call
 from lasthop._runtime.tools.spec import Arguments, ToolSpec
 
@@ -22,19 +23,33 @@ def begin(spec: ToolSpec | None, arguments: Mapping[str, Any], injected: object 
     return None if spec is None else begin_call(spec, lambda: Arguments(dict(arguments), injected))
 
 
-def report_waits(kind: type, tools_of: Callable[[Any], list[str]]) -> None:
-    """A framework builds an object of this class when it stops to wait for a person."""
+async def through(call: ToolCall | None, invoke: Callable[[], Awaitable[Any]]) -> Any:
+    """What `invoke` gives, or what stands in for it. Without a call, Lasthop has no part in it."""
+    return await (invoke() if call is None else acarry_out(call, invoke))
+
+
+def after_init(kind: type, note: Callable[[Any], None]) -> None:
+    """`note` gets each new object of this class."""
 
     def wrap(plain: Any) -> Callable[..., None]:
         def initialise(self: Any, *args: Any, **kwargs: Any) -> None:
             plain(self, *args, **kwargs)
-            if scope := context.open_scope():
-                for tool in tools_of(self):
-                    scope.put(Awaiting(scope.next_seq(), scope.now(), tool if registry.find(tool) else ""))
+            note(self)
 
         return initialise
 
     patch(kind, "__init__", wrap)
+
+
+def report_waits(kind: type, tools_of: Callable[[Any], list[str]]) -> None:
+    """A framework builds an object of this class when it stops to wait for a person."""
+
+    def report(wait: Any) -> None:
+        if scope := context.open_scope():
+            for tool in tools_of(wait):
+                scope.put(Awaiting(scope.next_seq(), scope.now(), tool if registry.find(tool) else ""))
+
+    after_init(kind, report)
 
 
 def chat_call(call_id: str | None, name: str | None, arguments: str) -> dict[str, Any]:

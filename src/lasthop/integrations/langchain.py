@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from lasthop._runtime import frameworks
 from lasthop._runtime.patching import patch
-from lasthop._runtime.steps import adrive, drive
-from lasthop._runtime.tools.call import Ran, ToolCall
+from lasthop._runtime.tools.call import ToolCall
+from lasthop._runtime.tools.call_steps import acarry_out, carry_out
 from lasthop._runtime.tools.results import ToolFailure
 from lasthop.integrations._shared import begin, declared
 
@@ -37,21 +37,13 @@ def install(tools: ModuleType) -> None:
     patch(tools.BaseTool, "arun", _intercepting_async)
 
 
-def _begin(tool: Any, given: Any) -> ToolCall | None:
-    spec = declared(tool.name)
-    if spec is None:
-        return None
-    named = given if isinstance(given, dict) else {"input": given}
-    # The model's arguments only: the graph adds its state and runtime to them.
-    own = {name: value for name, value in named.items() if name in tool.args or not tool.args or named is not given}
-    return begin(spec, own, next((value for name, value in named.items() if name not in own), None))
-
-
 def _intercepting(plain: Any) -> Callable[..., Any]:
     def run(self: Any, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
         invoke = functools.partial(plain, self, tool_input, *args, **kwargs)
-        call = _begin(self, tool_input) if _fits(self, tool_input, kwargs) else None
-        return invoke() if call is None else _as_message(drive(call.steps(invoke), Ran.unwrap), self, kwargs)
+        call_id = kwargs.get("tool_call_id")
+        if (call := _begin(self, tool_input, call_id)) is None:
+            return invoke()
+        return _as_message(carry_out(call, invoke), self, call_id)
 
     return run
 
@@ -59,20 +51,29 @@ def _intercepting(plain: Any) -> Callable[..., Any]:
 def _intercepting_async(plain: Any) -> Callable[..., Any]:
     async def arun(self: Any, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
         invoke = functools.partial(plain, self, tool_input, *args, **kwargs)
-        call = _begin(self, tool_input) if _fits(self, tool_input, kwargs) else None
-        return (
-            await invoke() if call is None else _as_message(await adrive(call.steps(invoke), Ran.unwrap), self, kwargs)
-        )
+        call_id = kwargs.get("tool_call_id")
+        if (call := _begin(self, tool_input, call_id)) is None:
+            return await invoke()
+        return _as_message(await acarry_out(call, invoke), self, call_id)
 
     return arun
 
 
-def _fits(tool: Any, given: Any, options: dict[str, Any]) -> bool:
+def _begin(tool: Any, given: Any, call_id: str | None) -> ToolCall | None:
+    spec = declared(tool.name)
+    if spec is None or not _accepts(tool, given, call_id):
+        return None
+    if not isinstance(given, dict):
+        return begin(spec, {"input": given})
+    # The model's arguments only: the graph adds its state and runtime to them.
+    own = {name: value for name, value in given.items() if name in tool.args or not tool.args}
+    return begin(spec, own, next((value for name, value in given.items() if name not in own), None))
+
+
+def _accepts(tool: Any, given: Any, call_id: str | None) -> bool:
     """Arguments that LangChain rejects never reach the tool, so they must not leave a write in doubt."""
-    if declared(tool.name) is None:
-        return False
     try:
-        tool._parse_input(dict(given) if isinstance(given, dict) else given, options.get("tool_call_id"))
+        tool._parse_input(dict(given) if isinstance(given, dict) else given, call_id)
     except ValueError:
         return False
     except Exception:  # the private method has changed; intercepting is the safe side
@@ -80,11 +81,10 @@ def _fits(tool: Any, given: Any, options: dict[str, Any]) -> bool:
     return True
 
 
-def _as_message(result: Any, tool: Any, options: dict[str, Any]) -> Any:
+def _as_message(result: Any, tool: Any, call_id: str | None) -> Any:
     """A recorded message answers this call, not the one that it was made for."""
     from langchain_core.messages import ToolMessage
 
-    call_id = options.get("tool_call_id")
     if isinstance(result, ToolMessage):
         return result.content if call_id is None else result.model_copy(update={"tool_call_id": call_id})
     if call_id is None or frameworks.is_one_of(result, frozenset({"langchain_core.ToolOutputMixin"})):

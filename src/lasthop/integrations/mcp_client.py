@@ -7,12 +7,10 @@ from typing import Any
 
 from lasthop._runtime import frameworks
 from lasthop._runtime.patching import patch
-from lasthop._runtime.steps import adrive
 from lasthop._runtime.tools import registry
-from lasthop._runtime.tools.call import Ran
 from lasthop._runtime.tools.results import ToolFailure
 from lasthop._runtime.tools.spec import ToolOptions
-from lasthop.integrations._shared import begin, declared
+from lasthop.integrations._shared import begin, declared, through
 
 
 def install(mcp: ModuleType) -> None:
@@ -45,11 +43,8 @@ def _options_of(annotations: Any) -> ToolOptions | None:
 def _intercepting(plain: Any) -> Callable[..., Any]:
     async def call_tool(self: Any, name: str, arguments: Any = None, *args: Any, **kwargs: Any) -> Any:
         call = begin(declared(name, is_mcp_client=True), arguments or {})
-        if call is None:
-            return await plain(self, name, arguments, *args, **kwargs)
-        return _as_mcp_result(
-            await adrive(call.steps(lambda: plain(self, name, arguments, *args, **kwargs)), Ran.unwrap)
-        )
+        result = await through(call, lambda: plain(self, name, arguments, *args, **kwargs))
+        return result if call is None else _as_mcp_result(result)
 
     return call_tool
 

@@ -9,10 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from lasthop._runtime import context, frameworks
 from lasthop._runtime.patching import patch
-from lasthop._runtime.steps import adrive
-from lasthop._runtime.tools.call import Ran
 from lasthop._wire.values import parse
-from lasthop.integrations._shared import begin, chat_tool, declared, report_waits
+from lasthop.integrations._shared import after_init, begin, chat_tool, declared, report_waits, through
 
 if TYPE_CHECKING:
     from agents.run_config import CallModelData, CallModelInputFilter, ModelInputData
@@ -51,7 +49,7 @@ def install(agents: ModuleType) -> None:
     # Many applications have a package of their own by this name.
     if hasattr(agents, "Runner") and hasattr(agents, "AgentsException"):
         patch(agents.AgentBase, "get_all_tools", _with_interception)
-        patch(agents.Handoff, "__init__", _noting_handoffs)
+        after_init(agents.Handoff, lambda handoff: frameworks.own_tools.add(handoff.tool_name))
         report_waits(agents.ToolApprovalItem, lambda item: [item.tool_name or ""])
 
 
@@ -83,16 +81,6 @@ def _intercepting(name: str, plain: Any) -> Callable[..., Any]:
     async def invoke(tool_context: Any, arguments: str) -> Any:
         values = parse(arguments or "{}")
         call = begin(declared(name), values, tool_context) if isinstance(values, dict) else None
-        if call is None:
-            return await plain(tool_context, arguments)
-        return await adrive(call.steps(lambda: plain(tool_context, arguments)), Ran.unwrap)
+        return await through(call, lambda: plain(tool_context, arguments))
 
     return invoke
-
-
-def _noting_handoffs(plain: Any) -> Callable[..., None]:
-    def initialise(self: Any, *args: Any, **kwargs: Any) -> None:
-        plain(self, *args, **kwargs)
-        frameworks.own_tools.add(self.tool_name)
-
-    return initialise

@@ -5,9 +5,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from lasthop._runtime.patching import patch
-from lasthop._runtime.steps import adrive
-from lasthop._runtime.tools.call import Ran
-from lasthop.integrations._shared import begin, declared, report_waits
+from lasthop.integrations._shared import begin, declared, report_waits, through
 
 if TYPE_CHECKING:
     from pydantic_ai.capabilities import AbstractCapability
@@ -38,8 +36,6 @@ def install(pydantic_ai: ModuleType) -> None:
 def _intercepting(plain: Any) -> Callable[..., Any]:
     async def call_tool(self: Any, name: str, tool_args: dict[str, Any], ctx: Any, tool: Any) -> Any:
         call = begin(declared(name), tool_args, ctx)
-        if call is None:
-            return await plain(self, name, tool_args, ctx, tool)
-        return await adrive(call.steps(lambda: plain(self, name, tool_args, ctx, tool)), Ran.unwrap)
+        return await through(call, lambda: plain(self, name, tool_args, ctx, tool))
 
     return call_tool
