@@ -42,7 +42,7 @@ class Attempts:
     def call_reset_hook(self, agent: Agent, task: AgentTask) -> Sequel:
         try:
             if agent.on_reset is not None:
-                self._finish(agent.on_reset(task.session))
+                self._wait_for(agent.on_reset(task.session))
         except BaseException as error:
             _report(error, f"The reset hook of {task.agent}")
             what = f"The reset hook raised {type(error).__name__}, so the history may not be cleared"
@@ -56,17 +56,17 @@ class Attempts:
         run._epoch = task.epoch
         try:
             if inspect.iscoroutinefunction(agent.handler):
-                self._finish(self._run_async(run, task, lambda: agent.handler(run, wakes)))
+                self._wait_for(self._run_async(run, task, lambda: agent.handler(run, wakes)))
             else:
                 with run:
                     if self._begin(run, task):
-                        self._finish(agent.handler(run, wakes))
+                        self._wait_for(agent.handler(run, wakes))
         except BaseException as error:
             _report(error, f"The handler of {task.agent}")
         finally:
             self.open_runs.pop(task.claim, None)
         wait_for_evaluators(_EVALUATORS_WAIT_S)
-        return run.id if run._opened else None
+        return run.id if run._life.opened else None
 
     def wakes_of(self, task: AgentTask) -> list[Wake]:
         return [as_given(*each) for each in self._store.agent_tasks.wakes_of(task)]
@@ -99,7 +99,7 @@ class Attempts:
             run.cancel(BY_RESET if self._store.epoch(task.session) > task.epoch else BY_TAKEOVER)
         return is_held
 
-    def _finish(self, result: Any) -> None:
+    def _wait_for(self, result: Any) -> None:
         if inspect.iscoroutine(result):
             asyncio.run_coroutine_threadsafe(result, self._loop).result()
 

@@ -40,6 +40,7 @@ class Worker:
         self._attempts = Attempts(store)
         self._queue = Queue(settings.url, self._record.id, self._work)
         self._offered: dict[tuple[str, str | None], tuple[str, float]] = {}
+        """By agent and session: the identity of the last offer, and when to make it again."""
         self._working: dict[object, str | None] = {}
         """The session of each call that a thread is working on."""
         self._sweep_error: str | None = None
@@ -83,9 +84,11 @@ class Worker:
     def _work(self, name: str, session: str | None) -> None:
         self._working[mark := object()] = session
         try:
-            if not self._is_draining and session is None:
+            if self._is_draining:
+                return
+            if session is None:
                 self._store.wakes.tick(name, new_id(), timers.slot_after)
-            elif not self._is_draining and session is not None:
+            else:
                 self._attempt(self._agents[name], session)
         except StoreError as error:
             log.warning("%s", error)
@@ -149,21 +152,24 @@ class Worker:
 
     def _offer_what_is_due(self) -> None:
         now, waiting, slots = self._store.wakes.coming(self._agents.keys(), _LOOK_AHEAD_S)
-        offers: list[tuple[str, str | None, str, float]] = [(name, None, "", at) for name, at in slots.items()]
+        for name, at in slots.items():
+            self._offer(name, None, "", at, now)
         for name in self._agents:
             free = [each for each in waiting if each.agent == name and not each.is_held]
-            offers += [(name, each.session, each.first, each.due_at) for each in free[:_MAX_OFFERS]]
-        for agent, session, first, due_at in offers:
-            # The queue ends a delay up to a second late, so what is seen to be due is offered afresh.
-            identity = f"{agent}\0{session}\0{first}\0{due_at}\0{due_at <= now}"
-            before, again_at = self._offered.get((agent, session), ("", 0.0))
-            if identity != before or time.monotonic() > again_at:
-                self._offered[agent, session] = identity, time.monotonic() + max(0, due_at - now) + _OFFER_AGAIN_S
-                self._queue.offer(agent, session, identity, due_at - now)
-            elif due_at <= now:
-                self._queue.nudge(agent, is_timer=session is None)
+            for each in free[:_MAX_OFFERS]:
+                self._offer(name, each.session, each.first, each.due_at, now)
         if len(self._offered) > 10 * _MAX_OFFERS * len(self._agents):
             self._offered.clear()
+
+    def _offer(self, agent: str, session: str | None, first: str, due_at: float, now: float) -> None:
+        # The queue ends a delay up to a second late, so what is seen to be due is offered afresh.
+        identity = f"{agent}\0{session}\0{first}\0{due_at}\0{due_at <= now}"
+        before, again_at = self._offered.get((agent, session), ("", 0.0))
+        if identity != before or time.monotonic() > again_at:
+            self._offered[agent, session] = identity, time.monotonic() + max(0, due_at - now) + _OFFER_AGAIN_S
+            self._queue.offer(agent, session, identity, due_at - now)
+        elif due_at <= now:
+            self._queue.nudge(agent, is_timer=session is None)
 
     def _take_over(self) -> None:
         working_before, open_before = self._working.copy(), self._attempts.open_runs.copy()
@@ -171,19 +177,26 @@ class Worker:
         alive, lost = self._store.workers.alive_and_lost()
         for claim in open_before.keys() - {task.claim for task in running}:
             open_before[claim]._scope.cancel(BY_TAKEOVER, from_outside=True)
-        # After an outage, or a freeze of its own, everyone looks lost until they have had time to beat again.
-        now, patience_s = time.monotonic(), self._record.lost_after / 2
-        is_steady = now - self._beaten_at < patience_s and now - self._steady_since > 2 * self._beat_every_s
+        is_steady = self._is_steady()
         gone = {each.id for each in lost if each.id != self._record.id and (is_steady or is_dead(each.process))}
         known = {each.id for each in (*alive, *lost)} - gone
         in_hand = set((working_before | self._working).values())
         for task in running:
             # One of its own that no thread has is a claim whose reply was lost.
             is_orphan = task.session not in in_hand if task.worker == self._record.id else task.worker not in known
-            if is_orphan and (revoked := self._store.agent_tasks.revoke(task)):
-                sequel = self._attempts.sequel(self._store.wakes.info(task.agent), revoked, revoked.run_id)
-                if self._store.agent_tasks.settle(revoked, sequel):
-                    self._tell(revoked, sequel)
+            if is_orphan:
+                self._settle_orphan(task)
         for worker_id in gone:
             self._queue.release(worker_id)
             self._store.workers.remove(worker_id)
+
+    def _is_steady(self) -> bool:
+        """After an outage, or a freeze of its own, everyone looks lost until they have had time to beat again."""
+        now, patience_s = time.monotonic(), self._record.lost_after / 2
+        return now - self._beaten_at < patience_s and now - self._steady_since > 2 * self._beat_every_s
+
+    def _settle_orphan(self, task: AgentTask) -> None:
+        if revoked := self._store.agent_tasks.revoke(task):
+            sequel = self._attempts.sequel(self._store.wakes.info(task.agent), revoked, revoked.run_id)
+            if self._store.agent_tasks.settle(revoked, sequel):
+                self._tell(revoked, sequel)

@@ -166,12 +166,8 @@ def _responses(content: _Content) -> _Rendered:
         output.append(item)
 
     if content.text:
-        part: _Json
-        where: _Json
-        part, where = (
-            {"type": "output_text", "text": content.text, "annotations": []},
-            {"content_index": 0, "logprobs": []},
-        )
+        part: _Json = {"type": "output_text", "text": content.text, "annotations": []}
+        where: _Json = {"content_index": 0, "logprobs": []}
         add(
             {"type": "message", "id": f"msg_{content.id}", "role": "assistant", "status": status, "content": [part]},
             {"content": []},
