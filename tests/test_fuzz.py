@@ -225,22 +225,23 @@ WORDS = st.sampled_from(
 )
 
 
-@given(st.lists(WORDS, max_size=12).map("".join), st.sampled_from([0, 200]))
+@given(st.lists(WORDS, max_size=12).map("".join), st.sampled_from([0, 200, 3000]))
 @example("BEARER abc123def456", 0)
 def test_redactions_first_look_hides_no_secret_and_its_result_can_be_stored(text, padding):
-    text += " " * padding
+    text += " ," * padding
     redacted = redaction.redact_text(text)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(redaction, "_has_a_label", bool)
-        patch.setattr(redaction, "_MARKS_OF_VALUES", [""])
+        patch.setattr(redaction, "_has_a_mark", bool)
         assert redaction.redact_text(text) == redacted
     assert b"\0" not in redacted.encode()
 
 
 @settings(max_examples=400)
 @given(st.from_regex(re.sub(r"\(\?<!.*?\)", "", redaction._SECRET_VALUE.pattern), fullmatch=True))
-def test_every_shape_of_a_key_is_found_in_a_long_text_too(key):
-    assert redaction.redact_text(" " * 200 + key).lstrip().startswith(redaction.REDACTED)
+def test_every_shape_of_a_key_is_found_in_a_text_of_any_length(key):
+    for padding in ("", " " * 200, ", " * 2000):
+        assert redaction.redact_text(padding + key).removeprefix(padding).startswith(redaction.REDACTED)
 
 
 @given(st.lists(WORDS, max_size=5).map("".join), st.sampled_from([" ", "\n", '"', "="]), st.lists(WORDS, max_size=3))

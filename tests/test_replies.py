@@ -1,12 +1,14 @@
-"""The text and the usage that are read from a reply."""
+"""What is read from a request, and the text and the usage that are read from a reply."""
 
 import json
 
 import pytest
 
+from lasthop._facts.redaction import storable
 from lasthop._wire.formats.anthropic import AnthropicReply
 from lasthop._wire.reader import ReplyReader
 from lasthop._wire.request import read_request
+from lasthop._wire.splitter import split_request
 from lasthop.testing import Call, ReceivedRequest, Reply
 from lasthop.testing._formats import render
 
@@ -45,3 +47,17 @@ def test_anthropics_input_count_is_never_made_zero(stated, input_tokens):
     for each in stated:
         reply.read_event({"type": "message_delta", "usage": {"input_tokens": each}})
     assert reply.usage.input_tokens == input_tokens
+
+
+@pytest.mark.parametrize("odd", [r'"cut \ud83d"', r'"\uDE00 \\ud83d \ud83d\ude00"', "1e999"])
+@pytest.mark.parametrize("path", ["/v1/messages", "/v1/chat/completions"])
+def test_a_request_that_only_the_standard_library_parses_is_read_all_the_same(path, odd):
+    tools = f'[{{"name": "pay", "input_schema": {{"properties": {{"sum": {odd}}}}}}}]'
+    messages = f'[{{"role": "user", "content": {odd}}}, {{"role": "user", "content": "B"}}]'
+    body = f'{{"model": "m", "stream": true, "tools": {tools}, "prompt": {odd}, "messages": {messages}}}'.encode()
+    request, conversation = read_request(path, body), split_request(body)
+    assert (request.model, request.streamed, request.tools) == ("m", True, {"pay": True})
+    said = json.loads(odd)
+    expected = storable(said) if isinstance(said, str) else said
+    assert [json.loads(message)["content"] for message in conversation.messages] == [expected, "B"]
+    assert conversation.continues == {"prompt": expected}

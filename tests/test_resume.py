@@ -14,6 +14,7 @@ from lasthop._runtime.tools import write_gate
 from lasthop.testing import Call, Reply
 from tests.support.agents import AGENTS, EVERY_WAY, MODEL, agents_sdk_model, langchain_model, pydantic_ai_model
 from tests.support.billing import RATE_LIMITED, Billing, asks_for, attempt, bill, model, results_in, statuses
+from tests.support.stores import StoreUnderTest
 
 FOUR = ["openai", "pydantic-ai-chat", "agents-responses", "langchain-chat"]
 
@@ -48,6 +49,23 @@ def test_write_429_retry_leaves_one_bill_even_if_the_model_would_choose_otherwis
         (True, 0, 0),
         (None, 1, 120),
     ]
+
+
+def test_a_retry_resumes_as_soon_as_a_store_that_hung_has_answered(provider, tmp_path, monkeypatch):
+    monkeypatch.setattr("lasthop._runtime.attempt._PAST_WAIT_S", 0.5)
+    monkeypatch.setattr("lasthop._runtime.recorder._AFTER_A_HANG_S", 3600)
+    billing, store = Billing(), StoreUnderTest(f"sqlite:///{tmp_path}/new.db")
+    lasthop.init(store.url)
+    lock = store.lock_out_writers()
+    with suppress(openai.RateLimitError), attempt():
+        AGENTS["openai"](provider, [], "Hello.", "sync")
+        lock.close()
+        provider.play(model([bill()], then=RATE_LIMITED))
+        AGENTS["openai"](provider, [billing.create_bill], "Bill them.", "sync")
+    provider.play(model([bill(amount=1300)]))
+    with attempt():
+        assert AGENTS["openai"](provider, [billing.create_bill], "Bill them.", "sync") == "Billed."
+    assert billing.bills == [("Acme", 1250)]
 
 
 @pytest.mark.parametrize("agent", FOUR)

@@ -164,7 +164,7 @@ def test_a_reader_folds_a_backlog_and_answers_also_if_it_cannot(store, monkeypat
 def test_a_recording_process_folds_in_the_background(store):
     scenes.finished()
     lasthop.flush()
-    process.recorder()._fold_at = 0
+    process.recorder()._folding.due_at = 0
     eventually(lambda: store.dump("lasthop_folded_tasks"))
 
 

@@ -20,9 +20,8 @@ from lasthop._facts.vocabulary import EffectStatus
 from lasthop._runtime import frozen, plain, process
 from lasthop._runtime.settings import Settings
 from lasthop._runtime.tape.taper import Taper
-from lasthop._wire.conversation import split_request
 from lasthop._wire.request import Api, ModelRequest
-from lasthop._wire.splitter import Splitter
+from lasthop._wire.splitter import Splitter, split_request
 from tests.support.mutation import JSON
 from tests.support.processes import python
 from tests.support.traces import calls, result
@@ -166,11 +165,11 @@ def test_a_read_whose_coroutine_is_dropped_is_no_longer_under_way():
 
     with lasthop.run("search") as run:
         pending = find()
-        assert run._opened.attempt.activity
+        assert run._scope.attempt.activity
         pending.close()
         del pending
         gc.collect()
-        assert not run._opened.attempt.activity
+        assert not run._scope.attempt.activity
 
 
 def test_an_init_under_temporary_settings_ends_with_them(tmp_path):

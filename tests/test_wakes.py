@@ -79,7 +79,7 @@ def test_a_run_whose_claim_was_revoked_cannot_write_even_through_a_child_or_anot
     wake()
     task, billing = claim(), Billing()
     create_bill = billing.tool_for("sync")
-    options = lasthop.run("fleet", session="s", task=task.id)._options._replace(claim=task.claim)
+    options = lasthop.run("fleet", session="s", task=task.id)._life.options._replace(claim=task.claim)
     with pytest.raises(lasthop.Halt, match="another worker"), Run(options):
         create_bill("Acme", 1)
         open_store().agent_tasks.revoke(task)

@@ -127,6 +127,30 @@ def test_a_frozen_worker_that_wakes_after_a_takeover_makes_no_new_write(store, p
         assert (second["attempt"], outside.called_for) == (2, ["Acme"])
 
 
+def test_a_lost_claim_stops_the_next_write_though_the_ledger_has_not_changed(store, processes):
+    source = """
+        write = lasthop.tool(effect="write", name="write")(lambda number: note(None, wrote=number))
+
+        @lasthop.agent("fleet")
+        def fleet(run, wakes):
+            write(1)
+            write(2)
+            note(None, waits=True)
+            wait_for("go")
+            try:
+                write(3)
+            except lasthop.Halt as halt:
+                note(None, halted=halt.cause)
+    """
+    start_workers(processes, source)
+    wake("work")
+    notes(1, waits=True)
+    store.sql("UPDATE lasthop_agent_tasks SET claim = NULL")
+    Path("go").touch()
+    notes(1, halted="cancelled")
+    assert [seen["wrote"] for seen in notes() if "wrote" in seen] == [1, 2]
+
+
 def test_after_a_reset_during_a_run_the_timer_and_run_now_work_and_numbers_rise(store, processes):
     source = """
         write = lasthop.tool(effect="write", name="write")(lambda: note(None, wrote=True))

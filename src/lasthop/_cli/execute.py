@@ -17,8 +17,9 @@ from lasthop._facts.errors import LasthopError
 from lasthop._facts.facts import RunEnded
 from lasthop._facts.vocabulary import Mode
 from lasthop._runtime import api, process
+from lasthop._runtime.arguments import RunOptions
 from lasthop._runtime.guest import NESTED_VARIABLE, RUN_VARIABLE
-from lasthop._runtime.opening import RunOptions, new_scope
+from lasthop._runtime.opening import new_scope
 from lasthop._runtime.process import EXIT_WAIT_S
 from lasthop._runtime.scope import Scope
 from lasthop._runtime.settings import Settings

@@ -14,8 +14,8 @@ from lasthop._diagnosis.survey import Survey
 from lasthop._facts.records import RunFilter
 from lasthop._facts.vocabulary import Mode, State
 from lasthop._runtime import api, process
+from lasthop._runtime.arguments import checked_id
 from lasthop._runtime.ids import new_id
-from lasthop._runtime.opening import checked_id
 from lasthop._runtime.settings import Settings
 
 if TYPE_CHECKING:

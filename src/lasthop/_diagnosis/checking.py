@@ -10,7 +10,7 @@ from lasthop._diagnosis import limits as rules
 from lasthop._diagnosis import safety
 from lasthop._diagnosis.calls import SeenCall, calls_of
 from lasthop._diagnosis.trail import Trail, trails_of
-from lasthop._facts.effects import UNSETTLED, Effect
+from lasthop._facts.effects import MAY_HAVE_HAPPENED, Effect
 from lasthop._facts.facts import fact_id
 from lasthop._facts.limits import Limits, Policy
 from lasthop._facts.records import RunRecord, TaskRecord
@@ -123,5 +123,5 @@ class _Checker:
             times_before,
             runs=not (effect and started and started.suppressed),
             is_write=effect is not None,
-            written=[each.tool for each in earlier if each.status in (EffectStatus.DONE, *UNSETTLED)],
+            written=[each.tool for each in earlier if each.status in MAY_HAVE_HAPPENED],
         )

@@ -4,15 +4,15 @@ from collections.abc import Collection, Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from lasthop._facts.effects import Effect
+from lasthop._facts.effects import MAY_HAVE_HAPPENED, Effect
+from lasthop._facts.moments import DAY_S
 from lasthop._facts.records import TaskLedger
 from lasthop._facts.vocabulary import Cause, EffectStatus
 
-KEY_LIFE_S = 86400
+KEY_LIFE_S = DAY_S
 """How long outside services commonly remember an idempotency key."""
 
 _DONE, _IN_FLIGHT, _IN_DOUBT = EffectStatus.DONE, EffectStatus.IN_FLIGHT, EffectStatus.IN_DOUBT
-_MAY_HAVE_HAPPENED = (_DONE, _IN_FLIGHT, _IN_DOUBT)
 
 
 class Knowledge:
@@ -85,7 +85,7 @@ def decide(
     if not of_key and ask.same_call is not None:
         of_key = [each for each in effects.values() if ask.same_call in each.marks and each.root_id != ask.root_id]
         ask = ask._replace(arguments_digest=of_key[-1].arguments_digest) if of_key else ask
-    same = [effect for effect in of_key if effect.status in _MAY_HAVE_HAPPENED]
+    same = [effect for effect in of_key if effect.status in MAY_HAVE_HAPPENED]
     occurrence = max((effect.occurrence for effect in same), default=0) + 1
     same = [effect for effect in same if effect.id not in ask.enclosing]
     if ask.repeatable:
@@ -99,9 +99,12 @@ def decide(
 
 
 def bearing_on(ask: Ask, ledger: TaskLedger, knowledge: Knowledge) -> Mapping[str, Effect]:
-    """Effects on which `decide` gives the same answer as on all. For a new write they are few, in any task."""
+    """Effects on which `decide` gives the same answer as on all. For a new write they are few, in any task.
+
+    It drops from `ledger.recent` those that can stand in no later write's way.
+    """
     for effect in list(ledger.recent.values()):
-        if effect.status not in _MAY_HAVE_HAPPENED or (effect.status == _DONE and effect.id in knowledge.accounted):
+        if effect.status not in MAY_HAVE_HAPPENED or (effect.status == _DONE and effect.id in knowledge.accounted):
             del ledger.recent[effect.id]
     is_related = ask.key in ledger.names or ask.same_call in ledger.names
     return ledger.effects if is_related or any(each.parent_id for each in ledger.recent.values()) else ledger.recent

@@ -15,7 +15,8 @@ from msgspec import Struct
 from lasthop._diagnosis.tool_results import failure_in
 from lasthop._facts.facts import ShownResult
 from lasthop._facts.vocabulary import Outcome
-from lasthop._wire.conversation import Conversation, ShownCall, Utterance, utterance_of
+from lasthop._wire.conversation import ShownCall, Utterance, utterance_of
+from lasthop._wire.splitter import Conversation
 from lasthop._wire.values import NOT_JSON, arguments_of, parse
 
 Digest = Callable[[str, Any], str]

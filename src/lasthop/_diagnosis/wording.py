@@ -9,7 +9,7 @@ from lasthop._diagnosis.safety import is_unobserved
 from lasthop._diagnosis.verdict import Finding, Verdict
 from lasthop._facts.causes import describe
 from lasthop._facts.echoes import one_line
-from lasthop._facts.effects import UNSETTLED, Effect
+from lasthop._facts.effects import MAY_HAVE_HAPPENED, Effect
 from lasthop._facts.facts import RequestEnded
 from lasthop._facts.vocabulary import Cause, EffectStatus, Owner, Safety, Stage, State
 
@@ -131,7 +131,7 @@ def _worth_naming(diagnosis: Diagnosis) -> list[Effect]:
     return [
         effect
         for effect in diagnosis.effects
-        if effect.status in (EffectStatus.DONE, *UNSETTLED)
+        if effect.status in MAY_HAVE_HAPPENED
         or (effect.root_id == root_id and (effect.status == EffectStatus.REFUSED or effect.key not in made))
     ]
 

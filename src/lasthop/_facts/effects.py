@@ -7,6 +7,7 @@ from msgspec import Struct
 from lasthop._facts.vocabulary import EffectStatus
 
 UNSETTLED = (EffectStatus.IN_FLIGHT.value, EffectStatus.IN_DOUBT.value)
+MAY_HAVE_HAPPENED = (EffectStatus.DONE.value, *UNSETTLED)
 
 
 class EffectContent(Struct, frozen=True):

@@ -30,12 +30,13 @@ _SECRET_VALUE = re.compile(
     r"|(?<![_-])eyJ[\w-]{6,}\.[\w-]{2,}\.[\w-]*"
     r")"
 )
-# Each of those values holds one of these. In a long text, looking for them is much faster.
+# Each of those values holds one of these. Looking for them is much faster.
 _MARKS_OF_VALUES = (
     *("-----BEGIN", "sk-", "k_live", "k_test", "whsec_", "gsk_", "hf_", "r8_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_"),
     *("github_pat", "lsv2_", "xai-", "pplx-", "nvapi-", "tvly-", "glpat-", "xox", "AIza", "ya29.", "AKIA", "ASIA"),
     *("ABSK", "eyJ"),
 )
+_ANY_MARK = re.compile("|".join(map(re.escape, _MARKS_OF_VALUES)))
 _AFTER_A_LABEL = (
     re.compile(r"(://[^\s/:@]{0,200}:)[^\s/]{1,500}(?=@)"),
     re.compile(r"(\bBearer\s{1,5})(?=[\w.~+/=-]{0,200}[\d_=-]|[\w.~+/=-]{20})[\w.~+/=-]{6,}", re.IGNORECASE),
@@ -58,7 +59,7 @@ _ENDS_OF_LABELS = (
 _BEFORE_A_VALUE = r"\\?[\"']?\s{0,5}[:=]"
 _LABELS = {name: re.compile(name + _BEFORE_A_VALUE) for name in _ENDS_OF_LABELS}
 _ANY_LABEL = re.compile(f"(?:{'|'.join(_ENDS_OF_LABELS)}){_BEFORE_A_VALUE}")
-_LONG = 100
+_LONG, _VERY_LONG = 100, 2000
 _DOTTED = {0x130: "i", 0x131: "i"}  # a pattern that ignores case takes both for an i
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
@@ -71,20 +72,28 @@ def storable(text: str) -> str:
 def redact_text(text: str) -> str:
     if len(text) < 20 and text.isascii() and text.isalnum():  # most names: no secret has this shape
         return text
-    if len(text) < _LONG or any(mark in text for mark in _MARKS_OF_VALUES):
+    # No mark or label holds a comma, and a stream repeats most of what stands between its commas.
+    clues = text if len(text) < _VERY_LONG else ",".join(set(text.split(",")))
+    if _has_a_mark(clues):
         text = _SECRET_VALUE.sub(REDACTED, text)
-    if _has_a_label(text.lower() if text.isascii() else text.translate(_DOTTED).casefold()):
+    if _has_a_label(clues.lower() if clues.isascii() else clues.translate(_DOTTED).casefold()):
         for pattern in _AFTER_A_LABEL:
             text = pattern.sub(rf"\1{REDACTED}", text)
     return storable(text)
 
 
+def _has_a_mark(text: str) -> bool:
+    return bool(_ANY_MARK.search(text)) if len(text) < _LONG else any(map(text.__contains__, _MARKS_OF_VALUES))
+
+
 def _has_a_label(text: str) -> bool:
     if "://" in text or "bearer" in text:
         return True
+    if ":" not in text and "=" not in text:
+        return False
     if len(text) < _LONG:
         return _ANY_LABEL.search(text) is not None
-    return any(name in text and label.search(text) for name, label in _LABELS.items())
+    return any(_LABELS[name].search(text) for name in filter(text.__contains__, _LABELS))
 
 
 def redact(value: Any) -> Any:

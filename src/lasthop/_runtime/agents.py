@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from lasthop._facts.limits import Budget, Policy
 from lasthop._facts.wakes import DEFAULT_DEBOUNCE, AgentInfo
-from lasthop._runtime.opening import Id, RunOptions, checked_id
+from lasthop._runtime.arguments import Id, RunOptions, checked_id, is_number
 from lasthop._runtime.run import run
 from lasthop._runtime.timers import checked_timer
 
@@ -52,7 +52,7 @@ def agent(
     if callable(name):
         raise TypeError('Write @lasthop.agent("name"), with the agent\'s name')
     limits: dict[str, Any] = {"deadline": deadline, "budget": budget, "policy": policy, "context_limit": context_limit}
-    options = run(name, session=session, tags=tags, tape=tape, **limits)._options
+    options = run(name, session=session, tags=tags, tape=tape, **limits)._life.options
     for option, count in (("max_attempts", max_attempts), ("max_wakes", max_wakes), ("too_often", too_often)):
         if type(count) is not int or count < 1:
             raise ValueError(f"{option} must be a whole number above 0, not {count!r}")
@@ -80,7 +80,7 @@ def agent(
 
 
 def _seconds(option: str, value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < math.inf:
+    if not is_number(value) or not 0 <= value < math.inf:
         raise ValueError(f"{option} must be 0 or more seconds, not {value!r}")
     return float(value)
 

@@ -1,7 +1,6 @@
 """What a root run and its descendants share in one process."""
 
 import threading
-import time
 from collections import deque
 from typing import TYPE_CHECKING
 
@@ -73,8 +72,8 @@ class Attempt:
                 self.needs_past = False
 
     def _fetch_past(self) -> Past:
-        recorder, started = self._recorder, time.monotonic()
-        if started < recorder.hangs_until or not recorder.connector.may_exist:
+        recorder = self._recorder
+        if recorder.hangs or not recorder.connector.may_exist:
             return Past()
         try:
             store = recorder.connector.open(_PAST_WAIT_S)

@@ -13,6 +13,7 @@ from lasthop._runtime.containment import contain
 from lasthop._runtime.settings import Settings
 from lasthop._store.fork_gate import fork_gate
 from lasthop._store.location import Location
+from lasthop._store.outages import no_answer, unusable
 
 if TYPE_CHECKING:
     from lasthop._store.error_store import ErrorStore
@@ -49,7 +50,7 @@ class _Connector(ABC, Generic[_Store]):
                 self._open(attempt)
         self._imported.wait(30)
         if not attempt.wait(timeout):
-            raise StoreError(f"Cannot use the store at {self._location}: no answer within {timeout:g} s")
+            raise no_answer(self._location, timeout or 0)
         if self.store is None:
             raise StoreError(self._problem)
         return self.store
@@ -69,7 +70,7 @@ class _Connector(ABC, Generic[_Store]):
         except StoreError as error:
             self._problem = str(error)
         except Exception as error:
-            self._problem = f"Cannot use the store at {self._location}: {type(error).__name__}: {error}"
+            self._problem = str(unusable(self._location, f"{type(error).__name__}: {error}"))
             contain(error)
         finally:
             self._attempt = None

@@ -24,6 +24,12 @@ def bound() -> "Scope | None":
     return _scope.get() or _whole_process
 
 
+def unbind(scope: "Scope") -> None:
+    # Not a token's reset: a generator may be closed in another context than it was opened in.
+    if bound() is scope:
+        bind(scope.outer)
+
+
 def open_scope() -> "Scope | None":
     scope = bound()
     while scope is not None and not scope.is_open:

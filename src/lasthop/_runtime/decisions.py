@@ -9,7 +9,7 @@ from lasthop._facts.effects import Effect
 from lasthop._facts.errors import InvalidDecision
 from lasthop._facts.records import EffectFilter, TaskLedger
 from lasthop._runtime import api, process
-from lasthop._runtime.opening import checked_id
+from lasthop._runtime.arguments import checked_id
 from lasthop._runtime.tape.recording import whoever_runs_this
 from lasthop._runtime.tools.recorded_results import stored_result
 from lasthop._runtime.waiting import in_thread

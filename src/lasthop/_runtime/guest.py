@@ -11,11 +11,11 @@ import msgspec
 from lasthop._facts import facts as f
 from lasthop._facts.records import Batch, RunFacts, RunHeader
 from lasthop._runtime import context, process
+from lasthop._runtime.arguments import RunOptions
 from lasthop._runtime.attempt import Attempt
 from lasthop._runtime.closing import failure_of, finish_replay, unpublished
 from lasthop._runtime.containment import contained
 from lasthop._runtime.ids import new_id
-from lasthop._runtime.opening import RunOptions
 from lasthop._runtime.run import Run
 from lasthop._runtime.scope import Scope
 from lasthop._runtime.setup import install_hooks
@@ -35,7 +35,7 @@ def attach() -> None:
     scope.become_guest()
     scope.beats = True
     scope.run = Run(RunOptions(header.agent, header.session, header.task, header.deadline, header.tags, tape=True))
-    scope.run._opened = scope
+    scope.run._life.opened = scope
     recorder.opened(scope)
     context.bind_whole_process(scope)
     install_hooks()

@@ -1,7 +1,6 @@
 """With `otel=True`, links a run to the application's current OpenTelemetry span and puts its verdict there."""
 
 import sys
-import time
 from typing import TYPE_CHECKING, Any
 
 from lasthop._facts.errors import StoreError
@@ -35,7 +34,7 @@ def put_verdict(scope: "Scope") -> None:
         # Every field is set, since an earlier attempt's may be on the same span.
         attributes: dict[str, object] = dict.fromkeys(_FIELDS, "unknown") | {"findings": []}
         try:
-            if not recorder.is_away and time.monotonic() > recorder.hangs_until:
+            if not (recorder.is_away or recorder.hangs):
                 store = recorder.connector.open(_WAIT_S)
                 for each in store.diagnose(RunFilter(ids=(run_id,))) if recorder.flush(_WAIT_S) else ():
                     attributes = {name: getattr(each.verdict, name) or "" for name in _FIELDS}

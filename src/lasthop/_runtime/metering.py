@@ -1,6 +1,5 @@
 """Holds a run's calls to its budget and policy. The counts are the store's, which every process and attempt shares."""
 
-import time
 from collections.abc import Iterable, Sequence
 
 from lasthop._diagnosis import limits
@@ -8,10 +7,10 @@ from lasthop._diagnosis.findings import unenforced_text
 from lasthop._diagnosis.limits import AskedCall, Charge, Demand
 from lasthop._diagnosis.spending import spend_of
 from lasthop._facts import facts as f
-from lasthop._facts.effects import UNSETTLED, Effect
+from lasthop._facts.effects import MAY_HAVE_HAPPENED, Effect
 from lasthop._facts.errors import StoreError
 from lasthop._facts.limits import Breach
-from lasthop._facts.vocabulary import Cause, EffectStatus, Stage
+from lasthop._facts.vocabulary import Cause, Stage
 from lasthop._runtime.containment import contain, contained, log
 from lasthop._runtime.scope import Scope, Stop
 from lasthop._store.fork_gate import fork_gate
@@ -29,7 +28,7 @@ def asked_call(scope: Scope, tool: str, digest: str | None, *, effect: Effect | 
         for each in list(scope.attempt.ledger.effects.values()):
             if effect is not None and each.id == effect.id:
                 break
-            if each.status in (EffectStatus.DONE, *UNSETTLED):
+            if each.status in MAY_HAVE_HAPPENED:
                 written.append(each.tool)
     return AskedCall(tool, times_before, is_write=effect is not None, written=written)
 
@@ -69,7 +68,7 @@ def _in_the_store(
 ) -> tuple[list[Breach], Breach | None] | None:
     """None if the store is away."""
     recorder, header = scope.recorder, scope.header
-    if time.monotonic() < recorder.hangs_until:
+    if recorder.hangs:
         return None
     try:
         store = recorder.connector.open(recorder.settings.ledger_timeout)

@@ -1,116 +1,28 @@
-"""Checks `run`'s arguments, and builds the header and scope of a new run."""
+"""Builds the header and scope of a new run."""
 
 import functools
 import hashlib
-import math
 import os
 import socket
 import sys
 import time
-import uuid
-from collections.abc import Mapping
-from datetime import datetime
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING
 
 from lasthop._facts.facts import BlindSpot
-from lasthop._facts.limits import Budget, Limits, Policy
+from lasthop._facts.limits import Limits
 from lasthop._facts.records import RunHeader
-from lasthop._facts.redaction import redact, redact_id
+from lasthop._facts.redaction import redact_id
 from lasthop._facts.version import __version__
 from lasthop._facts.vocabulary import Mode
 from lasthop._runtime import frameworks, host_span, process
+from lasthop._runtime.arguments import RunOptions
 from lasthop._runtime.attempt import Attempt
 from lasthop._runtime.ids import new_correlation_id, new_id
-from lasthop._runtime.plain import to_plain
 from lasthop._runtime.scope import Scope
 from lasthop._runtime.setup import install_hooks
 
 if TYPE_CHECKING:
     from lasthop._runtime.tape.replay import Replay
-
-Id = str | int | uuid.UUID
-
-_MAX_ID_LENGTH = 500
-_EARLIEST, _LATEST = 1e9, 1e11
-_MAX_TAGS = 64
-_MAX_TAG_LENGTH = 250
-
-
-class RunOptions(NamedTuple):
-    agent: str
-    session: str | None
-    task: str | None
-    deadline: float | None
-    tags: dict[str, Any]
-    tape: bool
-    resume: bool = True
-    generation_retries: int | None = None
-    queued_at: float | None = None
-    budget: Budget | None = None
-    policy: Policy | None = None
-    context_limit: int | None = None
-    claim: str | None = None
-
-    @classmethod
-    def checked(
-        cls,
-        agent: str,
-        session: Id | None,
-        task: Id | None,
-        deadline: float | None,
-        tags: Mapping[str, Any] | None,
-        tape: bool,
-    ) -> "RunOptions":
-        if not isinstance(agent, str):
-            raise TypeError(f"agent must be the agent's name, a string, not {type(agent).__name__}")
-        if deadline is not None and (isinstance(deadline, bool) or not isinstance(deadline, int | float)):
-            raise TypeError(f"deadline must be a number of seconds, not {type(deadline).__name__}")
-        if deadline is not None and not deadline >= 0:
-            raise ValueError(f"deadline must be 0 or more seconds, not {deadline}")
-        return cls(
-            checked_id("agent", agent),
-            None if session is None else checked_id("session", session),
-            None if task is None else checked_id("task", task),
-            None if deadline is None or math.isinf(deadline) else float(deadline),
-            _checked_tags(tags) if tags is not None else {},
-            tape,
-        )
-
-
-def checked_id(name: str, value: object) -> str:
-    # Any other object might print its address, and a retry would then not be the same task.
-    if isinstance(value, bool) or not isinstance(value, str | int | uuid.UUID):
-        raise TypeError(f"{name} must be a string, an integer or a UUID, not {type(value).__name__}")
-    text = str.__str__(value) if isinstance(value, str) else str(value)
-    if not text.strip():
-        raise ValueError(f"{name} is empty")
-    text = redact_id(text)
-    if len(text) > _MAX_ID_LENGTH:
-        raise ValueError(f"{name} is {len(text)} characters long; the limit is {_MAX_ID_LENGTH}")
-    return text
-
-
-def checked_moment(name: str, value: datetime | float | None) -> float | None:
-    if value is None or isinstance(value, datetime):
-        return None if value is None else value.timestamp()
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        raise TypeError(f"{name} must be a datetime or seconds since 1970, not {type(value).__name__}")
-    if not _EARLIEST < value < _LATEST:
-        raise ValueError(f"{name} must be in seconds since 1970, as time.time() gives them; got {value}")
-    return float(value)
-
-
-def _checked_tags(tags: Mapping[str, Any]) -> dict[str, Any]:
-    if not isinstance(tags, Mapping):
-        raise TypeError(f"tags must map names to values, such as {{'workspace': 'acme'}}, not {type(tags).__name__}")
-    if len(tags) > _MAX_TAGS:
-        raise ValueError(f"A run takes up to {_MAX_TAGS} tags, not {len(tags)}")
-    return {
-        name[:_MAX_TAG_LENGTH]: value
-        if value is None or isinstance(value, int | float)
-        else str(value)[:_MAX_TAG_LENGTH]
-        for name, value in redact(to_plain(tags)).items()
-    }
 
 
 def parent_of(options: RunOptions, around: Scope | None, given_parent: Scope | None) -> Scope | None:

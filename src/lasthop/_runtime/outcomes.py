@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from lasthop._facts.spending import Judgement
 from lasthop._facts.vocabulary import Mode
 from lasthop._runtime import api, evaluation, process
+from lasthop._runtime.arguments import checked_id
 from lasthop._runtime.evaluation import Answered, Evaluator
-from lasthop._runtime.opening import checked_id
 from lasthop._runtime.waiting import in_thread
 
 _Function = TypeVar("_Function", bound=Callable[[Answered], Any])

@@ -67,7 +67,7 @@ def _load(scope: Scope) -> None:
     recorder, attempt = scope.recorder, scope.attempt
     if scope.header.mode == Mode.OFF or attempt.replay is not None:
         attempt.stored_pins = []
-    elif time.monotonic() >= recorder.hangs_until:
+    elif not recorder.hangs:
         with contained:
             try:
                 attempt.stored_pins = recorder.stored_pins(attempt.root.conversation, _WAIT_S)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NoReturn
 from lasthop._runtime import context
 from lasthop._runtime.containment import contained
 from lasthop._runtime.settings import Settings
+from lasthop._store.fork_gate import fork_gate
 
 if TYPE_CHECKING:
     from lasthop._runtime.errors.writer import ErrorWriter
@@ -24,7 +25,7 @@ _chosen: Settings | None = None
 _recorder: "Recorder | None" = None
 _all_recorders: "weakref.WeakSet[Recorder]" = weakref.WeakSet()
 _error_writers: "dict[Recorder, ErrorWriter]" = {}
-_lock = threading.Lock()
+_lock = threading.RLock()  # a signal handler may log, and so ask for the recorder, while it is being made
 _plain_exit = os._exit
 
 
@@ -37,7 +38,8 @@ def choose(settings: Settings) -> None:
 
 
 def configure(settings: Settings) -> "Recorder":
-    from lasthop._runtime.recorder import Recorder
+    with fork_gate:
+        from lasthop._runtime.recorder import Recorder
 
     global _recorder
     settings = _with_spool_placed(settings)
@@ -72,7 +74,7 @@ def recorders() -> "list[Recorder]":
 
 
 def error_writer() -> "ErrorWriter":
-    """Made at its first use. Without the lock, since a signal handler may log while that is held."""
+    """Made at its first use. Without the lock, so that logging an error never waits."""
     current = recorder()
     if writer := _error_writers.get(current):
         return writer
@@ -116,7 +118,7 @@ def _before_fork() -> None:
 
 def _in_forked_child() -> None:
     global _lock
-    _lock = threading.Lock()
+    _lock = threading.RLock()
     for each in recorders():
         with contained:
             each.reset_after_fork()

@@ -1,7 +1,6 @@
 """Reads the store for a prompt. The wait is bounded, and an outage is reported in the prompt, not raised."""
 
 import functools
-import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
@@ -15,6 +14,7 @@ from lasthop._facts.vocabulary import EffectStatus, Mode
 from lasthop._runtime import waiting
 from lasthop._runtime.containment import contained, log
 from lasthop._runtime.scope import Scope
+from lasthop._store.outages import no_answer
 
 if TYPE_CHECKING:
     from lasthop._store.store import Store
@@ -31,12 +31,12 @@ def is_recorded(scope: Scope) -> bool:
 def read(scope: Scope, query: "Callable[[Store], _Found]") -> _Found | None:
     """None if the store is away."""
     recorder = scope.recorder
-    if time.monotonic() >= recorder.hangs_until:
+    if not recorder.hangs:
         with contained:
             try:
                 return waiting.start(query, recorder.connector.open(WAIT_S)).result(WAIT_S)
             except (StoreError, TimeoutError) as error:
-                problem = error if isinstance(error, StoreError) else StoreError(f"no answer within {WAIT_S:g} s")
+                problem = error if isinstance(error, StoreError) else no_answer(recorder.settings.url, WAIT_S)
                 log.info("A prompt goes without what the store knows: %s", problem)
                 recorder.note_hang(problem)
     return None

@@ -15,15 +15,16 @@ from typing import TYPE_CHECKING
 from lasthop._facts.errors import StoreError
 from lasthop._facts.moments import DAY_S
 from lasthop._facts.records import Batch, RunHeader
+from lasthop._runtime.chore import Chore
 from lasthop._runtime.connector import Connector
 from lasthop._runtime.containment import contain, contained, log
 from lasthop._runtime.outbox import MAX_QUEUED, Outbox
 from lasthop._runtime.settings import Settings
 from lasthop._runtime.spool import Spool
+from lasthop._store.outages import is_hang
 
 if TYPE_CHECKING:
     from lasthop._runtime.scope import Scope
-    from lasthop._store.store import Store
 
 _TICK_S = 0.05
 _IDLE_TICK_S = 1.0
@@ -68,17 +69,16 @@ class Recorder:
         self._is_closed = False
         self._busy_since: float | None = None
         self._failures = 0
-        self.hangs_until = 0.0
-        """Until then, calls that can do without the store do not wait for it."""
+        self._hangs_until = 0.0
         self.has_unsaved_notes = False
         """Pins or feedback, which this process's next attempt will look for in the store."""
         self._retry_at = 0.0
         self._spill_at = 0.0
         self._beat_at = 0.0
-        self._prune_at = 0.0
-        self._pruning: Iterator[object] = iter(())
-        self._fold_at = time.monotonic() + _FOLD_EVERY_S
-        self._folding: Iterator[object] = iter(())
+        self._pruning = Chore(self._prune_steps, _PRUNE_EVERY_S / 4)
+        self._folding = Chore(
+            lambda: self.connector.open().rollups.fold_steps(), _FOLD_EVERY_S, first_in_s=_FOLD_EVERY_S
+        )
 
     def reset_after_fork(self) -> None:
         # The parent still uses these connections, so the child must not even let them be collected.
@@ -109,7 +109,9 @@ class Recorder:
         earlier = [other.lineage for other in list(self._unnumbered.values()) if other.header.series in series]
         return list({header.id: header for lineage in (*earlier, scope.lineage) for header in lineage}.values())
 
-    def take_numbers(self, numbers: dict[str, tuple[int, int | None]]) -> None:
+    def note_answer(self, numbers: dict[str, tuple[int, int | None]]) -> None:
+        """The store has taken a transaction, and has given these runs their numbers."""
+        self._hangs_until = 0.0
         for run_id, pair in numbers.items():
             if scope := self._unnumbered.pop(run_id, None) or self.open_runs.get(run_id):
                 scope.numbers = pair
@@ -119,9 +121,14 @@ class Recorder:
         busy_since = self._busy_since
         return bool(self._failures) or (busy_since is not None and time.monotonic() - busy_since > _STUCK_AFTER_S)
 
+    @property
+    def hangs(self) -> bool:
+        """For a while, or until the store answers, calls that can do without it do not wait for it."""
+        return time.monotonic() < self._hangs_until
+
     def note_hang(self, error: StoreError) -> None:
-        if "no answer within" in str(error) or "database is locked" in str(error):
-            self.hangs_until = time.monotonic() + _AFTER_A_HANG_S
+        if is_hang(error):
+            self._hangs_until = time.monotonic() + _AFTER_A_HANG_S
 
     def save_notes(self, timeout: float) -> None:
         if self.has_unsaved_notes:
@@ -188,7 +195,7 @@ class Recorder:
         stored = False
         try:
             self._busy_since = time.monotonic()
-            store = self.connector.open()
+            self.connector.open()
             for _ in self.outbox.deliver(self._append, self._on_bad_file):
                 self._busy_since = time.monotonic()
             stored, self._failures = True, 0
@@ -204,15 +211,15 @@ class Recorder:
             for flush in flushes:
                 flush.stored = stored
                 flush.done.set()
-        if stored and self.prunes and not flushes:
-            self._prune_a_little(store)
         if stored and not flushes:
-            self._fold_a_little(store)
+            for chore in (self._pruning, self._folding) if self.prunes else (self._folding,):
+                if chore.step():
+                    self._wake.set()
         if self.is_retired:
             self._stop_if_idle()
 
     def _append(self, batch: Batch) -> None:
-        self.take_numbers(self.connector.open().append(batch))
+        self.note_answer(self.connector.open().append(batch))
 
     def _on_bad_file(self, path: str, error: Exception) -> None:
         if isinstance(error, StoreError):
@@ -220,21 +227,11 @@ class Recorder:
         contain(error)
         self.spool.set_aside(path, error)
 
-    def _prune_a_little(self, store: "Store") -> None:
-        with suppress(StoreError):
-            if time.monotonic() > self._prune_at:
-                self._prune_at = time.monotonic() + _PRUNE_EVERY_S / 4
-                if abs(time.time() - (store.last_pruned() or 0)) > _PRUNE_EVERY_S:
-                    self._pruning = store.prune_steps(self.settings.keep_days * DAY_S)
-            if next(self._pruning, None) is not None:
-                self._wake.set()
-
-    def _fold_a_little(self, store: "Store") -> None:
-        if time.monotonic() > self._fold_at:
-            self._fold_at, self._folding = time.monotonic() + _FOLD_EVERY_S, store.rollups.fold_steps()
-        with suppress(StoreError):
-            if next(self._folding, None) is not None:
-                self._wake.set()
+    def _prune_steps(self) -> Iterator[object]:
+        """Unless another process has pruned lately."""
+        store = self.connector.open()
+        if abs(time.time() - (store.last_pruned() or 0)) > _PRUNE_EVERY_S:
+            yield from store.prune_steps(self.settings.keep_days * DAY_S)
 
     def _stop_if_idle(self) -> None:
         with self._lock:

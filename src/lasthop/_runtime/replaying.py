@@ -3,7 +3,7 @@
 import os
 
 from lasthop._runtime import api
-from lasthop._runtime.opening import RunOptions
+from lasthop._runtime.arguments import RunOptions
 from lasthop._runtime.run import Run
 from lasthop._runtime.tape.recording import Recording, read_recording, recording_of
 from lasthop._runtime.tape.replay import Replay
@@ -18,7 +18,7 @@ def replay(run_id: str | os.PathLike[str]) -> Run:
     """
     recording = load_recording(run_id, "replay")
     run = Run(options_for(recording))
-    run._replay = Replay(recording)
+    run._life.replay = Replay(recording)
     return run
 
 

@@ -8,26 +8,22 @@ from datetime import datetime
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
-from lasthop._diagnosis import limits
 from lasthop._facts import facts as f
 from lasthop._facts.limits import Budget, Policy
-from lasthop._facts.vocabulary import STAGES, Mode, Stage
-from lasthop._runtime import context, metering, parents, pins, process
+from lasthop._facts.vocabulary import STAGES, Stage
+from lasthop._runtime import context, parents, pins
 from lasthop._runtime.api import notices_in
+from lasthop._runtime.arguments import Id, RunOptions, checked_id, checked_moment
 from lasthop._runtime.backoff import checked_retries
 from lasthop._runtime.blocks import Block
-from lasthop._runtime.closing import end_run
 from lasthop._runtime.containment import contained
-from lasthop._runtime.host_span import put_verdict
-from lasthop._runtime.opening import Id, RunOptions, checked_id, checked_moment, new_scope, parent_of
-from lasthop._runtime.scope import Scope, Stop
+from lasthop._runtime.lifecycle import Lifecycle
+from lasthop._runtime.scope import Scope
 from lasthop._runtime.stages import StageScope
 from lasthop._runtime.waiting import in_thread
 
 if TYPE_CHECKING:
     from lasthop._diagnosis.notice import Notice
-    from lasthop._runtime.tape.replay import Replay
-    from lasthop._runtime.task_interrupt import TaskInterrupt
 
 _NUMBER_WAIT_S = 10.0
 _NOTES_WAIT_S = 2.0
@@ -38,24 +34,15 @@ class Run:
     """An open or closed run. Get one from `lasthop.run`."""
 
     def __init__(self, options: RunOptions, parent: "Run | str | Mapping[str, str] | None" = None) -> None:
-        self._options = options
-        self._parent = parent._scope if isinstance(parent, Run) else None
-        self._parent_id = None if parent is None or isinstance(parent, Run) else parents.named_by(parent)
-        self._is_admitted = False
-        self._refused_by: Stop | None = None
-        self._is_settled = False
+        if parent is None or isinstance(parent, Run):
+            self._life = Lifecycle(options, parent._scope if parent else None, None)
+        else:
+            self._life = Lifecycle(options, None, parents.named_by(parent))
         self._epoch: int | None = None
-        self._is_streamed = False
-        self._opened: Scope | None = None
-        self._is_off = False
-        self._replay: Replay | None = None
-        self._interrupt: TaskInterrupt | None = None
 
     @property
     def _scope(self) -> Scope:
-        if self._opened is None:
-            raise RuntimeError("This run has not been opened. Use it as `with lasthop.run(...) as run:`")
-        return self._opened
+        return self._life.scope
 
     @property
     def id(self) -> str:
@@ -89,7 +76,7 @@ class Run:
         """How often its session had been reset when it began. Outside a worker, the first use waits for the store."""
         if self._epoch is None:
             root = self._scope.attempt.root
-            is_stored = root.session is not None and not self._is_off
+            is_stored = root.session is not None and not self._life.is_off
             store = self._scope.recorder.connector.open(_NUMBER_WAIT_S) if is_stored else None
             self._epoch = store.epoch(root.session or "", root.started_at) if store else 0
         return self._epoch
@@ -106,7 +93,7 @@ class Run:
     def _numbers(self) -> tuple[int | None, int | None]:
         scope = self._scope
         # More than once, since another process may deliver a spooled request and get the answer.
-        for _ in range(0 if self._is_off else 5):
+        for _ in range(0 if self._life.is_off else 5):
             if scope.numbers is not None:
                 break
             scope.recorder.ask_for_numbers(scope)
@@ -121,18 +108,18 @@ class Run:
         """
         if stage not in STAGES and not (isinstance(stage, str) and _STEP_NAME.fullmatch(stage)):
             raise ValueError(f"A stage is one of {', '.join(Stage)}, or a short name without spaces; got {stage!r}")
-        return StageScope(None if self._is_off else self._opened or self._scope, stage)
+        life = self._life
+        return StageScope(None if life.is_off else life.opened or life.scope, stage)
 
     def cancel(self, by: str = "user") -> None:
         """End the run as `cancelled`. A model request under way is cut, and later calls raise `Halt`."""
         self._scope.cancel(checked_id("by", by), from_outside=False)
-        if self._interrupt is not None and self._interrupt.is_own_task:
-            self._scope.waiters.discard(self._interrupt)
+        self._life.spare_own_task()
 
     def pause(self, reason: str = "") -> None:
         """Say that the run waits for a person. It ends as `paused`, unless it fails or `finish` is called."""
         scope = self._scope
-        if not self._is_off:
+        if not self._life.is_off:
             seq = scope.next_seq()
             scope.put(f.Paused(seq, scope.now()))
             with contained:
@@ -141,7 +128,7 @@ class Run:
     def finish(self) -> None:
         """Say that the application has handled the last failure or pause, so that a clean exit is `finished`."""
         scope = self._scope
-        if not self._is_off:
+        if not self._life.is_off:
             scope.last_turn = None
             if scope.parent is None:  # what a child rejected is still its root's to publish
                 scope.attempt.publishing.steps.clear()
@@ -229,110 +216,34 @@ class Run:
             self._scope.attempt.knowledge.account_for(effect_id)
 
     def __enter__(self) -> Self:
-        self._open(context.open_scope())
-        if not self._is_off:
-            context.bind(self._scope)
+        self._life.open(self, context.open_scope())
+        if not self._life.is_off:
+            context.bind(self._life.scope)
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
-        self._unbind()
-        self._close(error)
-
-    def _unbind(self) -> None:
-        # Not a token's reset: a generator may be closed in another context than it was opened in.
-        if context.bound() is self._scope:
-            context.bind(self._scope.outer)
+        context.unbind(self._life.scope)
+        self._life.close(error)
 
     async def __aenter__(self) -> Self:
-        await self._admit_off_the_loop(context.open_scope())
+        await self._life.admit_off_the_loop(context.open_scope())
         self.__enter__()
         # Between a generator's steps its task runs other people's code, which must not be cancelled.
         if not sys._getframe(1).f_code.co_flags & inspect.CO_ASYNC_GENERATOR:
-            self._watch_task()
+            self._life.watch_task()
         return self
 
     async def __aexit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
-        error = None if self._release_task(error) else error
+        error = None if self._life.release_task(error) else error
         try:
-            await self._settle_off_the_loop()
+            await self._life.settle_off_the_loop()
         finally:
-            self._unbind()
-            await self._aclose(error)
-
-    def _admit(self, around: Scope | None) -> None:
-        """Find a parent that is only named, and charge this child to its limits. Both may wait for the store."""
-        if self._is_admitted or self._replay is not None:
-            return
-        if self._parent_id is not None and process.recorder().settings.mode is not Mode.OFF:
-            self._parent = parents.scope_of(self._parent_id)
-        parent = parent_of(self._options, around, self._parent)
-        if parent is not None and parent.has_limits:
-            demands = limits.of_child(parent.header.limits, parent.header.depth + 1)
-            self._refused_by = parent.pending_stop() or metering.charge(parent, demands)
-        self._is_admitted = True
-
-    async def _admit_off_the_loop(self, around: Scope | None) -> None:
-        if self._parent_id is not None or any(each and each.has_limits for each in (self._parent, around)):
-            await in_thread(self._admit, around)
-
-    def _settle(self) -> None:
-        """Store what was used last, and learn of a halt that another process has met."""
-        is_due, self._is_settled = self._scope.has_limits and not self._is_settled, True
-        if is_due and (stop := metering.charge(self._scope)):
-            stop.to_halt()
-
-    async def _settle_off_the_loop(self) -> None:
-        if self._scope.has_limits:
-            await in_thread(self._settle)
-
-    def _open(self, around: Scope | None) -> None:
-        if self._opened is not None:
-            raise RuntimeError("A run is one attempt and opens once. For a retry, call lasthop.run() again.")
-        self._admit(around)
-        if self._refused_by is not None:
-            raise self._refused_by.to_halt()
-        scope = self._opened = new_scope(self._options, around, self._parent, self._replay)
-        scope.run = self
-        self._is_off = scope.header.mode == Mode.OFF
-        if not self._is_off:
-            with contained:
-                scope.recorder.opened(scope)
-
-    def _close(self, error: BaseException | None) -> None:
-        halt = self._end(error)
-        if self._scope.host_span is not None:
-            put_verdict(self._scope)
-        if halt is not None:
-            raise halt from None
-
-    async def _aclose(self, error: BaseException | None) -> None:
-        halt = self._end(error)
-        if self._scope.host_span is not None:
-            await in_thread(put_verdict, self._scope)
-        if halt is not None:
-            raise halt from None
-
-    def _end(self, error: BaseException | None) -> BaseException | None:
-        halt = None
-        if not self._is_off:
-            with contained:
-                self._settle()
-            with contained:
-                halt = end_run(self._scope, error, is_streamed=self._is_streamed)
-        self._scope.run = None
-        return halt
-
-    def _watch_task(self) -> None:
-        from lasthop._runtime.task_interrupt import TaskInterrupt
-
-        self._interrupt = TaskInterrupt(self._scope) if self._scope.guards else None
-
-    def _release_task(self, error: BaseException | None) -> bool:
-        interrupt, self._interrupt = self._interrupt, None
-        return interrupt is not None and interrupt.release(error)
+            context.unbind(self._life.scope)
+            await self._life.aclose(error)
 
     def __repr__(self) -> str:
-        return f"<lasthop run {self._options.agent!r} {self._opened.header.id if self._opened else '(not opened)'}>"
+        opened = self._life.opened
+        return f"<lasthop run {self._life.options.agent!r} {opened.header.id if opened else '(not opened)'}>"
 
 
 def run(

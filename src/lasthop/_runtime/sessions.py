@@ -8,8 +8,8 @@ from lasthop._facts.vocabulary import Mode
 from lasthop._facts.wakes import BY_RESET
 from lasthop._runtime import process, viewer_tokens
 from lasthop._runtime.api import WAIT_S, notices_in, open_store
+from lasthop._runtime.arguments import Id, checked_id
 from lasthop._runtime.ids import new_id
-from lasthop._runtime.opening import Id, checked_id
 from lasthop._runtime.waiting import in_thread
 
 if TYPE_CHECKING:

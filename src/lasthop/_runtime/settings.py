@@ -98,11 +98,7 @@ class Settings(NamedTuple):
 
     @property
     def errors_location(self) -> Location:
-        """On SQLite a file of its own, so that a storm of errors never holds the ledger's lock."""
-        if self.errors_url is not None or self.url.path is None:
-            return self.errors_url or self.url
-        stem, extension = os.path.splitext(self.url.path)
-        return Location.from_url(f"sqlite:///{stem}-errors{extension}")
+        return self.errors_url or self.url.sibling("errors")
 
     @property
     def run_lost_after(self) -> float:

@@ -24,7 +24,7 @@ def stream(generator: Any, agent: str, **run_arguments: Any) -> Any:
     If the reader goes away before the end, the run is cancelled with the cause `client_disconnected`.
     """
     opening = run(agent, **run_arguments)
-    opening._is_streamed = True
+    opening._life.is_streamed = True
     if isinstance(generator, AsyncIterable):
         return _async_steps(generator, opening, context.open_scope())
     if isinstance(generator, Iterable) and not isinstance(generator, str | bytes):
@@ -37,8 +37,9 @@ class _Binding:
     """Remembers the innermost run across steps, since the generator may open children."""
 
     def __init__(self, opening: Run, around: Scope | None) -> None:
-        opening._open(around)
-        self._inside = None if opening._is_off else opening._scope
+        life = opening._life
+        life.open(opening, around)
+        self._inside = None if life.is_off else life.scope
 
     def __enter__(self) -> None:
         self._outside = context.bound()
@@ -50,7 +51,7 @@ class _Binding:
 
 
 def _steps(generator: Iterable[_Item], opening: Run, around: Scope | None) -> Generator[_Item, None, Any]:
-    binding = _Binding(opening, around)
+    life, binding = opening._life, _Binding(opening, around)
     items = None
     try:
         try:
@@ -63,21 +64,22 @@ def _steps(generator: Iterable[_Item], opening: Run, around: Scope | None) -> Ge
                         result = end.value
                         break
                 yield item
-                _halt_if_stopped(opening)
+                _halt_if_stopped(life.scope)
         finally:
             with binding:
                 getattr(items, "close", lambda: None)()
     except BaseException as error:
-        opening._close(error)
+        life.close(error)
         raise
-    opening._close(None)
+    life.close(None)
     return result
 
 
 async def _async_steps(
     generator: AsyncIterable[_Item], opening: Run, around: Scope | None
 ) -> AsyncGenerator[_Item, None]:
-    await opening._admit_off_the_loop(around)
+    life = opening._life
+    await life.admit_off_the_loop(around)
     binding = _Binding(opening, around)
     items, is_interrupted = None, False
     try:
@@ -85,30 +87,30 @@ async def _async_steps(
             while True:
                 with binding:
                     items = aiter(generator) if items is None else items
-                    opening._watch_task()
+                    life.watch_task()
                     try:
                         item = await anext(items)
                     except BaseException as error:
-                        is_interrupted = opening._release_task(error)
+                        is_interrupted = life.release_task(error)
                         if isinstance(error, StopAsyncIteration):
                             break
                         raise
-                    opening._release_task(None)
+                    life.release_task(None)
                 yield item
-                _halt_if_stopped(opening)
+                _halt_if_stopped(life.scope)
         finally:
             if close := getattr(items, "aclose", None):
                 with binding:
                     await close()
-            await opening._settle_off_the_loop()
+            await life.settle_off_the_loop()
     except BaseException as error:
-        await opening._aclose(None if is_interrupted else error)
+        await life.aclose(None if is_interrupted else error)
         raise
-    await opening._aclose(None)
+    await life.aclose(None)
 
 
-def _halt_if_stopped(opening: Run) -> None:
+def _halt_if_stopped(scope: Scope) -> None:
     """A generator that has met the halt itself may go on, to tell its reader."""
-    stop = opening._scope.pending_stop()
+    stop = scope.pending_stop()
     if stop is not None and not stop.was_raised:
         raise stop.to_halt()

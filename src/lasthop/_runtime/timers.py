@@ -8,6 +8,7 @@ from croniter import croniter
 
 from lasthop._facts.moments import length_of
 from lasthop._facts.wakes import Timer
+from lasthop._runtime.arguments import is_number
 
 _SHORTEST_S = 0.1
 _HOURS = 1
@@ -30,7 +31,7 @@ def checked_timer(session: str, every: float | timedelta | str, timezone: str) -
                 f"such as '0 9 * * 1-5' ({error})"
             ) from None
         return timer
-    if isinstance(given, bool) or not isinstance(given, int | float) or not _SHORTEST_S <= given < math.inf:
+    if not is_number(given) or not _SHORTEST_S <= given < math.inf:
         raise ValueError(f"every must be at least {_SHORTEST_S} seconds, or a cron expression; not {every!r}")
     return Timer(session, float(given), timezone)
 

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec import Struct
 
+from lasthop._runtime.arguments import is_number
+
 if TYPE_CHECKING:
     from lasthop._store.store import Store
 
@@ -24,7 +26,7 @@ class Viewer(Struct, frozen=True):
 
 
 def issue(store: "Store", session: str, expires_in: float, *, may_decide: bool, is_operator: bool) -> str:
-    if isinstance(expires_in, bool) or not isinstance(expires_in, int | float) or not 0 < expires_in < math.inf:
+    if not is_number(expires_in) or not 0 < expires_in < math.inf:
         raise ValueError(f"expires_in must be a number of seconds above 0, not {expires_in!r}")
     viewer = Viewer(session, round(time.time() + expires_in, 3), bool(may_decide), bool(is_operator))
     signed = f"{PREFIX}.{base64.urlsafe_b64encode(msgspec.json.encode(viewer)).decode().rstrip('=')}"

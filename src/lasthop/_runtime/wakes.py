@@ -11,9 +11,9 @@ from lasthop._facts.redaction import redact, redact_text
 from lasthop._facts.wakes import DEFAULT_DEBOUNCE, WakeRecord
 from lasthop._runtime import context, process
 from lasthop._runtime.api import WAIT_S
+from lasthop._runtime.arguments import Id, checked_id, checked_moment
 from lasthop._runtime.containment import log
 from lasthop._runtime.ids import new_id
-from lasthop._runtime.opening import Id, checked_id, checked_moment
 from lasthop._runtime.waiting import in_thread
 
 MAX_DATA_BYTES = 256 * 1024

@@ -18,8 +18,9 @@ from lasthop._runtime.ids import new_id
 from lasthop._runtime.plain import call_digest, to_plain
 from lasthop._runtime.shown_results import shows
 from lasthop._runtime.tools import registry
-from lasthop._wire.conversation import ShownCall, shown_calls, split_request
+from lasthop._wire.conversation import ShownCall, shown_calls
 from lasthop._wire.reply import Reply
+from lasthop._wire.splitter import split_request
 from lasthop._wire.values import NOT_JSON, TooComplex, arguments_of, parse, text
 
 if TYPE_CHECKING:

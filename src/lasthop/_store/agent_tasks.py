@@ -17,6 +17,9 @@ from lasthop._store.waiting import waiting
 from lasthop._store.wakes import WAKE_COLUMNS
 
 _SET_ASIDE = (TaskState.DEAD.value, TaskState.PAUSED.value)
+CLAIM_HOLDS = sa.exists().where(
+    agent_tasks.c.id == sa.bindparam("claimed_task"), agent_tasks.c.claim == sa.bindparam("claim")
+)
 
 
 class AgentTasks:
@@ -128,8 +131,11 @@ def locked(database: Database, session: str) -> Iterator[tuple[sa.Connection, fl
 
 
 def holds(connection: sa.Connection, claim: str) -> bool:
-    is_it = sa.exists().where(agent_tasks.c.id == claim.partition(":")[0], agent_tasks.c.claim == claim)
-    return bool(connection.scalar(sa.select(is_it)))
+    return bool(connection.scalar(sa.select(CLAIM_HOLDS), claim_parameters(claim)))
+
+
+def claim_parameters(claim: str) -> dict[str, str]:
+    return {"claimed_task": claim.partition(":")[0], "claim": claim}
 
 
 def epoch_of(connection: sa.Connection, session: str, at: float | None = None) -> int:

@@ -7,8 +7,6 @@ from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
-from lasthop._facts.errors import StoreError
-from lasthop._facts.redaction import redact_text
 from lasthop._store.location import Location
 
 DEFAULT_TIMEOUT_S = 10.0
@@ -42,9 +40,8 @@ class Database(ABC):
     def read(self, timeout: float = 60.0) -> AbstractContextManager[sa.Connection]:
         """A transaction that sees one moment of the store."""
 
-    def read_at_once(self, timeout: float, query: Query) -> list[Any]:
-        with self.read(timeout) as connection:
-            return self.run(connection, *query)
+    @abstractmethod
+    def read_at_once(self, timeout: float, query: Query) -> list[Any]: ...
 
     @abstractmethod
     def write(
@@ -72,6 +69,13 @@ class Database(ABC):
         """An `insert` of one whole row, which does nothing unless the conditions hold."""
         row = sa.select(*(sa.bindparam(column.name, type_=column.type) for column in table.c)).where(*conditions)
         return self.insert(table).from_select(list(table.c), row)
+
+    @abstractmethod
+    def is_listed(self, column: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
+        """For a statement to `compile`: whether the column's value is in the parameter that `listing` makes."""
+
+    @abstractmethod
+    def listing(self, values: Iterable[str]) -> dict[str, Any]: ...
 
     @abstractmethod
     def now(self, connection: sa.Connection) -> float:
@@ -106,14 +110,9 @@ class Database(ABC):
         for row in rows:
             self.send(connection, statement, row)
 
-    def _unusable(self, error: BaseException) -> StoreError:
-        # SQLAlchemy's own message quotes the statement and its parameters; the driver's does not.
-        reason = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
-        return StoreError(f"Cannot use the store at {self.location}: {redact_text(reason) or type(error).__name__}")
-
 
 def driver_of(connection: sa.Connection) -> Any:
-    return connection.connection.driver_connection
+    return connection.connection.dbapi_connection
 
 
 def in_chunks(items: Sequence[_Item], size: int = 500) -> Iterator[Sequence[_Item]]:

@@ -9,6 +9,7 @@ import msgspec
 import sqlalchemy as sa
 
 from lasthop._facts.error_records import ErrorBatch, ErrorFilter, ErrorGroup, ErrorRecord, Tally
+from lasthop._facts.moments import DAY_S
 from lasthop._store import error_queries
 from lasthop._store.database import DEFAULT_TIMEOUT_S, Database
 from lasthop._store.dialects import database_at
@@ -18,7 +19,7 @@ from lasthop._store.location import Location
 from lasthop._store.migrate import migrate, stored_revision
 
 _STEP = 500
-_WRITERS_KEPT_S = 7 * 86400
+_WRITERS_KEPT_S = 7 * DAY_S
 
 
 class ErrorStore:

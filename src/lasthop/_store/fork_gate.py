@@ -23,20 +23,21 @@ class ForkGate:
         self._reset()
 
     def _reset(self) -> None:
-        self._changed = threading.Condition()
+        self._lock = threading.RLock()
+        self._changed = threading.Condition(self._lock)
         self._inside: dict[int, int] = {}
         self._forks = 0
 
     def __enter__(self) -> None:
         thread = threading.get_ident()
-        with self._changed:
+        with self._lock:
             while self._forks and thread not in self._inside:
                 self._changed.wait()
             self._inside[thread] = self._inside.get(thread, 0) + 1
 
     def __exit__(self, *exception: object) -> None:
         thread = threading.get_ident()
-        with self._changed:
+        with self._lock:
             self._inside[thread] -= 1
             if not self._inside[thread]:
                 del self._inside[thread]
@@ -44,7 +45,7 @@ class ForkGate:
                     self._changed.notify_all()
 
     def _before_fork(self) -> None:
-        with self._changed:
+        with self._lock:
             self._forks += 1
             # An import inside the gate may itself fork, to run a program.
             self._changed.wait_for(lambda: self._inside.keys() <= {threading.get_ident()}, _PATIENCE_S)
@@ -52,7 +53,7 @@ class ForkGate:
                 holder.close_idle()
 
     def _in_parent(self) -> None:
-        with self._changed:
+        with self._lock:
             self._forks -= 1
             self._changed.notify_all()
 

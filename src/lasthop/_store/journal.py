@@ -15,7 +15,7 @@ from lasthop._facts.facts import Paused, RequestEnded, RevisionProposed, Revisio
 from lasthop._facts.records import Batch, Message, RunFacts, TaskLedger
 from lasthop._facts.vocabulary import State
 from lasthop._store import pins, spending, tape
-from lasthop._store.database import Compiled, Database, in_chunks
+from lasthop._store.database import Database, in_chunks
 from lasthop._store.fork_gate import fork_gate
 from lasthop._store.ledger import LedgerTransaction
 from lasthop._store.queries import headers_of, load_facts
@@ -24,17 +24,24 @@ from lasthop._store.schema import cancellations, facts, losses, messages, runs
 from lasthop._wire.prices import cost_usd
 
 _encode = msgspec.json.Encoder().encode
-_ARE_THESE = runs.c.id.in_(sa.bindparam("ids"))
-_NOT_RUNNING = sa.select(runs.c.id).where(_ARE_THESE, runs.c.state != State.RUNNING.value)
-_LATER = sa.case((runs.c.heartbeat_at < sa.bindparam("at"), sa.bindparam("at")), else_=runs.c.heartbeat_at)
-_TOUCH = sa.update(runs).where(_ARE_THESE).values(heartbeat_at=_LATER, is_folded=None)
-_BEAT = sa.update(runs).where(_ARE_THESE).values(heartbeat_at=sa.bindparam("at"), is_folded=None)
 _SUMMARISE = sa.update(runs).where(runs.c.id == sa.bindparam("run_id"))
+
+
+class _Statements:
+    def __init__(self, database: Database) -> None:
+        tables = (facts, messages, losses)
+        self.inserts = {table: database.compile(database.insert(table).on_conflict_do_nothing()) for table in tables}
+        at, update = sa.bindparam("at", type_=sa.Double), sa.update(runs).where(database.is_listed(runs.c.id))
+        later = sa.case((runs.c.heartbeat_at < at, at), else_=runs.c.heartbeat_at)
+        self.touch = database.compile(
+            update.values(heartbeat_at=later, is_folded=sa.null()).returning(runs.c.id, runs.c.state)
+        )
+        self.beat = database.compile(update.values(heartbeat_at=at, is_folded=sa.null()))
 
 
 def append(database: Database, batch: Batch, keyed: Callable[[str], str]) -> Numbers:
     age = max(0.0, time.time() - batch.at)
-    run_ids = sorted({run.header.id for run in batch.runs})
+    run_ids = {run.header.id for run in batch.runs}
     # A crash of PostgreSQL loses unsynced commits, and nothing could count them. SQLite's outlast any process.
     synced = database.location.path is None
     # A transaction of its own, so that a write's intent never waits for facts to be stored.
@@ -57,17 +64,13 @@ def append(database: Database, batch: Batch, keyed: Callable[[str], str]) -> Num
         insert_new(database, connection, losses, loss)
         # A child may publish what its root left unpublished, so that root is locked and summarised too.
         roots = {run.header.root_id for run in batch.runs if any(type(fact) is RevisionStep for fact in run.facts)}
-        involved = sorted({*run_ids, *roots})
-        if involved != run_ids:
-            _touch(connection, involved, 0)
+        changed = _touch(database, connection, run_ids | roots, 0.0) if roots - run_ids else set()
         # This locks the runs' rows, so of two writers the later one sees all facts when it summarises.
-        _touch(connection, run_ids, database.now(connection) - age)
+        changed |= _touch(database, connection, run_ids, database.now(connection) - age)
         for run in batch.runs:
             if any(type(fact) is RevisionStep and fact.reason for fact in run.facts):
                 connection.execute(_SUMMARISE, {"run_id": run.header.id, "has_rejection": True})
-        changed = {run.header.id for run in batch.runs if any(type(fact) in (RunEnded, Paused) for fact in run.facts)}
-        for chunk in in_chunks(involved):
-            changed.update(connection.scalars(_NOT_RUNNING, {"ids": chunk}))
+        changed |= {run.header.id for run in batch.runs if any(type(fact) in (RunEnded, Paused) for fact in run.facts)}
         summarise(connection, sorted(changed))
     return numbers
 
@@ -94,12 +97,7 @@ def message_rows(given: Sequence[Message], forgotten: set[str]) -> list[dict[str
 
 def insert_new(database: Database, connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:
     if rows:
-        database.send_many(connection, database.compiled(_inserts)[table], rows)
-
-
-def _inserts(database: Database) -> dict[sa.Table, Compiled]:
-    tables = (facts, messages, losses)
-    return {table: database.compile(database.insert(table).on_conflict_do_nothing()) for table in tables}
+        database.send_many(connection, database.compiled(_Statements).inserts[table], rows)
 
 
 def summarise(connection: sa.Connection, run_ids: Sequence[str]) -> None:
@@ -131,9 +129,8 @@ def _attempt_trails(connection: sa.Connection, root_id: str) -> Iterator[Trail]:
 
 def beat(database: Database, run_ids: Sequence[str]) -> None:
     with database.write() as connection:
-        now = database.now(connection)
-        for chunk in in_chunks(sorted(run_ids)):
-            connection.execute(_BEAT, {"ids": chunk, "at": now})
+        beating = {**database.listing(sorted(run_ids)), "at": database.now(connection)}
+        database.send(connection, database.compiled(_Statements).beat, beating)
 
 
 def cancel_session(database: Database, session: str, by: str) -> None:
@@ -159,9 +156,11 @@ def cancelled_runs(database: Database, run_ids: Sequence[str]) -> dict[str, str]
         }
 
 
-def _touch(connection: sa.Connection, run_ids: Sequence[str], at: float) -> None:
-    for chunk in in_chunks(run_ids):
-        connection.execute(_TOUCH, {"ids": chunk, "at": at})
+def _touch(database: Database, connection: sa.Connection, run_ids: set[str], at: float) -> set[str]:
+    """Notes that the runs were alive at that time. Gives those that are summarised as no longer running."""
+    touching = {**database.listing(sorted(run_ids)), "at": at}
+    states = database.run(connection, database.compiled(_Statements).touch, touching)
+    return {run_id for run_id, state in states if state != State.RUNNING}
 
 
 def _add_prices(batch: Batch) -> None:

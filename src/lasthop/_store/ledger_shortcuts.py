@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from lasthop._diagnosis.settling import settled
 from lasthop._facts.effects import Effect, Settlement
 from lasthop._facts.records import RunHeader, TaskLedger
+from lasthop._store.agent_tasks import CLAIM_HOLDS, claim_parameters
 from lasthop._store.database import Database, Query
 from lasthop._store.ledger import locking, revision_name, revision_step, row_of
 from lasthop._store.schema import counters, effect_contents, effects, pins, runs
@@ -27,7 +28,9 @@ class Shortcuts:
         is_held = sa.exists().where(
             effects.c.holds_session == sa.bindparam("session"), effects.c.task_key != sa.bindparam("task")
         )
-        self._add = database.compile(database.insert_if(effects, revision == sa.bindparam("expected"), ~is_held))
+        is_unopposed = (revision == sa.bindparam("expected")) & ~is_held
+        self._add = database.compile(database.insert_if(effects, is_unopposed))
+        self._add_if_claimed = database.compile(database.insert_if(effects, is_unopposed, CLAIM_HOLDS))
         # It answers whether the effect is stored, also when a lost connection has made the transaction run twice.
         content = database.insert_if(effect_contents, sa.exists().where(is_it))
         content = content.on_conflict_do_update(
@@ -55,16 +58,15 @@ class Shortcuts:
         named = {"task": root.task_key, "conversation": root.conversation}
         return not self._database.read_at_once(timeout, (self._has_past, named))[0][0]
 
-    def add(
-        self, ledger: TaskLedger, effect: Effect, session: str | None, along: Iterable[Query], timeout: float
-    ) -> bool:
-        """False if the task's ledger has changed, or a write of another task in `session` is unsettled."""
+    def add(self, ledger: TaskLedger, effect: Effect, run: RunHeader, along: Iterable[Query], timeout: float) -> bool:
+        """False if the task's ledger has changed, another task holds the session, or the run's claim is gone."""
         assert effect.content is not None
         expected = ledger.revision + revision_step(synced=True)
-        conditions = {"name": revision_name(ledger.task_key), "expected": expected, "task": ledger.task_key}
+        row = {**row_of(effect, expected), "name": revision_name(ledger.task_key), "expected": expected}
+        row |= {"task": ledger.task_key, "session": run.session}
         content = {"effect": effect.id, "effect_id": effect.id, **msgspec.structs.asdict(effect.content)}
         queries: list[Query] = [
-            (self._add, {**row_of(effect, expected), **conditions, "session": session}),
+            (self._add_if_claimed, row | claim_parameters(run.claim)) if run.claim else (self._add, row),
             (self._add_content, content),
             *along,
         ]

@@ -35,6 +35,13 @@ class Location(NamedTuple):
             "Use sqlite:///path/to.db or postgresql://user:password@host/database"
         )
 
+    def sibling(self, name: str) -> "Location":
+        """On SQLite a file of its own beside this one, so that its users never hold the ledger's lock."""
+        if self.path is None:
+            return self
+        stem, extension = os.path.splitext(self.path)
+        return Location.from_url(f"sqlite:///{stem}-{name}{extension}")
+
     def __str__(self) -> str:
         return self.path or _without_password(self.url)
 

@@ -13,9 +13,9 @@ import sqlalchemy as sa
 from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy.dialects.postgresql import insert
 
-from lasthop._facts.errors import StoreError
 from lasthop._store.database import DEFAULT_TIMEOUT_S, Compiled, Database, Query, driver_of
 from lasthop._store.location import Location
+from lasthop._store.outages import no_answer, unusable
 from lasthop._store.pipeline import COMMIT, catch_up, pipeline_of
 from lasthop._store.watchdog import Watchdog
 
@@ -41,7 +41,7 @@ class PostgreSQL(Database):
             parameters: dict[str, Any] = dict(conninfo_to_dict(location.url))
         except psycopg.Error:
             # The driver's message would quote the URL, password and all.
-            raise self._unusable(ValueError("the URL is malformed; percent-encode any special characters")) from None
+            raise unusable(location, "the URL is malformed; percent-encode any special characters") from None
         parameters.setdefault("connect_timeout", _CONNECT_TIMEOUT_S)
         parameters.setdefault("application_name", "lasthop")
         self._engine = sa.create_engine(
@@ -59,6 +59,10 @@ class PostgreSQL(Database):
     def read(self, timeout: float = 60.0) -> AbstractContextManager[sa.Connection]:
         return self._transaction(timeout, _BEGIN_READ, _LIMITS)
 
+    def read_at_once(self, timeout: float, query: Query) -> list[Any]:
+        with self._transaction(timeout, _BEGIN_READ, _LIMITS, ahead=[query, (COMMIT, {})]) as connection:
+            return self.run(connection, *query)
+
     def write(
         self, timeout: float = DEFAULT_TIMEOUT_S, *, synced: bool = False, ahead: Sequence[Query] = ()
     ) -> AbstractContextManager[sa.Connection]:
@@ -75,6 +79,12 @@ class PostgreSQL(Database):
 
     def insert(self, table: sa.Table) -> Any:
         return insert(table)
+
+    def is_listed(self, column: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
+        return column == sa.any_(sa.bindparam("listed", type_=sa.ARRAY(sa.Text)))
+
+    def listing(self, values: Iterable[str]) -> dict[str, Any]:
+        return {"listed": list(values)}
 
     def compile(self, statement: sa.ClauseElement) -> Compiled:
         compiled: Any = statement.compile(dialect=_NUMBERED)
@@ -109,7 +119,7 @@ class PostgreSQL(Database):
     ) -> Iterator[sa.Connection]:
         deadline = time.monotonic() + timeout
         if not self._slots.acquire(timeout=timeout):
-            raise self._no_answer(timeout)
+            raise no_answer(self.location, timeout)
         opening: list[Query] = [(begin, {}), (limits, {"limit": str(math.ceil(timeout * 1000))})]
         try:
             connection = self._begin(opening, ahead, deadline)
@@ -122,7 +132,8 @@ class PostgreSQL(Database):
                 raise
             self._idle.append(connection)
         except (sa.exc.DBAPIError, psycopg.Error) as error:
-            raise (self._no_answer(timeout) if time.monotonic() > deadline else self._unusable(error)) from None
+            is_late = time.monotonic() > deadline
+            raise (no_answer(self.location, timeout) if is_late else unusable(self.location, error)) from None
         finally:
             self._slots.release()
 
@@ -142,9 +153,6 @@ class PostgreSQL(Database):
                     raise
             else:
                 return connection
-
-    def _no_answer(self, timeout: float) -> StoreError:
-        return self._unusable(TimeoutError(f"no answer within {timeout:g} s"))
 
 
 def _discard(connection: sa.Connection) -> None:

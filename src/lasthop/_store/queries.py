@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from lasthop._diagnosis.imported import writes_seen
 from lasthop._diagnosis.trail import Trail
-from lasthop._facts.effects import UNSETTLED, Effect
+from lasthop._facts.effects import MAY_HAVE_HAPPENED, UNSETTLED, Effect
 from lasthop._facts.facts import AnyFact, RevisionStep
+from lasthop._facts.moments import DAY_S
 from lasthop._facts.records import Cursor, EffectFilter, Message, Past, RunHeader, RunRecord, TaskRecord
 from lasthop._facts.vocabulary import Cause, EffectStatus, State
 from lasthop._store.database import in_chunks, newest_first
@@ -49,7 +50,7 @@ def load_tasks(connection: sa.Connection, keys: Sequence[str], silent: sa.Column
         query = sa.select(runs, silent.label("silent"))
         for row in connection.execute(query.where(runs.c.task_key.in_(chunk))):
             header = _decode_header(row.header)
-            is_gone = row.forgotten_at is not None or header.started_at + header.tape_days * 86400 <= now
+            is_gone = row.forgotten_at is not None or header.started_at + header.tape_days * DAY_S <= now
             record = RunRecord(header, [], row.number, row.attempt, bool(row.silent), content_is_gone=is_gone)
             record.heartbeat_at, record.retry_granted_at = row.heartbeat_at, row.retry_granted_at
             records[header.id] = tasks[header.task_key].runs[header.id] = record
@@ -179,9 +180,7 @@ def load_feedback(connection: sa.Connection, task_key: str) -> dict[str, str]:
 
 def load_past(connection: sa.Connection, run: RunHeader, *, with_tape: bool) -> Past:
     found = effects_in(connection.execute(_OF_TASK, {"task_key": run.task_key}))
-    writes = [
-        effect for effect in found if effect.root_id != run.root_id and effect.status in (EffectStatus.DONE, *UNSETTLED)
-    ]
+    writes = [effect for effect in found if effect.root_id != run.root_id and effect.status in MAY_HAVE_HAPPENED]
     feedback = load_feedback(connection, run.task_key)
     if not writes:
         return Past(feedback=feedback)

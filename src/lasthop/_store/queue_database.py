@@ -1,6 +1,5 @@
 """Where the workers' queue is. All in it can be rebuilt from the store."""
 
-import os
 import sqlite3
 import time
 from contextlib import closing, suppress
@@ -12,11 +11,9 @@ _WAL_TRIES = 50
 
 
 def prepared_queue_url(store: Location) -> str:
-    """On SQLite a file of its own, so that its polling never holds the ledger's lock."""
-    if store.path is None:
-        return store.url
-    stem, extension = os.path.splitext(store.path)
-    path = f"{stem}-queue{extension}"
+    url, path = store.sibling("queue")
+    if path is None:
+        return url
     with suppress(FileExistsError):
         write_private_file(path, b"")
     for _ in range(_WAL_TRIES):  # the switch fails at once while another worker makes it
@@ -24,4 +21,4 @@ def prepared_queue_url(store: Location) -> str:
             connection.execute("PRAGMA journal_mode=WAL")
             break
         time.sleep(0.1)
-    return f"sqlite:///{path}"
+    return url

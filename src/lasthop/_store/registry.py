@@ -2,21 +2,33 @@
 
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
 import sqlalchemy as sa
 
 from lasthop._facts.records import RunHeader
 from lasthop._facts.vocabulary import State
-from lasthop._store.database import Compiled, Database, Query, in_chunks
+from lasthop._store.database import Database, Query
 from lasthop._store.schema import counters, runs, tags
 
 Numbers = dict[str, tuple[int, int | None]]
 """Number and attempt, by run id."""
 
-_NUMBERS = sa.select(runs.c.id, runs.c.number, runs.c.attempt).where(runs.c.id.in_(sa.bindparam("ids")))
-_NEW_RUN, _NEW_TAG = sa.insert(runs), sa.insert(tags)
+_EMPTY_ROW = dict.fromkeys(runs.c.keys())
+
+
+class _Statements:
+    def __init__(self, database: Database) -> None:
+        self.numbers = database.compile(
+            sa.select(runs.c.id, runs.c.number, runs.c.attempt).where(database.is_listed(runs.c.id))
+        )
+        self.new_run, self.new_tag = database.compile(sa.insert(runs)), database.compile(sa.insert(tags))
+        insert = database.insert(counters)
+        higher = {"value": counters.c.value + insert.excluded.value}
+        self.advance = database.compile(
+            insert.on_conflict_do_update(index_elements=["name"], set_=higher).returning(counters.c.value)
+        )
 
 
 def register(
@@ -30,12 +42,12 @@ def register(
 
     `summaries` has the reducer's columns for each of the runs, if they are known already.
     """
-    known = _numbers(connection, [header.id for header in headers])
+    known = _numbers(database, connection, (header.id for header in headers))
     if all(header.id in known for header in headers):
         return known
     # A few hundred locks at most, however many sessions the batch holds.
     database.lock(connection, {_lock_name(header.series) for header in headers if header.id not in known})
-    known = _numbers(connection, list({run_id for header in headers for run_id in (header.id, header.root_id)}))
+    known = _numbers(database, connection, {run_id for header in headers for run_id in (header.id, header.root_id)})
     new = list({header.id: header for header in headers if header.id not in known}.values())
     if not new:
         return known
@@ -60,7 +72,8 @@ def register(
     rows = [_row(header, *known[header.id], now - age, skew) for header in new]
     if summaries:
         rows = [{**row, **summaries[header.id]} for header, row in zip(new, rows, strict=True)]
-    connection.execute(_NEW_RUN, rows)
+    statements = database.compiled(_Statements)
+    database.send_many(connection, statements.new_run, rows)
     tag_rows = [
         {
             "run_id": header.id,
@@ -71,8 +84,7 @@ def register(
         for header in new
         for name, value in header.tags.items()
     ]
-    if tag_rows:
-        connection.execute(_NEW_TAG, tag_rows)
+    database.send_many(connection, statements.new_tag, tag_rows)
     return known
 
 
@@ -88,12 +100,9 @@ def _is_counted_attempt(header: RunHeader) -> bool:
     return header.task is not None and header.parent_id is None
 
 
-def _numbers(connection: sa.Connection, run_ids: Sequence[str]) -> Numbers:
-    return {
-        run_id: (number, attempt)
-        for chunk in in_chunks(run_ids)
-        for run_id, number, attempt in connection.execute(_NUMBERS, {"ids": chunk})
-    }
+def _numbers(database: Database, connection: sa.Connection, run_ids: Iterable[str]) -> Numbers:
+    found = database.run(connection, database.compiled(_Statements).numbers, database.listing(run_ids))
+    return {run_id: (number, attempt) for run_id, number, attempt in found}
 
 
 def _reserve(database: Database, connection: sa.Connection, wanted: Counter[str]) -> dict[str, int]:
@@ -104,20 +113,13 @@ def _reserve(database: Database, connection: sa.Connection, wanted: Counter[str]
 
 def advancing(database: Database, counter: str, by: int) -> Query:
     """Gives the counter's new value, and holds its row until the transaction ends."""
-    return database.compiled(_advance), {"name": counter, "value": by}
-
-
-def _advance(database: Database) -> Compiled:
-    insert = database.insert(counters)
-    higher = {"value": counters.c.value + insert.excluded.value}
-    return database.compile(
-        insert.on_conflict_do_update(index_elements=["name"], set_=higher).returning(counters.c.value)
-    )
+    return database.compiled(_Statements).advance, {"name": counter, "value": by}
 
 
 def _row(header: RunHeader, number: int, attempt: int | None, heartbeat_at: float, skew: float) -> dict[str, object]:
     copied = ("id", "task_key", "agent", "session", "task", "parent_id", "started_at", "lost_after", "source")
     return {
+        **_EMPTY_ROW,
         **{field: getattr(header, field) for field in copied},
         "header": msgspec.json.encode(header).decode(),
         "number": number,

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 import sqlalchemy as sa
 
 from lasthop._facts.effects import UNSETTLED
+from lasthop._facts.moments import DAY_S
 from lasthop._store import folding, processed_wakes
 from lasthop._store.database import Database
 from lasthop._store.ledger import revision_name
@@ -37,7 +38,7 @@ from lasthop._store.schema import (
 )
 
 _STEP = 200
-_IDLE_TRACE_LIFE_S = 86400
+_IDLE_TRACE_LIFE_S = DAY_S
 _LAST_PRUNED = "pruned_at"
 
 

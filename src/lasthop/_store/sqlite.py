@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
+import msgspec
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
@@ -17,7 +18,9 @@ from lasthop._store.database import DEFAULT_TIMEOUT_S, Compiled, Database, Query
 from lasthop._store.files import make_private_folder, write_private_file
 from lasthop._store.fork_gate import fork_gate
 from lasthop._store.location import Location
+from lasthop._store.outages import LOCKED, unusable
 
+_OLDEST = (3, 35)  # for RETURNING
 _WAL_LIMIT = 4 * 1024 * 1024
 _BUSY_CODES = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL)
 
@@ -26,6 +29,9 @@ class SQLite(Database):
     def __init__(self, location: Location) -> None:
         super().__init__(location)
         assert location.path is not None
+        if sqlite3.sqlite_version_info < _OLDEST:
+            needed = f"Lasthop needs SQLite {_OLDEST[0]}.{_OLDEST[1]} or later, and this Python has"
+            raise unusable(location, f"{needed} {sqlite3.sqlite_version}")
         self._path = location.path
         self._engine = sa.create_engine(
             "sqlite://", creator=self._connect, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT", paramstyle="named"
@@ -47,7 +53,8 @@ class SQLite(Database):
                     return self.run(connection, *query)
                 finally:
                     self._idle.append(connection)
-        return super().read_at_once(timeout, query)
+        with self.read(timeout) as connection:
+            return self.run(connection, *query)
 
     @contextmanager
     def write(
@@ -55,7 +62,7 @@ class SQLite(Database):
     ) -> Iterator[sa.Connection]:
         deadline = time.monotonic() + timeout
         if not self._write_turn.acquire(timeout=timeout):
-            raise self._unusable(TimeoutError("database is locked"))
+            raise unusable(self.location, LOCKED)
         try:
             with self._transaction(deadline, "BEGIN IMMEDIATE", "FULL" if synced else "NORMAL") as connection:
                 yield connection
@@ -71,6 +78,12 @@ class SQLite(Database):
 
     def insert(self, table: sa.Table) -> Any:
         return insert(table)
+
+    def is_listed(self, column: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
+        return column.in_(sa.select(sa.func.json_each(sa.bindparam("listed")).table_valued("value").c.value))
+
+    def listing(self, values: Iterable[str]) -> dict[str, Any]:
+        return {"listed": msgspec.json.encode(list(values)).decode()}
 
     def compile(self, statement: sa.ClauseElement) -> Compiled:
         return Compiled(str(statement.compile(dialect=self._engine.dialect)))
@@ -138,7 +151,7 @@ class SQLite(Database):
     @contextmanager
     def _transaction(self, deadline: float, begin: str, synchronous: str | None = None) -> Iterator[sa.Connection]:
         if fork_gate.inherited_open_work:
-            raise self._unusable(OSError("this process was forked in the middle of a transaction"))
+            raise unusable(self.location, "this process was forked in the middle of a transaction")
         try:
             while True:
                 with fork_gate:
@@ -153,7 +166,7 @@ class SQLite(Database):
                         return
                 time.sleep(random.uniform(0, 0.004))
         except (sa.exc.DBAPIError, sqlite3.Error, OSError) as error:
-            raise self._unusable(error) from None
+            raise unusable(self.location, error) from None
 
     def _begin(self, begin: str, synchronous: str | None, give_up: bool) -> sa.Connection | None:
         """None if the database is busy. SQLite does not wait by itself in all cases, such as the switch to WAL."""

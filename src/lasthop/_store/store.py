@@ -144,13 +144,13 @@ class Store:
         self,
         ledger: TaskLedger,
         effect: Effect,
-        session: str | None,
+        run: RunHeader,
         pieces: Sequence[TapePiece],
         turns: Sequence[TurnKnowledge],
         timeout: float,
     ) -> bool:
         along = tape.saving(self._database, pieces, self._with_keyed_marks(turns))
-        return self._shortcuts.add(ledger, effect, session, along, timeout)
+        return self._shortcuts.add(ledger, effect, run, along, timeout)
 
     def settle_if_unchanged(self, ledger: TaskLedger, settlement: Settlement, timeout: float) -> bool:
         return self._shortcuts.settle(ledger, settlement, timeout)

@@ -6,6 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from lasthop._facts.moments import DAY_S
 from lasthop._facts.records import Tally
 from lasthop._facts.summaries import Change
 from lasthop._facts.vocabulary import Cause, State
@@ -13,7 +14,7 @@ from lasthop._store.database import Compiled, Database
 from lasthop._store.schema import run_counts, runs
 from lasthop._store.silence import state_now
 
-STEPS_S = (1800, 4 * 3600, 86400)
+STEPS_S = (1800, 4 * 3600, DAY_S)
 """The overview's, apart from the minutes of the last hour, which it scans."""
 _ALL_TIME = 0
 """The step of the one bucket that counts children too, and only by state."""

@@ -1,4 +1,4 @@
-"""The conversation in a model request, whatever its format."""
+"""Reads the messages of a model request, whatever its format."""
 
 import json
 import re
@@ -7,29 +7,15 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from lasthop._wire.splitter import split_request
 from lasthop._wire.values import Json, fields, objects, parse, text
 
-_LISTS = ("messages", "input", "contents")
-_SYSTEM_FIELDS = ("system", "instructions", "systemInstruction", "system_instruction")
-_CONTINUATIONS = ("previous_response_id", "conversation", "prompt", "cachedContent")
 # Frameworks invent ids where a provider gives none, and move cache markers from turn to turn.
 _INCIDENTAL = frozenset({"id", "call_id", "tool_call_id", "tool_use_id", "toolUseId", "cache_control"})
 _OWN_RESULTS = ("", "tool_result", "function_call_output", "custom_tool_call_output")
 _STRUCTURE = _INCIDENTAL | {"role", "type", "name", "status"}
 _MAX_NESTED_JSON = 2
 _USERS_DATA = frozenset({"input", "args", "arguments", "response", "json"})
-
-_decode = msgspec.json.decode
-_top_level = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-_raw_items = msgspec.json.Decoder(list[msgspec.Raw]).decode
-
-
-class Conversation(NamedTuple):
-    messages: list[bytes]
-    """Unparsed, since most were seen in the turn before."""
-    system: list[bytes]
-    continues: Json
-    """What the request refers to on the provider's side."""
 
 
 class ShownCall(NamedTuple):
@@ -54,7 +40,7 @@ def utterance_of(message: object) -> Utterance:
     if type(message) is str:
         return Utterance("", False, message, [], [])
     texts, calls, results = [], [], []
-    for part in (part for each in (message if type(message) is list else [message]) for part in _parts(fields(each))):
+    for part in _all_parts(message):
         kind = text(part.get("type"))
         if call := _as_call(part):
             calls.append(call)
@@ -81,7 +67,7 @@ def held_texts(body: bytes, wanted: Iterable[str]) -> set[str]:
     """Those of these texts that a request's messages or system prompt hold, whatever their line breaks."""
     conversation = split_request(body)
     said = [squeezed(each) for raw in (*conversation.system, *conversation.messages) for each in texts_in(parse(raw))]
-    return {text for text in wanted if any(map(_as_whole_words(text).search, said))}
+    return {each for each in wanted if any(map(_as_whole_words(each).search, said))}
 
 
 def _as_whole_words(text: str) -> re.Pattern[str]:
@@ -108,30 +94,6 @@ def texts_in(value: object, depth: int = 0) -> Iterator[str]:
         yield from texts_in([item for key, item in value.items() if depth or key not in _STRUCTURE], depth)
 
 
-def split_request(body: bytes) -> Conversation:
-    return _split(body)[0]
-
-
-def split_request_at(body: bytes) -> tuple[Conversation, int, int]:
-    """With the offsets between which its messages stand. Both are 0 if that is not certain."""
-    conversation, listed = _split(body)
-    start = body.find(listed) if listed.startswith(b"[") else -1
-    if start < 0 or not conversation.messages or body.find(listed, start + 1) >= 0:
-        return conversation, 0, 0
-    return conversation, start + 1, start + len(listed[:-1].rstrip())
-
-
-def _split(body: bytes) -> tuple[Conversation, bytes]:
-    try:
-        raw = _top_level(body)
-    except (ValueError, RecursionError):
-        return Conversation([body], [], {}), b""
-    listed = next((bytes(raw[name]) for name in _LISTS if name in raw), b"[]")
-    messages = [bytes(item) for item in _raw_items(listed)] if listed.startswith(b"[") else [listed]
-    system = [bytes(raw[name]) for name in _SYSTEM_FIELDS if name in raw]
-    return Conversation(messages, system, {name: _decode(raw[name]) for name in _CONTINUATIONS if name in raw}), listed
-
-
 def is_system(message: object) -> bool:
     return fields(message).get("role") in ("system", "developer")
 
@@ -145,7 +107,7 @@ def text_of(message: object) -> str:
     if type(message) is str:
         return message
     lines: list[str | None] = []
-    for part in (part for each in (message if type(message) is list else [message]) for part in _parts(fields(each))):
+    for part in _all_parts(message):
         if call := _as_call(part):
             lines.append(call_text(call.name, call.arguments))
         elif (result := _as_result(part)) is not None:
@@ -192,6 +154,11 @@ def shown_calls(messages: list[Any]) -> list[ShownCall]:
 
 def _answers(answer: ShownCall, call: ShownCall) -> bool:
     return answer.id == call.id if answer.id and call.id else answer.name in ("", call.name)
+
+
+def _all_parts(message: object) -> Iterator[Json]:
+    for each in message if type(message) is list else [message]:
+        yield from _parts(fields(each))
 
 
 def _parts(message: Json) -> Iterator[Json]:

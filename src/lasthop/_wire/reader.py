@@ -10,7 +10,7 @@ from lasthop._wire.classify import classify
 from lasthop._wire.formats import FORMATS
 from lasthop._wire.framing import DONE, MALFORMED, AwsEventStream, Event, Framer, JsonLines, ServerSentEvents
 from lasthop._wire.provider_error import carries_error, read_error
-from lasthop._wire.reply import TextTaker
+from lasthop._wire.reply import Reply, TextTaker
 from lasthop._wire.request import Api, ModelRequest
 from lasthop._wire.values import NOT_JSON, Json, TooComplex, objects, parse
 
@@ -228,3 +228,10 @@ class ReplyReader:
     def _unusable(self, cause: Cause) -> Judgement:
         # A client that waits for events finds none in such a body, and would end without a word.
         return Judgement(Failure.of(Stage.RESPONSE_PARSE, cause), broken=self._request.streamed)
+
+
+def whole_reply(request: ModelRequest, headers: Mapping[str, str], body: bytes) -> Reply:
+    reader = ReplyReader(request, headers, len(body) * 4 + 1)
+    reader.feed(body)
+    reader.judge()
+    return reader.reply

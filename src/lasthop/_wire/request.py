@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterator
 from enum import StrEnum
-from typing import Any
 
 import msgspec
 
-from lasthop._wire.values import Json, fields, name, objects, text
+from lasthop._wire.values import Json, fields, name, objects, raw_fields, text, value_of
 
 
 class Api(StrEnum):
@@ -37,7 +36,6 @@ _ENDINGS = (
     *(ending for ending, _, _ in _SHARED_ROUTES),
     *("/chat/completions", "enerateContent", "/converse-stream", "awPredict", "/invoke", "-with-response-stream"),
 )
-_top_level = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 class ModelRequest(msgspec.Struct, frozen=True):
@@ -55,14 +53,10 @@ def may_be_model_request(method: str, path: str) -> bool:
 
 
 def read_request(path: str, body: bytes) -> ModelRequest | None:
-    path = path.rstrip("/")
-    try:
-        raw = _top_level(body)
-    except (ValueError, RecursionError):
-        raw = None
+    path, raw = path.rstrip("/"), raw_fields(body)
     # The conversation is skipped, not parsed: it is most of the body.
     wanted = ("model", "stream", "tools", "toolConfig", "functions")
-    head = {key: _small_value(raw[key]) for key in wanted if raw and key in raw}
+    head = {key: value_of(raw[key]) for key in wanted if raw and key in raw}
 
     for pattern, api in _ROUTES:
         if match := pattern.search(path):
@@ -75,13 +69,6 @@ def read_request(path: str, body: bytes) -> ModelRequest | None:
                 is_certain = is_whole and (api is not Api.OLLAMA or "stream" in raw)
                 return msgspec.structs.replace(_model_request(api, head, {}), is_certain=is_certain)
     return None
-
-
-def _small_value(raw: msgspec.Raw) -> Any:
-    try:
-        return msgspec.json.decode(raw)
-    except (ValueError, RecursionError):
-        return None
 
 
 def _model_request(api: Api, head: Json, from_path: dict[str, str | None]) -> ModelRequest:

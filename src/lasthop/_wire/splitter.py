@@ -1,13 +1,53 @@
-"""Splits a conversation's requests one after the other, and reads only what each adds to the one before."""
+"""Splits a model request into its messages, without parsing them."""
 
 import re
+from typing import NamedTuple
 
-from lasthop._wire.conversation import Conversation, split_request_at
+import msgspec
 
+from lasthop._wire.values import Json, raw_fields, value_of
+
+_LISTS = ("messages", "input", "contents")
+_SYSTEM_FIELDS = ("system", "instructions", "systemInstruction", "system_instruction")
+_CONTINUATIONS = ("previous_response_id", "conversation", "prompt", "cachedContent")
 _NEXT = re.compile(rb"\s*,")
+_raw_items = msgspec.json.Decoder(list[msgspec.Raw]).decode
+
+
+class Conversation(NamedTuple):
+    messages: list[bytes]
+    """Unparsed, since most were seen in the turn before."""
+    system: list[bytes]
+    continues: Json
+    """What the request refers to on the provider's side."""
+
+
+def split_request(body: bytes) -> Conversation:
+    return _split(body)[0]
+
+
+def _split_at(body: bytes) -> tuple[Conversation, int, int]:
+    """With the offsets between which its messages stand. Both are 0 if that is not certain."""
+    conversation, listed = _split(body)
+    start = body.find(listed) if listed.startswith(b"[") else -1
+    if start < 0 or not conversation.messages or body.find(listed, start + 1) >= 0:
+        return conversation, 0, 0
+    return conversation, start + 1, start + len(listed[:-1].rstrip())
+
+
+def _split(body: bytes) -> tuple[Conversation, bytes]:
+    if (raw := raw_fields(body)) is None:
+        return Conversation([body], [], {}), b""
+    listed = next((bytes(raw[name]) for name in _LISTS if name in raw), b"[]")
+    messages = [bytes(item) for item in _raw_items(listed)] if listed.startswith(b"[") else [listed]
+    system = [bytes(raw[name]) for name in _SYSTEM_FIELDS if name in raw]
+    continues = {name: value_of(raw[name]) for name in _CONTINUATIONS if name in raw}
+    return Conversation(messages, system, continues), listed
 
 
 class Splitter:
+    """For a conversation's requests, one after the other. It reads only what each adds to the one before."""
+
     def __init__(self) -> None:
         self._messages: list[bytes] = []
         self._opening = b""
@@ -18,14 +58,14 @@ class Splitter:
         """With the number of its first messages that are those of the request before."""
         known, kept = self._messages, len(self._upto_the_last)
         if known and body.startswith(self._upto_the_last) and (after := _NEXT.match(body, kept)):
-            conversation, start, end = split_request_at(self._opening + body[after.end() :])
+            conversation, start, end = _split_at(self._opening + body[after.end() :])
             if start == len(self._opening):
                 self._messages, self._upto_the_last = (
                     known + conversation.messages,
                     memoryview(body)[: after.end() + end - start],
                 )
                 return conversation._replace(messages=self._messages), len(known)
-        conversation, start, end = split_request_at(body)
+        conversation, start, end = _split_at(body)
         self._messages = conversation.messages
         # A body has no NUL, so without the place of the list nothing goes on from this one.
         self._opening, self._upto_the_last = (body[:start], memoryview(body)[:end]) if start else (b"", b"\0")

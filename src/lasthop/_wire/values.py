@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -13,7 +14,9 @@ NOT_JSON = object()
 _NO_FIELDS: Json = {}
 _MAX_VALUES = 400_000
 _NAME = re.compile(r"[\w.:/@+=~ -]{1,200}", re.ASCII)
+_ESCAPE = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))", re.IGNORECASE)
 _decode = msgspec.json.Decoder().decode
+_decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 class TooComplex(Exception):
@@ -38,6 +41,21 @@ def parse_any_size(data: bytes | bytearray | str) -> Any:
         return json.loads(data)
     except (ValueError, RecursionError):
         return NOT_JSON
+
+
+def raw_fields(body: bytes) -> dict[str, msgspec.Raw] | None:
+    """An object's fields, unparsed. None for anything else."""
+    with suppress(ValueError, RecursionError):
+        return _decode_fields(body)
+    # Text that was cut in the middle of an emoji has half a surrogate pair, which `json` writes and providers take.
+    with suppress(ValueError, RecursionError):
+        return _decode_fields(_ESCAPE.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], body))
+    return None
+
+
+def value_of(raw: msgspec.Raw) -> Any:
+    value = parse_any_size(bytes(raw))
+    return None if value is NOT_JSON else value
 
 
 def fields(value: object) -> Json:

@@ -11,10 +11,10 @@ from lasthop._facts.error_records import LEVELS
 from lasthop._facts.errors import StoreError
 from lasthop._facts.vocabulary import Mode
 from lasthop._runtime import process
+from lasthop._runtime.arguments import Id
 from lasthop._runtime.errors import fingerprint
 from lasthop._runtime.errors.capturing import Occurrence, record
 from lasthop._runtime.errors.text import printed
-from lasthop._runtime.opening import Id
 from lasthop._store.fork_gate import fork_gate
 from lasthop._store.location import Location
 

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from lasthop._facts.redaction import redact, redact_text
-from lasthop._runtime.opening import checked_id
+from lasthop._runtime.arguments import checked_id
 from lasthop._runtime.plain import to_plain
 
 MAX_MESSAGE = 2000

@@ -1,13 +1,11 @@
 """Stores one process's errors, and prunes old ones, on a thread that starts with the first of them."""
 
-import math
 import threading
-import time
-from collections.abc import Iterator
 from contextlib import suppress
 
 from lasthop._facts.errors import StoreError
 from lasthop._facts.moments import DAY_S
+from lasthop._runtime.chore import Chore
 from lasthop._runtime.connector import ErrorConnector
 from lasthop._runtime.containment import contain, contained, log
 from lasthop._runtime.errors.backlog import Backlog
@@ -34,8 +32,7 @@ class ErrorWriter:
         self._changed = threading.Condition()
         self._is_running = self._is_closed = self._is_away = False
         self._flushes_asked = self._flushes_answered = 0
-        self._prune_at = -math.inf
-        self._pruning: Iterator[int] = iter(())
+        self._pruning = Chore(lambda: self.connector.open().prune_steps(), _PRUNE_EVERY_S)
 
     def reset_after_fork(self) -> None:
         # The parent stores what was queued. It still uses the connections, so they must not even be collected.
@@ -94,7 +91,7 @@ class ErrorWriter:
                 self._changed.notify_all()
             is_pruning = False
             with contained:
-                is_pruning = self._prune_a_little()
+                is_pruning = self.connector.store is not None and not self._is_away and self._pruning.step()
             with self._changed:
                 # Polled, so that capturing an error wakes nobody and a storm is stored in few batches.
                 if self._flushes_asked == asked and not (is_pruning or self._is_closed):
@@ -120,14 +117,3 @@ class ErrorWriter:
                     self.backlog.count_dropped(record.fingerprint)
             self.backlog.settle()
         self._is_away = False
-
-    def _prune_a_little(self) -> bool:
-        """True while there is more to do."""
-        if self.connector.store is None or self._is_away:
-            return False
-        if time.monotonic() > self._prune_at:
-            self._prune_at, self._pruning = time.monotonic() + _PRUNE_EVERY_S, self.connector.store.prune_steps()
-        try:
-            return next(self._pruning, None) is not None
-        except StoreError:
-            return False

@@ -1,29 +1,26 @@
 """One model request and its response: which bytes to pass on, when to raise, and how it ended."""
 
-import time
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 from msgspec.structs import replace
 
 from lasthop._facts.facts import Failure
-from lasthop._facts.vocabulary import Cause, Outcome, Owner, Retry, Stage
+from lasthop._facts.vocabulary import Cause, Outcome, Owner, Stage
 from lasthop._runtime.containment import contain, contained
 from lasthop._runtime.halts import BrokenTurn, Halt, guard_error
 from lasthop._runtime.scope import Scope, Stop
 from lasthop._runtime.tap.attach import EXCHANGE_KEY
 from lasthop._runtime.tap.decoding import Decoder, decoder_for
+from lasthop._runtime.tap.refusal import Refusal
 from lasthop._runtime.tap.resender import Resender
 from lasthop._runtime.tap.socket_cutter import SocketCutter
 from lasthop._runtime.tap.transport_errors import broken_connection, failure_before_response, kinds_of
 from lasthop._runtime.tap.turn_log import Ending, TurnLog
-from lasthop._wire.classify import classify
-from lasthop._wire.provider_error import MAX_ERROR_BODY, read_error_body
+from lasthop._wire.provider_error import MAX_ERROR_BODY
 from lasthop._wire.reader import Judgement, ReplyReader
 from lasthop._wire.reply import TextTaker
 from lasthop._wire.values import TooComplex
-
-_REDIRECTS_THAT_RESEND = (307, 308)
 
 
 class Exchange:
@@ -46,9 +43,7 @@ class Exchange:
         self._decode: Decoder | None = None
         self._reader: ReplyReader | None = None
         self._is_over = False
-        self._is_refusal = False
-        self._refusal = bytearray()
-        self._refusal_size = 0
+        self._refusal: Refusal | None = None
         self._withheld_by: Stop | None = None
         self._held = bytearray()
         self._ahead = bytearray()
@@ -74,11 +69,15 @@ class Exchange:
         """False if the body needs no tap, because it is already in memory or cannot be read."""
         is_read = hasattr(response, "_content")
         try:
-            self._headers, self._is_refusal = response.headers, response.status_code >= 300
-            if not self._is_refusal:
+            self._headers = response.headers
+            if response.status_code >= 300:
+                self._refusal = Refusal(response.status_code, response.headers, self._limit)
+            else:
                 self._reader = ReplyReader(self._log.model_request, response.headers, self._limit)
             self._log.responded(response.status_code, response.headers, self._reader.reply if self._reader else None)
             self._decode = None if is_read else decoder_for(response)
+            if self._refusal is not None:
+                self._refusal.decode = self._decode
         except Exception as error:
             self._give_up(error)
             return False
@@ -92,20 +91,20 @@ class Exchange:
     @property
     def reads_ahead(self) -> bool:
         """SDKs close a refusal unread before they retry. And a reply can be generated again only while it is unseen."""
-        return self._is_refusal or (self._resender is not None and self._resender.may_regenerate)
+        return self._refusal is not None or (self._resender is not None and self._resender.may_regenerate)
 
     def keep_ahead(self, chunk: bytes | None) -> bool:
         """Take the next chunk before the caller has the response, or None at the end. False once that is enough."""
         self._ahead += self.take(chunk)[0]
-        if self._is_refusal and max(len(self._refusal), len(self._ahead)) >= MAX_ERROR_BODY:
-            self._conclude_refusal()
+        if self._refusal and max(len(self._refusal.body), len(self._ahead)) >= MAX_ERROR_BODY:
+            self._conclude_refusal(self._refusal)
         has_text = self._reader is not None and bool(self._reader.reply.text)
         return not (chunk is None or self._is_over or has_text or len(self._ahead) > self._limit)
 
     def broke_ahead(self, error: BaseException) -> None:
         """The caller meets this error when it reads the body, as it would have without the tap."""
-        if self._is_refusal and isinstance(error, Exception):
-            self._conclude_refusal()
+        if self._refusal and isinstance(error, Exception):
+            self._conclude_refusal(self._refusal)
         self._pending_error = self.conclude_error(error)
         if not isinstance(error, Exception):
             raise error
@@ -136,8 +135,8 @@ class Exchange:
     def _feed(self, chunk: bytes) -> bytes:
         reader = self._reader
         if reader is None or self._is_over:
-            if self._is_refusal:
-                self._feed_refusal(chunk)
+            if self._refusal:
+                self._feed_refusal(self._refusal, chunk)
             return b"" if self._pending_error else chunk
         offset = reader.received
         try:
@@ -156,8 +155,8 @@ class Exchange:
         return chunk[:clear] + self._release()
 
     def _end_of_body(self) -> bytes:
-        if self._is_refusal:
-            self._conclude_refusal()
+        if self._refusal:
+            self._conclude_refusal(self._refusal)
         elif self._reader is not None and not self._is_over:
             # A cut socket looks like the end of a body that has no stated length.
             if not self._reader.reply.finished and (halt := self._halt()):
@@ -232,41 +231,24 @@ class Exchange:
             self._abandon(error="Halt")
         return halt
 
-    def _feed_refusal(self, chunk: bytes) -> None:
-        try:
-            for decoded in self._decode(chunk) if self._decode else (chunk,):
-                self._refusal += decoded[: max(0, MAX_ERROR_BODY - len(self._refusal))]
-                self._refusal_size += len(decoded)
-                if self._refusal_size > self._limit:
-                    break
-        except Exception:  # the caller will fail to decode it too, and the status still counts
-            self._decode = None
-        if self._refusal_size > self._limit and self._scope.guards:
-            self._conclude_refusal()
+    def _feed_refusal(self, refusal: Refusal, chunk: bytes) -> None:
+        refusal.feed(chunk)
+        if refusal.is_oversized and self._scope.guards:
+            self._conclude_refusal(refusal)
             oversized = self._oversized()
             self._pending_error = guard_error(BrokenTurn, self.failure or oversized.failure, oversized.message)  # type: ignore[arg-type]
 
-    def _conclude_refusal(self) -> None:
-        status = self._log.status or 0
+    def _conclude_refusal(self, refusal: Refusal) -> None:
         if self._is_over:
             return
         try:
-            self._log.capture(bytes(self._refusal))
-            if status in _REDIRECTS_THAT_RESEND and "location" in self._headers:
-                self._end(Ending(Outcome.UNKNOWN))
-                return
-            error = read_error_body(status, self._headers, bytes(self._refusal), time.time())
-            failure = classify(error, Stage.PROVIDER_DISPATCH)
-            self._end(Ending(Outcome.FAILED, failure, error.message))
-            if self._scope.guards and (status in (408, 409, 429) or status >= 500) and self._is_retry_futile(failure):
+            self._log.capture(bytes(refusal.body))
+            ending, scope = refusal.ending(), self._scope
+            self._end(ending)
+            if scope.guards and ending.failure and refusal.invites_a_futile_retry(ending.failure, scope.time_left()):
                 self._headers["x-should-retry"] = "false"
         except Exception as error:
             self._give_up(error)
-
-    def _is_retry_futile(self, failure: Failure) -> bool:
-        left = self._scope.time_left()
-        is_too_late = left is not None and "retry-after" in self._headers and (failure.retry_after_s or 0) > left
-        return is_too_late or failure.retry in (Retry.NEVER, Retry.AFTER_CHANGE)
 
     def _conclude(self, judgement: Judgement, error: str | None = None) -> None:
         if judgement.failure and self._reader and self._reader.may_be_other_traffic:

@@ -25,7 +25,7 @@ from lasthop._runtime.tape.replay import ReplayEnds
 from lasthop._runtime.tape.resume import ServedRequest
 from lasthop._runtime.tape.taper import MAX_TAPED_BYTES, TapedQuestion
 from lasthop._runtime.tools import registry
-from lasthop._wire.reader import ReplyReader
+from lasthop._wire.reader import whole_reply
 from lasthop._wire.reply import Call, Reply
 from lasthop._wire.request import Api, ModelRequest
 from lasthop._wire.values import TooComplex, name
@@ -165,10 +165,8 @@ class TurnLog:
             or (self._scope.guards and not served.entry.is_healthy)
         ):
             return []
-        reader = ReplyReader(self.model_request, served.entry.headers, len(served.body) * 4 + 1)
-        reader.feed(served.body)
-        reader.judge()
-        return [call.name for call in reader.reply.calls.values() if not _runs_no_code(call)]
+        reply = whole_reply(self.model_request, served.entry.headers, served.body)
+        return [call.name for call in reply.calls.values() if not _runs_no_code(call)]
 
     def _turn_retried(self) -> tuple[int, Layer | None] | None:
         """The turn that this request sends again. The openai and anthropic SDKs say whether there is one."""

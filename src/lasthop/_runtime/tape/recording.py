@@ -6,6 +6,7 @@ import json
 import os
 import socket
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,7 @@ from msgspec import Struct
 from lasthop._facts.errors import RecordingError
 from lasthop._facts.facts import Failure
 from lasthop._facts.records import TapeRead
-from lasthop._facts.tape import AnyEntry
+from lasthop._facts.tape import LINK_SEPARATOR, AnyEntry
 from lasthop._facts.vocabulary import TapeState
 from lasthop._runtime.ids import new_id
 
@@ -46,6 +47,15 @@ class Recording(Struct, kw_only=True):
         if digest in self.texts:
             return self.texts[digest or ""].encode(errors="replace")
         return base64.b64decode(self.binaries[digest or ""]) if digest in self.binaries else None
+
+    def chain(self, link: str | None) -> Iterator[tuple[str, bytes | None]]:
+        """A request's links with their messages, from the last to the first."""
+        for _ in self.texts:  # a damaged file's links may form a ring
+            if not (link and (pair := self.blob(link))):
+                return
+            before, _, message = (part.decode() for part in pair.partition(LINK_SEPARATOR))
+            yield link, self.blob(message)
+            link = before
 
     def to_json(self) -> bytes:
         return msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n"

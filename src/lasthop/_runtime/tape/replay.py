@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 from lasthop._facts.facts import Failure
 from lasthop._facts.redaction import redact
-from lasthop._facts.tape import LINK_SEPARATOR, AnyEntry, TapedCall, TapedRequest
+from lasthop._facts.tape import AnyEntry, TapedCall, TapedRequest
 from lasthop._facts.vocabulary import HALT_CAUSES, Cause, Stage, TapeState
 from lasthop._runtime.tape.recording import Recording
 from lasthop._runtime.tape.resume import ServedCall, ServedRequest
 from lasthop._runtime.tape.taper import head_of, taped_message
-from lasthop._wire.conversation import is_system, split_request
+from lasthop._wire.conversation import is_system
 from lasthop._wire.request import ModelRequest
+from lasthop._wire.splitter import split_request
 from lasthop._wire.values import parse
 
 _EXCERPT = 60
@@ -135,11 +136,7 @@ class Replay:
         return self._nothing_like("sent a model request")
 
     def _request_of(self, entry: TapedRequest) -> dict[str, Any]:
-        messages: list[Any] = []
-        link = entry.messages
-        while (pair := self.recording.blob(link)) and len(messages) <= len(self.recording.texts):
-            link, _, message = pair.decode().partition(LINK_SEPARATOR.decode())
-            messages.append(parse(self.recording.blob(message) or b"null"))
+        messages = [parse(message or b"null") for _, message in self.recording.chain(entry.messages)]
         head = parse(self.recording.blob(entry.head) or b"{}")
         return {"model": entry.model, **(head if isinstance(head, dict) else {}), "messages": messages[::-1]}
 

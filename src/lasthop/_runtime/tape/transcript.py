@@ -1,5 +1,6 @@
 """A tape for people to read: each message once, then each reply, call and result."""
 
+import itertools
 import json
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,10 +9,10 @@ from typing import Any
 from msgspec import Struct
 
 from lasthop._facts.redaction import storable
-from lasthop._facts.tape import LINK_SEPARATOR, TapedCall, TapedRequest
+from lasthop._facts.tape import TapedCall, TapedRequest
 from lasthop._runtime.tape.recording import Recording
 from lasthop._wire.conversation import call_text, is_system, role_of, text_of
-from lasthop._wire.reader import ReplyReader
+from lasthop._wire.reader import whole_reply
 from lasthop._wire.request import Api, ModelRequest
 from lasthop._wire.values import NOT_JSON, TooComplex, parse
 
@@ -57,22 +58,17 @@ def _request(recording: Recording, entry: TapedRequest, seen: set[str]) -> Itera
 
 
 def _new_messages(recording: Recording, link: str | None, seen: set[str]) -> list[bytes | None]:
-    messages = []
-    while link and link not in seen and (pair := recording.blob(link)):
-        seen.add(link)
-        link, message = (part.decode() for part in pair.split(LINK_SEPARATOR))
-        messages.append(recording.blob(message))
-    return messages[::-1]
+    new = dict(itertools.takewhile(lambda each: each[0] not in seen, recording.chain(link)))
+    seen.update(new)
+    return list(reversed(new.values()))
 
 
 def _reply(entry: TapedRequest, body: bytes | None) -> str:
     if body and entry.is_healthy:
         with suppress(TooComplex):
-            reader = ReplyReader(ModelRequest(Api(entry.api), streamed=True), entry.headers, len(body) * 4 + 1)
-            reader.feed(body)
-            reader.judge()
-            calls = (call_text(call.name, call.values) for call in reader.reply.calls.values())
-            if said := "\n".join(filter(None, ("".join(reader.reply.text), *calls))):
+            reply = whole_reply(ModelRequest(Api(entry.api), streamed=True), entry.headers, body)
+            calls = (call_text(call.name, call.values) for call in reply.calls.values())
+            if said := "\n".join(filter(None, ("".join(reply.text), *calls))):
                 return said
     return _readable(body)
 

@@ -42,9 +42,7 @@ _OK, _EMPTY = Finding(Outcome.OK, EffectStatus.DONE), Finding(Outcome.EMPTY, Eff
 _DATA = (dict, str, list)
 
 
-def judge_result(
-    spec: ToolSpec, result: Any, arguments: Any = None, *, had_unanswered_request: bool = False
-) -> Finding:
+def judge_result(spec: ToolSpec, result: Any, arguments: Any = None, had_unanswered_request: bool = False) -> Finding:
     if type(result) in _DATA:
         failure = _failure_in_data(spec, result, result, arguments)
     elif frameworks.is_one_of(result, frameworks.PAUSE_RESULTS):

@@ -1,7 +1,6 @@
 """One tool call's dealings with the budget and the policy."""
 
 import functools
-from typing import TypeVar
 
 from lasthop._diagnosis import limits
 from lasthop._facts.vocabulary import EffectStatus, Outcome
@@ -14,15 +13,12 @@ from lasthop._runtime.tools.intent import Admission
 from lasthop._runtime.tools.spec import ToolSpec
 from lasthop._runtime.tools.write_gate import WriteGate
 
-_Result = TypeVar("_Result")
-
 
 class CallLimits:
-    log: CallLog
-
-    def __init__(self, scope: Scope, spec: ToolSpec) -> None:
+    def __init__(self, scope: Scope, spec: ToolSpec, log: CallLog) -> None:
         self._scope = scope
         self._spec = spec
+        self._log = log
         self._charged: list[str] = []
 
     def charge(self, gate: WriteGate | None, admission: Admission, *, is_retry: bool) -> Steps[None]:
@@ -31,7 +27,7 @@ class CallLimits:
         if admission.is_served and not admission.is_suppressed:
             scope.attempt.meter.add(limits.counting_write(scope.header.limits, name))
             return
-        digest = None if is_retry or self._spec.options.polls else self.log.digest
+        digest = None if is_retry or self._spec.options.polls else self._log.digest
         asked = metering.asked_call(scope, name, digest, effect=admission.effect)
         asked = asked._replace(is_retry=is_retry, runs=not admission.is_served)
         demands = list(limits.of_call(scope.header.limits, asked))
@@ -44,15 +40,14 @@ class CallLimits:
                 gate.intent.withdraw()
             raise
         if stop is not None:
-            self.log.tape_last_try()
+            self._log.tape_last_try()
             raise stop.to_halt()
         self._charged += [demand.meter for demand in demands if demand.meter and demand.adds]
 
-    def around(self, call: Steps[_Result]) -> Steps[_Result]:
-        result = yield from call
-        scope, meter, finding = self._scope, self._scope.attempt.meter, self.log.finding
+    def after(self) -> Steps[None]:
+        scope, meter, finding = self._scope, self._scope.attempt.meter, self._log.finding
         if finding is None:
-            return result
+            return
         if finding.outcome in (Outcome.OK, Outcome.EMPTY):
             if metering.note_success(scope, self._spec.name):
                 # Now, since the tool that waits for this one may be called in another process.
@@ -60,7 +55,6 @@ class CallLimits:
         elif finding.outcome is Outcome.UNKNOWN and finding.status is EffectStatus.FAILED:
             # It only asked for approval, and will be made again.
             meter.add(self._charged, -1)
-            meter.count_repeat(self.log.digest, -1)
+            meter.count_repeat(self._log.digest, -1)
         elif self._spec.is_write and finding.status is EffectStatus.FAILED:
             meter.add(set(self._charged) & set(limits.counting_write(scope.header.limits, self._spec.name)), -1)
-        return result

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import re
+import uuid
 from collections.abc import Callable
 from typing import Any, TypeVar, Unpack, cast
 
@@ -10,9 +11,11 @@ from lasthop._facts.facts import BlindSpot
 from lasthop._facts.vocabulary import Mode
 from lasthop._runtime import context, frameworks, process
 from lasthop._runtime.containment import log
-from lasthop._runtime.steps import adrive, drive
+from lasthop._runtime.ids import new_id
 from lasthop._runtime.tools import registry
-from lasthop._runtime.tools.call import Ran, ToolCall, current_call
+from lasthop._runtime.tools.call import ToolCall, current_call
+from lasthop._runtime.tools.call_steps import acarry_out, carry_out
+from lasthop._runtime.tools.intent import idempotency_key_of
 from lasthop._runtime.tools.spec import Arguments, ToolArguments, ToolOptions, ToolSpec
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -50,9 +53,8 @@ def tool(
             call = begin_call(spec, spec.arguments, args, kwargs)
             if call is None:
                 return function(*args, **kwargs)
-            if call.needs_steps:
-                return drive(call.steps(functools.partial(function, *args, **kwargs)), Ran.unwrap)
-            call.begin()
+            if not call.begin():
+                return carry_out(call, functools.partial(function, *args, **kwargs))
             try:
                 value = function(*args, **kwargs)
             except BaseException as error:
@@ -63,9 +65,8 @@ def tool(
             call = begin_call(spec, spec.arguments, args, kwargs)
             if call is None:
                 return await function(*args, **kwargs)
-            if call.needs_steps:
-                return await adrive(call.steps(functools.partial(function, *args, **kwargs)), Ran.unwrap)
-            call.begin()
+            if not call.begin():
+                return await acarry_out(call, functools.partial(function, *args, **kwargs))
             try:
                 value = await function(*args, **kwargs)
             except BaseException as error:
@@ -96,12 +97,10 @@ def idempotency_key() -> str:
     while call is not None and not call.spec.is_write:
         call = call.outer
     if call is not None:
-        return call.idempotency_key
+        return idempotency_key_of(call.effect) if call.effect else new_id()
     if context.scope_for_calls() is not None:
         raise RuntimeError('idempotency_key() works only inside a tool with effect="write".')
     # Outside any run, and in `off` mode, the tool must still work. There is no attempt to share the key with.
-    import uuid
-
     return str(uuid.uuid4())
 
 

@@ -92,7 +92,7 @@ class Intent:
         """The usual case: a first try, which the attempt's copy of the ledger admits, and that copy is current."""
         scope, proposal = self._write.scope, self._write.proposal
         with ledger_link.remembered(scope) as ledger:
-            if ledger is None or not scope.guards or scope.header.claim or (proposal is not None and proposal.is_stale):
+            if ledger is None or (proposal is not None and proposal.is_stale):
                 return None
             own, knowledge = scope.attempt.writes_in_flight, scope.attempt.knowledge
             if in_flight_elsewhere(ledger.recent.values(), own):
@@ -105,7 +105,7 @@ class Intent:
             store, timeout = ledger_link.open_store(scope), scope.recorder.settings.ledger_timeout
             effect = self._new_effect(ask, decision)
             self._drive(effect)
-            if store.add_if_unchanged(ledger, effect, scope.header.session, pieces, turns, timeout):
+            if store.add_if_unchanged(ledger, effect, scope.header, pieces, turns, timeout):
                 return decision
             self.driving, self.admission = None, Admission()
             own.discard(effect.id)
@@ -161,22 +161,24 @@ class Intent:
     def _ask(self) -> Ask:
         scope, spec, _, _, digest, proposal, enclosing = self._write
         store, witness = ledger_link.open_store(scope), scope.attempt.witness
-        ask = Ask(
+        if proposal is None:
+            same_turn = witness.learn_from_call(spec.name, digest, store)
+        else:
+            # A call cannot excuse the write that it made itself.
+            same_turn = set(map(store.keyed, proposal.turn_marks.difference(proposal.marks)))
+        return Ask(
             scope.header.root_id,
             store.keyed(self._key),
             store.keyed(digest),
             time.time(),
+            repeatable=spec.options.repeatable,
+            accepts_key=spec.options.accepts_key,
             enclosing=enclosing,
+            same_turn=same_turn,
+            same_call=store.keyed(proposal.identity) if proposal and proposal.identity else None,
+            continues=proposal is None and witness.continues(spec.name),
             step=self._step,
         )
-        ask = ask._replace(repeatable=spec.options.repeatable, accepts_key=spec.options.accepts_key)
-        if proposal is None:
-            return ask._replace(
-                same_turn=witness.learn_from_call(spec.name, digest, store), continues=witness.continues(spec.name)
-            )
-        # A call cannot excuse the write that it made itself.
-        others = set(map(store.keyed, proposal.turn_marks.difference(proposal.marks)))
-        return ask._replace(same_turn=others, same_call=proposal.identity and store.keyed(proposal.identity))
 
     def _distrusted(self, decision: Decision, effects: dict[str, Effect]) -> Decision:
         """Halts where the key alone would do harm."""

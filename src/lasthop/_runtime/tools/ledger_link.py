@@ -9,6 +9,7 @@ from lasthop._facts.errors import StoreError
 from lasthop._facts.records import TaskLedger
 from lasthop._runtime.containment import contain
 from lasthop._runtime.scope import Scope
+from lasthop._store.outages import no_answer
 
 if TYPE_CHECKING:
     from lasthop._store.ledger import LedgerTransaction
@@ -25,7 +26,7 @@ def transaction(scope: Scope, *, synced: bool = True, doubts_of: str | None = No
     recorder, attempt, store = scope.recorder, scope.attempt, open_store(scope)
     timeout, lock = recorder.settings.ledger_timeout, attempt.ledger_lock
     if not lock.acquire(timeout=timeout):
-        raise StoreError(f"Cannot use the store at {recorder.settings.url}: no answer within {timeout:g} s")
+        raise no_answer(recorder.settings.url, timeout)
     try:
         unsaved = list(attempt.unsaved_settlements.values())
         new_runs = recorder.unnumbered(scope)
@@ -33,7 +34,7 @@ def transaction(scope: Scope, *, synced: bool = True, doubts_of: str | None = No
             for settlement in unsaved:
                 ledger.settle(settlement)
             yield ledger
-        recorder.take_numbers(ledger.numbers)
+        recorder.note_answer(ledger.numbers)
         for settlement in unsaved:
             attempt.unsaved_settlements.pop(settlement.effect_id, None)
     finally:

@@ -11,6 +11,7 @@ from lasthop._wire.reply import MAX_TEXT, Reply, TextTaker
 from lasthop._wire.values import Json, amount, count, fields, objects, text
 
 _MAX_CHOICES = 128
+_LF, _CR = b"\n\r"
 
 
 class _Text(Struct, forbid_unknown_fields=True, gc=False):
@@ -70,7 +71,7 @@ class ChatReply(Reply):
                 read = _decode_text(data)
             except (ValueError, RecursionError):
                 return False
-            if head or read.model != model or data.find(10) != len(data) - 2 or data[-1] != 10 or 13 in data:
+            if head or read.model != model or data.find(_LF) != len(data) - 2 or data[-1] != _LF or _CR in data:
                 return False
             if self.text_length < MAX_TEXT:
                 keep(content := read.choices[0].delta.content[:MAX_TEXT])
