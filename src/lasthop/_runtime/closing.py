@@ -12,6 +12,8 @@ from lasthop._runtime.halts import Halt
 from lasthop._runtime.scope import Scope, Stop
 from lasthop._runtime.tape.replay import ReplayEnds
 
+_UNKNOWN = f.Failure.of("unknown", Cause.UNKNOWN)
+
 
 def end_run(scope: Scope, error: BaseException | None, *, is_streamed: bool = False) -> Halt | None:
     """Record the end. Returns the halt that the exit must raise in place of `error`, if any."""
@@ -35,7 +37,7 @@ def _record_end(scope: Scope, error: BaseException | None, is_streamed: bool) ->
             seq = scope.next_seq()
             scope.put(f.Crashed(seq, scope.now(), blame(scope, error, seq, Stage.ORCHESTRATION)))
         seq = scope.next_seq()
-        failure = f.Failure.of("unknown", Cause.UNKNOWN)  # stands if the next line fails
+        failure = _UNKNOWN  # stands if the next line fails
         failure = stop.failure if stop else failure_of(scope, error, seq, is_streamed=is_streamed)
     finally:
         scope.close(has_stragglers=failure is not None and not isinstance(error, GeneratorExit))

@@ -1,7 +1,7 @@
 """What one attempt's process knows of its task's counts."""
 
 import threading
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,7 @@ class Meter:
     def __init__(self) -> None:
         self.stored: dict[str, float] = {}
         """The counts as the store last gave them."""
-        self._repeats: Counter[str] = Counter()
+        self._repeats: dict[str, int] = {}
         self._said: set[Hashable] = set()
         self.reset_after_fork()
 
@@ -40,8 +40,9 @@ class Meter:
     def count_repeat(self, digest: str, times: int = 1) -> int:
         """How often this call was made before."""
         with self._repeats_lock:
-            self._repeats[digest] += times
-            return self._repeats[digest] - times
+            before = self._repeats.get(digest, 0)
+            self._repeats[digest] = before + times
+            return before
 
     def is_news(self, what: Hashable) -> bool:
         is_new = what not in self._said

@@ -13,7 +13,8 @@ from typing import Any
 
 import msgspec
 
-_SIMPLE_DEPTH, _SIMPLE_LENGTH, _LARGEST = 3, 40, 2**63
+_SIMPLE_DEPTH, _SIMPLE_LENGTH = 3, 40
+_SMALLEST, _LARGEST = -1e18, 1e18
 _MAX_DEPTH = 50
 _MAX_REVISITS = 2000
 _as_sorted_json = json.JSONEncoder(sort_keys=True).encode
@@ -35,13 +36,13 @@ def simple_copy(value: Any, room: int = _SIMPLE_DEPTH) -> Any:
                 return NOT_SIMPLE
             if (inner := type(item)) is str or inner is bool or item is None:
                 continue
-            if (inner is int or inner is float) and -_LARGEST < item < _LARGEST:
+            if (inner is int or inner is float) and _SMALLEST < item < _LARGEST:
                 continue
             if (item := simple_copy(item, room - 1)) is NOT_SIMPLE:
                 return NOT_SIMPLE
             copy[key] = item
         return copy
-    is_number = (kind is int or kind is float) and -_LARGEST < value < _LARGEST
+    is_number = (kind is int or kind is float) and _SMALLEST < value < _LARGEST
     return value if is_number or kind is str or kind is bool or value is None else NOT_SIMPLE
 
 

@@ -7,7 +7,6 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
 from msgspec.structs import replace
@@ -110,6 +109,7 @@ class Scope:
         # Times are counted on the monotonic clock, so that a step of the wall clock cannot reorder facts.
         self.epoch: float = parent.epoch if parent else time.time() - time.monotonic()
         self.next_emission: Callable[[], int] = itertools.count(1).__next__
+        self.history = RunHistory()
         self.stop: Stop | None = None
         self.waiters: set[Waiter] = set()
         self.last_turn: tuple[f.Failure, int | None] | None = None
@@ -122,10 +122,6 @@ class Scope:
         )
         self._calls_until: float | None = None
         self._closed_flag: mmap.mmap | None = None
-
-    @cached_property
-    def history(self) -> RunHistory:
-        return RunHistory()
 
     def now(self) -> float:
         return time.monotonic() + self.epoch

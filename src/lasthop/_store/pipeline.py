@@ -27,27 +27,23 @@ class Pipeline:
         self._encoding = driver.info.encoding
         self._values = Transformer(driver)
         self._prepared: dict[str, bytes] = {}
-        self._ahead: list[tuple[Query, list[Any]]] = []
+        self.ahead: list[tuple[Query, list[Any]]] = []
+        """What ran along with this transaction's BEGIN, with its rows."""
         self._queue: list[tuple[str, Sequence[Any] | None, Sequence[pq.Format] | None]] = []
         """Kept here until `finish`: the server's limits do not cover a client that freezes in mid-pipeline."""
         self._selector = _Selector()
         self._selector.register(self._link.socket, selectors.EVENT_READ)
 
-    def begin(self, opening: Sequence[Query], ahead: Sequence[Query]) -> None:
-        for query in opening:
-            self.add(*query)
-        self._ahead = list(zip(ahead, self.run_all(ahead), strict=True))
-
-    def run_all(self, queries: Sequence[Query]) -> list[list[Any]]:
-        skipped = len(self._queue)
-        for query in queries:
+    def run_all(self, queries: Sequence[Query], after: Sequence[Query] = ()) -> list[list[Any]]:
+        skipped = len(self._queue) + len(after)
+        for query in (*after, *queries):
             self.add(*query)
         return self.finish(skipped)
 
     def run(self, statement: Compiled, parameters: Mapping[str, Any]) -> list[Any]:
-        for place, (query, rows) in enumerate(self._ahead):
+        for place, (query, rows) in enumerate(self.ahead):
             if query == (statement, parameters):
-                del self._ahead[place]
+                del self.ahead[place]
                 return rows
         return self.run_all([(statement, parameters)])[0]
 

@@ -13,7 +13,8 @@ import sqlalchemy as sa
 from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy.dialects.postgresql import insert
 
-from lasthop._store.database import DEFAULT_TIMEOUT_S, Compiled, Database, Query, driver_of
+from lasthop._facts.errors import StoreError
+from lasthop._store.database import DEFAULT_TIMEOUT_S, Compiled, Database, Query
 from lasthop._store.location import Location
 from lasthop._store.outages import no_answer, unusable
 from lasthop._store.pipeline import COMMIT, catch_up, pipeline_of
@@ -30,7 +31,11 @@ _LIMITS = Compiled(
     "SELECT set_config('statement_timeout', $1, true), set_config('idle_in_transaction_session_timeout', $1, true)",
     ("limit",),
 )
-_LIMITS_UNSYNCED = _LIMITS._replace(sql=f"{_LIMITS.sql}, set_config('synchronous_commit', 'off', true)")
+_WRITE_LIMITS = {
+    True: _LIMITS,
+    False: _LIMITS._replace(sql=f"{_LIMITS.sql}, set_config('synchronous_commit', 'off', true)"),
+}
+_DRIVER_ERRORS = (sa.exc.DBAPIError, psycopg.Error)
 _NUMBERED = sa.make_url("postgresql+psycopg://").get_dialect()(paramstyle="numeric_dollar")  # type: ignore[call-arg]
 
 
@@ -57,20 +62,18 @@ class PostgreSQL(Database):
         self._watchdog = Watchdog()
 
     def read(self, timeout: float = 60.0) -> AbstractContextManager[sa.Connection]:
-        return self._transaction(timeout, _BEGIN_READ, _LIMITS)
+        return self._transaction(timeout, _opening(_BEGIN_READ, _LIMITS, timeout), ())
 
     def read_at_once(self, timeout: float, query: Query) -> list[Any]:
-        with self._transaction(timeout, _BEGIN_READ, _LIMITS, ahead=[query, (COMMIT, {})]) as connection:
-            return self.run(connection, *query)
+        return self._at_once(timeout, _opening(_BEGIN_READ, _LIMITS, timeout), [query])[0]
 
     def write(
         self, timeout: float = DEFAULT_TIMEOUT_S, *, synced: bool = False, ahead: Sequence[Query] = ()
     ) -> AbstractContextManager[sa.Connection]:
-        return self._transaction(timeout, _BEGIN_WRITE, _LIMITS if synced else _LIMITS_UNSYNCED, ahead)
+        return self._transaction(timeout, _opening(_BEGIN_WRITE, _WRITE_LIMITS[synced], timeout), ahead)
 
     def write_at_once(self, timeout: float, queries: Sequence[Query], *, synced: bool) -> list[list[Any]]:
-        with self.write(timeout, synced=synced, ahead=[*queries, (COMMIT, {})]) as connection:
-            return [self.run(connection, *query) for query in queries]
+        return self._at_once(timeout, _opening(_BEGIN_WRITE, _WRITE_LIMITS[synced], timeout), queries)
 
     def lock(self, connection: sa.Connection, names: Iterable[str]) -> None:
         digests = (hashlib.sha256(f"lasthop:{name}".encode()).digest()[:8] for name in names)
@@ -113,46 +116,62 @@ class PostgreSQL(Database):
     def compact(self) -> None:
         """Autovacuum does it."""
 
+    def _at_once(self, timeout: float, opening: list[Query], queries: Sequence[Query]) -> list[list[Any]]:
+        connection, rows = self._begin(timeout, time.monotonic() + timeout, opening, [*queries, (COMMIT, {})])
+        self._give_back(connection, is_sound=True)
+        return rows[:-1]
+
     @contextmanager
-    def _transaction(
-        self, timeout: float, begin: Compiled, limits: Compiled, ahead: Sequence[Query] = ()
-    ) -> Iterator[sa.Connection]:
-        deadline = time.monotonic() + timeout
-        if not self._slots.acquire(timeout=timeout):
-            raise no_answer(self.location, timeout)
-        opening: list[Query] = [(begin, {}), (limits, {"limit": str(math.ceil(timeout * 1000))})]
+    def _transaction(self, timeout: float, opening: list[Query], ahead: Sequence[Query]) -> Iterator[sa.Connection]:
+        deadline, is_sound = time.monotonic() + timeout, False
+        connection, rows = self._begin(timeout, deadline, opening, ahead)
         try:
-            connection = self._begin(opening, ahead, deadline)
+            pipeline_of(connection).ahead = list(zip(ahead, rows, strict=True))
+            yield connection
+            pipeline_of(connection).commit()
+            is_sound = True
+        except _DRIVER_ERRORS as error:
+            raise self._outage(error, timeout, deadline) from None
+        finally:
+            self._give_back(connection, is_sound)
+
+    def _begin(
+        self, timeout: float, deadline: float, opening: list[Query], ahead: Sequence[Query]
+    ) -> tuple[sa.Connection, list[list[Any]]]:
+        """A connection to give back, and the rows of `ahead`."""
+        while self._slots.acquire(timeout=max(0, deadline - time.monotonic())):
+            connection, was_idle = None, True
             try:
-                with self._watchdog.watching(driver_of(connection), deadline):
-                    yield connection
-                    pipeline_of(connection).commit()
-            except BaseException:
-                _discard(connection)
-                raise
-            self._idle.append(connection)
-        except (sa.exc.DBAPIError, psycopg.Error) as error:
-            is_late = time.monotonic() > deadline
-            raise (no_answer(self.location, timeout) if is_late else unusable(self.location, error)) from None
+                try:
+                    connection = self._idle.pop()
+                except IndexError:
+                    was_idle = False
+                    connection = self._engine.connect()
+                self._watchdog.watch(connection, deadline)
+                return connection, pipeline_of(connection).run_all(ahead, after=opening)
+            except BaseException as error:
+                self._give_back(connection, is_sound=False)
+                if not isinstance(error, _DRIVER_ERRORS):
+                    raise
+                # An idle connection may have died in a restart of the server.
+                if not was_idle or time.monotonic() > deadline:
+                    raise self._outage(error, timeout, deadline) from None
+        raise no_answer(self.location, timeout)
+
+    def _give_back(self, connection: sa.Connection | None, is_sound: bool) -> None:
+        try:
+            if connection is not None:
+                self._watchdog.release(connection)
+                (self._idle.append if is_sound else _discard)(connection)
         finally:
             self._slots.release()
 
-    def _begin(self, opening: list[Query], ahead: Sequence[Query], deadline: float) -> sa.Connection:
-        while True:
-            try:
-                connection, was_idle = self._idle.pop(), True
-            except IndexError:
-                connection, was_idle = self._engine.connect(), False
-            try:
-                with self._watchdog.watching(driver_of(connection), deadline):
-                    pipeline_of(connection).begin(opening, ahead)
-            except BaseException as error:
-                _discard(connection)
-                # An idle connection may have died in a restart of the server.
-                if not (was_idle and isinstance(error, psycopg.Error)) or time.monotonic() > deadline:
-                    raise
-            else:
-                return connection
+    def _outage(self, error: BaseException, timeout: float, deadline: float) -> StoreError:
+        return no_answer(self.location, timeout) if time.monotonic() > deadline else unusable(self.location, error)
+
+
+def _opening(begin: Compiled, limits: Compiled, timeout: float) -> list[Query]:
+    return [(begin, {}), (limits, {"limit": str(math.ceil(timeout * 1000))})]
 
 
 def _discard(connection: sa.Connection) -> None:

@@ -3,40 +3,40 @@
 import socket
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
 import psycopg
+import sqlalchemy as sa
+
+from lasthop._store.database import driver_of
 
 
 class Watchdog:
     """Cuts the connection of an overdue transaction. libpq would wait for a frozen server for ever."""
 
     def __init__(self) -> None:
-        self._deadlines: dict[psycopg.Connection[Any], float] = {}
+        self._deadlines: dict[sa.Connection, tuple[psycopg.Connection[Any], float]] = {}
         self._lock = threading.Lock()
         self._is_patrolling = False
 
-    @contextmanager
-    def watching(self, driver: psycopg.Connection[Any], deadline: float) -> Iterator[None]:
+    def watch(self, connection: sa.Connection, deadline: float) -> None:
         with self._lock:
-            self._deadlines[driver] = deadline
+            self._deadlines[connection] = driver_of(connection), deadline
             if not self._is_patrolling:
                 with suppress(RuntimeError):  # no thread can start while the interpreter shuts down
                     threading.Thread(target=self._patrol, name="lasthop-watchdog", daemon=True).start()
                     self._is_patrolling = True
-        try:
-            yield
-        finally:
-            with self._lock:
-                del self._deadlines[driver]
+
+    def release(self, connection: sa.Connection) -> None:
+        with self._lock:
+            self._deadlines.pop(connection, None)
 
     def _patrol(self) -> None:
         while True:
             time.sleep(0.25)
             with self._lock:
-                for driver, deadline in self._deadlines.items():
+                for driver, deadline in self._deadlines.values():
                     if time.monotonic() > deadline:
                         with (
                             suppress(OSError, psycopg.Error),

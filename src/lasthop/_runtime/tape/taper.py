@@ -36,12 +36,13 @@ class TapedQuestion(NamedTuple):
     blobs: dict[str, bytes]
 
 
-Seal = Callable[[], tuple[AnyEntry, dict[str, bytes]]]
+Sealed = tuple[AnyEntry, dict[str, bytes]]
+"""An entry, and those of its blobs that are new."""
 
 
 class Draft(msgspec.Struct, eq=False):
     _taper: "Taper"
-    _seal: Seal | None
+    _seal: Callable[[], Sealed] | None
     _piece: TapePiece | None = None
     is_stored: bool = False
 
@@ -115,7 +116,7 @@ class Taper:
     def draft_request(
         self, question: Callable[[], TapedQuestion], body: bytes | None, reply: Reply | None, **fields: Any
     ) -> Draft:
-        def seal() -> tuple[AnyEntry, dict[str, bytes]]:
+        def seal() -> Sealed:
             asked = question()
             kept, blobs = None if body is None else _without_secrets(body, reply), dict(asked.blobs)
             digest = None if kept is None else self._blob(kept, blobs)
@@ -129,9 +130,7 @@ class Taper:
 
         return self.draft(seal)
 
-    def sealed_call(
-        self, tool: str, arguments: Any, frozen: Any, *, is_final: bool, **fields: Any
-    ) -> tuple[AnyEntry, dict[str, bytes]]:
+    def sealed_call(self, tool: str, arguments: Any, frozen: Any, *, is_final: bool, **fields: Any) -> Sealed:
         blobs: dict[str, bytes] = {}
         kept = UNSTORABLE if frozen is UNSTORABLE else redact(frozen)
         content = None if kept is UNSTORABLE else msgspec.json.encode(kept)
@@ -147,7 +146,7 @@ class Taper:
         )
         return entry, blobs
 
-    def draft(self, seal: Seal, is_in_ledger: bool = False) -> Draft:
+    def draft(self, seal: Callable[[], Sealed], is_in_ledger: bool = False) -> Draft:
         draft = Draft(self, seal)
         if self._can_resume:
             self.unsaved[draft] = is_in_ledger

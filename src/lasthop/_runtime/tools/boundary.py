@@ -1,6 +1,8 @@
 """Judges what a tool returned or raised, so that errors and data do not share a channel."""
 
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from lasthop._diagnosis.tool_results import (
     TRANSIENT_CODES,
@@ -27,7 +29,7 @@ _PASSING_ERRORS = frozenset(
 )
 
 
-class Finding(NamedTuple):
+class Finding(Struct, frozen=True, gc=False):
     outcome: Outcome
     status: EffectStatus
     """What this means if the tool is a write."""
@@ -39,7 +41,8 @@ class Finding(NamedTuple):
 
 
 _OK, _EMPTY = Finding(Outcome.OK, EffectStatus.DONE), Finding(Outcome.EMPTY, EffectStatus.DONE)
-_DATA = (dict, str, list)
+_DATA = frozenset({dict, str, list})
+_MAY_BE_EMPTY = _DATA | {tuple, set}
 
 
 def judge_result(spec: ToolSpec, result: Any, arguments: Any = None, had_unanswered_request: bool = False) -> Finding:
@@ -50,7 +53,7 @@ def judge_result(spec: ToolSpec, result: Any, arguments: Any = None, had_unanswe
     else:
         failure = _failure_of(spec, result, arguments or {})
     if failure is None:
-        is_empty = not spec.is_write if result is None else type(result) in (list, dict, tuple, set, str) and not result
+        is_empty = not spec.is_write if result is None else type(result) in _MAY_BE_EMPTY and not result
         return _EMPTY if is_empty else _OK
     is_uncertain = had_unanswered_request or failure.code in UNCERTAIN_CODES
     status = EffectStatus.IN_DOUBT if is_uncertain else EffectStatus.FAILED

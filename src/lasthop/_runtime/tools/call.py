@@ -49,15 +49,18 @@ class ToolCall:
         """This call and those of its attempt that it runs inside, innermost first."""
         return [self, *self.outer.enclosing()] if self.outer is not None and self._is_nested else [self]
 
-    def begin(self) -> bool:
+    def begin(self, may_block: bool) -> bool:
         """Starts a read that nothing can hold up, serve or run again. Any other call is left to `call_steps`."""
         scope, spec = self.scope, self.spec
         attempt = scope.attempt
-        may_be_served = attempt.needs_past or attempt.resume is not None or attempt.replay is not None
-        if may_be_served or spec.is_write or scope.has_limits or spec.options.retries:
+        if spec.is_write or scope.has_limits or spec.options.retries:
             return False
         if stop := scope.pending_stop():
             raise stop.to_halt()
+        if may_block and attempt.needs_past:
+            attempt.load_past()
+        if attempt.needs_past or attempt.resume is not None or attempt.replay is not None:
+            return False
         self.open()
         attempt.activity.add(self)
         self.log.started()

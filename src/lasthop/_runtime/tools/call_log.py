@@ -1,12 +1,13 @@
 """Records one tool call: a pair of facts and a tape entry for each try."""
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
 
 from lasthop._facts import facts as f
-from lasthop._facts.tape import AnyEntry, TapedCall
+from lasthop._facts.tape import TapedCall
 from lasthop._facts.vocabulary import Cause, EffectStatus, Outcome, Stage
 from lasthop._runtime import frameworks
 from lasthop._runtime.blame import blame, is_failure
@@ -14,7 +15,7 @@ from lasthop._runtime.containment import contain, contained
 from lasthop._runtime.frozen import NotStorable, freeze, freeze_error
 from lasthop._runtime.outbox import Undigested
 from lasthop._runtime.scope import Scope
-from lasthop._runtime.tape.taper import UNSTORABLE
+from lasthop._runtime.tape.taper import UNSTORABLE, Sealed
 from lasthop._runtime.tools.boundary import Finding
 from lasthop._runtime.tools.spec import ToolSpec
 from lasthop._runtime.witness import Proposal
@@ -29,48 +30,49 @@ class _Try(Struct):
     has_raised: bool
     finding: Finding
     writes_inside: tuple[str, ...]
-    is_final: bool = False
+    is_final: bool = True
     """Only the last try is what the caller saw, and so the only one that may be served."""
 
-    def __call__(self) -> tuple[AnyEntry, dict[str, bytes]]:
+    def __call__(self) -> Sealed:
         return self.log.sealed(self)
 
 
-class CallLog:
+class CallLog(Struct, eq=False):
+    _scope: Scope
+    _spec: ToolSpec
+    _arguments: Any
+    _proposal: Proposal | None
+    _is_nested: bool
     finding: Finding | None = None
     """Of the latest try."""
-    _started = 0
+    _started: int = 0
+    _origin: tuple[int, int] | None = None
     _untaped: _Try | None = None
-
-    def __init__(
-        self, scope: Scope, spec: ToolSpec, arguments: Any, proposal: Proposal | None, is_nested: bool
-    ) -> None:
-        self._scope = scope
-        self._spec = spec
-        self._arguments = arguments
-        self._is_proposed, self._is_nested = proposal is not None, is_nested
-        self._origin = proposal.origin[1:] if proposal and proposal.origin[0] == scope.header.id else None
 
     @property
     def digest(self) -> str:
         return self._scope.history.digest(self._spec.name, self._arguments)
 
     def started(
-        self, *, effect_id: str | None = None, served: bool = False, suppressed: bool = False, is_retry: bool = False
+        self, effect_id: str | None = None, served: bool = False, suppressed: bool = False, is_retry: bool = False
     ) -> None:
         if self._untaped is not None:
-            self._tape_try(self._untaped)
-        scope, spec = self._scope, self._spec
+            self._untaped.is_final = False
+            self.tape_last_try()
+        scope, spec, proposal = self._scope, self._spec, self._proposal
+        if proposal is not None and proposal.origin[0] == scope.header.id:
+            self._origin = proposal.origin[1:]
         self._started = seq = scope.next_seq()
+        at = time.monotonic() + scope.epoch
         fact = f.ToolStarted(
-            seq, scope.now(), spec.name, effect_id, served, suppressed, is_retry, None, spec.options.polls, self._origin
+            seq, at, spec.name, effect_id, served, suppressed, is_retry, None, spec.options.polls, self._origin
         )
-        scope.put(Undigested(fact, scope.history, spec.name, self._arguments))
+        scope.recorder.outbox.put(scope.lineage, Undigested(fact, scope.history, spec.name, self._arguments))
 
     def ended(self, value: Any, error: BaseException | None, finding: Finding, writes: Sequence[str]) -> None:
         """`value` and `error` are what the caller gets."""
         scope, outcome, self.finding = self._scope, finding.outcome, finding
-        fact = f.ToolEnded(scope.next_seq(), scope.now(), self._started, outcome, None, finding.code)
+        fact = f.ToolEnded(scope.next_seq(), time.monotonic() + scope.epoch, self._started, outcome, None, finding.code)
         if error is not None or outcome is _FAILED:
             with contained:
                 fact.failure = self._failure(fact.seq, error, finding)
@@ -85,7 +87,7 @@ class CallLog:
         except Exception as fault:
             contain(fault)
         is_known = frozen is not UNSTORABLE and outcome is not _UNKNOWN
-        scope.put(Undigested(fact, scope.history, "", frozen) if is_known else fact)
+        scope.recorder.outbox.put(scope.lineage, Undigested(fact, scope.history, "", frozen) if is_known else fact)
         if error is not None and frameworks.is_one_of(error, frameworks.PAUSE_SIGNALS):
             scope.put(f.Awaiting(scope.next_seq(), scope.now(), self._spec.name))
         if scope.keeps_content:
@@ -115,23 +117,19 @@ class CallLog:
         self.tape_last_try()
 
     def tape_last_try(self) -> None:
-        if self._untaped is not None:
-            self._untaped.is_final = True
-            self._tape_try(self._untaped)
-        self._scope.save_if_short_lived()
+        scope, made, self._untaped = self._scope, self._untaped, None
+        if made is not None:
+            is_done = self._spec.is_write and made.finding.status is EffectStatus.DONE
+            is_in_ledger = is_done and not made.has_raised and made.finding.outcome is not _FAILED
+            scope.recorder.outbox.put(scope.lineage, scope.attempt.taper.draft(made, is_in_ledger))
+        scope.save_if_short_lived()
 
-    def _tape_try(self, made: _Try) -> None:
-        scope, self._untaped = self._scope, None
-        is_done = self._spec.is_write and made.finding.status is EffectStatus.DONE
-        is_in_ledger = is_done and not made.has_raised and made.finding.outcome is not _FAILED
-        scope.put(scope.attempt.taper.draft(made, is_in_ledger))
-
-    def sealed(self, made: _Try) -> tuple[AnyEntry, dict[str, bytes]]:
+    def sealed(self, made: _Try) -> Sealed:
         scope, spec, fact, finding = self._scope, self._spec, made.fact, made.finding
         return scope.attempt.taper.sealed_call(
             *(spec.name, self._arguments, made.frozen),
             is_final=made.is_final,
-            proposed=self._is_proposed,
+            proposed=self._proposal is not None,
             nested=self._is_nested,
             run_id=scope.header.id,
             seq=fact.seq,

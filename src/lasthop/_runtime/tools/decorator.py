@@ -53,7 +53,7 @@ def tool(
             call = begin_call(spec, spec.arguments, args, kwargs)
             if call is None:
                 return function(*args, **kwargs)
-            if not call.begin():
+            if not call.begin(may_block=True):
                 return carry_out(call, functools.partial(function, *args, **kwargs))
             try:
                 value = function(*args, **kwargs)
@@ -65,7 +65,7 @@ def tool(
             call = begin_call(spec, spec.arguments, args, kwargs)
             if call is None:
                 return await function(*args, **kwargs)
-            if not call.begin():
+            if not call.begin(may_block=False):
                 return await acarry_out(call, functools.partial(function, *args, **kwargs))
             try:
                 value = await function(*args, **kwargs)

@@ -6,7 +6,6 @@ import string
 import typing
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
 from typing import Any, Literal, NamedTuple, Required, TypedDict, Unpack
 
 from msgspec import Struct
@@ -114,6 +113,7 @@ class ToolSpec:
         self._defaults = {name: each.default for name, each in self._parameters.items()}
         self._fitting_shapes: set[tuple[Any, ...]] = set()
         """The numbers of positional arguments and the keywords that were seen to fit. Binding them anew is slow."""
+        self._hints: dict[str, Any] = {}
         self._adapters: dict[str, Any] = {}
         if function is not None and self._collector is None:
             self._check_summary()
@@ -164,7 +164,11 @@ class ToolSpec:
         typed = dict(named)
         for name, value in named.items():
             with suppress(Exception):
-                if self._hints.get(name, Any) not in _SIMPLE_TYPES and (adapter := self._adapter(name)):
+                if (
+                    name in self._parameters
+                    and self._hint(name) not in _SIMPLE_TYPES
+                    and (adapter := self._adapter(name))
+                ):
                     typed[name] = adapter.validate_python(value)
         return typed
 
@@ -186,10 +190,10 @@ class ToolSpec:
 
     @property
     def returns_nothing(self) -> bool:
-        return self._hints.get("return") is type(None)
+        return self._hint("return") is type(None)
 
     def is_valid_result(self, result: Any) -> bool:
-        expected = self._hints.get("return", Any)
+        expected = self._hint("return")
         if expected is type(result) or expected in (Any, type(None)) or isinstance(result, Iterator):
             return True
         try:
@@ -200,24 +204,23 @@ class ToolSpec:
 
     def as_result(self, data: Any) -> Any:
         """`data` as the annotated type. Raises ValueError if it is not one."""
-        adapter = self._adapter("return") if self._hints.get("return", Any) not in (Any, type(None)) else None
+        adapter = self._adapter("return") if self._hint("return") not in (Any, type(None)) else None
         try:
             return data if adapter is None else adapter.validate_python(data, by_name=True, by_alias=True)
         except (TypeError, RuntimeError):  # the annotation is not one that pydantic can check
             return data
 
-    @cached_property
-    def _hints(self) -> dict[str, Any]:
-        """One by one, since a name that only a type checker imports must not hide the others."""
-        function = inspect.unwrap(self.function) if self.function else None
-        hints = {}
-        for name, annotation in getattr(function, "__annotations__", {}).items():
+    def _hint(self, name: str) -> Any:
+        """Not before its first use, when the names in it exist. One that only a type checker knows counts as `Any`."""
+        if name not in self._hints:
+            function, hint = inspect.unwrap(self.function) if self.function else None, Any
             with suppress(Exception):
-                holder = type("Hint", (), {"__annotations__": {name: annotation}})
-                hints[name] = typing.get_type_hints(
-                    holder, {}, getattr(function, "__globals__", {}), include_extras=True
-                )[name]
-        return hints
+                holder = type("Hint", (), {"__annotations__": {name: function.__annotations__[name]}})
+                hint = typing.get_type_hints(holder, {}, getattr(function, "__globals__", {}), include_extras=True)[
+                    name
+                ]
+            self._hints[name] = hint
+        return self._hints[name]
 
     def _adapter(self, name: str) -> Any:
         if name not in self._adapters:
@@ -227,7 +230,7 @@ class ToolSpec:
             # A model takes no config from outside, and any other class needs one.
             for config in (None, ConfigDict(arbitrary_types_allowed=True)):
                 with suppress(Exception):
-                    self._adapters[name] = TypeAdapter(_checkable(self._hints[name]), config=config)
+                    self._adapters[name] = TypeAdapter(_checkable(self._hint(name)), config=config)
                     break
         return self._adapters[name]
 
