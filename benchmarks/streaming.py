@@ -90,7 +90,8 @@ def _provide(link: Connection) -> None:
         return f"data: {json.dumps({**head, 'system_fingerprint': 'fp_1', 'choices': [choice], **more})}\n\n".encode()
 
     last = event({}, "stop", usage={"prompt_tokens": 130, "completion_tokens": CHUNKS, "total_tokens": 130 + CHUNKS})
-    events = [*(event({"content": f" word{number}"}) for number in range(CHUNKS - 1)), last, b"data: [DONE]\n\n"]
+    words = (event({"content": f" word{number}"}, obfuscation=f"{number**3:x}") for number in range(CHUNKS - 1))
+    events = [*words, last, b"data: [DONE]\n\n"]
     with ScriptedProvider([RawResponse(events, headers={"content-type": "text/event-stream"})]) as provider:
         link.send(provider.base_url)
         link.recv()

@@ -62,9 +62,13 @@ STREAMS = [stream_of(api) for api in ("openai-chat", "openai-chat", "openai-resp
 
 
 def read(request, chunks):
-    reader = ReplyReader(request, SSE, 10**6)
+    reader, take = ReplyReader(request, SSE, 10**6), None
     for chunk in chunks:
-        reader.feed(chunk)
+        if take and take(chunk):
+            reader.skipped(len(chunk))
+        else:
+            reader.feed(chunk)
+            take = reader.text_taker()
     judgement, reply = reader.judge(), reader.reply
     return judgement, reader.hold_from, "".join(reply.text), reply.usage, [call.values for call in reply.calls.values()]
 
@@ -77,6 +81,37 @@ def test_a_stream_reads_the_same_however_it_is_cut_and_without_the_shortcut(data
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ChatReply, "text_taker", lambda self: None)
         assert read(request, [body]) == whole
+
+
+TEXT_EVENT = b'data: {"model":"m","choices":[{"index":0,"delta":{"content":"%b"%b},"finish_reason":null}]%b}\n\n'
+CALL = b',"tool_calls":[{"function":{"name":"pay"}}]'
+ODD_TEXTS = [
+    b"",
+    b"a",
+    rb"\"",
+    b"\\",
+    b'"',
+    rb"\ud83d",
+    b"\xff",
+    b"\n\n",
+    b'a"' + CALL + b',"role":"',
+    b'"},"finish_reason":null}]',
+]
+ODD_KEYS = [b"", b"", b"", CALL, b',"content":"b"', rb',"\u0063ontent":"b"', b"\n"]
+ODD_ENDS = [b"", b',"obfuscation":"x"', b',"obfuscation":"yz"', b',"obfuscation":"x","error":"y"', b"}\n\ndata: {"]
+
+
+@settings(max_examples=300)
+@given(st.data(), st.sampled_from(ODD_KEYS), st.sampled_from(ODD_ENDS))
+def test_events_that_look_alike_read_as_each_does_alone(data, keys, end):
+    parts = (st.sampled_from(choices) for choices in (ODD_TEXTS, [keys] * 9 + ODD_KEYS, [end] * 5 + ODD_ENDS))
+    later = data.draw(st.lists(st.tuples(*parts), min_size=1, max_size=3))
+    events = [TEXT_EVENT % each for each in [(b"Hi", b"", b""), (b"c", keys, end), *later]]
+    request = STREAMS[0][0]
+    quick = read(request, events)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ChatReply, "text_taker", lambda self: None)
+        assert read(request, events) == quick
 
 
 def test_the_shortcut_does_not_pass_over_bytes_that_a_client_cannot_decode():

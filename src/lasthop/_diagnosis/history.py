@@ -256,7 +256,7 @@ class History:
 def _reads_like_a_marker(text: str) -> bool:
     edges = (text if len(text) <= 600 else f"{text[:600]}\n{text[-600:]}").lower()
     # The pattern is slow, and most texts hold none of its words.
-    return any(word in edges for word in _MARKER_WORDS) and _MARKER.search(edges) is not None
+    return any(map(edges.__contains__, _MARKER_WORDS)) and _MARKER.search(edges) is not None
 
 
 def _has_stand_in(before: Reading, earlier_messages: Sequence[_Message]) -> bool:

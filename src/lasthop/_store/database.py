@@ -16,7 +16,15 @@ _Item = TypeVar("_Item")
 class Compiled(NamedTuple):
     sql: str
     order: tuple[str, ...] = ()
-    """The names of the parameters, if `sql` numbers them."""
+    """The names of its parameters."""
+
+    @classmethod
+    def of(cls, statement: sa.ClauseElement, dialect: sa.Dialect) -> "Compiled":
+        compiled: Any = statement.compile(dialect=dialect)
+        return cls(str(compiled), tuple(compiled.positiontup))
+
+    def values(self, parameters: Mapping[str, Any]) -> list[Any]:
+        return [parameters[name] for name in self.order]
 
 
 Query = tuple[Compiled, Mapping[str, Any]]

@@ -51,7 +51,7 @@ class Pipeline:
         if not statement.order:
             self._queue.append((statement.sql, None, None))
             return
-        values = [parameters[name] for name in statement.order]
+        values = statement.values(parameters)
         formats = [PyFormat.BINARY if type(value) is bytes else PyFormat.TEXT for value in values]
         self._queue.append((statement.sql, self._values.dump_sequence(values, formats), self._values.formats))
 

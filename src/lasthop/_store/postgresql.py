@@ -90,8 +90,7 @@ class PostgreSQL(Database):
         return {"listed": list(values)}
 
     def compile(self, statement: sa.ClauseElement) -> Compiled:
-        compiled: Any = statement.compile(dialect=_NUMBERED)
-        return Compiled(str(compiled), tuple(compiled.positiontup))
+        return Compiled.of(statement, _NUMBERED)
 
     def run(self, connection: sa.Connection, statement: Compiled, parameters: Mapping[str, Any]) -> list[Any]:
         return pipeline_of(connection).run(statement, parameters)

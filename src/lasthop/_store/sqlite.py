@@ -34,7 +34,7 @@ class SQLite(Database):
             raise unusable(location, f"{needed} {sqlite3.sqlite_version}")
         self._path = location.path
         self._engine = sa.create_engine(
-            "sqlite://", creator=self._connect, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT", paramstyle="named"
+            "sqlite://", creator=self._connect, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT"
         )
         self._idle: list[sa.Connection] = []
         # SQLite makes writers poll for its lock. This lets the threads of one process queue instead.
@@ -86,17 +86,18 @@ class SQLite(Database):
         return {"listed": msgspec.json.encode(list(values)).decode()}
 
     def compile(self, statement: sa.ClauseElement) -> Compiled:
-        return Compiled(str(statement.compile(dialect=self._engine.dialect)))
+        # By position: for each named parameter, sqlite3 would hand the interpreter to another thread.
+        return Compiled.of(statement, self._engine.dialect)
 
     def run(self, connection: sa.Connection, statement: Compiled, parameters: Mapping[str, Any]) -> list[Any]:
-        rows: list[Any] = driver_of(connection).execute(statement.sql, parameters).fetchall()
+        rows: list[Any] = driver_of(connection).execute(statement.sql, statement.values(parameters)).fetchall()
         return rows
 
     def send(self, connection: sa.Connection, statement: Compiled, parameters: Mapping[str, Any]) -> None:
-        driver_of(connection).execute(statement.sql, parameters)
+        driver_of(connection).execute(statement.sql, statement.values(parameters))
 
     def send_many(self, connection: sa.Connection, statement: Compiled, rows: Iterable[Mapping[str, Any]]) -> None:
-        driver_of(connection).executemany(statement.sql, rows)
+        driver_of(connection).executemany(statement.sql, map(statement.values, rows))
 
     def now(self, connection: sa.Connection) -> float:
         return time.time()

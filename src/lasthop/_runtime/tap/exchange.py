@@ -69,13 +69,14 @@ class Exchange:
         """False if the body needs no tap, because it is already in memory or cannot be read."""
         is_read = hasattr(response, "_content")
         try:
-            self._headers = response.headers
+            # Once, since httpx goes through all of them for each that is asked for.
+            self._headers, headers = response.headers, dict(response.headers.items())
             if response.status_code >= 300:
-                self._refusal = Refusal(response.status_code, response.headers, self._limit)
+                self._refusal = Refusal(response.status_code, headers, self._limit)
             else:
-                self._reader = ReplyReader(self._log.model_request, response.headers, self._limit)
-            self._log.responded(response.status_code, response.headers, self._reader.reply if self._reader else None)
-            self._decode = None if is_read else decoder_for(response)
+                self._reader = ReplyReader(self._log.model_request, headers, self._limit)
+            self._log.responded(response.status_code, headers, self._reader.reply if self._reader else None)
+            self._decode = decoder_for(response) if "content-encoding" in headers and not is_read else None
             if self._refusal is not None:
                 self._refusal.decode = self._decode
         except Exception as error:

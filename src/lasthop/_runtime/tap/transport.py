@@ -48,12 +48,12 @@ class Tap:
         scope = context.scope_for_calls()
         if scope is None:
             return None
-        if may_be_model_request(request.method, request.url.path):
+        if may_be_model_request(request.method, path := request.url.path):
             # A streamed upload cannot be read without using it up.
             body = b"".join(request.stream) if type(request.stream).__name__ == "ByteStream" else b""
             model_request = None
             with contained:
-                model_request = read_request(request.url.path, body)
+                model_request = read_request(path, body)
             if model_request is not None:
                 return self._model_request(send, request, scope, model_request, body, is_outer, is_async)
         if scope.attempt.replay is not None and not is_outer:

@@ -72,7 +72,8 @@ class TurnLog:
         self.served = self._from_tape() if may_be_served else None
 
         url, self._retried = sending.request.url, self._turn_retried()
-        self._address = f"{url.scheme}://{url.host}/{url.path.split('/')[1]}"
+        self._host = url.host
+        self._address = f"{url.scheme}://{self._host}/{url.path.split('/')[1]}"
         self._seq = self.turn = 0
         self._reading = Reading()
         self._began: f.ResponseBegan | None = None
@@ -102,7 +103,7 @@ class TurnLog:
         self._seq = scope.next_seq()
         self.turn, layer = self._retried or (self._seq, None)
         fact = f.RequestSent(
-            *(self._seq, scope.now(), self.turn, asked.api, sending.request.url.host),
+            *(self._seq, scope.now(), self.turn, asked.api, self._host),
             model=asked.model and redact_text(asked.model),
             offers_undeclared=any(not _is_declared(tool) for tool in asked.tools),
             layer=layer,
@@ -171,7 +172,7 @@ class TurnLog:
     def _turn_retried(self) -> tuple[int, Layer | None] | None:
         """The turn that this request sends again. The openai and anthropic SDKs say whether there is one."""
         sending, waiting = self._sending, self._scope.retriable_turns
-        is_first_try = sending.request.headers.get("x-stainless-retry-count") == "0"
+        is_first_try = waiting and sending.request.headers.get("x-stainless-retry-count") == "0"
         for entry in reversed(list(waiting)):
             body_hash, turn, was_redirected = entry
             if turn == sending.turn or (
@@ -184,7 +185,7 @@ class TurnLog:
                 return turn, None if was_redirected else sending.layer or Layer.TRANSPORT
         return None if sending.turn is None else (sending.turn, sending.layer or Layer.TRANSPORT)
 
-    def responded(self, status: int, headers: Any, reply: Reply | None) -> None:
+    def responded(self, status: int, headers: dict[str, str], reply: Reply | None) -> None:
         scope, self.status = self._scope, status
         self._headers = {header: headers[header][:200] for header in _TAPED_HEADERS if header in headers}
         request_id = next((name(headers[header]) for header in _REQUEST_ID_HEADERS if header in headers), None)

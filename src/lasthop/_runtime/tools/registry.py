@@ -31,10 +31,10 @@ def is_from_mcp(name: str) -> bool:
 
 def find(name: str) -> "ToolSpec | None":
     """A name wins over a pattern, a later pattern over an earlier one, and any of them over a server's hint."""
-    from lasthop._runtime.tools.spec import ToolSpec
-
     if spec := _named.get(name):
         return spec
+    from lasthop._runtime.tools.spec import ToolSpec
+
     matching = (options for pattern, options in reversed(list(_patterns.items())) if fnmatch.fnmatchcase(name, pattern))
     options = next(matching, None) or _hinted.get(name)
     return None if options is None else ToolSpec(name, options)

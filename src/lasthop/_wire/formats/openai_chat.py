@@ -1,48 +1,14 @@
 """OpenAI Chat Completions, and the many servers that imitate it."""
 
 from collections.abc import Hashable
-from typing import Literal
-
-from msgspec import Struct, json
 
 from lasthop._facts.vocabulary import Cause
+from lasthop._wire.formats.chat_text import text_taker
 from lasthop._wire.provider_error import carries_error
-from lasthop._wire.reply import MAX_TEXT, Reply, TextTaker
+from lasthop._wire.reply import Reply, TextTaker
 from lasthop._wire.values import Json, amount, count, fields, objects, text
 
 _MAX_CHOICES = 128
-_LF, _CR = b"\n\r"
-
-
-class _Text(Struct, forbid_unknown_fields=True, gc=False):
-    content: str
-    role: str | None = None
-    refusal: None = None
-    tool_calls: None = None
-
-
-class _TextChoice(Struct, forbid_unknown_fields=True, gc=False):
-    delta: _Text
-    index: Literal[0] = 0
-    logprobs: None = None
-    finish_reason: None = None
-    native_finish_reason: None = None
-
-
-class _TextEvent(Struct, forbid_unknown_fields=True, gc=False):
-    choices: tuple[_TextChoice]
-    object: Literal["chat.completion.chunk"] = "chat.completion.chunk"
-    model: str | None = None
-    usage: None = None
-    id: str | None = None
-    created: int | None = None
-    obfuscation: str | None = None
-    provider: str | None = None
-    service_tier: str | None = None
-    system_fingerprint: str | None = None
-
-
-_decode_text = json.Decoder(_TextEvent).decode
 
 
 class ChatReply(Reply):
@@ -60,25 +26,8 @@ class ChatReply(Reply):
         self._read(event, "delta")
 
     def text_taker(self) -> TextTaker | None:
-        if self.calls or not self.has_content or 0 not in self._choice_finished:
-            return None
-        model, keep = self.model, self.text.append
-
-        # One flat function: it runs after every wait for the network, when each further call costs microseconds.
-        def take(event: bytes) -> bool:
-            try:
-                head, data = event.split(b"data: ", 1)
-                read = _decode_text(data)
-            except (ValueError, RecursionError):
-                return False
-            if head or read.model != model or data.find(_LF) != len(data) - 2 or data[-1] != _LF or _CR in data:
-                return False
-            if self.text_length < MAX_TEXT:
-                keep(content := read.choices[0].delta.content[:MAX_TEXT])
-                self.text_length += len(content)
-            return True
-
-        return take
+        is_only_text = self.has_content and not self.calls and 0 in self._choice_finished
+        return text_taker(self) if is_only_text else None
 
     def _read(self, document: Json, part: str) -> None:
         self.set_model(document.get("model"))
