@@ -3,16 +3,15 @@
 import json
 import multiprocessing
 import re
-import sqlite3
 import statistics
 import time
-from contextlib import closing
 from pathlib import Path
 
 import httpx
 
 import lasthop
 from benchmarks.measuring import Target, VoidResult, require_all
+from benchmarks.stores import finished_runs, flush_facts, value_in
 
 SHORT, LONG, ROUNDS = 100, 1000, 3
 RUNS, SETTLED_AFTER = 100_000, 20_000
@@ -52,7 +51,7 @@ def refund(order: str) -> str:
 def _task(path: Path, turns: int) -> tuple[float, float, float]:
     """Per turn: the tape's bytes, a write's wall time, and the wall time of a request that holds the whole history."""
     lasthop.init(f"sqlite:///{path}")
-    _flush()
+    flush_facts()
     messages, writing, asking = [{"role": "user", "content": "Refund them all."}], 0.0, 0.0
     with httpx.Client(transport=httpx.MockTransport(_reply)) as client, lasthop.run("billing", task="t") as run:
         for turn in range(turns):
@@ -70,7 +69,7 @@ def _task(path: Path, turns: int) -> tuple[float, float, float]:
     if (verdict.tape, [effect.status for effect in verdict.side_effects]) != ("complete", ["done"] * turns):
         raise VoidResult("A task's tape or ledger is not whole.")
     lasthop.init(mode="off")
-    tape = sum(_value(path, f"SELECT sum(length(body)) FROM lasthop_{table}") for table in ("tape", "blobs"))
+    tape = sum(value_in(path, f"SELECT sum(length(body)) FROM lasthop_{table}") for table in ("tape", "blobs"))
     return tape / turns, writing / turns, asking / turns
 
 
@@ -85,17 +84,7 @@ def _memory_of_many_runs(path: Path) -> tuple[float, float]:
         with lasthop.run("billing", session=f"chat-{number}", task=number) as run, run.stage("orchestration"):
             look_up(number)
         if number % 1000 == 0:
-            _flush()
+            flush_facts()
             resident[number] = int(re.search(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
-    require_all("runs", arrived=_value(path, "SELECT count(*) FROM lasthop_runs WHERE state = 'finished'"), sent=RUNS)
+    require_all("runs", arrived=finished_runs(path), sent=RUNS)
     return resident[SETTLED_AFTER], resident[RUNS]
-
-
-def _flush() -> None:
-    if not lasthop.flush(60):
-        raise VoidResult("Lasthop's store did not take the facts.")
-
-
-def _value(path: Path, query: str) -> int:
-    with closing(sqlite3.connect(path)) as connection:
-        return connection.execute(query).fetchone()[0]

@@ -14,6 +14,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from benchmarks import commands
 from benchmarks.measuring import Target, interleave, median_ratio, require_all
 from benchmarks.sample_traces import SPANS_PER_TRACE, export_requests
+from benchmarks.stores import finished_runs
 
 SPANS, ROUNDS, WARM_UP = 20_000, 5, 1
 SMALL_IMPORT = 20_000
@@ -29,8 +30,7 @@ def _receiving(folder: Path) -> list[Target]:
         server = Server(client, rounds)
         costs = interleave([server, floor], operations=SPANS, rounds=ROUNDS, warm_up=WARM_UP)
         peak = commands.peak_mb(client.server)
-        with closing(sqlite3.connect(folder / "lasthop.db")) as store:
-            (finished,) = store.execute("SELECT count(*) FROM lasthop_runs WHERE state = 'finished'").fetchone()
+        finished = finished_runs(folder / "lasthop.db")
         require_all("finished runs", arrived=finished, sent=len(rounds) * SPANS // SPANS_PER_TRACE)
         require_all("rows of the floor", arrived=floor.count_rows(), sent=len(rounds) * SPANS)
     print(f"A span has {sum(map(len, rounds[0])) / SPANS:,.0f} bytes. Medians of {ROUNDS} rounds.")

@@ -22,6 +22,7 @@ import lasthop
 from benchmarks.measuring import Target, VoidResult, interleave, median_ratio, require_all
 from benchmarks.otlp_sink import OtlpSink
 from benchmarks.reporting import print_costs
+from benchmarks.stores import finished_runs, flush_facts, value_in
 
 ROOTS, STEPS_PER_ROOT = 20, 49
 OPERATIONS = ROOTS * (1 + STEPS_PER_ROOT)
@@ -82,18 +83,13 @@ class Stages:
                         pass
 
     def flush(self) -> None:
-        if not lasthop.flush(60):
-            raise VoidResult("Lasthop's store did not take a round's facts.")
+        flush_facts()
 
     def count_finished_runs(self) -> int:
-        return self._count("lasthop_runs WHERE state = 'finished'")
+        return finished_runs(self._path)
 
     def count_facts(self) -> int:
-        return self._count("lasthop_facts")
-
-    def _count(self, rows: str) -> int:
-        with closing(sqlite3.connect(self._path)) as connection:
-            return connection.execute(f"SELECT count(*) FROM {rows}").fetchone()[0]
+        return value_in(self._path, "SELECT count(*) FROM lasthop_facts")
 
     def close(self) -> None:
         lasthop.init(f"sqlite:///{self._path}", mode="off")
@@ -109,7 +105,7 @@ class Reads(Stages):
                     find_order("Acme", number=number)
 
     def count_taped(self) -> int:
-        return self._count("lasthop_tape WHERE is_whole")
+        return value_in(self._path, "SELECT count(*) FROM lasthop_tape WHERE is_whole")
 
 
 @lasthop.tool(effect="read")

@@ -4,8 +4,9 @@ import uuid
 from pathlib import Path
 
 import lasthop
-from benchmarks.measuring import Target, VoidResult, require_all
-from benchmarks.writing import durable_postgres, query
+from benchmarks.databases import durable_postgres, query
+from benchmarks.measuring import Target, require_all
+from benchmarks.stores import flush_facts
 from lasthop._runtime import process
 from tests.support import scenes
 from tests.support.billing import bill, model
@@ -23,11 +24,11 @@ def run(folder: Path) -> list[Target]:
     with durable_postgres() as server:
         url = server.new_database()
         lasthop.init(url, spool_dir=str(folder))
-        _flush()
+        flush_facts()
         empty = dict(query(url, _SIZES))
         for _ in range(TASKS):
             scenes.play(model([bill()], [bill("Birch")]), session=str(uuid.uuid4()), task=str(uuid.uuid4()))
-        _flush()
+        flush_facts()
         process.recorder().connector.open().rollups.rebuild()
         lasthop.init(url, mode="off")
         require_all(
@@ -40,8 +41,3 @@ def run(folder: Path) -> list[Target]:
     for part, size in {**parts, "runs, rollups and the rest": sum(grown.values())}.items():
         print(f"{part:28} {size / TASKS:6.0f} bytes a task {size / facts:6.0f} a fact")
     return []
-
-
-def _flush() -> None:
-    if not lasthop.flush(60):
-        raise VoidResult("Lasthop's store did not take the facts.")

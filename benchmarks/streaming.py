@@ -16,6 +16,7 @@ from openai import OpenAI
 
 import lasthop
 from benchmarks.measuring import Target, VoidResult, interleave, median_ratio, require_all
+from benchmarks.stores import flush_facts
 from lasthop.testing import RawResponse, ScriptedProvider
 
 CHUNKS, CALLS = 100, 20
@@ -55,8 +56,7 @@ class Calls:
                     raise VoidResult("A stream did not have all its chunks.")
 
     def flush(self) -> None:
-        if not lasthop.flush(60):
-            raise VoidResult("Lasthop's store did not take a round's facts.")
+        flush_facts()
 
 
 class RecordedCalls(Calls):

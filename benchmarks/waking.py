@@ -13,8 +13,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import lasthop
+from benchmarks.databases import durable_postgres
 from benchmarks.measuring import Target, VoidResult
-from benchmarks.writing import durable_postgres
 
 SINGLES, SESSIONS = 30, 300
 AIM_S = 0.25

@@ -5,29 +5,26 @@ A round is one run with 50 writes, or one DBOS workflow with 50 steps. Opening a
 
 import itertools
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
-import psycopg
 from dbos import DBOS
 
 import lasthop
-from benchmarks.measuring import Target, VoidResult, interleave, median_ratio, require_all
+from benchmarks.databases import SQLITE, connect, durable_postgres, query
+from benchmarks.measuring import Target, interleave, median_ratio, require_all
 from benchmarks.reporting import print_costs
-from tests.support.postgres import Postgres, find_binaries
+from benchmarks.stores import flush_facts
 
 WRITES = 50
 ROUNDS, WARM_UP = 21, 3
 RESULT = "r" * 200
 
-_SQLITE = "sqlite:///"
-
 
 def run(folder: Path) -> list[Target]:
     print(f"The peer is dbos {version('dbos')}. Medians of {ROUNDS} rounds.\n\nSQLite {sqlite3.sqlite_version}")
-    on_sqlite = compare(*(f"{_SQLITE}{folder / name}.db" for name in ("lasthop", "dbos", "floor")))
+    on_sqlite = compare(*(f"{SQLITE}{folder / name}.db" for name in ("lasthop", "dbos", "floor")))
     with durable_postgres() as server:
         on_postgres = compare(*(server.new_database() for _ in range(3)))
     return [
@@ -51,37 +48,6 @@ def compare(lasthop_url: str, dbos_url: str, floor_url: str) -> float:
     return median_ratio(costs[writes.name].wall, costs[steps.name].wall)
 
 
-@contextmanager
-def durable_postgres() -> Iterator[Postgres]:
-    binaries = find_binaries()
-    if not binaries:
-        raise VoidResult("PostgreSQL's server programs (initdb, pg_ctl) are not installed.")
-    server = Postgres(binaries)
-    server.start(fsync=True)
-    try:
-        url = server.url("postgres")
-        for setting in ("fsync", "synchronous_commit"):
-            if query(url, f"SHOW {setting}") != [("on",)]:
-                raise VoidResult(f"PostgreSQL runs without {setting}.")
-        print(f"PostgreSQL {query(url, 'SHOW server_version')[0][0].split()[0]}, on loopback, with fsync")
-        yield server
-    finally:
-        server.destroy()
-
-
-def connect(url: str) -> sqlite3.Connection | psycopg.Connection:
-    """Each statement commits by itself."""
-    if url.startswith(_SQLITE):
-        return sqlite3.connect(url.removeprefix(_SQLITE), isolation_level=None)
-    return psycopg.connect(url, autocommit=True)
-
-
-def query(url: str, statement: str) -> list[tuple]:
-    """On a connection of its own, so it sees only what was committed."""
-    with closing(connect(url)) as connection:
-        return connection.execute(statement).fetchall()
-
-
 class GuardedWrites:
     name = "Lasthop write"
 
@@ -103,8 +69,7 @@ class GuardedWrites:
                 self._refund(f"order-{number}-{write}")
 
     def flush(self) -> None:
-        if not lasthop.flush(60):
-            raise VoidResult("Lasthop's store did not take a round's facts.")
+        flush_facts()
 
     def count_stored(self) -> int:
         done = "lasthop_effects JOIN lasthop_effect_contents ON effect_id = id WHERE status = 'done'"
@@ -160,7 +125,7 @@ class Floor:
         self._url = url
         self._ids = itertools.count()
         self._synced, self._unsynced = connect(url), connect(url)
-        if url.startswith(_SQLITE):
+        if url.startswith(SQLITE):
             mark = "?"
             self._synced.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
             self._unsynced.execute("PRAGMA synchronous = NORMAL")
