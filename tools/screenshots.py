@@ -23,8 +23,10 @@ def chat(page: Page, server: Server, trouble: str) -> None:
 
 
 def save_variants(page: Page, folder: Path | None, name: str) -> None:
+    if folder is None:
+        return
     size = page.viewport_size
-    for scheme, width in (("dark", 1280), ("light", 390), ("light", 1280)) if folder and size else ():
+    for scheme, width in (("dark", 1280), ("light", 390), ("light", 1280)):
         page.emulate_media(color_scheme=scheme)
         page.set_viewport_size({"width": width, "height": 760})
         page.screenshot(path=folder / f"{name}-{scheme}-{width}.png", full_page=True)
