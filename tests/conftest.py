@@ -1,17 +1,17 @@
 import os
 import time
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import lasthop
 from lasthop._runtime import agents, containment, evaluation, process
-from lasthop._runtime.tools import registry
+from lasthop._runtime.tools import registry, write_gate
 from lasthop.testing import Reply, ScriptedProvider
 from tests.support import isolation
 from tests.support.postgres import Postgres, find_binaries
 from tests.support.processes import Processes
+from tests.support.skipping import skip_or_fail_in_ci
 from tests.support.stores import StoreUnderTest
 
 isolation.isolate()
@@ -22,14 +22,6 @@ settings.register_profile(
     "long", settings.get_profile("seeded"), derandomize=False, max_examples=int(os.environ.get("FUZZ", 1))
 )
 settings.load_profile("long" if "FUZZ" in os.environ else "seeded")
-
-RECORDINGS = Path(__file__).parents[2] / "shared" / "traces"
-
-
-def skip_or_fail_in_ci(reason):
-    if os.environ.get("CI") == "true":
-        pytest.fail(f"{reason}, and CI may not skip")
-    pytest.skip(f"NOT TESTED: {reason}")
 
 
 @pytest.fixture(autouse=True)
@@ -100,3 +92,9 @@ def processes(_isolated):
     started = Processes()
     yield started
     started.close()
+
+
+@pytest.fixture
+def short_catch_up(monkeypatch):
+    """Hurries the wait that comes before the gate halts a write."""
+    monkeypatch.setattr(write_gate, "CATCH_UP_S", 0.05)

@@ -14,9 +14,9 @@ from lasthop._runtime import backoff
 from lasthop.testing import HttpError, RawResponse, Reply
 from tests.support.agents import AGENTS
 from tests.support.billing import RATE_LIMITED, Billing, asks_for, attempt, bill, statuses
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
+from tests.support.sdk import chat
 from tests.support.wire import TLS, post
-from tests.test_tap import chat
 
 GATEWAY_PAGE = "<html><head><title>502 Bad Gateway</title></head><body>upstream db-7.internal</body></html>"
 TRACEBACK = 'Traceback (most recent call last):\n  File "db-7.internal.py", line 1\nKeyError: 1'

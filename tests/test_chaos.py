@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.conftest import skip_or_fail_in_ci
 from tests.support.postgres import find_binaries
+from tests.support.skipping import skip_or_fail_in_ci
 from tools.chaos import checks
 from tools.chaos.evidence import Evidence, SeenRun, StoredRun
 

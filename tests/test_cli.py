@@ -11,7 +11,7 @@ import pytest
 import lasthop
 from lasthop.testing import Reply
 from tests.support.billing import RATE_LIMITED, asks_for, bill
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 from tests.support.processes import LASTHOP, cli, cli_json, write_script
 
 

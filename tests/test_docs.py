@@ -9,13 +9,13 @@ from pathlib import Path
 import pytest
 
 from tests.support.billing import bill, model
-from tests.support.processes import LASTHOP, finish, python
+from tests.support.processes import IMPORTABLE, LASTHOP, finish, python
 from tools import reference
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 FRAMEWORKS = [page for page in PAGES if page.parent.name == "frameworks"]
-APPLICATION = f"import sys; sys.path.append({str(ROOT)!r})\nfrom tests.support.manual import *\n"
+APPLICATION = IMPORTABLE + "from tests.support.manual import *\n"
 
 
 def blocks(page, language):

@@ -9,7 +9,6 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
@@ -24,7 +23,7 @@ from lasthop._runtime.errors.fingerprint import Identity
 from lasthop._store import error_schema
 from tests.support.billing import Billing
 from tests.support.error_records import dump, error_database, flushed_store, groups, lock_out_error_writers, records
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 from tests.support.processes import cli, cli_json, eventually, python
 from tests.support.relay import Relay
 
@@ -46,8 +45,7 @@ def stored(*changes, tallies=None):
 def test_the_migrations_give_the_declared_schema(store):
     open_error_store()
     history = error_schema.HISTORY
-    engine = sa.create_engine(error_database().url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sa.NullPool)
-    with engine.connect() as connection:
+    with error_database().engine().connect() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": history.version_table})
         assert compare_metadata(context, error_schema.metadata) == []
     assert ScriptDirectory(history.folder).get_current_head() == history.revision

@@ -10,7 +10,7 @@ import lasthop
 from lasthop._diagnosis.model_names import is_same_model
 from lasthop.testing import Call, HttpError, Reply
 from tests.support import scenes, troubles
-from tests.support.agents import AGENTS, EVERY_WAY, pydantic_ai_model
+from tests.support.agents import AGENTS, EVERY_WAY, langchain_model, pydantic_ai_model
 from tests.support.billing import RATE_LIMITED, Billing, asks_for, attempt, bill, model
 from tests.support.processes import cli, python
 from tests.support.troubles import QUESTION, SYSTEM, Chat
@@ -233,8 +233,6 @@ def test_a_frameworks_retry_on_top_of_the_sdks_is_amplification(provider):
     from langchain.agents import create_agent
     from langchain.agents.middleware import ModelRetryMiddleware
 
-    from tests.support.agents import langchain_model
-
     provider.play([RATE_LIMITED])
     agent = create_agent(langchain_model(provider), middleware=[ModelRetryMiddleware(initial_delay=0)])
     with attempt() as run:
@@ -304,7 +302,9 @@ def test_an_outlier_counts_its_children_and_needs_a_history(provider):
                 spend(tokens)
         return run
 
-    early = [spend(1000) for _ in range(3)] and spend(90_000)
+    for _ in range(3):
+        spend(1000)
+    early = spend(90_000)
     for _ in range(10):
         spend(1000)
     assert (codes(early), codes(spend(1000, children=3)), codes(spend(1000, children=24))) == ([], [], ["cost_outlier"])

@@ -29,9 +29,9 @@ from lasthop._wire.request import read_request
 from lasthop.testing import Call, ReceivedRequest, Reply
 from lasthop.testing._formats import render
 from tests.support.mutation import JSON, damaged, mutated
+from tests.support.samples import PROVIDER_FAILURES
 from tests.support.traces import RATE_LIMIT, billing_trace, conversation, request_of
 from tests.support.wire import SSE, model_request, split
-from tests.test_provider_failures import CASES
 
 STREAM_PIECES = [
     b"",
@@ -121,7 +121,7 @@ def test_the_shortcut_does_not_pass_over_bytes_that_a_client_cannot_decode():
     assert read(request, [b"\n\n".join(events)])[0].failure.cause == "invalid_json"
 
 
-@given(st.data(), st.sampled_from(CASES), st.sampled_from([400, 401, 404, 429, 500, 503]), JSON)
+@given(st.data(), st.sampled_from(PROVIDER_FAILURES), st.sampled_from([400, 401, 404, 429, 500, 503]), JSON)
 def test_any_refusal_has_a_cause_and_a_wait_that_can_be_stored(data, case, status, wait):
     body = data.draw(
         damaged(case["body"].encode(), STREAM_PIECES) | JSON.map(lambda error: json.dumps({"error": error}).encode())

@@ -15,14 +15,10 @@ import pytest
 
 import lasthop
 from lasthop._diagnosis import gate
-from lasthop._runtime.tools import write_gate
 from tests.support.billing import Billing, attempt, statuses
 from tests.support.processes import cli, cli_json
 
-
-@pytest.fixture(autouse=True)
-def _short_waits(monkeypatch):
-    monkeypatch.setattr(write_gate, "CATCH_UP_S", 0.02)
+pytestmark = pytest.mark.usefixtures("short_catch_up")
 
 
 @contextmanager

@@ -8,11 +8,10 @@ from contextlib import closing
 import pytest
 
 import lasthop
-from lasthop._runtime.tools import write_gate
 from lasthop.testing import Call
 from tests.support.billing import attempt, model, statuses
-from tests.support.outside import IMPORTABLE, POINTS, Biller, Outside, hear, send
-from tests.support.processes import eventually
+from tests.support.outside import POINTS, Biller, Outside
+from tests.support.processes import IMPORTABLE, eventually, hear, send
 
 VENDORS = ["Acme", "Birch", "Cedar"]
 BILLS = [{"bill": number, "vendor": vendor} for number, vendor in enumerate(VENDORS, 1)]
@@ -21,7 +20,8 @@ DOUBTFUL = ("after_intent", "after_action")
 # It waits at the given point of the second write, and goes on if it is told to.
 AGENT = f"""{IMPORTABLE}
 import lasthop
-from tests.support.outside import Biller, hear, tell
+from tests.support.outside import Biller
+from tests.support.processes import hear, tell
 
 outside_url, provider_url, remedy, stop_at = sys.argv[1:]
 
@@ -121,8 +121,7 @@ class Scene:
 
 
 @pytest.fixture
-def scene(store, provider, processes, monkeypatch):
-    monkeypatch.setattr(write_gate, "CATCH_UP_S", 0.02)
+def scene(store, provider, processes, short_catch_up):
     with Outside() as outside:
         yield Scene(store, provider, processes, outside)
 

@@ -6,14 +6,16 @@ from collections import Counter
 import lasthop
 from lasthop.testing import Call
 from tests.support.billing import model
-from tests.support.outside import IMPORTABLE, Outside, hear, send
+from tests.support.outside import Outside
+from tests.support.processes import IMPORTABLE, hear, send
 
 RACERS = 8
 
 # Starting a process costs more than a race, so each runs many.
 RACER = f"""{IMPORTABLE}
 import lasthop
-from tests.support.outside import Biller, hear, in_threads, tell
+from tests.support.outside import Biller, in_threads
+from tests.support.processes import hear, tell
 
 lasthop.init()
 with lasthop.run("warm-up"):

@@ -14,10 +14,15 @@ from lasthop._wire.reader import ReplyReader
 from lasthop._wire.request import Api, ModelRequest, read_request
 from lasthop.testing import RawResponse
 from tests.support.processes import python
-from tests.support.wire import SSE, verdict_on
-from tests.test_provider_failures import CASES
+from tests.support.samples import PROVIDER_FAILURES
+from tests.support.wire import SSE, split, verdict_on
 
-WORDS = {word for case in CASES for word in case["body"].replace("\\", "").split('"')[1::2] if word.isidentifier()}
+WORDS = {
+    word
+    for case in PROVIDER_FAILURES
+    for word in case["body"].replace("\\", "").split('"')[1::2]
+    if word.isidentifier()
+}
 KEYS = st.sampled_from(sorted(WORDS | {"toolUse", "functionCall", "messageStop", "function_call"}))
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | KEYS,
@@ -29,8 +34,8 @@ MEGABYTE = 1 << 20
 
 def judged(api, body, size):
     reader = ReplyReader(ModelRequest(api, streamed=True), {}, MEGABYTE)
-    for start in range(0, len(body), size):
-        reader.feed(body[start : start + size])
+    for chunk in split(body, size):
+        reader.feed(chunk)
     return reader.judge()
 
 
@@ -43,7 +48,9 @@ def with_one_value_replaced(document, path, value):
 
 
 @settings(max_examples=400)
-@given(st.sampled_from(CASES), st.lists(st.integers(0, 30), min_size=1, max_size=7), JSON, st.integers(0, 8))
+@given(
+    st.sampled_from(PROVIDER_FAILURES), st.lists(st.integers(0, 30), min_size=1, max_size=7), JSON, st.integers(0, 8)
+)
 def test_no_value_in_any_field_breaks_a_reader(case, path, value, line_number):
     lines = case["body"].split("\n") if case["stream"] and case["status"] == 200 else [case["body"]]
     documents = [index for index, line in enumerate(lines) if line.removeprefix("data: ").startswith("{")]

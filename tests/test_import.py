@@ -16,20 +16,8 @@ from lasthop._ingest import intake, json_records
 from lasthop._ingest.detection import LAYOUT, items_in
 from lasthop._ingest.spans import Broken
 from tests.support.processes import LASTHOP, cli, cli_json
-from tests.support.traces import (
-    RATE_LIMIT,
-    Trace,
-    billing_trace,
-    calls,
-    codes,
-    conversation,
-    import_text,
-    outline,
-    request_of,
-    result,
-    statuses,
-    verdicts,
-)
+from tests.support.traces import RATE_LIMIT, Trace, billing_trace, calls, conversation, import_text, request_of, result
+from tests.support.verdicts import codes, outline, statuses, verdicts
 
 CHATS = [{"messages": conversation(number)} for number in range(3)]
 LINES = [json.dumps(chat, ensure_ascii=False) for chat in CHATS]

@@ -9,7 +9,7 @@ import pytest
 
 import lasthop
 from lasthop.testing import Call
-from tests.support.agents import AGENTS, agents_sdk_model, pydantic_ai_model
+from tests.support.agents import AGENTS, agents_sdk_model, langchain_model, pydantic_ai_model
 from tests.support.billing import RATE_LIMITED, Billing, attempt, bill, model, statuses
 from tests.support.processes import write_script
 
@@ -63,8 +63,6 @@ def test_the_decorator_keeps_schemas_and_injected_context(store, provider):
     import agents
     from langchain.agents import create_agent
     from langchain.tools import ToolRuntime, tool
-
-    from tests.support.agents import langchain_model
 
     seen = []
 

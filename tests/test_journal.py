@@ -17,7 +17,8 @@ from lasthop._store import journal
 from lasthop.testing import Call, Reply
 from tests.support.agents import plain_openai
 from tests.support.billing import RATE_LIMITED, Billing, asks_for, bill
-from tests.support.postgres import Postgres, find_binaries, free_port
+from tests.support.ports import free_port
+from tests.support.postgres import Postgres, find_binaries
 from tests.support.processes import cli, cli_json, eventually, python
 from tests.support.relay import Relay
 

@@ -7,13 +7,9 @@ from contextvars import Context
 import pytest
 
 import lasthop
-from lasthop._runtime.tools import write_gate
 from tests.support.billing import Billing, attempt
 
-
-@pytest.fixture(autouse=True)
-def _short_waits(monkeypatch):
-    monkeypatch.setattr(write_gate, "CATCH_UP_S", 0.02)
+pytestmark = pytest.mark.usefixtures("short_catch_up")
 
 
 def meanwhile(work, **options):

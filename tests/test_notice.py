@@ -14,7 +14,7 @@ from lasthop._facts.vocabulary import Cause
 from lasthop.testing import Call, HttpError, RawResponse, Reply
 from tests.support import scenes
 from tests.support.billing import Billing, asks_for, attempt, model
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 from tests.support.processes import cli, eventually, python
 
 chat = lasthop.session("chat")

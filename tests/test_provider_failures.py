@@ -1,9 +1,7 @@
 """Replies rebuilt from public bug reports and provider documents. The expectations are model-labelled."""
 
 import gzip
-import json
 from contextlib import suppress
-from pathlib import Path
 
 import anthropic
 import openai
@@ -11,10 +9,10 @@ import pytest
 
 import lasthop
 from lasthop.testing import RawResponse
+from tests.support.samples import PROVIDER_FAILURES
 from tests.support.wire import MESSAGES, split, verdict_on
 
-CASES = [json.loads(line) for line in (Path(__file__).parent / "data/provider-failures.jsonl").read_text().splitlines()]
-SDK_CASES = [case for case in CASES if case["api"].startswith(("openai", "anthropic"))]
+SDK_CASES = [case for case in PROVIDER_FAILURES if case["api"].startswith(("openai", "anthropic"))]
 
 
 def response_of(case, chunks, **headers):
@@ -30,7 +28,7 @@ def as_expectation(verdict):
     return {"ok": False, "stage": verdict.terminal_blocker, "cause": verdict.cause, "retry": verdict.retry, **wait}
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
+@pytest.mark.parametrize("case", PROVIDER_FAILURES, ids=lambda case: case["id"])
 def test_each_case_gives_its_verdict_however_the_bytes_are_split(store, provider, case):
     body = case["body"].encode()
     responses = [response_of(case, split(body, size)) for size in (1, 7, 64, len(body))]

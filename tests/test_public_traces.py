@@ -6,8 +6,9 @@ import random
 import pytest
 
 import lasthop
-from tests.conftest import RECORDINGS
-from tests.support.traces import codes, import_paths, import_text, outline, statuses, verdicts
+from tests.support.samples import RECORDINGS
+from tests.support.traces import import_paths, import_text
+from tests.support.verdicts import codes, outline, statuses, verdicts
 
 CASES = RECORDINGS.parent / "cases" / "otlp"
 DIALECTS = (

@@ -10,7 +10,7 @@ import yaml
 
 import lasthop
 from lasthop.testing import RawResponse
-from tests.conftest import RECORDINGS
+from tests.support.samples import RECORDINGS
 from tests.support.wire import TLS, split
 
 OUT_OF_TOKENS = ("length", "max_tokens", "MAX_TOKENS", 2)

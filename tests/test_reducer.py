@@ -2,6 +2,7 @@
 
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from lasthop._diagnosis import advice, chain, report, wording
 from lasthop._diagnosis.reducer import TaskReducer
@@ -55,10 +56,7 @@ def test_order_of_arrival_and_duplicates_change_nothing(facts, random):
 
 @given(histories(), histories())
 def test_late_facts_and_silence_never_change_an_ending(facts, others):
-    late = [
-        type(fact)(**{**{name: getattr(fact, name) for name in fact.__struct_fields__}, "seq": fact.seq + 100})
-        for fact in others
-    ]
+    late = [replace(fact, seq=fact.seq + 100) for fact in others]
     assert diagnose(facts + late, silent=True).ending == diagnose(facts).ending
 
 

@@ -13,7 +13,7 @@ from lasthop._runtime import process
 from tests.support.billing import Billing, attempt, bill, model
 from tests.support.releases import FOREVER, RELEASES, ask, late_trace, snapshot
 from tests.support.stores import StoreUnderTest
-from tests.support.traces import statuses, verdicts
+from tests.support.verdicts import statuses, verdicts
 
 pytestmark = pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda folder: folder.name)
 

@@ -10,18 +10,15 @@ import pydantic
 import pytest
 
 import lasthop
-from lasthop._runtime.tools import write_gate
 from lasthop.testing import Call, Reply
 from tests.support.agents import AGENTS, EVERY_WAY, MODEL, agents_sdk_model, langchain_model, pydantic_ai_model
 from tests.support.billing import RATE_LIMITED, Billing, asks_for, attempt, bill, model, results_in, statuses
+from tests.support.sdk import ask
 from tests.support.stores import StoreUnderTest
 
+pytestmark = pytest.mark.usefixtures("short_catch_up")
+
 FOUR = ["openai", "pydantic-ai-chat", "agents-responses", "langchain-chat"]
-
-
-@pytest.fixture(autouse=True)
-def _short_waits(monkeypatch):
-    monkeypatch.setattr(write_gate, "CATCH_UP_S", 0.05)
 
 
 def fail_after(provider, tools, *turns, agent="openai", style="sync", **options):
@@ -121,11 +118,6 @@ def test_reads_and_a_corrected_refusal_before_the_last_write_are_served_and_late
     verdict = lasthop.why(retry.id)
     assert (verdict.state, bills, len(reads)) == ("finished", [-1, 1250], 4)
     assert [turn.served for turn in verdict.turns] == [True, True, True, False, False]
-
-
-def ask(provider, messages, **options):
-    client = openai.OpenAI(base_url=provider.base_url, api_key="none", max_retries=0)
-    return client.chat.completions.create(model=MODEL, messages=messages, **options).choices[0].message
 
 
 def test_system_messages_are_ignored_and_another_prompt_or_resume_false_is_live(store, provider):

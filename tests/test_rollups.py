@@ -28,6 +28,7 @@ from tests.support import scenes
 from tests.support.arrivals import Arrivals
 from tests.support.processes import eventually
 from tests.support.scans import cost_figures, scanned_cost_figures
+from tests.support.verdicts import outline
 
 ROLLUPS = ("lasthop_folded_tasks", "lasthop_run_counts", "lasthop_cost_sheets")
 EVERYTHING = RunFilter(limit=10**6)
@@ -46,15 +47,11 @@ def fold(store):
     list(store.rollups.fold_steps(wait=True))
 
 
-def ending(verdict):
-    return verdict.state, verdict.terminal_blocker, verdict.cause
-
-
 def check_counts(reader, everything):
     for step_s, agent in itertools.product((60, 1800, 4 * 3600, DAY_S), (None, "billing")):
         since = (time.time() - 2.5 * DAY_S) // step_s * step_s
         expected = Counter(
-            (int((each.run.header.started_at - since) // step_s), each.verdict.agent, *ending(each.verdict))
+            (int((each.run.header.started_at - since) // step_s), each.verdict.agent, *outline(each.verdict))
             for each in everything
             if each.run.header.started_at >= since and not each.verdict.parent_id
             if agent in (None, each.verdict.agent)
@@ -137,9 +134,9 @@ def test_writers_folds_and_pruning_may_all_run_at_once(store, readers, monkeypat
     check(readers[0])
 
 
+@pytest.mark.parametrize("store", ["postgresql"], indirect=True)
 def test_a_fold_passes_over_a_run_that_a_writer_holds(store):
-    if store.is_sqlite:
-        pytest.skip("SQLite has one writer at a time")
+    """SQLite has one writer at a time."""
     held, _ = scenes.finished(task="a"), scenes.finished(task="b")
     opened = open_store()
     with closing(store.connect()) as writer:
@@ -236,8 +233,7 @@ def test_a_store_from_before_the_rollups_gets_them(store):
     opened = open_store()
     opened.wakes.declare(AgentInfo("triage"), None)
     process_wakes(opened, "a", 1, 2)
-    engine = sa.create_engine(store.url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sa.NullPool)
-    with engine.begin() as connection:
+    with store.engine().begin() as connection:
         rows = {name: connection.execute(table.select()).mappings().all() for name, table in metadata.tables.items()}
         metadata.drop_all(connection)
         for script in reversed(list(earlier)):

@@ -18,15 +18,11 @@ import pytest
 import lasthop
 from lasthop.testing import Call, RawResponse, Reply
 from tests.support.billing import RATE_LIMITED, Billing
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 from tests.support.processes import cli_json, python
+from tests.support.sdk import chat
+from tests.support.verdicts import ending
 from tests.support.wire import post
-from tests.test_tap import chat
-
-
-def ending(run):
-    verdict = lasthop.why(run.id)
-    return verdict.state, verdict.terminal_blocker, verdict.cause
 
 
 def test_numbers_rise_within_a_session_and_attempts_within_a_task(store):

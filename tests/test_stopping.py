@@ -3,13 +3,11 @@
 import asyncio
 import threading
 import time
-from contextlib import suppress
 
 import anthropic
 import httpx2
 import openai
 import pytest
-import uvicorn
 from starlette.applications import Starlette
 from starlette.responses import StreamingResponse
 from starlette.routing import Route
@@ -17,10 +15,10 @@ from starlette.routing import Route
 import lasthop
 from lasthop.testing import HttpError, RawResponse, Reply
 from tests.support.billing import Billing
-from tests.support.postgres import free_port
 from tests.support.processes import eventually
-from tests.support.wire import MESSAGES, SSE, TLS, post
-from tests.test_tap import chat, rendered
+from tests.support.sdk import chat
+from tests.support.servers import serving
+from tests.support.wire import MESSAGES, SSE, TLS, post, rendered
 
 NEVER = 3600
 
@@ -129,9 +127,10 @@ def test_stop_cuts_a_wait_on_a_reused_connection(store, provider, is_async):
     with pytest.raises(lasthop.Halt):
         if is_async:
             asyncio.run(main())
-        with run, openai.OpenAI(base_url=provider.base_url, api_key="none") as client:
-            for _ in range(2):
-                client.chat.completions.create(model="m-1", messages=MESSAGES)
+        else:
+            with run, openai.OpenAI(base_url=provider.base_url, api_key="none") as client:
+                for _ in range(2):
+                    client.chat.completions.create(model="m-1", messages=MESSAGES)
     assert ending(run) == ("cancelled", None, "cancelled", "user")
     assert len(provider.requests) == 2
 
@@ -232,18 +231,10 @@ def test_a_browser_that_goes_away_is_a_disconnect(store, provider, is_async):
     def endpoint(request):
         return StreamingResponse(lasthop.stream(async_answer() if is_async else answer(), "chat", session="s"))
 
-    port = free_port()
-    server = uvicorn.Server(uvicorn.Config(Starlette(routes=[Route("/", endpoint)]), port=port, log_level="error"))
-    thread = threading.Thread(target=server.run)
-    thread.start()
-    try:
-        eventually(lambda: server.started)
-        with suppress(StopIteration), httpx2.stream("GET", f"http://127.0.0.1:{port}", verify=TLS) as response:
+    with serving(Starlette(routes=[Route("/", endpoint)])) as origin:
+        with httpx2.stream("GET", origin, verify=TLS) as response:
             next(response.iter_bytes())
         eventually(lambda: lasthop.session("s").status().state != "running", patience_s=20)
-    finally:
-        server.should_exit = True
-        thread.join()
     verdict = lasthop.session("s").status()
     assert (verdict.state, verdict.cause, verdict.timeout_owner, len(verdict.turns)) == (
         "cancelled",

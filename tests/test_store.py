@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
@@ -20,8 +19,7 @@ from tests.support.processes import cli, cli_json, eventually, python
 
 def test_the_migrations_give_the_declared_schema(store):
     lasthop.flush()
-    engine = sa.create_engine(store.url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sa.NullPool)
-    with engine.connect() as connection:
+    with store.engine().connect() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": schema.VERSION_TABLE})
         assert compare_metadata(context, schema.metadata) == []
     assert ScriptDirectory(migrate.MIGRATIONS).get_current_head() == schema.REVISION

@@ -17,24 +17,14 @@ import pytest
 import zstandard
 
 import lasthop
-from lasthop.testing import HttpError, RawResponse, ReceivedRequest, Reply
-from lasthop.testing._formats import render
+from lasthop.testing import HttpError, RawResponse, Reply
 from tests.support.billing import RATE_LIMITED, Billing, asks_for, bill
-from tests.support.postgres import free_port
-from tests.support.wire import MESSAGES, SSE, TLS, model_request, post, split, verdict_on
+from tests.support.ports import free_port
+from tests.support.sdk import chat
+from tests.support.wire import MESSAGES, SSE, TLS, model_request, post, rendered, split, verdict_on
 
 APIS = ("openai-chat", "openai-responses", "anthropic-messages", "gemini", "ollama")
 COMPRESSORS = {"gzip": gzip.compress, "deflate": zlib.compress, "br": brotli.compress, "zstd": zstandard.compress}
-
-
-def rendered(reply, api="openai-chat", stream=True):
-    path, body = model_request(api, stream)
-    return render(reply, ReceivedRequest(path, {}, json.dumps(body).encode()), 1)
-
-
-def chat(provider, stream=False, **options):
-    client = openai.OpenAI(base_url=provider.base_url, api_key="none", **options)
-    return client.chat.completions.create(model="gpt-4.1-mini", messages=MESSAGES, stream=stream)
 
 
 @pytest.mark.parametrize("library", [httpx2, httpx])

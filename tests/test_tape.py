@@ -16,14 +16,9 @@ from lasthop.testing import Call, RawResponse, Reply
 from tests.support.agents import AGENTS
 from tests.support.billing import RATE_LIMITED, Billing, asks_for, attempt, bill, model
 from tests.support.processes import cli, cli_json, eventually, finish, write_script
-from tests.support.wire import MESSAGES, SSE, TLS, post
-from tests.test_resume import ask
-from tests.test_tap import chat, rendered
-
-
-def ending(run):
-    verdict = lasthop.why(run.id)
-    return verdict.state, verdict.terminal_blocker, verdict.cause
+from tests.support.sdk import ask, chat
+from tests.support.verdicts import ending
+from tests.support.wire import MESSAGES, SSE, TLS, post, rendered
 
 
 def tape_size(store):

@@ -6,7 +6,8 @@ import json
 import pytest
 
 import lasthop
-from tests.support.traces import RATE_LIMIT, Trace, attributes, billing_trace, codes, outline, result, statuses
+from tests.support.traces import RATE_LIMIT, Trace, attributes, billing_trace, result
+from tests.support.verdicts import codes, outline, statuses
 
 FINISHED, UNKNOWN = ("finished", None, None), ("unknown", None, None)
 LIMITED = ("stopped", "provider_dispatch", "rate_limited")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import httpx2
 
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 from tests.support.processes import eventually
 from tests.support.wire import TLS
 

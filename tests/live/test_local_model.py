@@ -10,6 +10,7 @@ from pydantic_core import from_json
 import lasthop
 from tests.live.llama import CONTEXT_TOKENS, MODEL
 from tests.support.processes import cli, cli_json
+from tests.support.verdicts import ending
 
 pytestmark = pytest.mark.live
 
@@ -44,11 +45,6 @@ class Accounts:
             return {"bill": len(self.amounts)}
 
         self.create_bill = create_bill
-
-
-def ending(run):
-    verdict = lasthop.why(run.id)
-    return verdict.state, verdict.terminal_blocker, verdict.cause
 
 
 def assert_one_good_turn(run, input_tokens, output_tokens):

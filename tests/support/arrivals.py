@@ -5,11 +5,11 @@ import random
 import time
 
 from lasthop._facts import facts as f
+from lasthop._facts.moments import DAY_S
 from lasthop._facts.records import Batch, Evaluated, RunFacts, RunHeader
 from lasthop._facts.spending import Judgement
 from tests.support import traces
 
-DAY_S = 86400
 AGENTS = ("billing", "support", "search")
 _FAILURES = (
     f.Failure.of("provider_dispatch", "rate_limited"),

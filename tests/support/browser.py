@@ -1,4 +1,4 @@
-"""The system's Chromium, kept off the network."""
+"""The system's Chromium, kept off the network, and the buttons on its pages."""
 
 import os
 import shutil
@@ -16,3 +16,11 @@ def find_chromium():
 
 def launch(playwright):
     return playwright.chromium.launch(executable_path=find_chromium(), args=_QUIET)
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def press(page, name):
+    button(page, name).click()

@@ -1,12 +1,10 @@
 """An outside service that counts calls, and an agent that writes to it from any process."""
 
 import json
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import httpx2
 
@@ -14,8 +12,6 @@ import lasthop
 from tests.support.wire import TLS
 
 POINTS = ("before_intent", "after_intent", "after_action", "after_result")
-IMPORTABLE = f"import sys; sys.path.append({str(Path(__file__).parents[2])!r})\n"
-"""The first line of a script that imports this module."""
 
 
 class Outside:
@@ -139,19 +135,3 @@ class Biller:
     def _post(self, path, **arguments):
         with httpx2.Client(verify=TLS, timeout=60) as client:
             return client.post(f"{self._url}/{path}", json=arguments).raise_for_status().json()
-
-
-def tell(value):
-    print(json.dumps(value), flush=True)
-
-
-def hear(process=None):
-    """The next value that this process, or else the test, tells."""
-    line = (process.stdout if process else sys.stdin).readline()
-    assert line, "the other process has ended"
-    return json.loads(line)
-
-
-def send(process, value):
-    process.stdin.write(json.dumps(value) + "\n")
-    process.stdin.flush()

@@ -11,6 +11,8 @@ from pathlib import Path
 from lasthop._runtime.containment import LOG_PREFIX
 
 LASTHOP = str(Path(sys.executable).with_name("lasthop"))
+IMPORTABLE = f"import sys; sys.path.append({str(Path(__file__).parents[2])!r})\n"
+"""The first line of a script that imports from `tests`."""
 _PREAMBLE = (
     f"import runpy; runpy.run_path({str(Path(__file__).with_name('isolation.py'))!r})['isolate'](keep_settings=True)\n"
 )
@@ -75,3 +77,19 @@ def eventually(condition, patience_s=60):
         assert time.monotonic() < give_up_at, "the condition never became true"
         time.sleep(0.05)
     return value
+
+
+def tell(value):
+    print(json.dumps(value), flush=True)
+
+
+def hear(process=None):
+    """The next value that this process, or else the test, tells."""
+    line = (process.stdout if process else sys.stdin).readline()
+    assert line, "the other process has ended"
+    return json.loads(line)
+
+
+def send(process, value):
+    process.stdin.write(json.dumps(value) + "\n")
+    process.stdin.flush()

@@ -9,7 +9,8 @@ from lasthop._facts.records import EffectFilter
 from lasthop._runtime import api
 from lasthop._runtime.errors.api import open_error_store
 from tests.support.agents import plain_openai
-from tests.support.traces import RATE_LIMIT, billing_trace, verdicts
+from tests.support.traces import RATE_LIMIT, billing_trace
+from tests.support.verdicts import verdicts
 
 RELEASES = Path(__file__).parents[1] / "data" / "releases"
 FOREVER = dict.fromkeys(("tape_days", "keep_days", "errors_days"), 36_500)

@@ -8,7 +8,7 @@ from pathlib import Path
 import httpx
 import uvicorn
 
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 from tests.support.processes import LASTHOP, eventually
 
 ADMIN_TOKEN = "the-admin-token"

@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 import psycopg
+import sqlalchemy as sa
 
 from lasthop._store.schema import metadata
 
@@ -19,6 +20,9 @@ class StoreUnderTest:
         if self.is_sqlite:
             return sqlite3.connect(self.path, isolation_level=None, timeout=30, check_same_thread=False)
         return psycopg.connect(self.url, autocommit=True)
+
+    def engine(self):
+        return sa.create_engine(self.url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sa.NullPool)
 
     def sql(self, statement):
         with closing(self.connect()) as connection:

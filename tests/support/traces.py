@@ -6,7 +6,6 @@ import os
 from pathlib import Path
 
 import lasthop
-from lasthop._facts.records import RunFilter
 from lasthop._ingest.files import sources_in
 from lasthop._ingest.importing import Importer
 from lasthop._ingest.intake import Intake
@@ -132,20 +131,3 @@ def import_paths(*paths, **settings):
 def import_text(text, **settings):
     Path("given.json").write_bytes(text if isinstance(text, bytes) else text.encode())
     return import_paths("given.json", **settings)
-
-
-def verdicts():
-    """Oldest first."""
-    return [each.verdict for each in api.open_store().diagnose(RunFilter(limit=10**6))][::-1]
-
-
-def outline(verdict):
-    return verdict.state, verdict.terminal_blocker, verdict.cause
-
-
-def statuses(verdict):
-    return [call.status for call in verdict.tool_calls]
-
-
-def codes(verdict):
-    return [finding.code for finding in verdict.findings]

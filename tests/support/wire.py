@@ -1,12 +1,14 @@
 """Sends model requests with plain httpx2, so that a test controls every byte."""
 
+import json
 import ssl
 from contextlib import suppress
 
 import httpx2
 
 import lasthop
-from lasthop.testing import RawResponse
+from lasthop.testing import RawResponse, ReceivedRequest
+from lasthop.testing._formats import render
 
 # Building a TLS context takes longer than most tests.
 TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -26,6 +28,11 @@ def model_request(api="openai-chat", stream=False):
     }
     named = {} if api in ("gemini", "bedrock") else {"model": "m-1", "stream": stream}
     return paths[api], {"messages": MESSAGES, **named}
+
+
+def rendered(reply, api="openai-chat", stream=True):
+    path, body = model_request(api, stream)
+    return render(reply, ReceivedRequest(path, {}, json.dumps(body).encode()), 1)
 
 
 def post(provider, api="openai-chat", stream=False, library=httpx2, **options):

@@ -9,8 +9,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import lasthop
-from tests.support.outside import IMPORTABLE
-from tests.support.processes import LASTHOP, eventually, write_script
+from tests.support.processes import IMPORTABLE, LASTHOP, eventually, write_script
 from tests.support.stores import StoreUnderTest
 
 _NOTES = Path("notes.jsonl")

@@ -6,9 +6,9 @@ from starlette.routing import Mount
 
 import lasthop
 import lasthop.web
-from tests.conftest import skip_or_fail_in_ci
 from tests.support.browser import find_chromium, launch
 from tests.support.servers import ADMIN_TOKEN, bearer, serving
+from tests.support.skipping import skip_or_fail_in_ci
 
 PREFIX = "/ops/lasthop"
 expect.set_options(timeout=30_000)

@@ -15,7 +15,8 @@ from tests.support import scenes
 from tests.support.billing import attempt
 from tests.support.processes import cli, cli_json
 from tests.support.servers import ADMIN_TOKEN, bearer
-from tests.support.traces import conversation, import_text, verdicts
+from tests.support.traces import conversation, import_text
+from tests.support.verdicts import verdicts
 from tests.support.workers import wake
 
 

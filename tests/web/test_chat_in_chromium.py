@@ -5,6 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 import lasthop
+from tests.support.browser import press
 from tests.support.processes import cli_json, eventually
 from tests.support.servers import ADMIN_TOKEN, example_chat
 
@@ -26,10 +27,6 @@ def send(page, server, trouble):
 
 def banner(page):
     return page.get_by_role("region", name="Status of your request")
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
 
 
 def expect_a_clean_finish(page):

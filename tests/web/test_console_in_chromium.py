@@ -10,6 +10,7 @@ import lasthop
 from lasthop.testing import HttpError, Reply
 from tests.support import scenes, troubles
 from tests.support.billing import attempt, bill
+from tests.support.browser import press
 from tests.support.processes import cli, cli_json
 from tests.support.servers import ADMIN_TOKEN
 
@@ -20,10 +21,6 @@ MARKUP = """"'><img src=x onerror=alert(1)></textarea></title>{{7*7}}"""
 def page(page, console):
     page.goto(f"{console}/sign-in?token={ADMIN_TOKEN}")
     return page
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
 
 
 def save_diagnosis(page, title=""):

@@ -13,7 +13,8 @@ from lasthop._diagnosis.notice_texts import TEXTS
 from lasthop.testing import HttpError
 from tests.support import scenes
 from tests.support.billing import attempt, bill, model
-from tests.support.postgres import free_port
+from tests.support.browser import button
+from tests.support.ports import free_port
 from tests.support.servers import serving
 
 MARKUP = """<img src=x onerror=alert(1)>"'</script><b>{count}"""
@@ -38,10 +39,6 @@ def show(page):
 
     with serving(lasthop.web.create_app(texts={"button.dismiss": "Close"})) as server, serving(host, port) as origin:
         yield open_page
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 @pytest.mark.parametrize("kind", ["", 'type="module"'])

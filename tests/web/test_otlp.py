@@ -27,7 +27,8 @@ from lasthop._ingest import intake
 from tests.support.billing import RATE_LIMITED, asks_for, bill
 from tests.support.processes import cli, eventually, python
 from tests.support.servers import ADMIN_TOKEN, bearer, lasthop_serve
-from tests.support.traces import RATE_LIMIT, Trace, billing_trace, outline, request_of, verdicts
+from tests.support.traces import RATE_LIMIT, Trace, billing_trace, request_of
+from tests.support.verdicts import outline, verdicts
 
 TOKEN = "the-ingest-token"
 PROTOBUF, JSON = {"content-type": "application/x-protobuf"}, {"content-type": "application/json; charset=utf-8"}

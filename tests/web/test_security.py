@@ -11,7 +11,7 @@ import lasthop
 from lasthop.web._access import AdminToken
 from lasthop.web._app import routed
 from tests.support import scenes
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 from tests.support.processes import LASTHOP, cli, eventually, python
 from tests.support.servers import ADMIN_TOKEN, bearer, lasthop_serve
 
