@@ -126,7 +126,7 @@ def test_a_write_that_did_not_happen_or_is_served_uses_nothing_up(store):
     assert lasthop.why(scenes.in_doubt(task="b", policy=policy).id).cause == "tool_failed"
 
 
-def test_parallel_writes_get_exactly_their_share(store):
+def test_parallel_writes_never_pass_their_limit(store):
     shop = Shop()
 
     def refund(order):

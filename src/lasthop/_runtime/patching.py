@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from lasthop._runtime.containment import contained
+from lasthop._store.fork_gate import fork_gate
 
 Hook = Callable[[ModuleType], None]
 
@@ -66,7 +67,7 @@ def when_imported(module_name: str, hook: Hook) -> None:
 
 def _apply(hooks: list[Hook], module: ModuleType) -> None:
     while hooks:
-        with contained:
+        with contained, fork_gate:  # a hook imports its own modules
             hooks.pop(0)(module)
 
 

@@ -78,7 +78,8 @@ def error_writer() -> "ErrorWriter":
     current = recorder()
     if writer := _error_writers.get(current):
         return writer
-    from lasthop._runtime.errors.writer import ErrorWriter
+    with fork_gate:
+        from lasthop._runtime.errors.writer import ErrorWriter
 
     for earlier, writer in list(_error_writers.items()):
         if writer.is_spent:

@@ -13,6 +13,7 @@ from lasthop._runtime.containment import contained
 from lasthop._runtime.patching import when_imported
 from lasthop._runtime.settings import Settings
 from lasthop._runtime.tap.attach import attach_tap
+from lasthop._store.fork_gate import fork_gate
 
 
 def init(
@@ -53,7 +54,7 @@ def init(
 
 @functools.cache
 def install_hooks() -> None:
-    with contained:
+    with contained, fork_gate:
         context.follow_threads()
         when_imported("multiprocessing.pool", context.follow_thread_pools)
         attach_tap()

@@ -34,9 +34,14 @@ class Pipeline:
         self._selector = _Selector()
         self._selector.register(self._link.socket, selectors.EVENT_READ)
 
-    def run_all(self, queries: Sequence[Query], after: Sequence[Query] = ()) -> list[list[Any]]:
-        skipped = len(self._queue) + len(after)
-        for query in (*after, *queries):
+    def begin(self, opening: Sequence[Query], ahead: Sequence[Query]) -> None:
+        for query in opening:
+            self.add(*query)
+        self.ahead = list(zip(ahead, self.run_all(ahead), strict=True))
+
+    def run_all(self, queries: Sequence[Query]) -> list[list[Any]]:
+        skipped = len(self._queue)
+        for query in queries:
             self.add(*query)
         return self.finish(skipped)
 

@@ -13,11 +13,11 @@ import sqlalchemy as sa
 from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy.dialects.postgresql import insert
 
-from lasthop._facts.errors import StoreError
 from lasthop._store.database import DEFAULT_TIMEOUT_S, Compiled, Database, Query
 from lasthop._store.location import Location
 from lasthop._store.outages import no_answer, unusable
 from lasthop._store.pipeline import COMMIT, catch_up, pipeline_of
+from lasthop._store.slots import Slots
 from lasthop._store.watchdog import Watchdog
 
 _CONNECT_TIMEOUT_S = 4
@@ -35,7 +35,6 @@ _WRITE_LIMITS = {
     True: _LIMITS,
     False: _LIMITS._replace(sql=f"{_LIMITS.sql}, set_config('synchronous_commit', 'off', true)"),
 }
-_DRIVER_ERRORS = (sa.exc.DBAPIError, psycopg.Error)
 _NUMBERED = sa.make_url("postgresql+psycopg://").get_dialect()(paramstyle="numeric_dollar")  # type: ignore[call-arg]
 
 
@@ -58,7 +57,7 @@ class PostgreSQL(Database):
         )
         sa.event.listen(self._engine, "before_cursor_execute", catch_up)
         self._idle: list[sa.Connection] = []
-        self._slots = threading.BoundedSemaphore(_MAX_CONNECTIONS)
+        self._slots = Slots(_MAX_CONNECTIONS)
         self._watchdog = Watchdog()
 
     def read(self, timeout: float = 60.0) -> AbstractContextManager[sa.Connection]:
@@ -110,70 +109,60 @@ class PostgreSQL(Database):
     def close(self) -> None:
         with suppress(IndexError):
             while True:
-                _discard(self._idle.pop())
+                self._discard(self._idle.pop())
 
     def compact(self) -> None:
         """Autovacuum does it."""
 
     def _at_once(self, timeout: float, opening: list[Query], queries: Sequence[Query]) -> list[list[Any]]:
-        connection, rows = self._begin(timeout, time.monotonic() + timeout, opening, [*queries, (COMMIT, {})])
-        self._give_back(connection, is_sound=True)
-        return rows[:-1]
+        with self._transaction(timeout, opening, [*queries, (COMMIT, {})]) as connection:
+            return [rows for _, rows in pipeline_of(connection).ahead[:-1]]
 
     @contextmanager
     def _transaction(self, timeout: float, opening: list[Query], ahead: Sequence[Query]) -> Iterator[sa.Connection]:
-        deadline, is_sound = time.monotonic() + timeout, False
-        connection, rows = self._begin(timeout, deadline, opening, ahead)
+        deadline, ticket = time.monotonic() + timeout, threading.Lock()
         try:
-            pipeline_of(connection).ahead = list(zip(ahead, rows, strict=True))
-            yield connection
-            pipeline_of(connection).commit()
-            is_sound = True
-        except _DRIVER_ERRORS as error:
-            raise self._outage(error, timeout, deadline) from None
-        finally:
-            self._give_back(connection, is_sound)
-
-    def _begin(
-        self, timeout: float, deadline: float, opening: list[Query], ahead: Sequence[Query]
-    ) -> tuple[sa.Connection, list[list[Any]]]:
-        """A connection to give back, and the rows of `ahead`."""
-        while self._slots.acquire(timeout=max(0, deadline - time.monotonic())):
-            connection, was_idle = None, True
+            if not self._slots.wait(ticket, deadline):
+                raise no_answer(self.location, timeout)
+            connection = self._begin(opening, ahead, deadline)
             try:
-                try:
-                    connection = self._idle.pop()
-                except IndexError:
-                    was_idle = False
-                    connection = self._engine.connect()
-                self._watchdog.watch(connection, deadline)
-                return connection, pipeline_of(connection).run_all(ahead, after=opening)
-            except BaseException as error:
-                self._give_back(connection, is_sound=False)
-                if not isinstance(error, _DRIVER_ERRORS):
-                    raise
-                # An idle connection may have died in a restart of the server.
-                if not was_idle or time.monotonic() > deadline:
-                    raise self._outage(error, timeout, deadline) from None
-        raise no_answer(self.location, timeout)
-
-    def _give_back(self, connection: sa.Connection | None, is_sound: bool) -> None:
-        try:
-            if connection is not None:
+                yield connection
+                pipeline_of(connection).commit()
                 self._watchdog.release(connection)
-                (self._idle.append if is_sound else _discard)(connection)
+            except BaseException:
+                self._discard(connection)
+                raise
+            self._idle.append(connection)
+        except (sa.exc.DBAPIError, psycopg.Error) as error:
+            is_late = time.monotonic() > deadline
+            raise (no_answer(self.location, timeout) if is_late else unusable(self.location, error)) from None
         finally:
-            self._slots.release()
+            self._slots.leave(ticket, None)
+            self._slots.call_next()
 
-    def _outage(self, error: BaseException, timeout: float, deadline: float) -> StoreError:
-        return no_answer(self.location, timeout) if time.monotonic() > deadline else unusable(self.location, error)
+    def _begin(self, opening: list[Query], ahead: Sequence[Query], deadline: float) -> sa.Connection:
+        while True:
+            try:
+                connection, was_idle = self._idle.pop(), True
+            except IndexError:
+                connection, was_idle = self._engine.connect(), False
+            try:
+                self._watchdog.watch(connection, deadline)
+                pipeline_of(connection).begin(opening, ahead)
+            except BaseException as error:
+                self._discard(connection)
+                # An idle connection may have died in a restart of the server.
+                if not (was_idle and isinstance(error, psycopg.Error)) or time.monotonic() > deadline:
+                    raise
+            else:
+                return connection
+
+    def _discard(self, connection: sa.Connection) -> None:
+        """Close without a rollback, which could hang. The server rolls back when the connection goes."""
+        self._watchdog.release(connection)
+        connection.invalidate()
+        connection.close()
 
 
 def _opening(begin: Compiled, limits: Compiled, timeout: float) -> list[Query]:
     return [(begin, {}), (limits, {"limit": str(math.ceil(timeout * 1000))})]
-
-
-def _discard(connection: sa.Connection) -> None:
-    """Close without a rollback, which could hang. The server rolls back when the connection goes."""
-    connection.invalidate()
-    connection.close()

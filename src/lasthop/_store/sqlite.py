@@ -38,7 +38,8 @@ class SQLite(Database):
         )
         self._idle: list[sa.Connection] = []
         # SQLite makes writers poll for its lock. This lets the threads of one process queue instead.
-        self._write_turn = threading.Lock()
+        # It knows its owner, so a thread that Ctrl-C met while it waited can release it without knowing if it got it.
+        self._write_turn = threading.RLock()
         fork_gate.holders.add(self)
 
     def read(self, timeout: float = 60.0) -> AbstractContextManager[sa.Connection]:
@@ -61,9 +62,9 @@ class SQLite(Database):
         self, timeout: float = DEFAULT_TIMEOUT_S, *, synced: bool = False, ahead: Sequence[Query] = ()
     ) -> Iterator[sa.Connection]:
         deadline = time.monotonic() + timeout
-        if not self._write_turn.acquire(timeout=timeout):
-            raise unusable(self.location, LOCKED)
         try:
+            if not self._write_turn.acquire(timeout=timeout):
+                raise unusable(self.location, LOCKED)
             with self._transaction(deadline, "BEGIN IMMEDIATE", "FULL" if synced else "NORMAL") as connection:
                 yield connection
             # The commit stands whatever happens to the checkpoint.
@@ -71,7 +72,10 @@ class SQLite(Database):
                 if os.stat(f"{self._path}-wal").st_size > _WAL_LIMIT:
                     self._checkpoint()
         finally:
-            self._write_turn.release()
+            try:  # noqa: SIM105 - a call of `suppress` could be interrupted
+                self._write_turn.release()
+            except RuntimeError:
+                pass
 
     def lock(self, connection: sa.Connection, names: Iterable[str]) -> None:
         """A write transaction already excludes every other."""
@@ -184,7 +188,7 @@ class SQLite(Database):
             driver.execute(begin)
             if not synchronous:
                 driver.execute("PRAGMA schema_version")  # takes the snapshot now, while waiting is still possible
-        except (sa.exc.DBAPIError, sqlite3.Error) as error:
+        except BaseException as error:
             if connection is not None:
                 connection.close()
             code = getattr(getattr(error, "orig", error), "sqlite_errorcode", 0)

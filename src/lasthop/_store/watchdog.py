@@ -36,8 +36,9 @@ class Watchdog:
         while True:
             time.sleep(0.25)
             with self._lock:
-                for driver, deadline in self._deadlines.values():
+                for connection, (driver, deadline) in list(self._deadlines.items()):
                     if time.monotonic() > deadline:
+                        del self._deadlines[connection]
                         with (
                             suppress(OSError, psycopg.Error),
                             socket.socket(fileno=socket.dup(driver.fileno())) as link,

@@ -55,8 +55,7 @@ class ToolCall:
         attempt = scope.attempt
         if spec.is_write or scope.has_limits or spec.options.retries:
             return False
-        if stop := scope.pending_stop():
-            raise stop.to_halt()
+        scope.check()
         if may_block and attempt.needs_past:
             attempt.load_past()
         if attempt.needs_past or attempt.resume is not None or attempt.replay is not None:
@@ -77,7 +76,7 @@ class ToolCall:
             return pending
         try:
             value, error = self.conclude(value, error, self.judge(value, error))
-            self.log.tape_last_try()
+            self.log.tape_latest_try()
         finally:
             self.scope.attempt.activity.discard(self)
         if error is not None:

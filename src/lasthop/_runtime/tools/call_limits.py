@@ -40,7 +40,7 @@ class CallLimits:
                 gate.intent.withdraw()
             raise
         if stop is not None:
-            self._log.tape_last_try()
+            self._log.tape_latest_try()
             raise stop.to_halt()
         self._charged += [demand.meter for demand in demands if demand.meter and demand.adds]
 

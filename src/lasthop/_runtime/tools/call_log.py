@@ -1,4 +1,7 @@
-"""Records one tool call: a pair of facts and a tape entry for each try."""
+"""Records one tool call: a pair of facts and a tape entry for each try.
+
+On the path of every read, `Scope.now` and `Scope.put` are written out, since each call shows in its cost.
+"""
 
 import time
 from collections.abc import Sequence
@@ -58,7 +61,7 @@ class CallLog(Struct, eq=False):
     ) -> None:
         if self._untaped is not None:
             self._untaped.is_final = False
-            self.tape_last_try()
+            self.tape_latest_try()
         scope, spec, proposal = self._scope, self._spec, self._proposal
         if proposal is not None and proposal.origin[0] == scope.header.id:
             self._origin = proposal.origin[1:]
@@ -114,9 +117,9 @@ class CallLog(Struct, eq=False):
         )
         finding = Finding(outcome, EffectStatus(entry.effect_status or EffectStatus.DONE), code=entry.code)
         self.ended(value, error, finding, entry.writes)
-        self.tape_last_try()
+        self.tape_latest_try()
 
-    def tape_last_try(self) -> None:
+    def tape_latest_try(self) -> None:
         scope, made, self._untaped = self._scope, self._untaped, None
         if made is not None:
             is_done = self._spec.is_write and made.finding.status is EffectStatus.DONE

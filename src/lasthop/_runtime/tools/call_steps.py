@@ -109,7 +109,7 @@ def _tries(
         yield from backoff.wait(delay, call.scope)
         if call.scope.pending_stop(for_write=call.spec.is_write):
             break
-    call.log.tape_last_try()
+    call.log.tape_latest_try()
     return ran
 
 
@@ -141,7 +141,7 @@ def _settle(call: ToolCall, gate: WriteGate, ran: Ran, finding: Finding) -> Step
         yield Blocking(functools.partial(ledger_link.settle, call.scope, settlement))
     except BaseException:
         call.log.ended(ran.value, ran.error, finding, call.writes_inside)
-        call.log.tape_last_try()
+        call.log.tape_latest_try()
         raise
     if is_delivered:
         call.note_result(settlement.effect_id)

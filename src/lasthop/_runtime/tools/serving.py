@@ -67,7 +67,7 @@ def from_ledger(call: ToolCall, admission: Admission) -> Ran:
     call.note_result(admission.effect.id)
     call.log.started(effect_id=admission.effect.id, served=True, suppressed=admission.is_suppressed)
     call.log.ended(admission.result, None, Finding(Outcome.OK, EffectStatus.DONE), [])
-    call.log.tape_last_try()
+    call.log.tape_latest_try()
     return Ran(admission.result)
 
 
@@ -77,5 +77,5 @@ def as_stale(call: ToolCall) -> Ran:
     value = typed_failure(failure, is_write=call.spec.is_write)
     call.log.started(served=True)
     call.log.ended(value, None, Finding(Outcome.FAILED, EffectStatus.FAILED, failure, failure.code), [])
-    call.log.tape_last_try()
+    call.log.tape_latest_try()
     return Ran(value)

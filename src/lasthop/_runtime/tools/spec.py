@@ -15,6 +15,7 @@ from lasthop._runtime import frameworks
 from lasthop._runtime.backoff import checked_retries
 from lasthop._runtime.plain import call_digest, to_plain
 from lasthop._runtime.tools.results import DoubtfulCall
+from lasthop._store.fork_gate import fork_gate
 
 _MAX_SUMMARY_LENGTH = 300
 _MAX_SHOWN_VALUE = 40
@@ -224,15 +225,20 @@ class ToolSpec:
 
     def _adapter(self, name: str) -> Any:
         if name not in self._adapters:
-            from pydantic import ConfigDict, TypeAdapter
-
-            self._adapters[name] = None
-            # A model takes no config from outside, and any other class needs one.
-            for config in (None, ConfigDict(arbitrary_types_allowed=True)):
-                with suppress(Exception):
-                    self._adapters[name] = TypeAdapter(_checkable(self._hint(name)), config=config)
-                    break
+            with fork_gate:
+                self._adapters[name] = _adapter_for(self._hint(name))
         return self._adapters[name]
+
+
+def _adapter_for(hint: Any) -> Any:
+    """None if pydantic cannot check this type."""
+    from pydantic import ConfigDict, TypeAdapter
+
+    # A model takes no config from outside, and any other class needs one.
+    for config in (None, ConfigDict(arbitrary_types_allowed=True)):
+        with suppress(Exception):
+            return TypeAdapter(_checkable(hint), config=config)
+    return None
 
 
 def _checkable(hint: Any) -> Any:

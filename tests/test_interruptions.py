@@ -1,0 +1,100 @@
+"""Ctrl-C, or a fork by another thread, at an awkward moment inside Lasthop."""
+
+import itertools
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import pytest
+
+import lasthop
+from lasthop._store.fork_gate import fork_gate
+from lasthop._store.slots import Slots
+from tests.support.processes import python
+
+
+def interrupt_at(step):
+    """Python raises a signal's exception where a function starts, or a built-in one has returned."""
+    steps = itertools.count()
+
+    def profile(frame, event, argument):
+        is_in_the_store = "/lasthop/_store/" in frame.f_code.co_filename
+        if event in ("call", "c_return") and is_in_the_store and next(steps) == step:
+            raise KeyboardInterrupt
+
+    sys.setprofile(profile)
+
+
+def test_the_store_takes_the_next_write_wherever_ctrl_c_has_met_one(store, monkeypatch):
+    monkeypatch.setattr(fork_gate, "_inside", {})
+    monkeypatch.setattr("lasthop._store.postgresql._MAX_CONNECTIONS", 2)
+    written = []
+    write = lasthop.tool(effect="write", name="write")(lambda what: written.append(what))
+
+    def write_in_a_run(what):
+        with lasthop.run("billing"):
+            write(what)
+
+    with ThreadPoolExecutor(1) as other_thread:
+        for step in itertools.count():
+            with suppress(KeyboardInterrupt), lasthop.run("billing"):
+                write(f"before {step}")
+                try:
+                    interrupt_at(step)
+                    write(f"interrupted {step}")
+                finally:
+                    sys.setprofile(None)
+                break
+            other_thread.submit(write_in_a_run, f"after {step}").result()
+    assert step > 50
+    assert len(set(written)) == len(written)
+
+
+def test_slots_admit_so_many_at_once_in_the_order_of_arrival():
+    slots, tickets = Slots(2), [threading.Lock() for _ in range(4)]
+    assert [slots.wait(ticket, time.monotonic()) for ticket in tickets] == [True, True, False, False]
+    slots.leave(tickets[1], None)
+    slots.call_next()
+    assert [slots.wait(ticket, time.monotonic()) for ticket in tickets[2:]] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("first_use", "module"),
+    [
+        ("with lasthop.run('search'): find(1)", "pydantic"),
+        ("with lasthop.run('search'): pass", "lasthop._runtime.tap.transport"),
+        ("lasthop.capture(ValueError())", "lasthop._runtime.errors.writer"),
+    ],
+)
+def test_a_fork_during_a_first_use_does_not_hang_the_child(first_use, module):
+    source = f"""
+        import faulthandler, os, sys, threading, time
+        import httpx2
+        import lasthop
+
+        @lasthop.tool(effect="read")
+        def find(number: int) -> list[int]:
+            return [number]
+
+        def use():
+            {first_use}
+
+        def slow_import(event, arguments):
+            if event == "exec" and {module!r} in sys.modules and not is_importing.is_set():
+                is_importing.set()
+                time.sleep(0.3)
+
+        lasthop.run, lasthop.capture
+        is_importing = threading.Event()
+        sys.addaudithook(slow_import)
+        threading.Thread(target=use).start()
+        is_importing.wait()
+        if not (child := os.fork()):
+            faulthandler.dump_traceback_later(30, exit=True)
+            use()
+            os._exit(0)
+        print(os.waitpid(child, 0)[1])
+    """
+    assert python(source).stdout == "0\n"
