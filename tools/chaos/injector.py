@@ -53,7 +53,10 @@ class Injector:
                 return False
             time.sleep(dice.uniform(0, _USUAL_WORK_S[victim.role]))
             name, began = victim.life.name, time.monotonic()
-            has_landed = fault.kind.inject(self._scene, victim, dice)
+            try:
+                has_landed = fault.kind.inject(self._scene, victim, dice)
+            except (ProcessLookupError, FileNotFoundError):
+                has_landed = False  # the victim ended by itself, which its supervisor reports
         with self._counting:
             self.landed[fault.kind.name] += has_landed
             self.missed += not has_landed

@@ -1,12 +1,12 @@
 """A victim's life: its role on the main thread, and the harness's orders on another."""
 
+import faulthandler
 import os
 import random
 import signal
 import sys
 import threading
 import time
-from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from lasthop._cli import main as lasthop_command
@@ -25,6 +25,7 @@ def live(role: str, name: str, seed: str, environment: dict[str, str], orders: C
     for stream in (sys.stdout, sys.stderr):
         os.dup2(output.fileno(), stream.fileno())
     sys.stdout = sys.stderr = os.fdopen(sys.stdout.fileno(), "w", buffering=1, closefd=False)
+    faulthandler.enable()
     sign_notes_as(name)
     write_notes_to(environment["CHAOS_NOTES"])
     random.seed(f"{seed} {name}")
@@ -48,11 +49,12 @@ def _obey(orders: Connection) -> None:
         "rest": loops.resting.set,
         "flush": confirm_stored,
     }
-    with suppress(EOFError, OSError):
-        while True:
+    while True:
+        try:
             order, *arguments = orders.recv()
-            actions[order](*arguments)
-    os.kill(os.getpid(), signal.SIGKILL)  # the harness is gone
+        except (EOFError, OSError):
+            os.kill(os.getpid(), signal.SIGKILL)  # the harness is gone
+        actions[order](*arguments)
 
 
 def _step_clock(offset_s: float, fault: str) -> None:
