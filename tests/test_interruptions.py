@@ -4,7 +4,6 @@ import itertools
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
@@ -16,12 +15,13 @@ from tests.support.processes import python
 
 
 def interrupt_at(step):
-    """Python raises a signal's exception where a function starts, or a built-in one has returned."""
+    """Python raises a signal's exception where a function starts, or any built-in but `__enter__` has returned."""
     steps = itertools.count()
 
     def profile(frame, event, argument):
         is_in_the_store = "/lasthop/_store/" in frame.f_code.co_filename
-        if event in ("call", "c_return") and is_in_the_store and next(steps) == step:
+        is_open_to_signals = event == "call" or (event == "c_return" and argument.__name__ != "__enter__")
+        if is_open_to_signals and is_in_the_store and next(steps) == step:
             raise KeyboardInterrupt
 
     sys.setprofile(profile)
@@ -37,17 +37,21 @@ def test_the_store_takes_the_next_write_wherever_ctrl_c_has_met_one(store, monke
         with lasthop.run("billing"):
             write(what)
 
-    with ThreadPoolExecutor(1) as other_thread:
-        for step in itertools.count():
-            with suppress(KeyboardInterrupt), lasthop.run("billing"):
-                write(f"before {step}")
-                try:
-                    interrupt_at(step)
-                    write(f"interrupted {step}")
-                finally:
-                    sys.setprofile(None)
-                break
-            other_thread.submit(write_in_a_run, f"after {step}").result()
+    for step in itertools.count():
+        with suppress(KeyboardInterrupt), lasthop.run("billing"):
+            write(f"before {step}")
+            try:
+                interrupt_at(step)
+                write(f"interrupted {step}")
+            finally:
+                sys.setprofile(None)
+            break
+        # A daemon, so that a deadlock fails the test and does not hang the suite.
+        other_thread = threading.Thread(target=write_in_a_run, args=[f"after {step}"], daemon=True)
+        other_thread.start()
+        other_thread.join(60)
+        assert f"after {step}" in written
+        assert not other_thread.is_alive()
     assert step > 50
     assert len(set(written)) == len(written)
 
