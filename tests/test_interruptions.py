@@ -102,3 +102,31 @@ def test_a_fork_during_a_first_use_does_not_hang_the_child(first_use, module):
         print(os.waitpid(child, 0)[1])
     """
     assert python(source).stdout == "0\n"
+
+
+def test_a_first_run_and_error_import_nothing_that_a_fork_would_not_wait_for():
+    source = """
+        import sys, threading
+        import httpx2
+        import lasthop
+        from lasthop._store.fork_gate import fork_gate
+
+        class Watcher:
+            def find_spec(self, name, path, target):
+                (gated if threading.get_ident() in fork_gate._inside else ungated).append(name)
+
+        @lasthop.tool(effect="write")
+        def bill(amount: int) -> list[int]:
+            return [amount]
+
+        lasthop.run, lasthop.capture, lasthop.flush
+        gated, ungated = [], []
+        sys.meta_path.insert(0, Watcher())
+        try:
+            with lasthop.run("billing"):
+                bill(1).apend("€")
+        except AttributeError:
+            lasthop.capture()
+        print(lasthop.flush(), "pydantic" in gated, ungated)
+    """
+    assert python(source).stdout == "True True []\n"

@@ -79,8 +79,10 @@ def error_writer() -> "ErrorWriter":
     if writer := _error_writers.get(current):
         return writer
     with fork_gate:
+        from lasthop._runtime.errors.text import load_formatter
         from lasthop._runtime.errors.writer import ErrorWriter
 
+        load_formatter()
     for earlier, writer in list(_error_writers.items()):
         if writer.is_spent:
             _error_writers.pop(earlier, None)

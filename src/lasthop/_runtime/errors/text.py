@@ -67,6 +67,14 @@ def traceback_text(error: BaseException) -> str:
     return _without_middle(text)
 
 
+def load_formatter() -> None:
+    """`traceback` imports its helpers late: some for any error, some for a misspelt name or a line beyond ASCII."""
+    try:
+        getattr("", "é")  # noqa: B009
+    except AttributeError as error:
+        traceback.format_exception(error)
+
+
 def _without_middle(text: str) -> str:
     """The first cause is at the top, and the last exception at the bottom."""
     gap, head = "\n…\n", MAX_TRACEBACK // 3
