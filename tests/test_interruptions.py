@@ -30,12 +30,13 @@ def interrupt_at(step):
 def test_the_store_takes_the_next_write_wherever_ctrl_c_has_met_one(store, monkeypatch):
     monkeypatch.setattr(fork_gate, "_inside", {})
     monkeypatch.setattr("lasthop._store.postgresql._MAX_CONNECTIONS", 2)
-    written = []
+    written, returned = [], []
     write = lasthop.tool(effect="write", name="write")(lambda what: written.append(what))
 
     def write_in_a_run(what):
         with lasthop.run("billing"):
             write(what)
+        returned.append(what)
 
     for step in itertools.count():
         with suppress(KeyboardInterrupt), lasthop.run("billing"):
@@ -51,6 +52,7 @@ def test_the_store_takes_the_next_write_wherever_ctrl_c_has_met_one(store, monke
         other_thread.start()
         other_thread.join(60)
         assert f"after {step}" in written
+        assert f"after {step}" in returned
         assert not other_thread.is_alive()
     assert step > 50
     assert len(set(written)) == len(written)
