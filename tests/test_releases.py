@@ -1,6 +1,7 @@
 """What earlier releases stored. If one of these fails, write a migration: users have the same data."""
 
 import json
+import re
 import shutil
 from contextlib import closing
 from pathlib import Path
@@ -11,6 +12,16 @@ import pytest
 import lasthop
 from lasthop._runtime import process
 from tests.support.billing import Billing, attempt, bill, model
+from tests.support.error_records import records
+from tests.support.own_classes import (
+    bill_an_unknown_vendor,
+    captured,
+    classes_in,
+    own_errors,
+    own_values,
+    through_a_tool,
+)
+from tests.support.processes import cli
 from tests.support.releases import FOREVER, RELEASES, ask, late_trace, snapshot
 from tests.support.stores import StoreUnderTest
 from tests.support.verdicts import statuses, verdicts
@@ -65,3 +76,41 @@ def test_a_recording_replays(release, provider):
     with pytest.raises(openai.RateLimitError), lasthop.replay(release / "recording.json"):
         ask(provider, billing)
     assert (billing.bills, provider.requests) == ([], [])
+
+
+def test_a_recording_gives_back_lasthops_own_classes(release):
+    expected = [*own_errors(), *own_values()]
+    with lasthop.replay(release / "own-classes" / "recording.json"):
+        replayed = list(through_a_tool([None] * len(expected)))
+    assert list(map(classes_in, replayed)) == list(map(classes_in, expected))
+    assert (replayed[0].code, replayed[0].applied) == ("not_found", False)
+
+
+def test_this_release_tapes_its_own_classes_under_the_same_names(release):
+    things = [*own_errors(), *own_values()]
+    with lasthop.run("classes") as run:
+        list(through_a_tool(things))
+    lasthop.flush()
+    cli("replay", run.id, "--export", "now.json")
+    then, now = (
+        set(re.findall(r"lasthop[\w.]*:\w+", path.read_text()))
+        for path in (release / "own-classes" / "recording.json", Path("now.json"))
+    )
+    assert then == now > {"lasthop._runtime.tools.results:ToolError"}
+
+
+def test_an_error_stays_in_its_group(release):
+    then = json.loads((release / "own-classes" / "fingerprints.json").read_text())
+    ids = {type(error).__name__: captured(error) for error in own_errors()}
+    stored = {record.id: record.fingerprint for record in records()}
+    assert {name: stored[id] for name, id in ids.items()} == then
+
+
+def test_a_retry_is_served_the_tool_error_of_an_attempt_before_the_upgrade(release, provider):
+    with closing(StoreUnderTest("sqlite:///stopped.db").connect()) as connection:
+        connection.executescript((release / "own-classes" / "stopped.sqlite.sql").read_text())
+    lasthop.init("sqlite:///stopped.db", **FOREVER)
+    billing, looked_up = Billing(), []
+    with attempt() as retry:
+        assert bill_an_unknown_vendor(provider, billing, looked_up) == "Done."
+    assert (looked_up, billing.bills, len(provider.requests), retry.attempt) == ([], [], 1, 2)

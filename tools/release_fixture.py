@@ -13,8 +13,9 @@ import openai
 import lasthop
 from lasthop._runtime import process
 from lasthop._store import liveness
-from lasthop.testing import ScriptedProvider
+from lasthop.testing import Call, ScriptedProvider
 from tests.support.billing import RATE_LIMITED, Billing, attempt, bill, model
+from tests.support.own_classes import bill_an_unknown_vendor, captured, own_errors, own_values, through_a_tool
 from tests.support.postgres import Postgres, find_binaries
 from tests.support.processes import cli
 from tests.support.releases import FOREVER, RELEASES, ask, late_trace, snapshot
@@ -31,6 +32,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
             _write_sqlite(folder)
             _write_postgresql(folder, server)
+            _write_own_classes(folder / "own-classes")
     finally:
         lasthop.init(mode="off")
         server.destroy()
@@ -60,6 +62,30 @@ def _write_postgresql(folder: Path, server: Postgres) -> None:
     dump = subprocess.check_output([Path(server.binaries) / "pg_dump", "--inserts", "--no-owner", url], text=True)
     statements = [line for line in dump.splitlines() if line and not line.startswith(("--", "\\", "SET "))]
     (folder / "postgresql.sql").write_text("\n".join(statements))
+
+
+def _write_own_classes(folder: Path) -> None:
+    """Lasthop's own classes on a tape, in error fingerprints, and in a task that stopped after a `ToolError`."""
+    folder.mkdir(exist_ok=True)
+    lasthop.init("sqlite:///classes.db", **FOREVER)
+    errors, values = own_errors(), own_values()
+    ids = {type(error).__name__: captured(error) for error in own_errors()}
+    with lasthop.run("classes") as run:
+        list(through_a_tool([*errors, *values]))
+    lasthop.flush()
+    with closing(sqlite3.connect("classes-errors.db")) as store:
+        stored = dict(store.execute("SELECT id, fingerprint FROM lasthop_errors"))
+    (folder / "fingerprints.json").write_text(json.dumps({name: stored[id] for name, id in ids.items()}, indent=1))
+    cli("replay", run.id, "--export", "classes.json", "--url", "sqlite:///classes.db")
+    (folder / "recording.json").write_text(Path("classes.json").read_text())
+
+    lasthop.init("sqlite:///stopped.db", **FOREVER)
+    script = model([Call("find_vendor", {"vendor": "Acme"})], [bill()], then=RATE_LIMITED)
+    with ScriptedProvider(script) as provider, suppress(openai.RateLimitError), attempt():
+        bill_an_unknown_vendor(provider, Billing(), [])
+    lasthop.flush()
+    with closing(sqlite3.connect("stopped.db")) as store:
+        (folder / "stopped.sqlite.sql").write_text("\n".join(store.iterdump()))
 
 
 def _fill(url: str) -> str:

@@ -14,6 +14,7 @@ from lasthop._facts.effects import MAY_HAVE_HAPPENED, Effect
 from lasthop._facts.facts import fact_id
 from lasthop._facts.limits import Limits, Policy
 from lasthop._facts.records import RunRecord, TaskRecord
+from lasthop._facts.stored_names import store_under
 from lasthop._facts.vocabulary import Cause, EffectStatus, Outcome
 
 UNCHECKABLE = "uncheckable"
@@ -125,3 +126,6 @@ class _Checker:
             is_write=effect is not None,
             written=[each.tool for each in earlier if each.status in MAY_HAVE_HAPPENED],
         )
+
+
+store_under("lasthop._diagnosis.checking", Violation)

@@ -5,6 +5,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from lasthop._facts.stored_names import store_under
+
 
 class Action(Struct, frozen=True):
     """A write, in its tool's own summary."""
@@ -77,3 +79,6 @@ class Notice(Struct, frozen=True, kw_only=True):
         actions = [f"{mark} {action.summary}" for mark, each in zip(marks, lists, strict=True) for action in each]
         lines = (self.title, self.explanation, self.pause_reason, *actions, self.next_step, self.retry_effect)
         return "\n".join(filter(None, lines))
+
+
+store_under("lasthop._diagnosis.notice", Action, Event, Notice)

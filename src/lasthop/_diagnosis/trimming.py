@@ -7,6 +7,7 @@ from typing import NamedTuple
 from lasthop._diagnosis.context_note import PLACEHOLDER, Note, as_message, note_in, pins_section
 from lasthop._diagnosis.recap import MOST_WRITES, Writes, writes_section
 from lasthop._facts.errors import LasthopError
+from lasthop._facts.stored_names import store_under
 from lasthop._wire.conversation import is_system, text_of
 from lasthop._wire.layout import ResultPlace, layout_of, results_in, with_result
 from lasthop._wire.tokens import estimate
@@ -141,3 +142,6 @@ class History:
                 changed, positions = self.blanked(blanked), self.steps[number].positions
                 sizes[number] = sum(estimate(changed[at]) if at in changed else self._sizes[at] for at in positions)
                 yield blanked, sizes
+
+
+store_under("lasthop._diagnosis.trimming", ContextTooLarge)

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from lasthop._facts.limits import Breach
 from lasthop._facts.spending import Judgement
+from lasthop._facts.stored_names import store_under
 
 SCHEMA_VERSION = 1
 _LISTS = ("turns", "tool_calls", "side_effects", "blocks", "findings", "outcomes", "timeline", "children")
@@ -145,3 +146,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     def to_dict(self, *, lists: bool = True) -> dict[str, Any]:
         whole: dict[str, Any] = msgspec.to_builtins(self)
         return whole if lists else {key: value for key, value in whole.items() if key not in _LISTS}
+
+
+store_under("lasthop._diagnosis.verdict", RunUsage, TurnSummary, ToolCallSummary, Revision, Block)
+store_under("lasthop._diagnosis.verdict", SideEffect, Finding, Step, Child, Verdict)

@@ -1,5 +1,7 @@
 """What Lasthop raises when it cannot do what it is asked. Each message is one line that names the cause."""
 
+from lasthop._facts.stored_names import store_under
+
 
 class LasthopError(Exception):
     """The base of every error that Lasthop raises."""
@@ -36,3 +38,15 @@ class NotFound(LasthopError, LookupError):
 def missing_extra(feature: str, extra: str, error: ImportError) -> SettingsError:
     missing = error.name or "a library that did not load"
     return SettingsError(f"{feature} needs {missing}. Install it with: pip install 'lasthop[{extra}]'")
+
+
+store_under(
+    "lasthop._facts.errors",
+    LasthopError,
+    SettingsError,
+    StoreError,
+    InvalidDecision,
+    InvalidReceipt,
+    RecordingError,
+    NotFound,
+)

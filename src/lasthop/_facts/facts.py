@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from lasthop._facts.causes import describe
 from lasthop._facts.limits import Breach
+from lasthop._facts.stored_names import store_under
 
 LANE_SIZE = 1 << 32
 """Each process that records into a run numbers its facts in a lane of its own. The run's owner has lane 0."""
@@ -295,3 +296,6 @@ AnyFact = (
 
 def fact_id(run_id: str, seq: int) -> str:
     return f"{run_id}:{seq}"
+
+
+store_under("lasthop._facts.facts", Failure)

@@ -2,6 +2,8 @@
 
 from enum import StrEnum, auto
 
+from lasthop._facts.stored_names import store_under
+
 
 class FindingCode(StrEnum):
     TOOL_LOOP = auto()
@@ -43,3 +45,6 @@ class FindingCode(StrEnum):
     """In `observe` mode, a budget would have halted the run."""
     POLICY_VIOLATION = auto()
     """In `observe` mode, a rule would have halted the run."""
+
+
+store_under("lasthop._facts.finding_codes", FindingCode)

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import force_setattr
 
+from lasthop._facts.stored_names import store_under
+
 
 class Budget(Struct, frozen=True, kw_only=True, omit_defaults=True, repr_omit_defaults=True):
     """What one task may use, over all its attempts, children, threads and processes. None is no limit."""
@@ -124,3 +126,6 @@ def _checked_names(name: str, given: object) -> tuple[str, ...]:
     ):
         raise TypeError(f"{name} takes tools' names as strings, not {given!r}")
     return tuple(sorted(names) if isinstance(names, set | frozenset) else names)
+
+
+store_under("lasthop._facts.limits", Budget, Policy, Breach)

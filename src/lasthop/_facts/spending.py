@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from lasthop._facts.stored_names import store_under
+
 UNKNOWN_MODEL = "unknown"
 
 
@@ -52,3 +54,6 @@ class Judgement(Struct, frozen=True):
             None if self.score is None else f"score {self.score:g}",
         )
         return ", ".join(filter(None, words)) or ("undecided" if self.status == "judged" else self.status)
+
+
+store_under("lasthop._facts.spending", Judgement)

@@ -2,6 +2,8 @@
 
 from enum import StrEnum, auto
 
+from lasthop._facts.stored_names import store_under
+
 
 class Mode(StrEnum):
     GUARD = auto()
@@ -177,3 +179,7 @@ HALT_CAUSES = frozenset(
 )
 PUBLICATION_CAUSES = frozenset({Cause.REJECTED, Cause.READBACK_MISMATCH, Cause.SEND_FAILED})
 STAGES = frozenset(stage.value for stage in Stage)
+
+
+store_under("lasthop._facts.vocabulary", State, Stage, Cause, Retry, Safety, Owner)
+store_under("lasthop._facts.vocabulary", Confidence, Outcome, EffectStatus, Layer, BlockStep, Repair, TapeState)

@@ -143,9 +143,10 @@ def location_of(error: BaseException) -> str | None:
     return None if found is None else f"{os.path.basename(found[0].co_filename)}:{found[1]}"
 
 
-def deepest_own_frame(error: BaseException) -> tuple[CodeType, int] | None:
+def deepest_own_frame(error: BaseException, *, may_be_lasthops: bool = True) -> tuple[CodeType, int] | None:
     """The code and line of the application's own deepest frame, or failing that of the deepest of all."""
     frames = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    frames = [frame for frame in frames if may_be_lasthops or not frame[0].co_filename.startswith(_OWN_FOLDER)]
     own = (frame for frame in reversed(frames) if not _is_a_library(frame[0].co_filename))
     return next(own, frames[-1] if frames else None)
 

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 from lasthop._facts.errors import StoreError
 from lasthop._facts.records import Evaluated, RunFilter
 from lasthop._facts.spending import Judgement
+from lasthop._facts.stored_names import store_under
 from lasthop._facts.vocabulary import State
 from lasthop._runtime import waiting
 from lasthop._runtime.containment import contained, log
@@ -159,3 +160,6 @@ def _call(evaluator: Evaluator, run: Answered) -> Any:
         return await asyncio.wait_for(pending, evaluator.timeout)
 
     return asyncio.run(bounded(said))
+
+
+store_under("lasthop._runtime.evaluation", Answered)

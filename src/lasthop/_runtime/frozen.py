@@ -18,6 +18,7 @@ from typing import Any
 
 import msgspec
 
+from lasthop._facts.stored_names import own_class, stored_name
 from lasthop._runtime.plain import NOT_SIMPLE, field_names, simple_copy
 
 _MAX_VALUES = 1_000_000
@@ -72,10 +73,10 @@ class _Freezer:
                 "value": [[self.freeze(key, depth), self.freeze(item, depth)] for key, item in value.items()],
             }
         if isinstance(value, enum.Enum):
-            return {"$": "enum", "class": _reference(kind), "value": self.freeze(value.value, depth)}
+            return {"$": "enum", "class": stored_name(kind), "value": self.freeze(value.value, depth)}
         if (names := getattr(value, "_fields", None) if isinstance(value, tuple) else field_names(value)) is not None:
             fields = {name: self.freeze(getattr(value, name, None), depth) for name in names}
-            return {"$": "object", "class": _reference(kind), "value": fields}
+            return {"$": "object", "class": stored_name(kind), "value": fields}
         if kind in (tuple, set, frozenset):
             return {"$": kind.__name__, "value": [self.freeze(item, depth) for item in value]}
         return _as_text(value)
@@ -134,7 +135,7 @@ class Thaw:
 def _instance(kind: Any, value: Any) -> object:
     if issubclass(kind, enum.Enum):
         return kind(value)
-    if _reference(kind) in _RESPONSES:
+    if stored_name(kind) in _RESPONSES:
         return kind(value["status_code"], text=value["text"])
     if hasattr(kind, "model_construct"):
         return (
@@ -154,16 +155,12 @@ def _instance(kind: Any, value: Any) -> object:
     return instance
 
 
-def _reference(kind: type) -> str:
-    return f"{kind.__module__}:{kind.__qualname__}"
-
-
 def loaded_class(reference: str) -> type | None:
     module, _, path = reference.partition(":")
     found: object = sys.modules.get(module)
     for name in path.split("."):
         found = getattr(found, "__dict__", {}).get(name)
-    return found if isinstance(found, type) else None
+    return own_class(reference) or (found if isinstance(found, type) else None)
 
 
 def freeze_error(error: BaseException) -> dict[str, Any]:
@@ -178,7 +175,7 @@ def freeze_error(error: BaseException) -> dict[str, Any]:
             return _http_response(value)
 
     return {
-        "classes": [_reference(kind) for kind in type(error).__mro__],
+        "classes": [stored_name(kind) for kind in type(error).__mro__],
         "args": [storable(each) for each in error.args],
         "attributes": {name: storable(value) for name, value in vars(error).items() if not name.startswith("__")},
         "text": str(error),
@@ -188,12 +185,12 @@ def freeze_error(error: BaseException) -> dict[str, Any]:
 
 def _http_response(value: Any) -> Any:
     """Handlers read an HTTP error's status and body, so a replay keeps those."""
-    if _reference(type(value)) not in _RESPONSES:
+    if stored_name(type(value)) not in _RESPONSES:
         return None
     body = getattr(value, "_content", b"")[:65536].decode(errors="replace")
     return {
         "$": "response",
-        "class": _reference(type(value)),
+        "class": stored_name(type(value)),
         "value": {"status_code": value.status_code, "text": body},
     }
 

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from lasthop._facts.causes import describe
 from lasthop._facts.errors import LasthopError
 from lasthop._facts.facts import Failure
+from lasthop._facts.stored_names import store_under
 from lasthop._facts.vocabulary import Retry
 from lasthop._runtime import frameworks
 
@@ -75,3 +76,6 @@ def _mixed(bases: tuple[type, ...]) -> Any:
 
     namespace = {"__init__": initialise, "__module__": "lasthop", "_is_mixed": True}
     return type(kind.__name__, bases, namespace)
+
+
+store_under("lasthop._runtime.halts", GuardError, Halt, BrokenTurn)

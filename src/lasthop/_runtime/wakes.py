@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from lasthop._facts.redaction import redact, redact_text
+from lasthop._facts.stored_names import store_under
 from lasthop._facts.wakes import DEFAULT_DEBOUNCE, WakeRecord
 from lasthop._runtime import context, process
 from lasthop._runtime.api import WAIT_S
@@ -112,3 +113,6 @@ def _from_pydantic(value: Any) -> Any:
     if not hasattr(value, "model_dump"):
         raise TypeError(f"it holds an object of type {type(value).__name__}")
     return value.model_dump(mode="json")
+
+
+store_under("lasthop._runtime.wakes", Wake)

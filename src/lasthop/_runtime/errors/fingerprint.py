@@ -7,6 +7,7 @@ import re
 from typing import NamedTuple
 
 from lasthop._facts.redaction import REDACTED, redact_text
+from lasthop._facts.stored_names import stored_name
 from lasthop._runtime.blame import deepest_own_frame, error_text, links
 
 _COMPARED_LENGTH = 400
@@ -51,8 +52,9 @@ def without_values(text: str) -> str:
 
 
 def _origin(error: BaseException) -> str:
-    kind = f"{type(error).__module__}.{type(error).__qualname__}"
-    if (found := deepest_own_frame(error)) is None:
+    kind = stored_name(type(error)).replace(":", ".")
+    # Lasthop's own files and lines change with each release, and a fault's group must not.
+    if (found := deepest_own_frame(error, may_be_lasthops=False)) is None:
         return kind
     code, line = found
     source = linecache.getline(code.co_filename, line or 0).strip()

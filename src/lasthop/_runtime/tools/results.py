@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from lasthop._diagnosis.tool_results import ReturnedFailure
 from lasthop._facts.errors import LasthopError
+from lasthop._facts.stored_names import store_under
 
 
 class ToolError(LasthopError):
@@ -76,3 +77,6 @@ def typed_failure(failure: ReturnedFailure, *, is_write: bool, is_in_doubt: bool
 def as_code(code: object) -> str | None:
     """A user's code, if it is short enough to be one. Facts hold no content."""
     return code if isinstance(code, str) and re.fullmatch(r"[a-z][a-z0-9_]{0,39}", code) else None
+
+
+store_under("lasthop._runtime.tools.results", ToolError, DoubtfulCall)
