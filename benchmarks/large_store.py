@@ -16,8 +16,8 @@ from benchmarks.sample_runs import AGENT, KINDS, NEVER_ENDED, SESSION, TASK, TEN
 from lasthop._facts.error_records import ErrorBatch, ErrorRecord
 from lasthop._facts.moments import DAY_S, iso_time
 from lasthop._facts.wakes import AgentInfo, Timer, WakeRecord
-from lasthop._store.error_store import ErrorStore
-from lasthop._store.location import Location
+from lasthop._store.db.location import Location
+from lasthop._store.errors.store import ErrorStore
 from lasthop._store.store import Store
 
 AGENTS = ("support", "support", "support", "billing", "billing", "search", "onboarding")

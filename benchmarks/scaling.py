@@ -17,10 +17,10 @@ from typing import NamedTuple
 from benchmarks import commands, large_store, sample_runs
 from benchmarks.large_store import ENDLESS_SESSION, RARE_RUNS, TIMED_AGENT, WOKEN_AGENT, Filled
 from benchmarks.measuring import Target, VoidResult, interleave, median_ratio
-from lasthop._diagnosis.phrases import money
+from lasthop._diagnosis.verdicts.phrases import money
 from lasthop._facts.moments import DAY_S
 from lasthop._facts.records import RunFilter
-from lasthop._runtime import api
+from lasthop._operations import access
 from lasthop._store.store import Store
 
 SIZES = (100_000, 1_000_000)
@@ -109,7 +109,7 @@ def _readings(client: commands.Client, store: Store, filled: Filled) -> dict[str
     searches = {"Find a run": run_id, "Find a task": stopped.task, "Find nothing": "no-such-thing"}
     return {
         "why": partial(_one, store, RunFilter(roots_only=True, limit=1)),
-        "why ID": partial(api.diagnose, store, run_id),
+        "why ID": partial(access.diagnose, store, run_id),
         "why AGENT#N": partial(_one, store, RunFilter(agent=TIMED_AGENT, number=numbered.number + 1, limit=2)),
         **{name: partial(client.ask, path) for name, path in pages.items()},
         **{name: partial(_find, client, text) for name, text in searches.items()},

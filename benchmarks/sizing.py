@@ -7,7 +7,7 @@ import lasthop
 from benchmarks.databases import durable_postgres, query
 from benchmarks.measuring import Target, require_all
 from benchmarks.stores import flush_facts
-from lasthop._runtime import process
+from lasthop._runtime.journal import process
 from tests.support import scenes
 from tests.support.billing import bill, model
 

@@ -5,8 +5,12 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import lasthop
-from lasthop._runtime import agents, containment, evaluation, process
-from lasthop._runtime.tools import registry, write_gate
+from lasthop._public import agents
+from lasthop._runtime import evaluation
+from lasthop._runtime.base import containment
+from lasthop._runtime.catalog import registry
+from lasthop._runtime.gate import admitting
+from lasthop._runtime.journal import process
 from lasthop.testing import Reply, ScriptedProvider
 from tests.support import isolation
 from tests.support.postgres import Postgres, find_binaries
@@ -97,4 +101,4 @@ def processes(_isolated):
 @pytest.fixture
 def short_catch_up(monkeypatch):
     """Hurries the wait that comes before the gate halts a write."""
-    monkeypatch.setattr(write_gate, "CATCH_UP_S", 0.05)
+    monkeypatch.setattr(admitting, "CATCH_UP_S", 0.05)

@@ -3,9 +3,9 @@
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from lasthop._diagnosis import block_wording, chain
-from lasthop._diagnosis.blocks import standing_failure
-from lasthop._diagnosis.reducer import TaskReducer
+from lasthop._diagnosis.reports import block_wording, chain
+from lasthop._diagnosis.verdicts.blocks import standing_failure
+from lasthop._diagnosis.verdicts.reducer import TaskReducer
 from lasthop._facts import facts as f
 from lasthop._facts.records import RunHeader, RunRecord, TaskRecord
 

@@ -10,7 +10,7 @@ import pydantic
 import pytest
 
 import lasthop
-from lasthop._runtime import backoff
+from lasthop._runtime.guards import backoff
 from lasthop.testing import HttpError, RawResponse, Reply
 from tests.support.agents import AGENTS
 from tests.support.billing import RATE_LIMITED, Billing, asks_for, attempt, bill, statuses

@@ -12,7 +12,7 @@ import pytest
 
 import lasthop
 from lasthop import Budget
-from lasthop._runtime.tools import registry
+from lasthop._runtime.catalog import registry
 from lasthop.testing import Call, RawResponse, Reply
 from tests.support import scenes
 from tests.support.agents import AGENTS, EVERY_WAY, MODEL, plain_openai

@@ -16,11 +16,11 @@ from msgspec.structs import replace
 
 import lasthop
 from lasthop._facts.error_records import ErrorBatch, ErrorFilter, ErrorRecord, Tally
-from lasthop._runtime import process
 from lasthop._runtime.errors import backlog, capturing, limiter
 from lasthop._runtime.errors.api import capture, flush_errors, forget_errors, open_error_store
 from lasthop._runtime.errors.fingerprint import Identity
-from lasthop._store import error_schema
+from lasthop._runtime.journal import process
+from lasthop._store.errors import tables
 from tests.support.billing import Billing
 from tests.support.error_records import dump, error_database, flushed_store, groups, lock_out_error_writers, records
 from tests.support.ports import free_port
@@ -44,10 +44,10 @@ def stored(*changes, tallies=None):
 
 def test_the_migrations_give_the_declared_schema(store):
     open_error_store()
-    history = error_schema.HISTORY
+    history = tables.HISTORY
     with error_database().engine().connect() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": history.version_table})
-        assert compare_metadata(context, error_schema.metadata) == []
+        assert compare_metadata(context, tables.metadata) == []
     assert ScriptDirectory(history.folder).get_current_head() == history.revision
 
 

@@ -10,7 +10,7 @@ import pytest
 from opentelemetry.sdk.trace import TracerProvider
 
 import lasthop
-from lasthop._runtime import host_span
+from lasthop._runtime.runs import host_span
 from tests.support.processes import cli, cli_json
 
 tracer = TracerProvider().get_tracer("app")

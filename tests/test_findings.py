@@ -7,7 +7,7 @@ import openai
 import pytest
 
 import lasthop
-from lasthop._diagnosis.model_names import is_same_model
+from lasthop._diagnosis.verdicts.model_names import is_same_model
 from lasthop.testing import Call, HttpError, Reply
 from tests.support import scenes, troubles
 from tests.support.agents import AGENTS, EVERY_WAY, langchain_model, pydantic_ai_model

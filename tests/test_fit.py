@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lasthop
-from lasthop._diagnosis.trimming import ContextTooLarge
+from lasthop._rules.trimming import ContextTooLarge
 from lasthop._wire.tokens import estimate
 from lasthop.testing import Reply
 from tests.support.agents import MODEL

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from lasthop._diagnosis.reducer import TaskReducer
-from lasthop._diagnosis.report import report_of
+from lasthop._diagnosis.reports.report import report_of
+from lasthop._diagnosis.verdicts.reducer import TaskReducer
 from lasthop._facts import redaction
 from lasthop._facts.facts import AnyFact
 from lasthop._facts.records import RunRecord, TaskRecord
@@ -20,7 +20,7 @@ from lasthop._ingest.files import Text
 from lasthop._ingest.intake import Intake
 from lasthop._ingest.json_records import JsonRecords
 from lasthop._ingest.spans import Broken
-from lasthop._runtime.settings import Settings
+from lasthop._runtime.base.settings import Settings
 from lasthop._wire.classify import classify
 from lasthop._wire.formats.openai_chat import ChatReply
 from lasthop._wire.provider_error import read_error_body

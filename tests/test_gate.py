@@ -14,7 +14,7 @@ import pydantic
 import pytest
 
 import lasthop
-from lasthop._diagnosis import gate
+from lasthop._rules import gate
 from tests.support.billing import Billing, attempt, statuses
 from tests.support.processes import cli, cli_json
 

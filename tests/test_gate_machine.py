@@ -27,7 +27,7 @@ from hypothesis.stateful import (
 )
 
 import lasthop
-from lasthop._runtime.tools import write_gate
+from lasthop._runtime.gate import admitting
 from lasthop.testing import Call, HttpError, Reply
 from tests.support.billing import attempt, model
 from tests.support.outside import POINTS, ask_model, in_threads, tool_message
@@ -261,7 +261,7 @@ class Gate(RuleBasedStateMachine):
             for write in agent.inherited_doubts & world.doubts
         )
         agent.is_excused = agent.has_crashed or diverges or is_stuck
-        write_gate.CATCH_UP_S = HURRIED_S if agent.is_excused else PATIENT_S
+        admitting.CATCH_UP_S = HURRIED_S if agent.is_excused else PATIENT_S
 
     def let_run(self, agent, start):
         self.active, self.has_failed = agent, True
@@ -384,7 +384,7 @@ class Gate(RuleBasedStateMachine):
                 self.nothing_is_repeated_and_every_doubt_is_reported()
         finally:
             for agent in self.frozen:
-                self.active, agent.inherited_doubts, write_gate.CATCH_UP_S = agent, set(), HURRIED_S
+                self.active, agent.inherited_doubts, admitting.CATCH_UP_S = agent, set(), HURRIED_S
                 agent.alarm.set()
                 agent.thread.join(60)
 
@@ -395,7 +395,7 @@ def last_turn_in(messages):
 
 @pytest.fixture
 def client(monkeypatch):
-    monkeypatch.setattr(write_gate, "CATCH_UP_S", HURRIED_S)
+    monkeypatch.setattr(admitting, "CATCH_UP_S", HURRIED_S)
     with httpx2.Client(verify=TLS, timeout=60) as client:
         yield client
 

@@ -1,8 +1,8 @@
 """What `init` and the facade load, and when `init` replaces the recorder."""
 
 import lasthop
-from lasthop._runtime import process
-from lasthop._runtime.settings import Settings
+from lasthop._runtime.base.settings import Settings
+from lasthop._runtime.journal import process
 from tests.support.processes import python
 
 
@@ -42,7 +42,7 @@ def test_a_fork_waits_for_a_name_that_another_thread_is_loading():
         halfway = threading.Event()
 
         def linger(event, details):
-            if event == "import" and details[0] == "lasthop._runtime.scope" and not halfway.is_set():
+            if event == "import" and details[0] == "lasthop._runtime.state.live_run" and not halfway.is_set():
                 halfway.set()
                 time.sleep(0.5)
 

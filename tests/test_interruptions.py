@@ -9,8 +9,8 @@ from contextlib import suppress
 import pytest
 
 import lasthop
-from lasthop._store.fork_gate import fork_gate
-from lasthop._store.slots import Slots
+from lasthop._store.db.fork_barrier import fork_barrier
+from lasthop._store.db.slots import Slots
 from tests.support.processes import python
 
 
@@ -28,8 +28,8 @@ def interrupt_at(step):
 
 
 def test_the_store_takes_the_next_write_wherever_ctrl_c_has_met_one(store, monkeypatch):
-    monkeypatch.setattr(fork_gate, "_inside", {})
-    monkeypatch.setattr("lasthop._store.postgresql._MAX_CONNECTIONS", 2)
+    monkeypatch.setattr(fork_barrier, "_inside", {})
+    monkeypatch.setattr("lasthop._store.db.postgresql._MAX_CONNECTIONS", 2)
     written, returned = [], []
     write = lasthop.tool(effect="write", name="write")(lambda what: written.append(what))
 
@@ -70,7 +70,7 @@ def test_slots_admit_so_many_at_once_in_the_order_of_arrival():
     ("first_use", "module"),
     [
         ("with lasthop.run('search'): find(1)", "pydantic"),
-        ("with lasthop.run('search'): pass", "lasthop._runtime.tap.transport"),
+        ("with lasthop.run('search'): pass", "lasthop._runtime.adapters.httpx"),
         ("lasthop.capture(ValueError())", "lasthop._runtime.errors.writer"),
     ],
 )
@@ -111,11 +111,11 @@ def test_a_first_run_and_error_import_nothing_that_a_fork_would_not_wait_for():
         import sys, threading
         import httpx2
         import lasthop
-        from lasthop._store.fork_gate import fork_gate
+        from lasthop._store.db.fork_barrier import fork_barrier
 
         class Watcher:
             def find_spec(self, name, path, target):
-                (gated if threading.get_ident() in fork_gate._inside else ungated).append(name)
+                (gated if threading.get_ident() in fork_barrier._inside else ungated).append(name)
 
         @lasthop.tool(effect="write")
         def bill(amount: int) -> list[int]:

@@ -12,8 +12,8 @@ import pytest
 
 import lasthop
 from lasthop._facts.errors import StoreError
-from lasthop._runtime import outbox, process, recorder, spool
-from lasthop._store import journal
+from lasthop._runtime.journal import outbox, process, recorder, spool
+from lasthop._store.runs import journal
 from lasthop.testing import Call, Reply
 from tests.support.agents import plain_openai
 from tests.support.billing import RATE_LIMITED, Billing, asks_for, bill
@@ -268,7 +268,7 @@ def test_a_slow_run_is_not_lost_and_a_frozen_ones_own_word_replaces_lost(store, 
 
 
 def test_an_error_in_the_tap_is_contained_and_leaves_the_call_alone(store, provider, monkeypatch):
-    from lasthop._runtime.containment import contained_errors
+    from lasthop._runtime.base.containment import contained_errors
     from lasthop._wire.reader import ReplyReader
 
     monkeypatch.setattr(ReplyReader, "feed", lambda self, data: 1 / 0)

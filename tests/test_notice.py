@@ -9,7 +9,7 @@ import openai
 import pytest
 
 import lasthop
-from lasthop._diagnosis.notice_texts import TEXTS
+from lasthop._diagnosis.reports.notice_texts import TEXTS
 from lasthop._facts.vocabulary import Cause
 from lasthop.testing import Call, HttpError, RawResponse, Reply
 from tests.support import scenes

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import lasthop
 from lasthop import Policy
-from lasthop._runtime.tools import registry
+from lasthop._runtime.catalog import registry
 from lasthop.testing import Call, assert_policy
 from tests.support import scenes
 from tests.support.agents import AGENTS, langchain_model, pydantic_ai_model
@@ -203,7 +203,7 @@ def test_bad_rules_are_named():
             Policy(**rules)
     assert Policy(allow="verify").allow == ("verify",)
     assert "Cannot import nowhere: ModuleNotFoundError" in cli("check", "--policy", "nowhere:X", status=2).stderr
-    assert python("import lasthop.testing, sys; print('lasthop._runtime.run' in sys.modules)").stdout == "False\n"
+    assert python("import lasthop.testing, sys; print('lasthop._public.run' in sys.modules)").stdout == "False\n"
 
 
 def test_a_tool_that_was_never_offered_is_not_permitted_either(provider):

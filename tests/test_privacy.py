@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 import lasthop
-from lasthop._diagnosis.report import report_of, report_text
-from lasthop._diagnosis.wording import error_line
+from lasthop._diagnosis.reports.report import report_of, report_text
+from lasthop._diagnosis.reports.wording import error_line
 from lasthop._facts.echoes import without_echoes
 from lasthop._facts.redaction import redact, redact_text
-from lasthop._runtime import api as api_module
+from lasthop._operations import access as api_module
 from lasthop.testing import Call, HttpError, RawResponse, Reply
 from tests.support.agents import AGENTS
 from tests.support.billing import Billing

@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 
 import lasthop
-from lasthop._runtime.tools.spec import ToolArguments
+from lasthop._runtime.catalog.spec import ToolArguments
 from lasthop.web._access import AdminToken
 from lasthop.web._app import routed
 from tools.reference import commands

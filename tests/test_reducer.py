@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from lasthop._diagnosis import advice, chain, report, wording
-from lasthop._diagnosis.reducer import TaskReducer
+from lasthop._diagnosis.reports import advice, chain, report, wording
+from lasthop._diagnosis.verdicts.reducer import TaskReducer
 from lasthop._facts import facts as f
 from lasthop._facts.causes import CAUSES
 from lasthop._facts.records import RunHeader, RunRecord, TaskRecord

@@ -10,7 +10,7 @@ import openai
 import pytest
 
 import lasthop
-from lasthop._runtime import process
+from lasthop._runtime.journal import process
 from tests.support.billing import Billing, attempt, bill, model
 from tests.support.error_records import records
 from tests.support.own_classes import (

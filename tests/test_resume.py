@@ -49,8 +49,8 @@ def test_write_429_retry_leaves_one_bill_even_if_the_model_would_choose_otherwis
 
 
 def test_a_retry_resumes_as_soon_as_a_store_that_hung_has_answered(provider, tmp_path, monkeypatch):
-    monkeypatch.setattr("lasthop._runtime.attempt._PAST_WAIT_S", 0.5)
-    monkeypatch.setattr("lasthop._runtime.recorder._AFTER_A_HANG_S", 3600)
+    monkeypatch.setattr("lasthop._runtime.state.attempt._PAST_WAIT_S", 0.5)
+    monkeypatch.setattr("lasthop._runtime.journal.recorder._AFTER_A_HANG_S", 3600)
     billing, store = Billing(), StoreUnderTest(f"sqlite:///{tmp_path}/new.db")
     lasthop.init(store.url)
     lock = store.lock_out_writers()

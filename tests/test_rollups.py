@@ -17,11 +17,12 @@ from lasthop._facts.moments import DAY_S
 from lasthop._facts.records import RunFilter
 from lasthop._facts.spending import Judgement
 from lasthop._facts.wakes import AgentInfo, Sequel, TaskState, WakeRecord
-from lasthop._runtime import process
-from lasthop._runtime.api import open_store
-from lasthop._store import folding, migrate, rollups
-from lasthop._store.location import Location
-from lasthop._store.schema import metadata
+from lasthop._operations.access import open_store
+from lasthop._runtime.journal import process
+from lasthop._store.db.location import Location
+from lasthop._store.rollups import folding, totals
+from lasthop._store.schema import migrate
+from lasthop._store.schema.tables import metadata
 from lasthop._store.store import Store
 from lasthop.testing import Reply
 from tests.support import scenes
@@ -147,14 +148,14 @@ def test_a_fold_passes_over_a_run_that_a_writer_holds(store):
 
 
 def test_a_reader_folds_a_backlog_and_answers_also_if_it_cannot(store, monkeypatch):
-    monkeypatch.setattr(rollups, "MOST_LEFT_UNFOLDED", 1)
-    monkeypatch.setattr(rollups, "_STEP_TIMEOUT_S", 0.2)
+    monkeypatch.setattr(totals, "MOST_LEFT_UNFOLDED", 1)
+    monkeypatch.setattr(totals, "_STEP_TIMEOUT_S", 0.2)
     for task in range(3):
         scenes.finished(task=task)
     opened = open_store()
     with closing(store.lock_out_writers()):
         assert (opened.health()["runs"], store.dump(*ROLLUPS)) == (3, "")
-    monkeypatch.setattr(rollups, "_STEP_TIMEOUT_S", 30)
+    monkeypatch.setattr(totals, "_STEP_TIMEOUT_S", 30)
     assert opened.health()["runs"] == len(store.sql("SELECT * FROM lasthop_folded_tasks")) == 3
 
 

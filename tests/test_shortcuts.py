@@ -12,13 +12,13 @@ from hypothesis import strategies as st
 from packaging.requirements import Requirement
 
 import lasthop
-from lasthop._diagnosis import gate
-from lasthop._diagnosis.history import History
 from lasthop._facts.effects import Effect
 from lasthop._facts.records import RunHeader, TaskLedger
 from lasthop._facts.vocabulary import EffectStatus
-from lasthop._runtime import frozen, plain
-from lasthop._runtime.tape.taper import Taper
+from lasthop._rules import gate
+from lasthop._rules.history import History
+from lasthop._runtime.base import frozen, plain
+from lasthop._runtime.tape.writer import Taper
 from lasthop._wire.request import Api, ModelRequest
 from lasthop._wire.splitter import Splitter, split_request
 from tests.support.mutation import JSON

@@ -11,8 +11,8 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 import lasthop
-from lasthop._runtime import process
-from lasthop._store import migrate, schema
+from lasthop._runtime.journal import process
+from lasthop._store.schema import migrate, tables
 from tests.support.billing import Billing
 from tests.support.processes import cli, cli_json, eventually, python
 
@@ -20,9 +20,9 @@ from tests.support.processes import cli, cli_json, eventually, python
 def test_the_migrations_give_the_declared_schema(store):
     lasthop.flush()
     with store.engine().connect() as connection:
-        context = MigrationContext.configure(connection, opts={"version_table": schema.VERSION_TABLE})
-        assert compare_metadata(context, schema.metadata) == []
-    assert ScriptDirectory(migrate.MIGRATIONS).get_current_head() == schema.REVISION
+        context = MigrationContext.configure(connection, opts={"version_table": tables.VERSION_TABLE})
+        assert compare_metadata(context, tables.metadata) == []
+    assert ScriptDirectory(migrate.MIGRATIONS).get_current_head() == tables.REVISION
 
 
 def test_many_processes_may_start_at_once_on_an_empty_store(store, processes):
@@ -58,7 +58,7 @@ def test_the_files_are_private_to_their_owner(processes):
     agent = processes.python(
         """
         import os, sys, lasthop
-        from lasthop._runtime import process
+        from lasthop._runtime.journal import process
         os.umask(0)
         with lasthop.run("app") as run:
             lasthop.flush()

@@ -8,12 +8,12 @@ import pytest
 from msgspec.structs import replace
 
 import lasthop
-from lasthop._diagnosis.waking import after_failure, due_at
+from lasthop._diagnosis.reports.waking import after_failure, due_at
 from lasthop._facts.wakes import AgentInfo, Sequel, TaskState, WorkerRecord
-from lasthop._runtime import timers
-from lasthop._runtime.api import open_store
-from lasthop._runtime.ids import new_id
-from lasthop._runtime.run import Run
+from lasthop._operations.access import open_store
+from lasthop._public.run import Run
+from lasthop._runtime.base import timers
+from lasthop._runtime.base.ids import new_id
 from tests.support.billing import Billing
 from tests.support.processes import cli, python, write_script
 from tests.support.workers import wake

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import lasthop
-from lasthop._runtime.api import open_store
+from lasthop._operations.access import open_store
 from lasthop.testing import HttpError, Reply
 from tests.support.outside import Outside
 from tests.support.processes import LASTHOP, cli, cli_json, eventually, finish
@@ -366,7 +366,7 @@ def test_the_example_restarts_the_nodes_that_are_down(processes):
 
 def test_a_takeover_just_before_the_handler_begins_does_not_lose_the_wakes(store, processes):
     source = """
-        from lasthop._store.agent_tasks import AgentTasks
+        from lasthop._store.agents.tasks import AgentTasks
 
         def begin_too_late(self, task, run_id, begin=AgentTasks.begin):
             if task.attempts == 1:

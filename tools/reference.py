@@ -12,9 +12,8 @@ import typer.main
 
 from lasthop._cli import app
 from lasthop._facts.causes import describe
-from lasthop._facts.finding_codes import FindingCode
-from lasthop._facts.vocabulary import Cause
-from lasthop._runtime.settings import Settings
+from lasthop._facts.vocabulary import Cause, FindingCode
+from lasthop._runtime.base.settings import Settings
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import openai
 
 import lasthop
-from lasthop._runtime import process
-from lasthop._store import liveness
+from lasthop._runtime.journal import process
+from lasthop._store.db import liveness
 from lasthop.testing import Call, ScriptedProvider
 from tests.support.billing import RATE_LIMITED, Billing, attempt, bill, model
 from tests.support.own_classes import bill_an_unknown_vendor, captured, own_errors, own_values, through_a_tool

@@ -4,9 +4,8 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
-    from lasthop._diagnosis.notice import Notice
-    from lasthop._diagnosis.trimming import ContextTooLarge
-    from lasthop._diagnosis.verdict import Verdict
+    from lasthop._diagnosis.reports.notice import Notice
+    from lasthop._diagnosis.verdicts.verdict import Verdict
     from lasthop._facts.errors import (
         InvalidDecision,
         InvalidReceipt,
@@ -18,23 +17,24 @@ if _TYPE_CHECKING:
     )
     from lasthop._facts.limits import Budget, Policy
     from lasthop._facts.version import __version__
-    from lasthop._runtime.agents import agent
-    from lasthop._runtime.api import aflush, awhy, flush, why
-    from lasthop._runtime.blocks import Block, Revision
-    from lasthop._runtime.checks import acheck, check
-    from lasthop._runtime.decisions import aallow, allow, aresolve, resolve
+    from lasthop._operations.access import aflush, awhy, flush, why
+    from lasthop._operations.receipts import aacknowledge, acknowledge
+    from lasthop._public.agents import agent
+    from lasthop._public.blocks import Block, Revision
+    from lasthop._public.decisions import aallow, allow, aresolve, resolve
+    from lasthop._public.lookups import acheck, check
+    from lasthop._public.outcomes import aoutcome, evaluator, outcome
+    from lasthop._public.replaying import areplay, replay
+    from lasthop._public.run import Run, current_run, run
+    from lasthop._public.sessions import Session, session
+    from lasthop._public.setup import init
+    from lasthop._public.stream import stream
+    from lasthop._public.wakes import Wake, awake, wake
+    from lasthop._rules.trimming import ContextTooLarge
+    from lasthop._runtime.base.halts import BrokenTurn, Halt
+    from lasthop._runtime.catalog.results import NOT_APPLIED, ToolError, ToolFailure
     from lasthop._runtime.errors.api import capture
-    from lasthop._runtime.halts import BrokenTurn, Halt
-    from lasthop._runtime.outcomes import aoutcome, evaluator, outcome
-    from lasthop._runtime.receipts import aacknowledge, acknowledge
-    from lasthop._runtime.replaying import areplay, replay
-    from lasthop._runtime.run import Run, current_run, run
-    from lasthop._runtime.sessions import Session, session
-    from lasthop._runtime.setup import init
-    from lasthop._runtime.stream import stream
     from lasthop._runtime.tools.decorator import declare, idempotency_key, tool
-    from lasthop._runtime.tools.results import NOT_APPLIED, ToolError, ToolFailure
-    from lasthop._runtime.wakes import Wake, awake, wake
 
 __all__ = [
     "NOT_APPLIED",
@@ -92,9 +92,9 @@ __all__ = [
 ]
 
 _HOMES = {
-    "_diagnosis.notice": ("Notice",),
-    "_diagnosis.trimming": ("ContextTooLarge",),
-    "_diagnosis.verdict": ("Verdict",),
+    "_diagnosis.reports.notice": ("Notice",),
+    "_rules.trimming": ("ContextTooLarge",),
+    "_diagnosis.verdicts.verdict": ("Verdict",),
     "_facts.errors": (
         "InvalidDecision",
         "InvalidReceipt",
@@ -105,24 +105,24 @@ _HOMES = {
         "StoreError",
     ),
     "_facts.limits": ("Budget", "Policy"),
-    "_runtime.agents": ("agent",),
-    "_runtime.wakes": ("Wake", "awake", "wake"),
-    "_runtime.blocks": ("Block", "Revision"),
-    "_runtime.receipts": ("aacknowledge", "acknowledge"),
-    "_runtime.checks": ("acheck", "check"),
-    "_runtime.outcomes": ("aoutcome", "evaluator", "outcome"),
+    "_public.agents": ("agent",),
+    "_public.wakes": ("Wake", "awake", "wake"),
+    "_public.blocks": ("Block", "Revision"),
+    "_operations.receipts": ("aacknowledge", "acknowledge"),
+    "_public.lookups": ("acheck", "check"),
+    "_public.outcomes": ("aoutcome", "evaluator", "outcome"),
     "_facts.version": ("__version__",),
-    "_runtime.api": ("aflush", "awhy", "flush", "why"),
-    "_runtime.setup": ("init",),
-    "_runtime.sessions": ("Session", "session"),
+    "_operations.access": ("aflush", "awhy", "flush", "why"),
+    "_public.setup": ("init",),
+    "_public.sessions": ("Session", "session"),
     "_runtime.errors.api": ("capture",),
-    "_runtime.halts": ("BrokenTurn", "Halt"),
-    "_runtime.run": ("Run", "current_run", "run"),
-    "_runtime.stream": ("stream",),
+    "_runtime.base.halts": ("BrokenTurn", "Halt"),
+    "_public.run": ("Run", "current_run", "run"),
+    "_public.stream": ("stream",),
     "_runtime.tools.decorator": ("declare", "idempotency_key", "tool"),
-    "_runtime.tools.results": ("NOT_APPLIED", "ToolError", "ToolFailure"),
-    "_runtime.decisions": ("aallow", "allow", "aresolve", "resolve"),
-    "_runtime.replaying": ("areplay", "replay"),
+    "_runtime.catalog.results": ("NOT_APPLIED", "ToolError", "ToolFailure"),
+    "_public.decisions": ("aallow", "allow", "aresolve", "resolve"),
+    "_public.replaying": ("areplay", "replay"),
 }
 
 if not _TYPE_CHECKING:
@@ -131,7 +131,7 @@ if not _TYPE_CHECKING:
         for home, names in _HOMES.items():
             if name in names:
                 # A child that was forked meanwhile would wait for ever for the half-imported module.
-                with _import_module("lasthop._store.fork_gate").fork_gate:
+                with _import_module("lasthop._store.db.fork_barrier").fork_barrier:
                     value = globals()[name] = getattr(_import_module(f"lasthop.{home}"), name)
                 return value
         if name in ("integrations", "testing", "web"):

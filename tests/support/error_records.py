@@ -4,10 +4,10 @@ import logging
 from contextlib import contextmanager
 
 from lasthop._facts.error_records import ErrorFilter
-from lasthop._runtime import process
 from lasthop._runtime.errors.api import flush_errors, open_error_store
 from lasthop._runtime.errors.handler import ErrorHandler
-from lasthop._store.error_schema import metadata
+from lasthop._runtime.journal import process
+from lasthop._store.errors.tables import metadata
 from tests.support.stores import StoreUnderTest
 
 

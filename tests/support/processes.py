@@ -8,7 +8,7 @@ import textwrap
 import time
 from pathlib import Path
 
-from lasthop._runtime.containment import LOG_PREFIX
+from lasthop._runtime.base.containment import LOG_PREFIX
 
 LASTHOP = str(Path(sys.executable).with_name("lasthop"))
 IMPORTABLE = f"import sys; sys.path.append({str(Path(__file__).parents[2])!r})\n"

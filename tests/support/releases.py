@@ -6,7 +6,7 @@ import msgspec
 
 from lasthop._facts.error_records import ErrorFilter
 from lasthop._facts.records import EffectFilter
-from lasthop._runtime import api
+from lasthop._operations import access
 from lasthop._runtime.errors.api import open_error_store
 from tests.support.agents import plain_openai
 from tests.support.traces import RATE_LIMIT, billing_trace
@@ -30,7 +30,7 @@ def late_trace():
 
 
 def snapshot():
-    store = api.open_store()
+    store = access.open_store()
     return msgspec.to_builtins(
         {
             "runs": verdicts(),

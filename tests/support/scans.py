@@ -4,7 +4,7 @@ import math
 import statistics
 from collections import Counter, defaultdict
 
-from lasthop._diagnosis.spending import spend_by_model
+from lasthop._diagnosis.verdicts.spending import spend_by_model
 from lasthop._facts.moments import iso_time
 from lasthop._facts.spending import Spend
 

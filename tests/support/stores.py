@@ -7,7 +7,7 @@ from pathlib import Path
 import psycopg
 import sqlalchemy as sa
 
-from lasthop._store.schema import metadata
+from lasthop._store.schema.tables import metadata
 
 
 class StoreUnderTest:

@@ -9,8 +9,8 @@ import lasthop
 from lasthop._ingest.files import sources_in
 from lasthop._ingest.importing import Importer
 from lasthop._ingest.intake import Intake
-from lasthop._runtime import api
-from lasthop._runtime.settings import Settings
+from lasthop._operations import access
+from lasthop._runtime.base.settings import Settings
 
 BEGAN_NS = 1_790_000_000 * 10**9
 RATE_LIMIT = ("openai.RateLimitError", "Error code: 429 - Rate limit reached.")
@@ -120,7 +120,7 @@ def conversation(number=0):
 
 def import_paths(*paths, **settings):
     """Gives the problems."""
-    problems, intake = [], Intake(api.open_store(), Settings.load(**settings), import_id="test")
+    problems, intake = [], Intake(access.open_store(), Settings.load(**settings), import_id="test")
     importer = Importer(intake, problems.append, lambda size: None)
     for source in sources_in(list(map(str, paths))):
         importer.take(source)

@@ -2,12 +2,12 @@
 
 import lasthop
 from lasthop._facts.records import RunFilter
-from lasthop._runtime import api
+from lasthop._operations import access
 
 
 def verdicts():
     """Oldest first."""
-    return [each.verdict for each in api.open_store().diagnose(RunFilter(limit=10**6))][::-1]
+    return [each.verdict for each in access.open_store().diagnose(RunFilter(limit=10**6))][::-1]
 
 
 def outline(verdict):

@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import lasthop
 from lasthop._facts.wakes import AgentInfo, Sequel, TaskState
-from lasthop._runtime.api import open_store
+from lasthop._operations.access import open_store
 from tests.support import scenes
 from tests.support.billing import attempt
 from tests.support.processes import cli, cli_json

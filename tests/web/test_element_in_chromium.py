@@ -9,7 +9,7 @@ from starlette.responses import HTMLResponse
 
 import lasthop
 import lasthop.web
-from lasthop._diagnosis.notice_texts import TEXTS
+from lasthop._diagnosis.reports.notice_texts import TEXTS
 from lasthop.testing import HttpError
 from tests.support import scenes
 from tests.support.billing import attempt, bill, model

@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 import lasthop
-from lasthop._diagnosis import noticing
+from lasthop._diagnosis.reports import noticing
 from tests.support import scenes
 from tests.support.billing import Billing, attempt
 from tests.support.processes import python

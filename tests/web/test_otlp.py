@@ -128,12 +128,12 @@ def test_killing_the_server_loses_nothing_that_it_acknowledged(store, processes)
 
 def test_a_busy_store_is_a_503_that_the_exporter_outlasts(store, post, console, monkeypatch):
     monkeypatch.setattr("lasthop.web._otlp._PATIENCE_S", 0.2)
-    monkeypatch.setattr("lasthop._store.traces._LONGEST_S", 0.2)
+    monkeypatch.setattr("lasthop._store.runs.traces._LONGEST_S", 0.2)
     assert post(request_of(billing_trace().spans)).json() == {}
     lock = store.lock_out_writers()
     refused = post(request_of(billing_trace().spans))
     assert (refused.status_code, refused.headers["retry-after"], refused.json()["code"]) == (503, "1", 14)
-    monkeypatch.setattr("lasthop._store.traces._LONGEST_S", 15)
+    monkeypatch.setattr("lasthop._store.runs.traces._LONGEST_S", 15)
     tracing = TracerProvider()
     exporter = OTLPSpanExporter(f"{console}/v1/traces", headers=bearer(TOKEN), timeout=60)
     tracing.add_span_processor(BatchSpanProcessor(exporter))

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from lasthop._store.location import Location
-from lasthop._store.schema import metadata
+from lasthop._store.db.location import Location
+from lasthop._store.schema.tables import metadata
 from lasthop._store.store import Store
 from tests.support.postgres import Postgres, find_binaries
 from tests.support.stores import StoreUnderTest

@@ -10,7 +10,7 @@ from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Self
 
-from lasthop._runtime.containment import LOG_PREFIX
+from lasthop._runtime.base.containment import LOG_PREFIX
 from tools.chaos.inside.boot import live
 from tools.chaos.notes import note
 

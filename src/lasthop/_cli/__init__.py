@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from lasthop._cli import (
+from lasthop._cli.commands import (
     check,
     cost,
     dead_letters,

@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from lasthop._diagnosis.reducer import Diagnosis
+from lasthop._diagnosis.verdicts.reducer import Diagnosis
 from lasthop._facts.errors import NotFound, StoreError
 from lasthop._facts.records import RunFilter
 from lasthop._facts.redaction import redact_id
 from lasthop._facts.vocabulary import Mode
-from lasthop._runtime import api, process
-from lasthop._runtime.settings import Settings
-from lasthop._store.location import DEFAULT_URL, Location
+from lasthop._operations import access
+from lasthop._runtime.base.settings import Settings
+from lasthop._runtime.journal import process
+from lasthop._store.db.location import DEFAULT_URL, Location
 
 if TYPE_CHECKING:
     from lasthop._store.store import Store
@@ -33,7 +34,7 @@ def existing_store(url: str | None) -> "Store | None":
         if os.path.isdir(os.path.dirname(path)) or settings.url == Location.from_url(DEFAULT_URL):
             return None
         raise StoreError(f"There is no store at {path}: its folder does not exist. Check the URL.")
-    return api.open_store()
+    return access.open_store()
 
 
 def nothing_recorded() -> str:
@@ -51,7 +52,7 @@ def find_run(url: str | None, name: str | None) -> Diagnosis:
         return latest[0]
     numbered = re.fullmatch(r"(.*?) ?#([0-9]{1,15})", name)
     if numbered is None:
-        return api.diagnose(store, name)
+        return access.diagnose(store, name)
     found = store.diagnose(RunFilter(agent=redact_id(numbered[1]) or None, number=int(numbered[2]), limit=2))
     if len(found) != 1:
         problem = "Several sessions have a run" if found else "There is no run"

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable
 
 from lasthop._cli.output import harmless
-from lasthop._diagnosis.verdict import Verdict
+from lasthop._diagnosis.verdicts.verdict import Verdict
 from lasthop._facts.vocabulary import EffectStatus
 
 _FIELDS = (

@@ -7,13 +7,13 @@ import re
 
 import msgspec
 
-from lasthop._diagnosis.calls import UNLISTED
-from lasthop._diagnosis.history import is_error_shaped
-from lasthop._diagnosis.tool_results import failure_in, mcp_text
+from lasthop._diagnosis.verdicts.calls import UNLISTED
 from lasthop._facts.redaction import redact_id
 from lasthop._facts.traces import Answered, Asked
 from lasthop._facts.vocabulary import Outcome
 from lasthop._ingest.messages import NO_RESULT_DUE, decoded
+from lasthop._rules.history import is_error_shaped
+from lasthop._rules.tool_results import failure_in, mcp_text
 from lasthop._wire.conversation import ShownCall
 from lasthop._wire.values import fields, name
 

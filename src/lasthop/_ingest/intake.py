@@ -11,13 +11,13 @@ from lasthop._facts.echoes import one_line
 from lasthop._facts.moments import DAY_S
 from lasthop._facts.records import Message
 from lasthop._facts.traces import TRANSCRIPT, SeenSpan, Trace, message_seq
-from lasthop._ingest.assembly import assemble
-from lasthop._ingest.condensing import condensed
+from lasthop._ingest.assembly.assemble import assemble
+from lasthop._ingest.condensing.condense import condensed
+from lasthop._ingest.condensing.transcript_spans import spans_of
 from lasthop._ingest.digests import Digests
 from lasthop._ingest.formats.transcripts import Transcript
 from lasthop._ingest.spans import Broken, Span
-from lasthop._ingest.transcript_spans import spans_of
-from lasthop._runtime.settings import Settings
+from lasthop._runtime.base.settings import Settings
 from lasthop._wire.values import TooComplex
 
 if TYPE_CHECKING:

@@ -1,1 +1,1 @@
-"""What runs inside the host: the run scope, the recorder, the HTTP tap and tools."""
+"""What runs inside the user's process. docs/architecture.md follows a write and a model request through it."""

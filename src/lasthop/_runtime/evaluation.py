@@ -19,9 +19,9 @@ from lasthop._facts.records import Evaluated, RunFilter
 from lasthop._facts.spending import Judgement
 from lasthop._facts.stored_names import store_under
 from lasthop._facts.vocabulary import State
-from lasthop._runtime import waiting
-from lasthop._runtime.containment import contained, log
-from lasthop._runtime.scope import Scope
+from lasthop._runtime.base import threads
+from lasthop._runtime.base.containment import contained, log
+from lasthop._runtime.state.live_run import Scope
 from lasthop._wire.conversation import latest_question
 
 MAX_WAITING = 1000
@@ -138,7 +138,7 @@ def _judged(evaluator: Evaluator, scope: Scope) -> Judgement:
     run = Answered(header.id, header.agent, header.session, header.task, header.tags, latest_question(body), answer)
     try:
         # On a thread of its own, which can be left behind, and in a context in which no run is open.
-        said = contextvars.Context().run(waiting.start, _call, evaluator, run).result(evaluator.timeout)
+        said = contextvars.Context().run(threads.start, _call, evaluator, run).result(evaluator.timeout)
     except BaseException as error:
         log.warning("The evaluator %s failed on run %s.", evaluator.name, header.id, exc_info=error)
         return Judgement(evaluator.name, "evaluator_failed")

@@ -9,10 +9,11 @@ import sqlalchemy as sa
 
 from lasthop._facts.effects import UNSETTLED
 from lasthop._facts.moments import DAY_S
-from lasthop._store import folding, processed_wakes
-from lasthop._store.database import Database
-from lasthop._store.ledger import revision_name
-from lasthop._store.schema import (
+from lasthop._store.agents import processed_wakes
+from lasthop._store.db.database import Database
+from lasthop._store.ledger.transaction import revision_name
+from lasthop._store.rollups import folding
+from lasthop._store.schema.tables import (
     IDLE_TRACES,
     agent_tasks,
     blobs,

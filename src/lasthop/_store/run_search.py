@@ -6,12 +6,12 @@ import sqlalchemy as sa
 
 from lasthop._facts.records import RunFilter
 from lasthop._facts.vocabulary import Cause, State
-from lasthop._store.database import newest_first
-from lasthop._store.folding import maybe_running
-from lasthop._store.planning import Unindexed
-from lasthop._store.queries import starts_with
-from lasthop._store.schema import runs, tags
-from lasthop._store.silence import is_silent
+from lasthop._store.db.database import newest_first
+from lasthop._store.db.planning import Unindexed
+from lasthop._store.rollups.folding import maybe_running
+from lasthop._store.runs.queries import starts_with
+from lasthop._store.schema.heartbeats import is_silent
+from lasthop._store.schema.tables import runs, tags
 
 _WHEN_LOST = {"state": State.LOST.value, "cause": Cause.PROCESS_LOST.value, "blocker": "unknown"}
 _RAREST_FIRST = ("session", "task", "number", "cause", "blocker", "state", "agent")

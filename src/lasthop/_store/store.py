@@ -9,11 +9,10 @@ from contextlib import contextmanager
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from lasthop._diagnosis.agent_watch import AgentStatus
-from lasthop._diagnosis.costs import CostReport
-from lasthop._diagnosis.limits import Charge, Charged
-from lasthop._diagnosis.reducer import Diagnosis, TaskReducer
-from lasthop._diagnosis.safety import held_calls
+from lasthop._diagnosis.reports.agent_watch import AgentStatus
+from lasthop._diagnosis.reports.costs import CostReport
+from lasthop._diagnosis.verdicts.reducer import Diagnosis, TaskReducer
+from lasthop._diagnosis.verdicts.safety import held_calls
 from lasthop._facts.effects import Effect, Settlement, TurnKnowledge
 from lasthop._facts.facts import RevisionStep
 from lasthop._facts.receipts import Claim
@@ -32,42 +31,33 @@ from lasthop._facts.records import (
 from lasthop._facts.spending import Judgement
 from lasthop._facts.tape import Tape, TapePiece
 from lasthop._facts.vocabulary import State
-from lasthop._store import (
-    agent_statuses,
-    investigations,
-    journal,
-    meters,
-    notices,
-    pins,
-    queries,
-    receipts,
-    resets,
-    retention,
-    spending,
-    tape,
-)
-from lasthop._store.agent_tasks import AgentTasks, epoch_of
-from lasthop._store.dialects import database_at
-from lasthop._store.fork_gate import fork_gate
-from lasthop._store.ledger import LedgerTransaction, opening
-from lasthop._store.ledger_shortcuts import Shortcuts
-from lasthop._store.location import Location
-from lasthop._store.migrate import migrate
-from lasthop._store.notices import Standing
-from lasthop._store.registry import Numbers, register
-from lasthop._store.rollups import Rollups
+from lasthop._rules.limits import Charge, Charged
+from lasthop._store import retention, sessions
+from lasthop._store.agents import statuses
+from lasthop._store.agents.tasks import AgentTasks, epoch_of
+from lasthop._store.agents.wakes import Wakes
+from lasthop._store.agents.workers import Workers
+from lasthop._store.db.dialects import database_at
+from lasthop._store.db.fork_barrier import fork_barrier
+from lasthop._store.db.location import Location
+from lasthop._store.ledger import meters, pins, tapes
+from lasthop._store.ledger.ledger_shortcuts import Shortcuts
+from lasthop._store.ledger.numbering import Numbers, register
+from lasthop._store.ledger.transaction import LedgerTransaction, opening
+from lasthop._store.rollups.totals import Rollups
 from lasthop._store.run_search import find_runs
-from lasthop._store.schema import REVISION, runs, settings, wakes
-from lasthop._store.silence import is_silent, state_now
-from lasthop._store.traces import Traces
-from lasthop._store.wakes import Wakes
-from lasthop._store.workers import Workers
+from lasthop._store.runs import investigations, journal, notices, queries, receipts, spending
+from lasthop._store.runs.notices import Standing
+from lasthop._store.runs.traces import Traces
+from lasthop._store.schema.heartbeats import is_silent, state_now
+from lasthop._store.schema.migrate import migrate
+from lasthop._store.schema.tables import REVISION, runs, settings, wakes
 
 
 class Store:
     def __init__(self, location: Location, lost_after: float | None = None) -> None:
         self._lost_after = lost_after
-        with fork_gate:
+        with fork_barrier:
             self._database = database_at(location)
         try:
             migrate(self._database)
@@ -103,7 +93,7 @@ class Store:
         return journal.cancelled_runs(self._database, run_ids)
 
     def reset(self, session: str, new_id: Callable[[], str]) -> int:
-        return resets.reset(self._database, session, new_id)
+        return sessions.reset(self._database, session, new_id)
 
     def epoch(self, session: str, at: float | None = None) -> int:
         with self._database.read() as connection:
@@ -149,7 +139,7 @@ class Store:
         turns: Sequence[TurnKnowledge],
         timeout: float,
     ) -> bool:
-        along = tape.saving(self._database, pieces, self._with_keyed_marks(turns))
+        along = tapes.saving(self._database, pieces, self._with_keyed_marks(turns))
         return self._shortcuts.add(ledger, effect, run, along, timeout)
 
     def settle_if_unchanged(self, ledger: TaskLedger, settlement: Settlement, timeout: float) -> bool:
@@ -159,7 +149,7 @@ class Store:
         self, transaction: LedgerTransaction, pieces: Sequence[TapePiece], turns: Sequence[TurnKnowledge]
     ) -> None:
         """Make this much of the tape as durable as the intent that follows it."""
-        for query in tape.saving(self._database, pieces, self._with_keyed_marks(turns)):
+        for query in tapes.saving(self._database, pieces, self._with_keyed_marks(turns)):
             self._database.send(transaction.connection, *query)
 
     def _with_keyed_marks(self, turns: Sequence[TurnKnowledge]) -> list[TurnKnowledge]:
@@ -196,20 +186,20 @@ class Store:
     def read_tape(self, root: RunHeader, run_ids: Sequence[str], read: TapeRead) -> Tape:
         """The read is logged first: if that fails, nothing is read."""
         with self._database.write(synced=True) as connection:
-            tape.log_read(connection, read)
+            tapes.log_read(connection, read)
         with self._database.read() as connection:
-            return tape.load_tape(connection, run_ids, root.conversation, with_requests=True)
+            return tapes.load_tape(connection, run_ids, root.conversation, with_requests=True)
 
     def tape_reads(self, run_id: str) -> list[TapeRead]:
         with self._database.read() as connection:
-            return tape.reads_of(connection, run_id)
+            return tapes.reads_of(connection, run_id)
 
     def forget(self, session: str) -> None:
         with self._database.write(60, synced=True) as connection:
             keys = sorted(set(connection.scalars(sa.select(runs.c.task_key).where(runs.c.session == session))))
             for key in keys:
                 LedgerTransaction(self._database, connection, TaskLedger(key)).forget_content()
-            tape.forget(connection, session, keys)
+            tapes.forget(connection, session, keys)
             investigations.forget(connection, session)
             connection.execute(sa.update(wakes).where(wakes.c.session == session).values(data=None))
         self._database.compact()
@@ -225,7 +215,7 @@ class Store:
         return [reducers[key].diagnose(run_id) for run_id, key in found]
 
     def agent_statuses(self, overdue_after: float) -> list[AgentStatus]:
-        return agent_statuses.statuses(self._database, self.diagnose, overdue_after)
+        return statuses.statuses(self._database, self.diagnose, overdue_after)
 
     def lineage(self, run_id: str) -> list[RunHeader]:
         """The run's ancestors and then the run. Empty if it is not stored."""

@@ -9,21 +9,21 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
-from lasthop._diagnosis import waking
+from lasthop._diagnosis.reports import waking
 from lasthop._facts.errors import StoreError
 from lasthop._facts.records import RunFilter
 from lasthop._facts.redaction import redact_text
 from lasthop._facts.vocabulary import Cause
 from lasthop._facts.wakes import BY_RESET, BY_TAKEOVER, AgentInfo, AgentTask, Sequel, TaskState
-from lasthop._runtime import process
-from lasthop._runtime.agents import Agent
-from lasthop._runtime.api import WAIT_S
-from lasthop._runtime.containment import log
+from lasthop._operations.access import WAIT_S
+from lasthop._public.agents import Agent
+from lasthop._public.run import Run
+from lasthop._public.wakes import Wake, as_given
+from lasthop._runtime.base.containment import log
+from lasthop._runtime.base.halts import Halt
 from lasthop._runtime.errors.api import capture
 from lasthop._runtime.evaluation import wait_for_evaluators
-from lasthop._runtime.halts import Halt
-from lasthop._runtime.run import Run
-from lasthop._runtime.wakes import Wake, as_given
+from lasthop._runtime.journal import process
 from lasthop._store.store import Store
 
 _EVALUATORS_WAIT_S = 60

@@ -16,8 +16,8 @@ from datetime import UTC, datetime
 from dbos import DBOS, DBOSPortableJSONSerializer, SetEnqueueOptions
 
 from lasthop._facts.moments import DAY_S
-from lasthop._store.location import Location
-from lasthop._store.queue_database import prepared_queue_url
+from lasthop._store.agents.queue_database import prepared_queue_url
+from lasthop._store.db.location import Location
 
 _POLL_S = 0.25
 _KEEP_FINISHED_S = 60

@@ -13,11 +13,12 @@ from msgspec.structs import replace
 from lasthop._facts.errors import StoreError
 from lasthop._facts.redaction import redact_id, redact_text
 from lasthop._facts.wakes import BY_SHUTDOWN, BY_TAKEOVER, AgentTask, Sequel, WorkerRecord
-from lasthop._runtime import process, timers
-from lasthop._runtime.agents import Agent
-from lasthop._runtime.containment import log
-from lasthop._runtime.ids import new_id
-from lasthop._store.liveness import is_dead, process_name
+from lasthop._public.agents import Agent
+from lasthop._runtime.base import timers
+from lasthop._runtime.base.containment import log
+from lasthop._runtime.base.ids import new_id
+from lasthop._runtime.journal import process
+from lasthop._store.db.liveness import is_dead, process_name
 from lasthop._store.store import Store
 from lasthop._worker.attempts import Attempts
 from lasthop._worker.queue import Queue

@@ -8,10 +8,10 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResp
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from lasthop._runtime import context
-from lasthop._runtime.fitting import Fitting
-from lasthop._runtime.message_forms import Form, as_json
-from lasthop._runtime.summaries import Summariser
+from lasthop._runtime.prompts.fitting import Fitting
+from lasthop._runtime.prompts.message_forms import Form, as_json
+from lasthop._runtime.prompts.summaries import Summariser
+from lasthop._runtime.state import context
 from lasthop._wire.values import Json, fields
 from lasthop.integrations._shared import chat_call
 

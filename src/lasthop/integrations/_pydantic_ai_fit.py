@@ -9,10 +9,10 @@ from pydantic_ai import messages as m
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.models import ModelRequestContext
 
-from lasthop._runtime import context
-from lasthop._runtime.fitting import Fitting
-from lasthop._runtime.message_forms import Form, as_json
-from lasthop._runtime.summaries import Summariser
+from lasthop._runtime.prompts.fitting import Fitting
+from lasthop._runtime.prompts.message_forms import Form, as_json
+from lasthop._runtime.prompts.summaries import Summariser
+from lasthop._runtime.state import context
 from lasthop._wire.values import Json
 from lasthop.integrations._shared import chat_call, chat_tool
 

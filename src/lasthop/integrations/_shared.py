@@ -4,13 +4,13 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from lasthop._facts.facts import Awaiting
-from lasthop._runtime import context
-from lasthop._runtime.patching import patch
-from lasthop._runtime.tools import registry
+from lasthop._runtime.base.patching import patch
+from lasthop._runtime.catalog import registry
+from lasthop._runtime.catalog.spec import Arguments, ToolSpec
+from lasthop._runtime.state import context
 from lasthop._runtime.tools.call import ToolCall
 from lasthop._runtime.tools.call_steps import acarry_out
 from lasthop._runtime.tools.decorator import begin_call
-from lasthop._runtime.tools.spec import Arguments, ToolSpec
 
 
 def declared(name: str, *, is_mcp_client: bool = False) -> ToolSpec | None:

@@ -2,7 +2,7 @@
 
 from types import ModuleType
 
-from lasthop._runtime import frameworks
+from lasthop._runtime.base import frameworks
 from lasthop.integrations._shared import after_init
 
 

@@ -6,9 +6,10 @@ from types import ModuleType
 from typing import Any
 
 from lasthop._facts.facts import Awaiting
-from lasthop._runtime import context, frameworks
-from lasthop._runtime.patching import patch
-from lasthop._runtime.plain import call_digest
+from lasthop._runtime.base import frameworks
+from lasthop._runtime.base.patching import patch
+from lasthop._runtime.base.plain import call_digest
+from lasthop._runtime.state import context
 from lasthop.integrations._shared import report_waits
 
 

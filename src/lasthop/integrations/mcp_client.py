@@ -5,11 +5,11 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from lasthop._runtime import frameworks
-from lasthop._runtime.patching import patch
-from lasthop._runtime.tools import registry
-from lasthop._runtime.tools.results import ToolFailure
-from lasthop._runtime.tools.spec import ToolOptions
+from lasthop._runtime.base import frameworks
+from lasthop._runtime.base.patching import patch
+from lasthop._runtime.catalog import registry
+from lasthop._runtime.catalog.results import ToolFailure
+from lasthop._runtime.catalog.spec import ToolOptions
 from lasthop.integrations._shared import begin, declared, through
 
 

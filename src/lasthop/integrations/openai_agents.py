@@ -7,15 +7,16 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from lasthop._runtime import context, frameworks
-from lasthop._runtime.patching import patch
+from lasthop._runtime.base import frameworks
+from lasthop._runtime.base.patching import patch
+from lasthop._runtime.state import context
 from lasthop._wire.values import parse
 from lasthop.integrations._shared import after_init, begin, chat_tool, declared, report_waits, through
 
 if TYPE_CHECKING:
     from agents.run_config import CallModelData, CallModelInputFilter, ModelInputData
 
-    from lasthop._runtime.summaries import Summariser
+    from lasthop._runtime.prompts.summaries import Summariser
 
 __all__ = ["fit"]
 
@@ -25,8 +26,8 @@ def fit(max_tokens: int, *, summarise: "Summariser | None" = None) -> "CallModel
 
     `summarise` gets the removed input items and returns text. It may be async.
     """
-    from lasthop._runtime.fitting import Fitting, checked_limit
-    from lasthop._runtime.message_forms import Form
+    from lasthop._runtime.prompts.fitting import Fitting, checked_limit
+    from lasthop._runtime.prompts.message_forms import Form
 
     checked_limit(max_tokens, summarise)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from lasthop._runtime.run import Run
+    from lasthop._public.run import Run
 
 
 @pytest.fixture
@@ -19,8 +19,9 @@ def lasthop_replay(
 
     A relative path is looked for beside the test's file first.
     """
-    from lasthop._runtime import process, replaying
-    from lasthop._runtime.settings import Settings
+    from lasthop._public import replaying
+    from lasthop._runtime.base.settings import Settings
+    from lasthop._runtime.journal import process
 
     def replay(path: str | os.PathLike[str]) -> "Run":
         beside_the_test = request.path.parent / path

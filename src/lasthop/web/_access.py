@@ -12,8 +12,8 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from lasthop._facts.moments import DAY_S
 from lasthop._facts.redaction import redact_id
-from lasthop._runtime import viewer_tokens
-from lasthop._runtime.viewer_tokens import Viewer
+from lasthop._operations import viewer_tokens
+from lasthop._operations.viewer_tokens import Viewer
 from lasthop.web._routing import off_the_loop, store
 
 SIGN_IN_LIFE_S = 7 * DAY_S

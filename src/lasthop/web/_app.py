@@ -10,9 +10,9 @@ from fastapi.openapi.utils import get_openapi
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
-from lasthop._diagnosis.notice_texts import with_replacements
+from lasthop._diagnosis.reports.notice_texts import with_replacements
 from lasthop._facts.version import __version__
-from lasthop._runtime import process
+from lasthop._runtime.journal import process
 from lasthop.web import _assets, _failures, _monitoring, _otlp
 from lasthop.web._access import AdminToken, operator
 from lasthop.web._api import agents, costs, diagnoses, effects, errors, notices, overview, receipts, runs

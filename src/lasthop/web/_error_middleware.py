@@ -9,14 +9,14 @@ from contextlib import suppress
 from typing import Any
 
 from lasthop._facts.redaction import redact_text
-from lasthop._runtime import frameworks
-from lasthop._runtime.containment import contained
+from lasthop._runtime.base import frameworks
+from lasthop._runtime.base.containment import contained
+from lasthop._runtime.base.ids import new_correlation_id
 from lasthop._runtime.errors.api import flush_errors
 from lasthop._runtime.errors.capturing import Occurrence, Tags, amend, record
 from lasthop._runtime.errors.fingerprint import Identity, without_values
 from lasthop._runtime.errors.marks import marks_of
 from lasthop._runtime.errors.request import Request, current_request
-from lasthop._runtime.ids import new_correlation_id
 
 Scope = MutableMapping[str, Any]
 Message = MutableMapping[str, Any]

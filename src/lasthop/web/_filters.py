@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from lasthop._diagnosis.ending import BLOCKERS
+from lasthop._diagnosis.verdicts.ending import BLOCKERS
 from lasthop._facts.error_records import LEVELS, ErrorFilter
 from lasthop._facts.investigations import InvestigationStatus
 from lasthop._facts.moments import moment

@@ -16,8 +16,8 @@ from lasthop._ingest.formats import otlp_json, otlp_protobuf
 from lasthop._ingest.intake import Intake
 from lasthop._ingest.json_records import TOO_DEEP, is_too_deep
 from lasthop._ingest.spans import Broken, Span
-from lasthop._runtime import process
-from lasthop._runtime.containment import log
+from lasthop._runtime.base.containment import log
+from lasthop._runtime.journal import process
 from lasthop._wire.values import parse_any_size
 from lasthop.web._access import admin_token_of, are_equal, unauthorised
 from lasthop.web._guards import OTLP_PATH

@@ -13,7 +13,9 @@ from fastapi import Request, Response
 from fastapi.routing import APIRoute
 
 from lasthop._facts.errors import StoreError
-from lasthop._runtime import api, process, waiting
+from lasthop._operations import access
+from lasthop._runtime.base import threads
+from lasthop._runtime.journal import process
 from lasthop.web._paging import Page
 
 if TYPE_CHECKING:
@@ -31,17 +33,19 @@ _waiting_room = threading.BoundedSemaphore(200)
 
 def store(*, is_current: bool = True) -> "Store":
     """`is_current` first stores what this process, or a spool, still holds."""
-    return api.open_store(_STORE_PATIENCE_S) if is_current else process.recorder().connector.open(_STORE_PATIENCE_S * 2)
+    return (
+        access.open_store(_STORE_PATIENCE_S) if is_current else process.recorder().connector.open(_STORE_PATIENCE_S * 2)
+    )
 
 
 async def off_the_loop(work: Callable[[], _Result]) -> _Result:
     """A store that hangs must not use up the threads that serve the host's own endpoints."""
     if not _waiting_room.acquire(blocking=False):
         raise StoreError("Too many requests are waiting for the store.")
-    future = waiting.start(work)
+    future = threads.start(work)
     future.add_done_callback(lambda _: _waiting_room.release())
     try:
-        return await asyncio.wait_for(waiting.finish(future), _ANSWER_WITHIN_S)
+        return await asyncio.wait_for(threads.finish(future), _ANSWER_WITHIN_S)
     except TimeoutError:
         raise StoreError(f"The store gave no answer within {_ANSWER_WITHIN_S:g} s.") from None
 

@@ -11,7 +11,7 @@ from typing import Any
 import httpx2
 
 import lasthop
-from lasthop._runtime import outbox, recorder
+from lasthop._runtime.journal import outbox, recorder
 from tests.support.wire import TLS
 from tools.chaos.inside.billing import bill
 from tools.chaos.inside.model_loop import bill_as_the_model_asks

@@ -17,7 +17,7 @@ def _start() -> None:
         hidden.loader.exec_module(module)
 
     try:
-        from lasthop._runtime.guest import attach
+        from lasthop._public.commands import attach
 
         attach()
     except Exception as error:

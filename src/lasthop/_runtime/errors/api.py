@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any
 from lasthop._facts.error_records import LEVELS
 from lasthop._facts.errors import StoreError
 from lasthop._facts.vocabulary import Mode
-from lasthop._runtime import process
-from lasthop._runtime.arguments import Id
+from lasthop._runtime.base.arguments import Id
 from lasthop._runtime.errors import fingerprint
 from lasthop._runtime.errors.capturing import Occurrence, record
 from lasthop._runtime.errors.text import printed
-from lasthop._store.fork_gate import fork_gate
-from lasthop._store.location import Location
+from lasthop._runtime.journal import process
+from lasthop._store.db.fork_barrier import fork_barrier
+from lasthop._store.db.location import Location
 
 if TYPE_CHECKING:
-    from lasthop._store.error_store import ErrorStore
+    from lasthop._store.errors.store import ErrorStore
 
 _OPEN_WAIT_S = 10.0
 _FLUSH_WAIT_S = 5.0
@@ -103,8 +103,8 @@ def open_error_store() -> "ErrorStore":
 @contextmanager
 def existing_error_store(location: Location) -> "Iterator[ErrorStore | None]":
     """On connections of its own. None if no error store was ever created there."""
-    with fork_gate:
-        from lasthop._store.error_store import ErrorStore
+    with fork_barrier:
+        from lasthop._store.errors.store import ErrorStore
 
     if ErrorStore.exists(location):
         with closing(ErrorStore(location)) as store:

@@ -4,9 +4,9 @@ import threading
 import time
 
 from lasthop._facts.error_records import Amendment, ErrorBatch, ErrorRecord, Tally
+from lasthop._runtime.base.ids import new_id
 from lasthop._runtime.errors.fingerprint import Identity
 from lasthop._runtime.errors.limiter import Limiter
-from lasthop._runtime.ids import new_id
 
 MAX_QUEUED = 1000
 _MAX_TALLIES = 2000

@@ -10,15 +10,16 @@ from typing import Any
 from lasthop._facts.error_records import LEVELS, Amendment, ErrorRecord
 from lasthop._facts.records import RunHeader
 from lasthop._facts.vocabulary import Mode
-from lasthop._runtime import context, process
-from lasthop._runtime.blame import error_text, location_of
-from lasthop._runtime.containment import contained, log
+from lasthop._runtime.base.containment import contained, log
+from lasthop._runtime.base.ids import new_id
 from lasthop._runtime.errors import fingerprint
 from lasthop._runtime.errors.fingerprint import Identity
 from lasthop._runtime.errors.marks import faults_in, marks_of, run_left_by
 from lasthop._runtime.errors.request import Request, Sighting, current_request
 from lasthop._runtime.errors.text import MAX_MESSAGE, bounded, id_text, tag_texts, traceback_text
-from lasthop._runtime.ids import new_id
+from lasthop._runtime.guards.blame import error_text, location_of
+from lasthop._runtime.journal import process
+from lasthop._runtime.state import context
 
 Tags = Mapping[str, Any]
 _MAX_PATH = 500

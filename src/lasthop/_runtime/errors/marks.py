@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 from lasthop._facts.records import RunHeader
 from lasthop._facts.vocabulary import Cause
-from lasthop._runtime import frameworks
-from lasthop._runtime.blame import is_failure, links
+from lasthop._runtime.base import frameworks
+from lasthop._runtime.base.halts import Halt
 from lasthop._runtime.errors.request import Sighting, current_request
-from lasthop._runtime.halts import Halt
+from lasthop._runtime.guards.blame import is_failure, links
 
 if TYPE_CHECKING:
-    from lasthop._runtime.scope import Scope
+    from lasthop._runtime.state.live_run import Scope
 
 _DISCONNECTS = frozenset({"starlette.ClientDisconnect", "starlette.WebSocketDisconnect", "uvicorn.ClientDisconnected"})
 

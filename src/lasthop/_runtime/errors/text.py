@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 
 from lasthop._facts.redaction import redact, redact_text
-from lasthop._runtime.arguments import checked_id
-from lasthop._runtime.plain import to_plain
+from lasthop._runtime.base.arguments import checked_id
+from lasthop._runtime.base.plain import to_plain
 
 MAX_MESSAGE = 2000
 MAX_NAME = 250

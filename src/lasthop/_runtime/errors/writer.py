@@ -5,12 +5,12 @@ from contextlib import suppress
 
 from lasthop._facts.errors import StoreError
 from lasthop._facts.moments import DAY_S
-from lasthop._runtime.chore import Chore
-from lasthop._runtime.connector import ErrorConnector
-from lasthop._runtime.containment import contain, contained, log
+from lasthop._runtime.base.containment import contain, contained, log
 from lasthop._runtime.errors.backlog import Backlog
-from lasthop._runtime.process import EXIT_WAIT_S
-from lasthop._runtime.recorder import Recorder
+from lasthop._runtime.journal.chore import Chore
+from lasthop._runtime.journal.connector import ErrorConnector
+from lasthop._runtime.journal.process import EXIT_WAIT_S
+from lasthop._runtime.journal.recorder import Recorder
 
 THREAD_NAME = "lasthop-errors"
 _TICK_S = 0.2

@@ -18,10 +18,10 @@ from lasthop._facts.facts import Failure
 from lasthop._facts.records import TapeRead
 from lasthop._facts.tape import LINK_SEPARATOR, AnyEntry
 from lasthop._facts.vocabulary import TapeState
-from lasthop._runtime.ids import new_id
+from lasthop._runtime.base.ids import new_id
 
 if TYPE_CHECKING:
-    from lasthop._diagnosis.reducer import Diagnosis
+    from lasthop._diagnosis.verdicts.reducer import Diagnosis
     from lasthop._store.store import Store
 
 FORMAT = "lasthop-recording"

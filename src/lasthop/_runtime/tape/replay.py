@@ -11,7 +11,7 @@ from lasthop._facts.tape import AnyEntry, TapedCall, TapedRequest
 from lasthop._facts.vocabulary import HALT_CAUSES, Cause, Stage, TapeState
 from lasthop._runtime.tape.recording import Recording
 from lasthop._runtime.tape.resume import ServedCall, ServedRequest
-from lasthop._runtime.tape.taper import head_of, taped_message
+from lasthop._runtime.tape.writer import head_of, taped_message
 from lasthop._wire.conversation import is_system
 from lasthop._wire.request import ModelRequest
 from lasthop._wire.splitter import split_request

@@ -1,1 +1,1 @@
-"""Tools: their declaration, the boundary around their results, and the gate before their writes."""
+"""One call of a tool, from the decorator or an integration to its result."""

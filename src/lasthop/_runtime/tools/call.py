@@ -8,15 +8,15 @@ from typing import Any
 
 from lasthop._facts.effects import Effect
 from lasthop._facts.vocabulary import EffectStatus, Outcome
-from lasthop._runtime.containment import contain, contained
-from lasthop._runtime.halts import BrokenTurn, guard_error
-from lasthop._runtime.plain import call_digest, to_plain
-from lasthop._runtime.scope import Scope
-from lasthop._runtime.tools.boundary import Finding, judge_error, judge_result
+from lasthop._runtime.base.containment import contain, contained
+from lasthop._runtime.base.halts import BrokenTurn, guard_error
+from lasthop._runtime.base.plain import call_digest, to_plain
+from lasthop._runtime.catalog.judging import Finding, judge_error, judge_result
+from lasthop._runtime.catalog.results import ToolError, typed_failure
+from lasthop._runtime.catalog.spec import Arguments, ToolSpec
+from lasthop._runtime.state.live_run import Scope
+from lasthop._runtime.state.write_evidence import Proposal
 from lasthop._runtime.tools.call_log import CallLog
-from lasthop._runtime.tools.results import ToolError, typed_failure
-from lasthop._runtime.tools.spec import Arguments, ToolSpec
-from lasthop._runtime.witness import Proposal
 
 _current: ContextVar["ToolCall | None"] = ContextVar("lasthop_tool_call", default=None)
 

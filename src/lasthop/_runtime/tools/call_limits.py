@@ -2,16 +2,16 @@
 
 import functools
 
-from lasthop._diagnosis import limits
 from lasthop._facts.vocabulary import EffectStatus, Outcome
-from lasthop._runtime import metering
-from lasthop._runtime.scope import Scope
-from lasthop._runtime.steps import Blocking, Steps
-from lasthop._runtime.tools import ledger_link
+from lasthop._rules import limits
+from lasthop._runtime.base.steps import Blocking, Steps
+from lasthop._runtime.catalog.spec import ToolSpec
+from lasthop._runtime.gate import ledger_link
+from lasthop._runtime.gate.admitting import WriteGate
+from lasthop._runtime.gate.intent import Admission
+from lasthop._runtime.guards import metering
+from lasthop._runtime.state.live_run import Scope
 from lasthop._runtime.tools.call_log import CallLog
-from lasthop._runtime.tools.intent import Admission
-from lasthop._runtime.tools.spec import ToolSpec
-from lasthop._runtime.tools.write_gate import WriteGate
 
 
 class CallLimits:

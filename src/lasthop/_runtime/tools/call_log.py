@@ -12,16 +12,16 @@ from msgspec import Struct
 from lasthop._facts import facts as f
 from lasthop._facts.tape import TapedCall
 from lasthop._facts.vocabulary import Cause, EffectStatus, Outcome, Stage
-from lasthop._runtime import frameworks
-from lasthop._runtime.blame import blame, is_failure
-from lasthop._runtime.containment import contain, contained
-from lasthop._runtime.frozen import NotStorable, freeze, freeze_error
-from lasthop._runtime.outbox import Undigested
-from lasthop._runtime.scope import Scope
-from lasthop._runtime.tape.taper import UNSTORABLE, Sealed
-from lasthop._runtime.tools.boundary import Finding
-from lasthop._runtime.tools.spec import ToolSpec
-from lasthop._runtime.witness import Proposal
+from lasthop._runtime.base import frameworks
+from lasthop._runtime.base.containment import contain, contained
+from lasthop._runtime.base.frozen import NotStorable, freeze, freeze_error
+from lasthop._runtime.catalog.judging import Finding
+from lasthop._runtime.catalog.spec import ToolSpec
+from lasthop._runtime.guards.blame import blame, is_failure
+from lasthop._runtime.journal.outbox import Undigested
+from lasthop._runtime.state.live_run import Scope
+from lasthop._runtime.state.write_evidence import Proposal
+from lasthop._runtime.tape.writer import UNSTORABLE, Sealed
 
 _FAILED, _UNKNOWN = Outcome.FAILED, Outcome.UNKNOWN
 

@@ -6,18 +6,19 @@ from collections.abc import Callable
 from typing import Any
 
 from lasthop._facts.vocabulary import Cause, EffectStatus
-from lasthop._runtime import backoff
-from lasthop._runtime.containment import contained
-from lasthop._runtime.ids import new_id
-from lasthop._runtime.steps import Blocking, Call, Steps, adrive, drive
-from lasthop._runtime.tools import ledger_link, serving
-from lasthop._runtime.tools.boundary import Finding
+from lasthop._runtime.base.containment import contained
+from lasthop._runtime.base.ids import new_id
+from lasthop._runtime.base.steps import Blocking, Call, Steps, adrive, drive
+from lasthop._runtime.catalog.judging import Finding
+from lasthop._runtime.catalog.recorded_results import stored_result
+from lasthop._runtime.gate import ledger_link
+from lasthop._runtime.gate.admitting import WriteGate
+from lasthop._runtime.gate.intent import Admission, Write
+from lasthop._runtime.guards import backoff
+from lasthop._runtime.tools import serving
 from lasthop._runtime.tools.call import ToolCall
 from lasthop._runtime.tools.call_limits import CallLimits
-from lasthop._runtime.tools.intent import Admission, Write
-from lasthop._runtime.tools.recorded_results import stored_result
 from lasthop._runtime.tools.serving import Ran
-from lasthop._runtime.tools.write_gate import WriteGate
 
 _Invoke = Callable[[], Any]
 

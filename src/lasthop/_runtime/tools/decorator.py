@@ -9,14 +9,16 @@ from typing import Any, TypeVar, Unpack, cast
 
 from lasthop._facts.facts import BlindSpot
 from lasthop._facts.vocabulary import Mode
-from lasthop._runtime import context, frameworks, process
-from lasthop._runtime.containment import log
-from lasthop._runtime.ids import new_id
-from lasthop._runtime.tools import registry
+from lasthop._runtime.base import frameworks
+from lasthop._runtime.base.containment import log
+from lasthop._runtime.base.ids import new_id
+from lasthop._runtime.catalog import registry
+from lasthop._runtime.catalog.spec import Arguments, ToolArguments, ToolOptions, ToolSpec
+from lasthop._runtime.gate.intent import idempotency_key_of
+from lasthop._runtime.journal import process
+from lasthop._runtime.state import context
 from lasthop._runtime.tools.call import ToolCall, current_call
 from lasthop._runtime.tools.call_steps import acarry_out, carry_out
-from lasthop._runtime.tools.intent import idempotency_key_of
-from lasthop._runtime.tools.spec import Arguments, ToolArguments, ToolOptions, ToolSpec
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

@@ -8,20 +8,21 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from lasthop._diagnosis import settling
-from lasthop._diagnosis.gate import Action, Decision
 from lasthop._facts.effects import Effect
 from lasthop._facts.errors import StoreError
 from lasthop._facts.vocabulary import EffectStatus
-from lasthop._runtime.containment import log
-from lasthop._runtime.frozen import Thaw
-from lasthop._runtime.steps import Blocking, Callback, Steps
-from lasthop._runtime.tools import ledger_link, registry
-from lasthop._runtime.tools.boundary import judge_result
-from lasthop._runtime.tools.intent import Write, has_provably_ended, idempotency_key_of
-from lasthop._runtime.tools.recorded_results import stored_result
-from lasthop._runtime.tools.results import NOT_APPLIED, DoubtfulCall
-from lasthop._runtime.tools.spec import ToolSpec
+from lasthop._rules import settling
+from lasthop._rules.gate import Action, Decision
+from lasthop._runtime.base.containment import log
+from lasthop._runtime.base.frozen import Thaw
+from lasthop._runtime.base.steps import Blocking, Callback, Steps
+from lasthop._runtime.catalog import registry
+from lasthop._runtime.catalog.judging import judge_result
+from lasthop._runtime.catalog.recorded_results import stored_result
+from lasthop._runtime.catalog.results import NOT_APPLIED, DoubtfulCall
+from lasthop._runtime.catalog.spec import ToolSpec
+from lasthop._runtime.gate import ledger_link
+from lasthop._runtime.gate.intent import Write, has_provably_ended, idempotency_key_of
 
 
 class Reconciler:

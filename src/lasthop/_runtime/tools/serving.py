@@ -2,17 +2,17 @@
 
 from typing import Any, NamedTuple
 
-from lasthop._diagnosis.tool_results import ReturnedFailure
 from lasthop._facts.vocabulary import EffectStatus, Outcome
-from lasthop._runtime.frozen import NotStorable, thaw_error
+from lasthop._rules.tool_results import ReturnedFailure
+from lasthop._runtime.base.frozen import NotStorable, thaw_error
+from lasthop._runtime.catalog.judging import Finding
+from lasthop._runtime.catalog.recorded_results import rebuilt
+from lasthop._runtime.catalog.results import typed_failure
+from lasthop._runtime.gate.intent import Admission
 from lasthop._runtime.tape.replay import ReplayEnds
 from lasthop._runtime.tape.resume import ServedCall
-from lasthop._runtime.tape.taper import call_key
-from lasthop._runtime.tools.boundary import Finding
+from lasthop._runtime.tape.writer import call_key
 from lasthop._runtime.tools.call import ToolCall
-from lasthop._runtime.tools.intent import Admission
-from lasthop._runtime.tools.recorded_results import rebuilt
-from lasthop._runtime.tools.results import typed_failure
 from lasthop._wire.values import parse
 
 

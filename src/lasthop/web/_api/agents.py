@@ -6,9 +6,11 @@ from fastapi import APIRouter, Query
 from msgspec import Struct
 from pydantic import Field
 
-from lasthop._diagnosis.agent_watch import AgentStatus
-from lasthop._diagnosis.wake_views import DeadLetter, WakeView
-from lasthop._runtime import dead_letters, process, sessions, wakes
+from lasthop._diagnosis.reports.agent_watch import AgentStatus
+from lasthop._diagnosis.reports.wake_views import DeadLetter, WakeView
+from lasthop._operations import agents
+from lasthop._public import sessions, wakes
+from lasthop._runtime.journal import process
 from lasthop.web._api.bodies import Body
 from lasthop.web._filters import AgentQuery, Id, WakeQuery
 from lasthop.web._routing import Route, store
@@ -67,9 +69,9 @@ def list_dead_letters(query: Annotated[AgentQuery, Query()]) -> list[DeadLetter]
 
 @router.post("/dead-letters/{task_id}/requeue", status_code=204)
 def requeue_dead_letter(task_id: Id) -> None:
-    dead_letters.requeue(store(), task_id)
+    agents.requeue(store(), task_id)
 
 
 @router.post("/dead-letters/{task_id}/discard", status_code=204)
 def discard_dead_letter(task_id: Id) -> None:
-    dead_letters.discard(store(), task_id)
+    agents.discard(store(), task_id)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from lasthop._diagnosis.costs import CostReport
+from lasthop._diagnosis.reports.costs import CostReport
 from lasthop._facts.moments import DAY_S
 from lasthop.web._filters import CostQuery
 from lasthop.web._routing import Route, store

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 from lasthop._facts.investigations import CaseFile, Investigation, InvestigationStatus, Note, NoteKind
 from lasthop._facts.moments import iso_time
 from lasthop._facts.redaction import storable
-from lasthop._runtime.ids import new_id
+from lasthop._runtime.base.ids import new_id
 from lasthop.web._api.bodies import Signed
 from lasthop.web._api.snapshots import Source, snapshot_of
 from lasthop.web._filters import DiagnosisQuery, Words

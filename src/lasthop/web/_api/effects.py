@@ -5,11 +5,11 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query
 from pydantic import Field, StrictBool
 
-from lasthop._diagnosis.effect_views import EffectView, Question, question_on, view_of
+from lasthop._diagnosis.reports.effect_views import EffectView, Question, question_on, view_of
 from lasthop._facts.effects import Effect
 from lasthop._facts.records import Cursor, EffectFilter, RunHeader
 from lasthop._facts.vocabulary import EffectStatus
-from lasthop._runtime import decisions
+from lasthop._public import decisions
 from lasthop.web._api.bodies import Signed
 from lasthop.web._filters import EffectQuery, PagedQuery
 from lasthop.web._paging import Page, page_of

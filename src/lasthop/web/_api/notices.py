@@ -10,10 +10,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 from pydantic import Field, StrictBool
 
-from lasthop._diagnosis.notice import Notice
+from lasthop._diagnosis.reports.notice import Notice
 from lasthop._facts.errors import InvalidDecision
-from lasthop._runtime import decisions, notices
-from lasthop._runtime.viewer_tokens import Viewer
+from lasthop._operations import notices
+from lasthop._operations.viewer_tokens import Viewer
+from lasthop._public import decisions
 from lasthop.web._access import AsViewer
 from lasthop.web._api.bodies import Body
 from lasthop.web._filters import Id

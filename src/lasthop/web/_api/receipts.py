@@ -5,7 +5,7 @@ from typing import Literal
 from fastapi import APIRouter, Depends
 from pydantic import Field, StrictInt
 
-from lasthop._runtime.receipts import acknowledge_in
+from lasthop._operations.receipts import acknowledge_in
 from lasthop.web._access import AsViewer, operator
 from lasthop.web._api.bodies import Body
 from lasthop.web._routing import Route, store

@@ -7,17 +7,17 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query
 from msgspec import Struct
 
-from lasthop._diagnosis import advice, wording
-from lasthop._diagnosis.chain import Link, chain_of
-from lasthop._diagnosis.effect_views import EffectView, Question, questions_in, view_of
-from lasthop._diagnosis.reducer import Diagnosis, TaskReducer
-from lasthop._diagnosis.report import report_of, report_text
-from lasthop._diagnosis.verdict import Finding, Verdict
-from lasthop._diagnosis.waterfall import Span, waterfall_of
+from lasthop._diagnosis.reports import advice, wording
+from lasthop._diagnosis.reports.chain import Link, chain_of
+from lasthop._diagnosis.reports.effect_views import EffectView, Question, questions_in, view_of
+from lasthop._diagnosis.reports.report import report_of, report_text
+from lasthop._diagnosis.verdicts.reducer import Diagnosis, TaskReducer
+from lasthop._diagnosis.verdicts.verdict import Finding, Verdict
+from lasthop._diagnosis.verdicts.waterfall import Span, waterfall_of
 from lasthop._facts.error_records import ErrorFilter, ErrorRecord
 from lasthop._facts.errors import StoreError
 from lasthop._facts.records import TapeRead
-from lasthop._runtime import api
+from lasthop._operations import access
 from lasthop._runtime.errors.api import open_error_store
 from lasthop._runtime.tape.recording import recording_of
 from lasthop._runtime.tape.transcript import Line, transcript_of
@@ -122,4 +122,4 @@ def read_tape(run_id: str, reader: Signed) -> list[Line]:
 
 
 def diagnosis_of(run_id: str) -> Diagnosis:
-    return api.diagnose(store(), run_id)
+    return access.diagnose(store(), run_id)

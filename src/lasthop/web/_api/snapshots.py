@@ -5,9 +5,9 @@ from urllib.parse import parse_qs, unquote_plus
 
 import msgspec
 
-from lasthop._diagnosis import wording
-from lasthop._diagnosis.chain import chain_of
-from lasthop._diagnosis.reducer import Diagnosis
+from lasthop._diagnosis.reports import wording
+from lasthop._diagnosis.reports.chain import chain_of
+from lasthop._diagnosis.verdicts.reducer import Diagnosis
 from lasthop._facts.error_records import ErrorRecord
 from lasthop._facts.errors import NotFound
 from lasthop._facts.investigations import Evidence

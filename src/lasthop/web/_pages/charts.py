@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from lasthop._diagnosis.waterfall import Span
+from lasthop._diagnosis.verdicts.waterfall import Span
 from lasthop._facts.vocabulary import State
 
 _GAP = 0.22

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Query, Request, Response
 
-from lasthop._diagnosis.ending import BLOCKERS
+from lasthop._diagnosis.verdicts.ending import BLOCKERS
 from lasthop._facts.error_records import LEVELS
 from lasthop._facts.errors import NotFound, StoreError
 from lasthop._facts.investigations import InvestigationStatus

@@ -11,10 +11,10 @@ import jinja2
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from lasthop._diagnosis import block_wording
-from lasthop._diagnosis.imported import has_times
-from lasthop._diagnosis.phrases import counted, money, share
-from lasthop._diagnosis.wording import run_name
+from lasthop._diagnosis.reports import block_wording
+from lasthop._diagnosis.reports.wording import run_name
+from lasthop._diagnosis.verdicts.imported import has_times
+from lasthop._diagnosis.verdicts.phrases import counted, money, share
 from lasthop._facts.causes import describe
 from lasthop._facts.moments import iso_time
 from lasthop._facts.redaction import storable

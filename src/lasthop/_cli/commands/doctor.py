@@ -1,0 +1,142 @@
+"""`lasthop doctor`"""
+
+import os
+import stat
+import sys
+import time
+from collections.abc import Iterator
+from importlib import metadata
+from typing import TYPE_CHECKING, NamedTuple
+
+from lasthop._cli.lookup import existing_store, nothing_recorded
+from lasthop._cli.options import AsJson, Url
+from lasthop._cli.output import print_json, say
+from lasthop._diagnosis.verdicts.phrases import counted, duration
+from lasthop._facts.errors import StoreError
+from lasthop._facts.version import __version__
+from lasthop._facts.vocabulary import Mode
+from lasthop._runtime.base.settings import Settings
+from lasthop._runtime.errors.api import existing_error_store
+from lasthop._runtime.journal.spool import Spool
+
+if TYPE_CHECKING:
+    from lasthop._store.store import Store
+
+_STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red"}
+_SEEN_CLIENTS = ("httpx2", "httpx", "openai", "anthropic", "google-genai", "ollama")
+_UNSEEN_CLIENTS = ("boto3", "litellm", "google-cloud-aiplatform")
+
+
+class Check(NamedTuple):
+    name: str
+    status: str
+    detail: str
+
+
+def doctor(as_json: AsJson = False, url: Url = None) -> None:
+    """Check the settings, the store, agents, the spool and the error records. Exits with 1 if something is broken."""
+    settings = Settings.load(url=url)
+    checks = [_settings(settings), *_store(settings, url), _spool(settings), _errors(settings), *_clients()]
+    if as_json:
+        print_json([check._asdict() for check in checks])
+    else:
+        for check in checks:
+            say((f"{check.status:<8}", _STYLES[check.status]), (f"{check.name:<11}", "bold"), check.detail)
+    if any(check.status == "failed" for check in checks):
+        raise SystemExit(1)
+
+
+def _settings(settings: Settings) -> Check:
+    detail = f"Lasthop {__version__} on Python {sys.version.split()[0]}, mode {settings.mode}"
+    if settings.mode is Mode.OFF:
+        return Check("settings", "warning", f"{detail}: nothing is recorded")
+    return Check(
+        "settings", "ok", f"{detail}; content is kept {settings.tape_days:g} days, facts {settings.keep_days:g}"
+    )
+
+
+def _store(settings: Settings, url: str | None) -> Iterator[Check]:
+    try:
+        store = existing_store(url)
+        if store is None:
+            yield Check("store", "ok", nothing_recorded())
+            return
+        yield Check("store", "ok", f"{settings.url} ({store.describe()})")
+        yield from _contents(store)
+        yield from _agents(store, settings)
+    except StoreError as error:
+        yield Check("store", "failed", str(error))
+        return
+    path = settings.url.path
+    if path is not None and os.name == "posix" and stat.S_IMODE(os.stat(path).st_mode) & 0o077:
+        yield Check("privacy", "warning", f"Other users can read the store. Run: chmod 600 {path}")
+
+
+def _contents(store: "Store") -> Iterator[Check]:
+    health, pruned = store.health(), store.last_pruned()
+    runs = f"{counted(health['runs'], 'run')}, {health['running']:,} running"
+    if health["lost"]:
+        yield Check("runs", "warning", f"{runs}, {health['lost']:,} lost. See `lasthop runs --state lost`.")
+    else:
+        yield Check("runs", "ok", runs)
+    yield Check("ledger", "warning" if health["in_doubt"] else "ok", f"{counted(health['in_doubt'], 'write')} in doubt")
+    yield Check("journal", "warning" if health["dropped"] else "ok", f"{counted(health['dropped'], 'record')} dropped")
+    yield Check(
+        "retention", "ok", f"last pruned {duration(max(0, time.time() - pruned))} ago" if pruned else "not pruned yet"
+    )
+
+
+def _agents(store: "Store", settings: Settings) -> Iterator[Check]:
+    for agent in store.agent_statuses(settings.slow_after):
+        if (gap := agent.first_gap) is None:
+            seen = (f"{link.stage}: {link.evidence}" for link in agent.chain if link.status == "ok")
+            yield Check("agents", "ok", f"{agent.name}. {'. '.join(seen)}")
+        else:
+            # One run that failed says nothing against the set-up, and an agent that nothing wakes may be retired.
+            is_idle = gap.stage == "worker" and not agent.pending
+            status = "warning" if is_idle or gap.stage in ("run", "model") else "failed"
+            yield Check("agents", status, f"{agent.name} stops at {gap.stage}: {gap.evidence}")
+        yield from (Check("agents", "warning", f"{agent.name}: {warning}") for warning in agent.warnings)
+
+
+def _spool(settings: Settings) -> Check:
+    spool = Spool(settings)
+    size = spool.size()
+    if not (size.waiting or size.damaged):
+        return Check("spool", "ok", "empty")
+    folders = " and ".join(filter(os.path.isdir, spool.folders))
+    return Check(
+        "spool",
+        "warning",
+        f"{counted(size.waiting, 'file')} waiting for the store, {size.damaged} damaged, in {folders}",
+    )
+
+
+def _errors(settings: Settings) -> Check:
+    try:
+        with existing_error_store(settings.errors_location) as store:
+            if store is None:
+                return Check("errors", "ok", "none recorded")
+            totals = store.totals()
+    except StoreError as error:
+        return Check("errors", "failed", str(error))
+    return Check(
+        "errors",
+        "warning" if totals["dropped"] else "ok",
+        f"{counted(totals['stored'], 'record')}, {totals['suppressed']:,} rate-limited, {totals['dropped']:,} dropped, "
+        f"in {settings.errors_location}",
+    )
+
+
+def _clients() -> Iterator[Check]:
+    yield Check("clients", "ok", ", ".join(_installed(_SEEN_CLIENTS)))
+    if unseen := list(_installed(_UNSEEN_CLIENTS)):
+        yield Check("clients", "warning", f"{', '.join(unseen)}: requests that bypass httpx are not recorded")
+
+
+def _installed(names: tuple[str, ...]) -> Iterator[str]:
+    for name in names:
+        try:
+            yield f"{name} {metadata.version(name)}"
+        except metadata.PackageNotFoundError:
+            continue

@@ -1,0 +1,120 @@
+"""`lasthop effects`"""
+
+import json
+import sys
+from typing import Annotated
+
+import msgspec
+import typer
+
+from lasthop._cli.lookup import existing_store, find_run, nothing_recorded
+from lasthop._cli.options import AsJson, Limit, Url, one_of
+from lasthop._cli.output import fail, local_time, print_json, print_table, say
+from lasthop._diagnosis.reports.effect_views import view_of
+from lasthop._facts.effects import Effect
+from lasthop._facts.errors import NotFound
+from lasthop._facts.records import EffectFilter
+from lasthop._facts.redaction import redact_id
+from lasthop._facts.vocabulary import EffectStatus
+from lasthop._public import decisions
+
+app = typer.Typer(invoke_without_command=True)
+
+EffectId = Annotated[str, typer.Argument(metavar="EFFECT", help="An effect's id, or the start of one.")]
+By = Annotated[str | None, typer.Option(help="Who decides. By default this user and host.")]
+_STYLES = {"done": "green", "in_doubt": "bold yellow", "refused": "yellow", "in_flight": "cyan"}
+
+
+@app.callback()
+def effects(
+    context: typer.Context,
+    status: Annotated[str | None, typer.Option(help="in_doubt, refused, done, failed or in_flight.")] = None,
+    run: Annotated[str | None, typer.Option(help="Only the writes of this run's task.")] = None,
+    agent: Annotated[str | None, typer.Option(help="Only this agent's.")] = None,
+    session: Annotated[str | None, typer.Option(help="Only this session's.")] = None,
+    task: Annotated[str | None, typer.Option(help="Only this task's.")] = None,
+    limit: Limit = 50,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """List writes, newest first; resolve one that is in doubt; allow or decline one that was refused."""
+    context.obj = url
+    if context.invoked_subcommand is not None:
+        return
+    wanted = EffectFilter(
+        status=one_of("status", status, EffectStatus),
+        task_key=find_run(url, run).run.header.task_key if run else None,
+        agent=agent and redact_id(agent),
+        session=session and redact_id(session),
+        task=task and redact_id(task),
+        limit=limit,
+    )
+    store = existing_store(url)
+    found = store.effects(wanted) if store else []
+    if as_json:
+        print_json(msgspec.to_builtins([view_of(effect, header) for effect, header in found]))
+    elif not found:
+        print("No write matches." if store else nothing_recorded(), file=sys.stderr)
+    else:
+        rows = [
+            (effect.id, local_time(effect.started_at), header.agent, effect.status, effect.label + _note(effect))
+            for effect, header in found
+        ]
+        print_table(("ID", "STARTED", "AGENT", "STATUS", "WHAT"), rows, _STYLES)
+        if any(effect.status == EffectStatus.IN_DOUBT for effect, _ in found):
+            say(("Settle a doubt: lasthop effects resolve ID --happened (or --not-happened)", "dim"))
+
+
+@app.command()
+def resolve(
+    context: typer.Context,
+    effect_id: EffectId,
+    happened: Annotated[bool | None, typer.Option("--happened/--not-happened", help="What you found out.")] = None,
+    result: Annotated[str | None, typer.Option(metavar="JSON", help="What a retry gets as the tool's result.")] = None,
+    by: By = None,
+    url: Url = None,
+) -> None:
+    """Say whether a write in doubt happened."""
+    if happened is None:
+        fail("Say --happened or --not-happened.", 2)
+    try:
+        value = None if result is None else json.loads(result)
+    except (ValueError, RecursionError) as error:
+        fail(f"--result is not JSON ({error}). Put text in double quotes: --result '\"created\"'", 2)
+    effect = _find(url or context.obj, effect_id)
+    decisions.resolve(effect.id, happened=happened, result=value, by=by or None)
+    say(
+        f'"{effect.label}" '
+        + ("happened. A retry will not repeat it." if happened else "did not happen. A retry may run it.")
+    )
+
+
+@app.command()
+def allow(context: typer.Context, effect_id: EffectId, by: By = None, url: Url = None) -> None:
+    """Let one refused call run in the task's next attempt."""
+    effect = _find(url or context.obj, effect_id)
+    decisions.allow(effect.id, by=by or None)
+    say(f'"{effect.label}" is allowed once. It runs when a retry asks for it again with the same arguments.')
+
+
+@app.command()
+def decline(context: typer.Context, effect_id: EffectId, by: By = None, url: Url = None) -> None:
+    """Say that a refused call should not run, so that it no longer waits for a decision."""
+    effect = _find(url or context.obj, effect_id)
+    decisions.decline(effect.id, by=by or None)
+    say(f'"{effect.label}" is declined. A retry that asks for it again halts again.')
+
+
+def _find(url: str | None, effect_id: str) -> Effect:
+    store = existing_store(url)
+    if store is None:
+        raise NotFound(f"No effect has the id {effect_id!r}. {nothing_recorded()}")
+    return decisions.find_effect(store, effect_id)
+
+
+def _note(effect: Effect) -> str:
+    decision = effect.decision and f"{effect.decision.replace('_', ' ')}, says {effect.decided_by}"
+    notes = [
+        note for note in (effect.refusal, decision, effect.contradicted and "contradicted by its late result") if note
+    ]
+    return f" ({'; '.join(notes)})" if notes else ""

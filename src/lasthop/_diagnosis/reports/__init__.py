@@ -1,0 +1,1 @@
+"""Verdicts as people read them: wording, advice, notices, costs and agents' health."""

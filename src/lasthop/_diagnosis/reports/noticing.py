@@ -1,0 +1,270 @@
+"""Builds the notice from a diagnosis, and decides whether its Retry may go ahead."""
+
+import hashlib
+import math
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+
+from lasthop._diagnosis.reports.notice import Action, Event, Notice
+from lasthop._diagnosis.reports.notice_texts import filled
+from lasthop._diagnosis.reports.report import end_users_report
+from lasthop._diagnosis.reports.wording import provider_message
+from lasthop._diagnosis.verdicts.phrases import duration, rounded_up
+from lasthop._diagnosis.verdicts.reducer import Diagnosis
+from lasthop._diagnosis.verdicts.safety import AWAITS_PERMISSION, held_calls
+from lasthop._diagnosis.verdicts.waterfall import Span, waterfall_of
+from lasthop._facts.causes import ASK_ADMIN, CAUSES, describe
+from lasthop._facts.effects import Effect
+from lasthop._facts.moments import iso_time
+from lasthop._facts.vocabulary import Cause, EffectStatus, Retry, Safety, State
+
+SLOW, OVERDUE = "slow", "overdue"
+LIVE_STATES = (State.QUEUED, State.RUNNING, SLOW)
+GRANT_HOLDS_S = 10.0
+"""For this long after one click on Retry no other is granted, so that the application can start the run."""
+
+_MAX_EVENTS = 30
+_UNITS = {"s": "unit.seconds", "min": "unit.minutes", "h": "unit.hours"}
+
+
+def retry_refusal(notice: Notice, confirmed: str | None) -> str | None:
+    """`confirmed` is the version of the notice whose warning the user accepted."""
+    if notice.state in LIVE_STATES:
+        return "running"
+    if notice.retry_gate == "closed":
+        if notice.in_doubt or notice.retry_safety == Safety.NEEDS_DECISION:
+            return "needs_decision"
+        return "stale" if notice.state == State.PAUSED else "running"
+    return "needs_confirmation" if notice.retry_gate == "confirm" and confirmed != notice.version else None
+
+
+def overdue_notice(session: str, agent: str, late_s: float, texts: Mapping[str, str]) -> Notice:
+    """Of a wake or a timer that has started no run. There is nothing to retry or dismiss; it goes once one starts."""
+    keys = {"title": "title.overdue", "explanation": "explain.overdue", "next_step": "next.ask_admin"}
+    said = {field: filled(texts[key], {"quiet": _length(late_s, texts)}) for field, key in keys.items()}
+    return Notice(
+        run_id="",
+        agent=agent,
+        session=session,
+        task=None,
+        attempt=None,
+        correlation_id="",
+        state=OVERDUE,
+        terminal_blocker=None,
+        cause=None,
+        title=said["title"],
+        explanation=said["explanation"],
+        advice="ask_admin",
+        next_step=said["next_step"],
+        retry_at=None,
+        retry_in_s=None,
+        quiet_s=math.floor(late_s),
+        retry_safety=Safety.SAFE.value,
+        retry_effect=None,
+        retry_gate="closed",
+        version="",
+        done=[],
+        under_way=[],
+        in_doubt=[],
+        held=[],
+        allowed=[],
+        unseen=[],
+        pause_reason=None,
+        provider_message=None,
+        provider_request_id=None,
+        timeline=[],
+        report=f"{agent} in session {session} was due {duration(late_s)} ago. `lasthop doctor` says where it stops.",
+        text_keys=keys,
+    )
+
+
+def _length(seconds: float, texts: Mapping[str, str]) -> str:
+    count, unit = rounded_up(seconds)
+    return filled(texts[_UNITS[unit]], {"count": count})
+
+
+class NoticeWriter:
+    def __init__(
+        self, diagnosis: Diagnosis, texts: Mapping[str, str], *, now: float, slow_after: float, latest_start: float
+    ) -> None:
+        """`latest_start` is that of the session's latest run."""
+        self._diagnosis = diagnosis
+        self._verdict = verdict = diagnosis.verdict
+        self._texts = texts
+        self._spans = waterfall_of(diagnosis.task, verdict.run_id)
+        self._cause = verdict.cause if verdict.cause in CAUSES else Cause.UNKNOWN.value
+        self._last_step_at = max(span.ended_at or span.started_at for span in self._spans)
+        self._quiet_s = max(0.0, now - self._last_step_at)
+        end, wait_s = diagnosis.trail.end, verdict.retry_after_s
+        self._retry_at = end.at + wait_s if end and wait_s and verdict.retry == Retry.LATER else None
+        self._wait_s = max(0.0, (self._retry_at or 0) - now)
+        granted = diagnosis.run.retry_granted_at
+        self._state = verdict.state
+        if verdict.state == State.RUNNING:
+            self._state = SLOW if self._quiet_s >= slow_after else verdict.state
+        elif granted and abs(now - granted) < GRANT_HOLDS_S and (verdict.task or latest_start < granted):
+            self._state = State.QUEUED.value
+        self._has_ended = self._state not in (*LIVE_STATES, State.PAUSED)
+
+    def write(self) -> Notice:
+        diagnosis, verdict = self._diagnosis, self._verdict
+        advice, step = self._advice() if self._has_ended else (None, None)
+        keys = {
+            "title": self._title(),
+            "explanation": self._explanation(),
+            "next_step": step,
+            "retry_effect": self._retry_effect() if self._has_ended else None,
+        }
+        done, last = self._actions(EffectStatus.DONE), diagnosis.trail.turns[-1].last if diagnosis.trail.turns else None
+        values = {
+            "label": self._texts[f"cause.{self._cause}.label"],
+            "wait": _length(self._wait_s, self._texts),
+            "quiet": _length(self._quiet_s, self._texts),
+            "count": len(done) + len(self._actions(EffectStatus.IN_FLIGHT)),
+        }
+        texts = {field: key and filled(self._texts[key], values) for field, key in keys.items()}
+        ledger = [verdict.retry_safety, *(f"{each.id} {each.status}" for each in diagnosis.effects)]
+        return Notice(
+            run_id=verdict.run_id,
+            agent=verdict.agent,
+            session=verdict.session,
+            task=verdict.task,
+            attempt=verdict.attempt,
+            correlation_id=verdict.correlation_id,
+            state=self._state,
+            terminal_blocker=verdict.terminal_blocker,
+            cause=verdict.cause,
+            title=texts["title"] or "",
+            explanation=texts["explanation"],
+            advice=advice,
+            next_step=texts["next_step"],
+            retry_at=iso_time(self._retry_at) if self._retry_at else None,
+            retry_in_s=round(self._wait_s, 3) if self._retry_at else None,
+            quiet_s=math.floor(self._quiet_s) if self._state == SLOW else None,
+            retry_safety=verdict.retry_safety,
+            retry_effect=texts["retry_effect"],
+            retry_gate=self._gate(),
+            version=hashlib.sha256(" ".join(ledger).encode()).hexdigest()[:16],
+            done=done,
+            under_way=self._actions(EffectStatus.IN_FLIGHT),
+            in_doubt=self._actions(EffectStatus.IN_DOUBT) + _as_actions(diagnosis.session_doubts),
+            held=_as_actions(self._held),
+            allowed=_as_actions(each for each in diagnosis.effects if each.is_allowed),
+            unseen=list(dict.fromkeys(diagnosis.unwatched)),
+            pause_reason=diagnosis.message.text if diagnosis.message and self._state == State.PAUSED else None,
+            provider_message=provider_message(diagnosis),
+            provider_request_id=last.began.provider_request_id if last and last.began else None,
+            timeline=self._timeline(),
+            report=end_users_report(diagnosis),
+            text_keys={field: key for field, key in keys.items() if key},
+        )
+
+    @cached_property
+    def _held(self) -> list[Effect]:
+        """To allow a call whose result is gone would repeat its write, which is for an operator to decide."""
+        return [each for each in held_calls(self._diagnosis.task) if each.refusal != Cause.RESULT_UNAVAILABLE]
+
+    @property
+    def _has_a_live_part(self) -> bool:
+        """A subagent may outlive the run that failed, and still write."""
+        return any(span.kind == "run" and span.status == State.RUNNING for span in self._spans)
+
+    @property
+    def _needs_decision(self) -> bool:
+        return self._verdict.retry_safety == Safety.NEEDS_DECISION or bool(self._diagnosis.session_doubts)
+
+    def _actions(self, status: EffectStatus) -> list[Action]:
+        return _as_actions(effect for effect in self._diagnosis.effects if effect.status == status)
+
+    def _title(self) -> str:
+        failure = self._diagnosis.ending.failure
+        if failure is not None and self._state == State.CANCELLED:
+            if failure.cause == Cause.CLIENT_DISCONNECTED:
+                return "title.disconnected"
+            return "title.cancelled_by_you" if failure.by == "user" else "title.cancelled"
+        is_inferred = failure is not None and failure.inferred and self._state == State.STOPPED
+        return "title.inferred" if is_inferred else f"title.{self._state}"
+
+    def _explanation(self) -> str | None:
+        if self._state == SLOW:
+            waits_on = [span.kind for span in self._spans if span.status == State.RUNNING]
+            return f"explain.slow_{waits_on[-1]}" if waits_on[-1] in ("model", "tool") else "explain.slow"
+        if self._state == State.STOPPED:
+            return f"cause.{self._cause}.explanation"
+        if self._state == State.CANCELLED:
+            return "explain.disconnected" if self._cause == Cause.CLIENT_DISCONNECTED else None
+        return None if self._state == State.RUNNING else f"explain.{self._state}"
+
+    def _advice(self) -> tuple[str, str]:
+        retry, own_step = self._verdict.retry, f"cause.{self._cause}.step"
+        if self._needs_decision:
+            if self._actions(EffectStatus.IN_DOUBT) or self._diagnosis.session_doubts:
+                return "decide", "next.answer"
+            return ("decide", "next.permit") if self._held else ("ask_admin", "next.ask_admin")
+        if self._has_a_live_part:
+            return "wait", "next.unwind"
+        if self._cause in (Cause.EFFECT_IN_DOUBT, *AWAITS_PERMISSION):
+            return "retry", "next.retry"
+        if retry in (Retry.NEVER, Retry.AFTER_CHANGE):
+            if retry == Retry.NEVER or describe(self._cause).retry != retry:
+                return "ask_admin", "next.ask_admin"
+            return "ask_admin" if describe(self._cause).user_step == ASK_ADMIN else "change", own_step
+        if self._wait_s:
+            return "wait", "next.wait"
+        # A failure may know better than its cause's usual advice, as a quota does that renews at a stated time.
+        is_usual = describe(self._cause).retry in (retry, None) and self._retry_at is None
+        return "retry", own_step if is_usual else "next.retry"
+
+    def _retry_effect(self) -> str:
+        if self._needs_decision:
+            return "retry.needs_decision"
+        if self._has_a_live_part:
+            return "retry.running"
+        if self._verdict.retry_safety != Safety.RESUMES:
+            return f"retry.{self._verdict.retry_safety}"
+        if any(effect.is_allowed for effect in self._diagnosis.effects):
+            return "retry.allowed"
+        if not self._diagnosis.can_resume:
+            return "retry.restarts"
+        writes = self._actions(EffectStatus.DONE) + self._actions(EffectStatus.IN_FLIGHT)
+        return "retry.resumes_one" if len(writes) == 1 else "retry.resumes"
+
+    def _gate(self) -> str:
+        if not self._has_ended or self._needs_decision or self._has_a_live_part:
+            return "closed"
+        return "open" if self._verdict.retry_safety in (Safety.SAFE, Safety.RESUMES) else "confirm"
+
+    def _timeline(self) -> list[Event]:
+        run, (whole, *spans) = self._diagnosis.run, self._spans
+        events = [self._event("started", whole.started_at)]
+        if queued_at := run.header.queued_at or self._granted_before():
+            events.insert(0, self._event("queued", queued_at))
+        if earlier := spans[:-_MAX_EVENTS]:
+            events.append(self._event("earlier", earlier[0].started_at, count=len(earlier)))
+        events += map(self._step, spans[-_MAX_EVENTS:])
+        if self._verdict.state != State.RUNNING:
+            last_heard_at = max(run.heartbeat_at, self._last_step_at)
+            events.append(self._event(self._verdict.state, whole.ended_at or last_heard_at))
+        return events
+
+    def _granted_before(self) -> float | None:
+        attempt = self._verdict.attempt or 0
+        runs = self._diagnosis.task.runs.values()
+        return next((run.retry_granted_at for run in runs if run.attempt == attempt - 1 and run.retry_granted_at), None)
+
+    def _step(self, span: Span) -> Event:
+        status = "served" if span.served else span.status
+        if span.kind == "model":
+            kind = "model_tries" if span.requests > 1 else "model"
+            return self._event(kind, span.started_at, status, count=span.requests)
+        return self._event("child" if span.kind == "run" else span.kind, span.started_at, status, span.name)
+
+    def _event(
+        self, kind: str, at: float, status: str | None = None, name: str | None = None, count: int | None = None
+    ) -> Event:
+        text = filled(self._texts[f"event.{kind}"], {"name": name, "count": count})
+        return Event(kind, iso_time(at), text, status, name, count)
+
+
+def _as_actions(effects: Iterable[Effect]) -> list[Action]:
+    return [Action(effect.id, effect.label) for effect in effects]

@@ -1,0 +1,55 @@
+"""A run's tool calls in one form, whether Lasthop ran them or only saw them proposed and answered."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from lasthop._diagnosis.verdicts.trail import Trail
+from lasthop._facts import facts as f
+from lasthop._facts.vocabulary import Outcome
+
+UNLISTED = "unlisted"
+"""Stands for a tool's name that the model made up."""
+
+
+class SeenCall(NamedTuple):
+    tool: str
+    digest: str | None
+    """Equal for equal arguments, within one run."""
+    asked: f.Fact
+    answered: f.Fact | None = None
+    outcome: str = Outcome.UNKNOWN
+    result: str | None = None
+    """A digest too."""
+
+    @property
+    def started(self) -> f.ToolStarted | None:
+        return self.asked if isinstance(self.asked, f.ToolStarted) else None
+
+
+def calls_of(trail: Trail, watched: set[str]) -> list[SeenCall]:
+    ran = [
+        SeenCall(call.started.tool, call.started.digest, call.started, call.ended, call.outcome, call.ended.digest)
+        if call.ended
+        else SeenCall(call.started.tool, call.started.digest, call.started)
+        for call in trail.tool_calls.values()
+    ]
+    return sorted([*ran, *_proposed(trail, watched)], key=lambda call: (call.asked.at, call.asked.seq))
+
+
+def _proposed(trail: Trail, watched: set[str]) -> Iterator[SeenCall]:
+    answers = {
+        (result.proposed_by, result.position): (request.sent, result)
+        for request in trail.requests.values()
+        if request.sent
+        for result in request.sent.results
+    }
+    for turn in trail.turns:
+        if (ended := turn.last.ended) is None or turn.last.is_withheld:
+            continue
+        for position, call in enumerate(ended.calls):
+            if call.by_provider or call.declared or call.tool in watched:
+                continue
+            seen = SeenCall(call.tool, call.digest, ended)
+            if answer := answers.get((ended.request, position)):
+                seen = seen._replace(answered=answer[0], outcome=answer[1].outcome, result=answer[1].digest)
+            yield seen

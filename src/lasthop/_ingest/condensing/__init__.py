@@ -1,0 +1,1 @@
+"""One span or conversation in; what may be kept of it out."""

@@ -1,0 +1,122 @@
+"""Reads a model call's span, in any dialect."""
+
+import re
+from collections.abc import Callable, Iterable
+from urllib.parse import urlsplit
+
+from lasthop._facts.traces import Answered, Generation
+from lasthop._ingest.condensing import dialects as names
+from lasthop._ingest.condensing.spread import said_in_spread, spread_in
+from lasthop._ingest.condensing.usage import usage_of_span
+from lasthop._ingest.digests import Digests, short_name
+from lasthop._ingest.messages import decoded, finish_reason, messages_in, said_in
+from lasthop._ingest.spans import Span, whole_number
+from lasthop._wire.conversation import Utterance
+from lasthop._wire.reply import BAD_ENDINGS
+from lasthop._wire.values import Json, fields, objects, text
+
+PLAIN_ENDINGS = ("stop", "end_turn", "stop_sequence")
+_CALL_ENDINGS = ("tool_calls", "tool_call", "tool_use", "function_call")
+_ALWAYS_SAY_STOP = re.compile("gemini|google|gcp|vertex|ollama")
+_AZURE_PROVIDER = re.compile(r"azure|\baz\b")
+_AZURE_HOST = "openai.azure.com"
+_MAX_RESENDS = 100
+_Reader = Callable[[Json], Utterance]
+
+
+def generation_of(span: Span, has_failed: bool, digests: Digests) -> tuple[Generation, list[Answered]]:
+    """With the tool results that its request brings."""
+    if span.events or "events" in span.attributes or "ai.response.toolCalls" in span.attributes:
+        _take_in_events(span)
+    spread = spread_in(span.attributes)
+    request, read_request = _messages(span, spread.request, names.REQUEST)
+    reply, read_reply = _messages(span, spread.reply, names.REPLY)
+    reason = _finish_reason(span, reply)
+    provider = text(span.first(names.PROVIDER)).lower()
+    requested, served = _models(span, has_failed)
+    generation = Generation(
+        requested,
+        served,
+        host=_host(span) or (_AZURE_HOST if _AZURE_PROVIDER.search(provider) else ""),
+        response_id=digests.of_id(span.attributes.get("gen_ai.response.id")),
+        resends=min(whole_number(span.attributes.get("http.request.resend_count")) or 0, _MAX_RESENDS),
+        promises_a_call=reason in _CALL_ENDINGS,
+        bad_ending=BAD_ENDINGS.get(reason),
+        question=digests.of([len(request), request[-1]]) if request else None,
+        scope=digests.of_id(span.scope) or "",
+    )
+    generation.usage = usage_of_span(span, served or requested, generation.host)
+    calls = [digests.asked(call) for message in reply for call in read_reply(message).calls]
+    if calls:
+        generation.calls = calls
+    elif not generation.promises_a_call:
+        is_telling = reason in PLAIN_ENDINGS and not _ALWAYS_SAY_STOP.search(provider + span.scope)
+        generation.calls = [] if reply or is_telling else None
+    return generation, _latest_results(map(read_request, reversed(request)), digests)
+
+
+def _take_in_events(span: Span) -> None:
+    """Older conventions keep the messages in events, and older Pydantic AI in an attribute of that name."""
+    events = span.events
+    if "events" in span.attributes:
+        events = [
+            *events,
+            *((text(each.get("event.name")), each) for each in objects(decoded(span.attributes["events"]))),
+        ]
+    request, reply = [], []
+    for name, details in events:
+        if name == "gen_ai.choice":
+            message = decoded(details.get("message"))
+            message = message if type(message) is dict else {"content": message}
+            reply.append({"role": "assistant", "finish_reason": details.get("finish_reason"), **message})
+        elif name.startswith("gen_ai.") and name.endswith(".message"):
+            request.append({"role": name.split(".")[1], **details})
+        elif name.startswith("gen_ai."):
+            span.attributes = {**details, **span.attributes}
+    if calls := objects(decoded(span.attributes.get("ai.response.toolCalls"))):
+        reply.append({"role": "assistant", "tool_calls": calls})
+    for attribute, messages in (("gen_ai.input.messages", request), ("gen_ai.output.messages", reply)):
+        if messages:
+            span.attributes.setdefault(attribute, messages)
+
+
+def _messages(span: Span, spread: dict[int, Json], whole: tuple[str, ...]) -> tuple[list[Json], _Reader]:
+    if spread:
+        return [spread[number] for number in sorted(spread)], said_in_spread
+    found = (messages_in(span.attributes[name]) for name in whole if name in span.attributes)
+    return next(filter(None, found), []), said_in
+
+
+def _latest_results(newest_first: Iterable[Utterance], digests: Digests) -> list[Answered]:
+    results: list[Answered] = []
+    for said in newest_first:
+        results += map(digests.answered, reversed(said.results))
+        if said.is_assistants:
+            break
+    return results[::-1]
+
+
+def _finish_reason(span: Span, reply: list[Json]) -> str:
+    stated = decoded(span.first(names.FINISH_REASON))
+    reason = text(stated[0] if type(stated) is list and stated else stated)
+    return (reason or next(filter(None, map(finish_reason, reply)), "")).lower().replace("-", "_").rpartition(".")[2]
+
+
+def _models(span: Span, has_failed: bool) -> tuple[str | None, str | None]:
+    requested, served = span.first(names.REQUESTED_MODEL), span.first(names.SERVED_MODEL)
+    if requested is None and (parameters := fields(decoded(span.attributes.get("llm.invocation_parameters")))):
+        # Some tracers copy the response there, which has an id.
+        requested = None if "id" in parameters else parameters.get("model") or parameters.get("model_name")
+    some = span.first(names.SOME_MODEL)
+    if has_failed:
+        return short_name(requested or some), short_name(served)
+    return short_name(requested), short_name(served or some)
+
+
+def _host(span: Span) -> str:
+    if (host := span.attributes.get("server.address")) is None and "gen_ai.openai.api_base" in span.attributes:
+        try:
+            host = urlsplit(text(span.attributes["gen_ai.openai.api_base"])).hostname
+        except ValueError:
+            host = None
+    return short_name(host) or ""

@@ -1,0 +1,64 @@
+"""A session's notices, and what its user can do about them."""
+
+import time
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from lasthop._diagnosis.reports.notice import Notice
+from lasthop._diagnosis.reports.notice_texts import TEXTS
+from lasthop._diagnosis.reports.noticing import LIVE_STATES, NoticeWriter, overdue_notice, retry_refusal
+from lasthop._facts.vocabulary import State
+from lasthop._runtime.journal import process
+
+if TYPE_CHECKING:
+    from lasthop._store.runs.notices import Standing
+    from lasthop._store.store import Store
+
+
+def notices_of(
+    store: "Store", session: str | None, task_key: str | None = None, texts: Mapping[str, str] = TEXTS
+) -> list[Notice]:
+    """Those that ask something of the user come first, newest first, and then those of work under way."""
+    found = _written(store.standing(session, task_key), texts)
+    if session is not None and task_key is None:
+        late = store.wakes.overdue(session, process.recorder().settings.slow_after)
+        return found if late is None else [overdue_notice(session, *late, texts), *found]
+    return found
+
+
+def _written(standing: "Standing", texts: Mapping[str, str]) -> list[Notice]:
+    now, slow_after = time.time(), process.recorder().settings.slow_after
+    notices = [
+        NoticeWriter(diagnosis, texts, now=now, slow_after=slow_after, latest_start=standing.latest_start).write()
+        for diagnosis in standing.diagnoses
+    ]
+    return sorted(notices, key=lambda notice: notice.state in LIVE_STATES)
+
+
+def dismiss(store: "Store", session: str, run_id: str | None) -> bool:
+    """False if there is no such notice. Work under way cannot be dismissed."""
+    standing = store.standing(session)
+    states = {diagnosis.verdict.run_id: diagnosis.verdict.state for diagnosis in standing.diagnoses}
+    for notice in _written(standing, TEXTS):
+        if run_id in (None, notice.run_id) and states[notice.run_id] != State.RUNNING:
+            store.dismiss(notice.run_id, states[notice.run_id])
+            return True
+    return False
+
+
+def ask_to_retry(store: "Store", session: str, run_id: str, confirmed: str | None) -> tuple[Notice | None, str | None]:
+    """The run's notice as it stands now, and why a retry is refused. Of two clicks, one is granted."""
+    found: Notice | None = None
+    refusal: str | None = "stale"
+
+    def may_retry(standing: "Standing") -> bool:
+        nonlocal found, refusal
+        notices = _written(standing, TEXTS)
+        if found := next((notice for notice in notices if notice.run_id == run_id), None):
+            refusal = retry_refusal(found, confirmed)
+        elif any(run_id in each.task.runs and each.verdict.state == State.RUNNING for each in standing.diagnoses):
+            refusal = "running"
+        return refusal is None
+
+    store.grant_retry(session, run_id, may_retry)
+    return found, refusal

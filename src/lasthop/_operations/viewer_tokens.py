@@ -1,0 +1,44 @@
+"""Tokens that open one session's notices. The store's secret signs them, so every process of that store agrees."""
+
+import base64
+import hmac
+import math
+import time
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec import Struct
+
+from lasthop._runtime.base.arguments import is_number
+
+if TYPE_CHECKING:
+    from lasthop._store.store import Store
+
+PREFIX = "lhv1"
+DEFAULT_LIFE_S = 12 * 3600
+
+
+class Viewer(Struct, frozen=True):
+    session: str
+    expires_at: float
+    may_decide: bool
+    is_operator: bool
+
+
+def issue(store: "Store", session: str, expires_in: float, *, may_decide: bool, is_operator: bool) -> str:
+    if not is_number(expires_in) or not 0 < expires_in < math.inf:
+        raise ValueError(f"expires_in must be a number of seconds above 0, not {expires_in!r}")
+    viewer = Viewer(session, round(time.time() + expires_in, 3), bool(may_decide), bool(is_operator))
+    signed = f"{PREFIX}.{base64.urlsafe_b64encode(msgspec.json.encode(viewer)).decode().rstrip('=')}"
+    return f"{signed}.{store.signature(signed)}"
+
+
+def viewer_of(store: "Store", token: str) -> Viewer | None:
+    """None if the token is forged, damaged or expired."""
+    signed, _, signature = token.rpartition(".")
+    if not (
+        token.isascii() and signed.startswith(f"{PREFIX}.") and hmac.compare_digest(signature, store.signature(signed))
+    ):
+        return None
+    viewer = msgspec.json.decode(base64.urlsafe_b64decode(signed.partition(".")[2] + "=="), type=Viewer)
+    return viewer if time.time() < viewer.expires_at else None

@@ -1,0 +1,1 @@
+"""The functions and classes that `lasthop` exports for runs, sessions and agents."""

@@ -1,0 +1,171 @@
+"""`run.block`: a piece of a task's answer, and its revisions on their way to the user."""
+
+import inspect
+import re
+import time
+from collections.abc import AsyncIterator, Awaitable, Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+from msgspec.structs import replace
+
+from lasthop._facts import facts as f
+from lasthop._facts.moments import DAY_S
+from lasthop._facts.receipts import claim_of, new_receipt
+from lasthop._facts.records import Message
+from lasthop._facts.redaction import redact_text
+from lasthop._facts.vocabulary import BlockStep, Cause, Mode, Stage
+from lasthop._runtime.base.containment import contained
+from lasthop._runtime.base.ids import new_id
+from lasthop._runtime.base.plain import call_digest, to_plain
+from lasthop._runtime.guards.blame import blame, is_failure
+from lasthop._runtime.state.live_run import Scope
+
+_REASON_CODE = re.compile(r"[A-Za-z][\w.:-]{0,63}", re.ASCII)
+_MAX_KEPT_FEEDBACK = 50_000
+_NOT_READ: Any = object()
+
+
+class Block:
+    """A piece of the task's answer. Get one from `run.block`."""
+
+    def __init__(self, scope: Scope, name: str) -> None:
+        self.id = name
+        self._scope = scope
+        _record(scope, f.BlockNamed(scope.next_seq(), scope.now(), name))
+
+    def propose(self, content: Any, *, by_model: bool = True) -> "Revision":
+        """A new revision: text, or any data. Only its digest is kept.
+
+        Pass `by_model=False` for what your own code wrote, such as a fallback, so that no turn is credited with it.
+        """
+        scope, plain = self._scope, _as_plain(content)
+        digest = call_digest("revision", plain)
+        fact = f.RevisionProposed(scope.next_seq(), scope.now(), self.id, new_id(), digest)
+        scope.attempt.content.values.append(plain)
+        if by_model:
+            with contained:
+                fact.turn, fact.is_turn_inferred = scope.attempt.publishing.turn_behind(scope.header.id, self.id, plain)
+        _record(scope, fact)
+        return Revision(scope, fact)
+
+    def __repr__(self) -> str:
+        return f"<lasthop block {self.id!r}>"
+
+
+class Revision:
+    """One version of a block. Each method records one fact, in any order, and none waits for the store."""
+
+    def __init__(self, scope: Scope, proposal: f.RevisionProposed) -> None:
+        self.id = proposal.revision
+        self.is_saved = False
+        """True after a commit whose readback, if there was one, is this revision."""
+        self.sequence: int | None = None
+        """Its latest emission's place among the run's, from 1."""
+        self._scope = scope
+        self._block, self._digest = proposal.block, proposal.digest
+
+    def previewed(self) -> Self:
+        """It was shown as a draft, as while it streamed."""
+        return self._add(self._step(BlockStep.PREVIEWED))
+
+    def validated(self) -> Self:
+        return self._add(self._step(BlockStep.VALIDATED))
+
+    def reject(self, reason_code: str, feedback: str | None = None) -> Self:
+        """`feedback` is the text that you will send to the model. Lasthop looks for it in later requests."""
+        if not (
+            isinstance(reason_code, str)
+            and _REASON_CODE.fullmatch(reason_code)
+            and redact_text(reason_code) == reason_code
+        ):
+            raise ValueError(
+                "A reason code is a short identifier, such as 'total_missing'. Free text goes in feedback=."
+            )
+        if not isinstance(feedback, str | None):
+            raise TypeError(f"feedback must be text, not {type(feedback).__name__}")
+        fact = self._step(BlockStep.REJECTED)
+        fact.reason, fact.has_feedback = str.__str__(reason_code), bool(feedback and feedback.strip())
+        fact.failure = self._failure(fact, Stage.PUBLICATION_VALIDATION, Cause.REJECTED)
+        if feedback and fact.has_feedback:
+            with contained:
+                self._keep_feedback(fact.seq, feedback)
+        return self._add(fact)
+
+    def committed(self, readback: Any = _NOT_READ) -> Self:
+        """`readback` is what your store gives when asked for it again. If that differs, it was never saved."""
+        self.is_saved = readback is _NOT_READ or call_digest("revision", _as_plain(readback)) == self._digest
+        fact = self._step(BlockStep.COMMITTED if self.is_saved else BlockStep.MISMATCHED)
+        if not self.is_saved:
+            fact.failure = self._failure(fact, Stage.PUBLICATION_COMMIT, Cause.READBACK_MISMATCH)
+        return self._add(fact)
+
+    def emitted(self) -> str:
+        """It is handed to the transport. Send the receipt with it, for the client to acknowledge."""
+        return self._add_with_receipt(BlockStep.EMITTED)
+
+    @contextmanager
+    def sending(self) -> Iterator[str]:
+        """Around the send itself. It is emitted if the block ends cleanly; an exception is a failure of delivery."""
+        # The receipt is valid from now, since the client may answer before the send has returned.
+        receipt = self._add_with_receipt(BlockStep.OFFERED)
+        try:
+            yield receipt
+        except BaseException as error:
+            if is_failure(error):
+                self._send_failed(error)
+            raise
+        self._add(self._step(BlockStep.EMITTED))
+
+    def _send_failed(self, error: BaseException) -> None:
+        fact = self._step(BlockStep.SEND_FAILED)
+        with contained:
+            failure = blame(self._scope, error, fact.seq, Stage.DELIVERY, Cause.SEND_FAILED)
+            if failure.stage == Stage.DELIVERY:  # and not a halt that was passing through
+                fact.failure = replace(failure, subject=f"block {self._block}")
+                self._scope.attempt.remember(error, fact.failure)
+        self._add(fact)
+
+    def _add_with_receipt(self, step: BlockStep) -> str:
+        fact, receipt = self._step(step), new_receipt(self._scope.header.id, self._scope.next_emission())
+        _, fact.sequence, fact.proof = claim_of(receipt)
+        self.sequence = fact.sequence
+        self._add(fact)
+        return receipt
+
+    def _step(self, step: BlockStep) -> f.RevisionStep:
+        return f.RevisionStep(self._scope.next_seq(), self._scope.now(), self._block, self.id, step.value)
+
+    def _failure(self, fact: f.RevisionStep, stage: Stage, cause: Cause) -> f.Failure:
+        subject = ": ".join(filter(None, (f"block {self._block}", fact.reason)))
+        return f.Failure.of(stage, cause, subject=subject, source=f.fact_id(self._scope.header.id, fact.seq))
+
+    def _add(self, fact: f.RevisionStep) -> Self:
+        self._scope.attempt.publishing.steps.append(fact)
+        _record(self._scope, fact)
+        return self
+
+    def _keep_feedback(self, seq: int, feedback: str) -> None:
+        scope = self._scope
+        scope.attempt.publishing.feedback[self.id] = feedback
+        if scope.keeps_content and scope.header.mode != Mode.OFF and len(feedback) <= _MAX_KEPT_FEEDBACK:
+            # Whole, so that a later attempt can look for it. It may quote the answer, so a report has none of it.
+            scope.put(
+                Message(scope.header.id, seq, redact_text(feedback), "", time.time() + scope.header.tape_days * DAY_S)
+            )
+            scope.recorder.has_unsaved_notes = True
+
+    def __repr__(self) -> str:
+        return f"<lasthop revision {self.id} of block {self._block!r}>"
+
+
+def _as_plain(content: Any) -> Any:
+    if isinstance(content, Iterator | AsyncIterator | Awaitable) or inspect.isroutine(content):
+        raise TypeError(f"A revision is text or data, not a {type(content).__name__}. Read, await or call it first.")
+    is_binary = isinstance(content, bytes | bytearray | memoryview)
+    return bytes(content).decode(errors="surrogateescape") if is_binary else to_plain(content)
+
+
+def _record(scope: Scope, fact: f.AnyFact) -> None:
+    if scope.header.mode != Mode.OFF:
+        scope.put(fact)

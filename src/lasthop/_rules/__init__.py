@@ -1,0 +1,1 @@
+"""The decisions of the write gate, the limits and `fit`, as functions of plain data. No I/O."""

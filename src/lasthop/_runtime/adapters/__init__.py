@@ -1,0 +1,1 @@
+"""One module for each HTTP library or client that is patched."""

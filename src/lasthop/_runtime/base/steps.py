@@ -1,0 +1,116 @@
+"""Sync and async code share their logic as generators that yield these steps. Only the two drivers differ."""
+
+import inspect
+import time
+from collections.abc import Awaitable, Callable, Generator
+from typing import Any, NamedTuple, TypeVar
+
+from lasthop._runtime.base import threads
+
+_Result = TypeVar("_Result")
+
+
+class Blocking(NamedTuple):
+    """Work that waits for the store. If the caller is interrupted, `abandoned` is called once the work has ended."""
+
+    work: Callable[[], Any]
+    abandoned: Callable[[], None] | None = None
+
+
+class Pause(NamedTuple):
+    seconds: float
+
+
+class Call(NamedTuple):
+    """A function that is sync under the sync driver and may be async under the other."""
+
+    function: Callable[[], Any]
+
+
+class Callback(NamedTuple):
+    """A function of the user's that may be sync or async under either driver."""
+
+    function: Callable[[], Any]
+
+
+Steps = Generator[Blocking | Pause | Call | Callback, Any, _Result]
+
+
+def drive(steps: Steps[_Result], finish: Callable[[_Result], Any]) -> Any:
+    """`finish` turns the result into a return value or an exception, outside the generator."""
+    outcome: Any = None
+    error: BaseException | None = None
+    while True:
+        try:
+            step = steps.send(outcome) if error is None else steps.throw(error)
+        except StopIteration as end:
+            result = end.value
+            break
+        finally:
+            outcome = error = None
+        try:
+            outcome = _perform(step)
+        except BaseException as raised:
+            error = raised
+        # An async function behind a sync decorator has not run yet, so the rest must be async too.
+        if isinstance(step, Call) and inspect.iscoroutine(outcome):
+            return adrive(steps, finish, outcome)
+    return finish(result)
+
+
+async def adrive(steps: Steps[_Result], finish: Callable[[_Result], Any], pending: Awaitable[Any] | None = None) -> Any:
+    while True:
+        outcome: Any = None
+        error: BaseException | None = None
+        try:
+            outcome = None if pending is None else await pending
+        except BaseException as raised:
+            error = raised
+        try:
+            pending = _aperform(steps.send(outcome) if error is None else steps.throw(error))
+        except StopIteration as end:
+            result = end.value
+            break
+        finally:
+            error = None
+    return finish(result)
+
+
+def _perform(step: Blocking | Pause | Call | Callback) -> Any:
+    if isinstance(step, Blocking):
+        try:
+            return step.work()
+        except BaseException as error:
+            if step.abandoned is not None and not isinstance(error, Exception):
+                step.abandoned()
+            raise
+    if isinstance(step, Pause):
+        return time.sleep(step.seconds)
+    outcome = step.function()
+    if isinstance(step, Callback) and inspect.isawaitable(outcome):
+        import asyncio
+
+        # In another thread, since this one may be inside a running loop.
+        return threads.start(asyncio.run, _awaited(outcome)).result()
+    return outcome
+
+
+async def _aperform(step: Blocking | Pause | Call | Callback) -> Any:
+    import asyncio
+
+    if isinstance(step, Pause):
+        return await asyncio.sleep(step.seconds)
+    if isinstance(step, Blocking):
+        work = threads.start(step.work)
+        try:
+            return await threads.finish(work)
+        except asyncio.CancelledError:
+            if abandoned := step.abandoned:
+                work.add_done_callback(lambda _: abandoned())
+            raise
+    outcome = await threads.in_thread(step.function) if isinstance(step, Callback) else step.function()
+    return await _awaited(outcome) if inspect.isawaitable(outcome) else outcome
+
+
+async def _awaited(pending: Awaitable[Any]) -> Any:
+    return await pending

@@ -1,0 +1,1 @@
+"""The write gate: `admit` before a write runs, and `settle` after it."""

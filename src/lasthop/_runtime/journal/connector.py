@@ -1,0 +1,96 @@
+"""Opens a store off the caller's thread, so that every wait for it can be bounded."""
+
+import importlib
+import os
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from lasthop._facts.errors import StoreError
+from lasthop._runtime.base.containment import contain
+from lasthop._runtime.base.settings import Settings
+from lasthop._store.db.fork_barrier import fork_barrier
+from lasthop._store.db.location import Location
+from lasthop._store.db.outages import no_answer, unusable
+
+if TYPE_CHECKING:
+    from lasthop._store.errors.store import ErrorStore
+    from lasthop._store.store import Store
+
+_Store = TypeVar("_Store")
+
+
+class _Connector(ABC, Generic[_Store]):
+    def __init__(self, location: Location) -> None:
+        self.store: _Store | None = None
+        self._location = location
+        self._lock = threading.Lock()
+        self._attempt: threading.Event | None = None
+        self._imported = threading.Event()
+        self._problem = ""
+
+    @property
+    def may_exist(self) -> bool:
+        path = self._location.path
+        return self.store is not None or path is None or os.path.exists(path)
+
+    def open(self, timeout: float | None = None) -> _Store:
+        """The time that imports take is not counted against `timeout`: it says nothing about the store."""
+        if self.store is not None:
+            return self.store
+        with self._lock:
+            attempt, is_new = self._attempt or threading.Event(), self._attempt is None
+            self._attempt = attempt
+        if is_new:
+            try:
+                threading.Thread(target=self._open, args=(attempt,), name="lasthop-open", daemon=True).start()
+            except RuntimeError:  # no thread can start while the interpreter shuts down
+                self._open(attempt)
+        self._imported.wait(30)
+        if not attempt.wait(timeout):
+            raise no_answer(self._location, timeout or 0)
+        if self.store is None:
+            raise StoreError(self._problem)
+        return self.store
+
+    @abstractmethod
+    def _import(self) -> Callable[[], _Store]:
+        """Import the store's code, and give what opens it."""
+
+    def _open(self, attempt: threading.Event) -> None:
+        try:
+            with fork_barrier:
+                open_store = self._import()
+                with suppress(ImportError):  # opening the store says which extra is missing
+                    importlib.import_module("lasthop._store.db." + ("sqlite" if self._location.path else "postgresql"))
+            self._imported.set()
+            self.store = self.store or open_store()
+        except StoreError as error:
+            self._problem = str(error)
+        except Exception as error:
+            self._problem = str(unusable(self._location, f"{type(error).__name__}: {error}"))
+            contain(error)
+        finally:
+            self._attempt = None
+            self._imported.set()
+            attempt.set()
+
+
+class Connector(_Connector["Store"]):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings.url)
+        self._lost_after = settings.lost_after
+
+    def _import(self) -> "Callable[[], Store]":
+        from lasthop._store.store import Store
+
+        return lambda: Store(self._location, self._lost_after)
+
+
+class ErrorConnector(_Connector["ErrorStore"]):
+    def _import(self) -> "Callable[[], ErrorStore]":
+        from lasthop._store.errors.store import ErrorStore
+
+        return lambda: ErrorStore(self._location)

@@ -1,0 +1,1 @@
+"""What Lasthop puts into a prompt: `fit`, pins and briefings."""

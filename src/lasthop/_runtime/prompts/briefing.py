@@ -1,0 +1,54 @@
+"""`run.briefing`: what has been tried, for a subagent's prompt."""
+
+import functools
+import time
+from typing import TYPE_CHECKING
+
+from lasthop._facts.records import RunFilter, TapeRead
+from lasthop._facts.tape import Tape
+from lasthop._facts.vocabulary import State
+from lasthop._rules import recap
+from lasthop._runtime.base.ids import new_id
+from lasthop._runtime.prompts import recollection
+from lasthop._runtime.prompts.memos import Memo
+from lasthop._runtime.prompts.pins import pins_of
+from lasthop._runtime.state.live_run import Scope
+
+if TYPE_CHECKING:
+    from lasthop._store.store import Store
+
+_UNFINISHED = (State.STOPPED, State.LOST, State.CANCELLED)
+
+
+def briefing(scope: Scope) -> str:
+    attempt, memo = scope.attempt, Memo(scope, "briefing", scope.header.agent)
+    attempt.load_past()
+    recalled = None if attempt.resume and attempt.resume.is_live else memo.recall()
+    text = recalled if isinstance(recalled, str) else _compose(scope)
+    memo.keep(text, needs_a_turn=False)
+    return text
+
+
+def _compose(scope: Scope) -> str:
+    found = None
+    if recollection.is_recorded(scope) and scope.recorder.flush(recollection.WAIT_S):
+        found = recollection.read(scope, functools.partial(_tried, scope))
+    calls, failed_children = found or (None, [])
+    return recap.briefing_text(calls, failed_children, recollection.writes_of(scope, None), pins_of(scope))
+
+
+def _tried(scope: Scope, store: "Store") -> tuple[list[str], list[str]] | None:
+    """The tool calls and the failed children of the run and its ancestors."""
+    run_ids = [each.header.id for each in scope.ancestry()]
+    family = [found for run_id in run_ids for found in store.diagnose(RunFilter(id_prefix=run_id, limit=1))]
+    if not family:
+        return None
+    read = TapeRead(new_id(), scope.header.id, time.time(), scope.header.agent, "briefing")
+    tape = store.read_tape(scope.attempt.root, run_ids, read) if scope.keeps_content else Tape()
+    failed = [
+        f"{child.agent}: {child.state}" + (f" ({child.cause})" if child.cause else "")
+        for each in reversed(family)
+        for child in each.verdict.children
+        if child.state in _UNFINISHED
+    ]
+    return recap.calls_of([each.run for each in family], tape), failed

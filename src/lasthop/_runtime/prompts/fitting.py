@@ -1,0 +1,277 @@
+"""`run.fit`: a history within a token limit."""
+
+import copy
+import functools
+import hashlib
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import msgspec
+
+from lasthop._rules.context_note import Note
+from lasthop._rules.recap import Writes, newest
+from lasthop._rules.trimming import ContextTooLarge, History, Plan, Room
+from lasthop._runtime.base.containment import contained, log
+from lasthop._runtime.base.steps import Blocking, Steps, adrive, drive
+from lasthop._runtime.prompts import summaries
+from lasthop._runtime.prompts.calibration import Calibration, calibration_of
+from lasthop._runtime.prompts.memos import Memo
+from lasthop._runtime.prompts.message_forms import Form, as_json
+from lasthop._runtime.prompts.pins import pins_of
+from lasthop._runtime.prompts.recollection import writes_of
+from lasthop._runtime.prompts.summaries import Summariser, Summary
+from lasthop._runtime.state.live_run import Scope
+from lasthop._runtime.tape.writer import canonical, taped_message
+from lasthop._wire.conversation import is_system
+from lasthop._wire.tokens import estimate
+from lasthop._wire.values import Json
+
+_MOST_GUESSED = 0.8
+_SUMMARY_SHARE = 4
+"""One part in this many of the room is freed for a summary. What it leaves puts off the next one."""
+
+
+class _Measure(NamedTuple):
+    tokens: int
+    digest: bytes
+    """The same for two messages that the tape takes for the same."""
+
+
+class _Question(NamedTuple):
+    """What the summariser is asked."""
+
+    earlier_summary: str
+    steps: tuple[int, ...]
+
+
+class _Outcome(NamedTuple):
+    plan: Plan
+    pins: list[str]
+    asked: _Question | None = None
+
+
+_measured: WeakKeyDictionary[Scope, dict[bytes, _Measure]] = WeakKeyDictionary()
+"""The messages of each run's latest fit, since most come again in the next."""
+
+
+def fit(
+    scope: Scope,
+    messages: Sequence[Any],
+    max_tokens: int | None = None,
+    *,
+    system: Any = None,
+    summarise: Summariser | None = None,
+) -> list[Any]:
+    return Fitting(scope, Form(), messages, max_tokens, system=system, summarise=summarise).run()
+
+
+async def afit(
+    scope: Scope,
+    messages: Sequence[Any],
+    max_tokens: int | None = None,
+    *,
+    system: Any = None,
+    summarise: Summariser | None = None,
+) -> list[Any]:
+    return await Fitting(scope, Form(), messages, max_tokens, system=system, summarise=summarise).arun()
+
+
+def checked_limit(max_tokens: object, summarise: object) -> int:
+    if max_tokens is None:
+        raise ValueError("fit needs a limit. Give it max_tokens, or open the run with context_limit.")
+    if isinstance(max_tokens, bool) or not isinstance(max_tokens, int):
+        raise TypeError(f"max_tokens must be a whole number of tokens, not {type(max_tokens).__name__}")
+    if max_tokens < 1:
+        raise ValueError(f"max_tokens must be 1 or more, not {max_tokens}")
+    if summarise is not None and not callable(summarise):
+        raise TypeError(f"summarise must be a function from messages to text, not {type(summarise).__name__}")
+    return max_tokens
+
+
+class Fitting:
+    """One call of `fit`. A framework's hook may make it outside any run."""
+
+    def __init__(
+        self,
+        scope: Scope | None,
+        form: Form,
+        messages: Sequence[Any],
+        max_tokens: int | None,
+        *,
+        system: Any = None,
+        tools: Sequence[Any] = (),
+        summarise: Summariser | None = None,
+    ) -> None:
+        limit = checked_limit(scope.context_limit if scope and max_tokens is None else max_tokens, summarise)
+        if not isinstance(messages, list | tuple):
+            raise TypeError(f"messages must be a list of messages, not {type(messages).__name__}")
+        if not isinstance(system, str | list | tuple | None):
+            raise TypeError(f"system must be a string or a list of blocks, not {type(system).__name__}")
+        self._scope, self._form, self._messages, self._summarise = scope, form, list(messages), summarise
+        self._is_first = scope is None or scope not in _measured
+        views = [form.view(message) for message in messages]
+        self._measures = _measures_of(scope, views)
+        self._history = History(views, [measure.tokens for measure in self._measures])
+        seen = calibration_of(scope) if scope else Calibration()
+        given = (estimate(as_json(system)) if system else 0, estimate(as_json(tools)) if tools else 0)
+        reserved = max(given[0], seen.system - self._history.system_size) + max(given[1], seen.tools)
+        # What other requests carried is a guess, and must not leave this one without room.
+        self._room = Room(limit, seen.ratio, reserved if reserved * seen.ratio < limit * _MOST_GUESSED else sum(given))
+        self._summaries = summaries.summaries_of(scope.recorder if scope else None)
+        if scope:
+            scope.context_limit = limit
+
+    def run(self) -> list[Any]:
+        fitted: list[Any] = drive(self._steps(), self._apply)
+        return fitted
+
+    async def arun(self) -> list[Any]:
+        fitted: list[Any] = await adrive(self._steps(), self._apply)
+        return fitted
+
+    def _steps(self) -> Steps[Plan]:
+        scope = self._scope
+        if scope is None:
+            return (yield from self._decide([])).plan
+        if scope.attempt.needs_past:
+            yield Blocking(scope.attempt.load_past)
+        pins = yield Blocking(functools.partial(pins_of, scope))
+        memo = Memo(scope, "fit", self._identity())
+        outcome = (yield from self._as_recorded(scope, memo, pins)) or (yield from self._decide(pins))
+        memo.keep(as_json(outcome), needs_a_turn=True)
+        return outcome.plan
+
+    def _as_recorded(self, scope: Scope, memo: Memo, pins: list[str]) -> Steps[_Outcome | None]:
+        try:
+            outcome = msgspec.convert(memo.recall(), _Outcome)
+        except msgspec.ValidationError:
+            return None
+        resume = scope.attempt.resume
+        if resume and resume.is_live and outcome.pins != pins:
+            return None
+        if scope.attempt.replay and outcome.asked and self._summarise:
+            # Its model calls are in the recording, which a replay must use up.
+            yield from self._ask(self._summarise, outcome.asked)
+        if outcome.asked:
+            self._remember(outcome.plan)
+        return outcome._replace(asked=outcome.asked and outcome.asked._replace(steps=()))
+
+    def _decide(self, pins: list[str]) -> Steps[_Outcome]:
+        history, room, scope = self._history, self._room, self._scope
+        # An earlier run's note is renewed, since the ledger may have moved on without this history.
+        if history.size <= room.size and history.holds(pins) and not (self._is_first and history.notes):
+            return _Outcome(Plan(), pins)
+        writes = (yield Blocking(functools.partial(writes_of, scope, scope.header.session))) if scope else Writes()
+        outcome = _Outcome(history.plan(room, pins, writes, history.earlier.summary), pins)
+        if self._summarise and history.removed_by(outcome.plan.cut):
+            outcome = yield from self._summarised(self._summarise, outcome, writes)
+        if scope and scope.header.task is not None:
+            with contained:
+                self._account(scope, outcome.plan, writes)
+        return outcome
+
+    def _summarised(self, summarise: Summariser, trimmed: _Outcome, writes: Writes) -> Steps[_Outcome]:
+        history, room, pins = self._history, self._room, trimmed.pins
+        first_cut, known = self._latest_summary()
+        plan = history.plan(room, pins, writes, known.text, first_cut)
+        if known.steps.issuperset(history.removed_by(plan.cut)):
+            return _Outcome(plan, pins)
+        try:
+            tighter = room._replace(reserved=room.reserved + room.size // _SUMMARY_SHARE)
+            roomy = history.plan(tighter, pins, writes, "", plan.cut)
+            cut = roomy.cut if roomy.blanked == plan.blanked else len(history.steps) - 1
+        except ContextTooLarge:
+            cut = len(history.steps) - 1
+        asked = _Question(known.text, tuple(step for step in history.removed_by(cut) if step not in known.steps))
+        if text := (yield from self._ask(summarise, asked)):
+            summarised = history.plan(room, pins, writes, text, cut)
+            if summarised.cut == cut and summarised.note and summarised.note.summary:
+                plan = summarised
+                self._remember(plan)
+            else:
+                log.warning("The summary of about %d tokens does not fit, so it is left out.", estimate(text))
+        return _Outcome(plan, pins, asked)
+
+    def _ask(self, summarise: Summariser, question: _Question) -> Steps[str | None]:
+        if not question.steps:
+            return None
+        earlier = [self._form.note(Note(summary=question.earlier_summary).text)] if question.earlier_summary else []
+        removed = [self._messages[at] for at in self._history.positions_of(question.steps)]
+        with suppress(Exception):  # not all that a framework puts in a message can be copied
+            removed = copy.deepcopy(removed)
+        return (yield from summaries.ask(summarise, self._form.assemble(earlier + removed)))
+
+    def _latest_summary(self) -> tuple[int, Summary]:
+        for cut, key in reversed(list(enumerate(self._keys_by_cut()))):
+            if summary := self._summaries.find(key):
+                return cut, summary
+        return 0, Summary(self._history.earlier.summary, frozenset())
+
+    def _remember(self, plan: Plan) -> None:
+        if plan.note and plan.note.summary:
+            summary = Summary(plan.note.summary, frozenset(self._history.removed_by(plan.cut)))
+            self._summaries.keep(self._keys_by_cut()[plan.cut], summary)
+
+    def _keys_by_cut(self) -> list[bytes]:
+        history, conversation = self._history, self._scope.header.conversation if self._scope else None
+        # Exact, unlike the tape's digests: a summary must never reach a history that only looks like its own.
+        chain, keys = hashlib.blake2b(canonical([conversation, self._room.limit, history.earlier.summary])), []
+        for step in history.steps:
+            keys.append(chain.digest())
+            chain.update(canonical([history.messages[at] for at in step.positions]))
+        return keys
+
+    def _account(self, scope: Scope, plan: Plan, writes: Writes) -> None:
+        """Trimming takes away the gate's evidence that the conversation knows of earlier attempts' writes."""
+        attempt = scope.attempt
+        earlier = [each for each in writes.done if each.task_key == scope.header.task_key]
+        if all(each.root_id == scope.header.root_id or each.id in attempt.knowledge.accounted for each in earlier):
+            return
+        attempt.witness.learn_from_request(canonical({"messages": self._history.messages}))
+        # A turn that is yet to be served never saw this note, so its repeatable write would run once more.
+        may_be_served = attempt.resume is not None and not attempt.resume.is_live and scope.parent is not None
+        for effect in newest(writes.done, plan.listed):
+            if (
+                effect in earlier
+                and effect.root_id != scope.header.root_id
+                and not (effect.repeatable and may_be_served)
+            ):
+                attempt.knowledge.account_for(effect.id)
+
+    def _identity(self) -> str:
+        """The same whenever the tape would take the history for the same."""
+        digests = b" ".join(measure.digest for measure in self._measures)
+        return hashlib.blake2b(b"%d %b" % (self._room.limit, digests), digest_size=16).hexdigest()
+
+    def _apply(self, plan: Plan) -> list[Any]:
+        history, form = self._history, self._form
+        if plan.note is None:
+            return form.assemble(self._messages)
+        dropped = {*history.notes, *history.positions_of(history.removed_by(plan.cut))}
+        changed = {at: form.blanked(self._messages[at], view) for at, view in history.blanked(plan.blanked).items()}
+        kept = [at for at in range(len(self._messages)) if at not in dropped]
+        fitted = [changed.get(at, self._messages[at]) for at in kept]
+        if plan.note.text:
+            after_system = next(
+                (index for index, at in enumerate(kept) if not is_system(history.messages[at])), len(kept)
+            )
+            fitted.insert(after_system, form.note(plan.note.text))
+        return form.assemble(fitted)
+
+
+def _measures_of(scope: Scope | None, views: list[Json]) -> list[_Measure]:
+    before, now, measures = _measured.get(scope, {}) if scope else {}, {}, []
+    for view in views:
+        raw = json.dumps(view).encode()
+        key = hashlib.blake2b(raw, digest_size=16).digest()
+        if (measure := before.get(key)) is None:
+            taped = b"" if is_system(view) else canonical(taped_message(raw))
+            measure = _Measure(estimate(view), hashlib.blake2b(taped, digest_size=16).digest())
+        now[key] = measure
+        measures.append(measure)
+    if scope:
+        _measured[scope] = now
+    return measures

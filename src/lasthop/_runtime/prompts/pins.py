@@ -1,0 +1,75 @@
+"""Constraints that are kept for the session, outside its history."""
+
+import time
+from contextlib import suppress
+
+from lasthop._diagnosis.verdicts.findings import unenforced_text
+from lasthop._facts.errors import StoreError
+from lasthop._facts.facts import Unenforced
+from lasthop._facts.records import Pin
+from lasthop._facts.redaction import REDACTED, redact_text
+from lasthop._facts.vocabulary import Mode
+from lasthop._facts.wakes import BY_RESET
+from lasthop._runtime.base import threads
+from lasthop._runtime.base.containment import contained, log
+from lasthop._runtime.state.live_run import Scope
+from lasthop._wire.conversation import held_texts
+
+MAX_PIN_LENGTH = 10_000
+_WAIT_S = 2.0
+
+
+def change(scope: Scope, text: str, *, is_removed: bool) -> None:
+    if not isinstance(text, str):
+        raise TypeError(f"A pin is text, not {type(text).__name__}")
+    if not 0 < len(text.strip()) <= MAX_PIN_LENGTH:
+        raise ValueError(f"A pin has 1 to {MAX_PIN_LENGTH:,} characters, not {len(text.strip()):,}")
+    given, text = text.strip(), redact_text(text.strip())
+    scope.attempt.pin_changes[text] = None if is_removed else given
+    if text != given and not is_removed:
+        log.warning("A part of this pin looks like a secret, so later runs get it as: %s", text)
+    is_reset = (stop := scope.pending_stop()) is not None and stop.failure.by == BY_RESET
+    if scope.header.mode != Mode.OFF and scope.attempt.replay is None and not is_reset:
+        scope.put(Pin(scope.attempt.root.conversation, text, time.time(), is_removed))
+        scope.recorder.has_unsaved_notes = True
+
+
+def pins_of(scope: Scope) -> list[str]:
+    """Oldest first. The first call of an attempt waits briefly for the store, and without it gives what is known."""
+    if scope.attempt.stored_pins is None:
+        _load(scope)
+    attempt = scope.attempt
+    has_earlier_runs = attempt.root.session is not None or attempt.root.task is not None
+    if attempt.stored_pins is None and has_earlier_runs and attempt.meter.is_news("pins"):
+        fact = Unenforced(scope.next_seq(), scope.now(), "pins", "pins")
+        scope.put(fact)
+        log.warning("%s (run %s)", unenforced_text(fact), scope.header.id)
+    return _known(scope)
+
+
+def missing_from(scope: Scope, body: bytes) -> int:
+    """Never waits for the store. A request that comes before the session's pins are loaded is not held to them."""
+    attempt = scope.attempt
+    if attempt.stored_pins is None and not attempt.is_loading_pins and attempt.root.session is not None:
+        attempt.is_loading_pins = True
+        with suppress(RuntimeError):  # no thread can start while the interpreter shuts down
+            threads.start(_load, scope)
+    pinned = {pin for pin in _known(scope) if REDACTED not in pin}
+    return len(pinned - held_texts(body, pinned)) if pinned else 0
+
+
+def _known(scope: Scope) -> list[str]:
+    pinned = {text: text for text in scope.attempt.stored_pins or ()} | scope.attempt.pin_changes
+    return list(filter(None, pinned.values()))
+
+
+def _load(scope: Scope) -> None:
+    recorder, attempt = scope.recorder, scope.attempt
+    if scope.header.mode == Mode.OFF or attempt.replay is not None:
+        attempt.stored_pins = []
+    elif not recorder.hangs:
+        with contained:
+            try:
+                attempt.stored_pins = recorder.stored_pins(attempt.root.conversation, _WAIT_S)
+            except StoreError as error:
+                recorder.note_hang(error)

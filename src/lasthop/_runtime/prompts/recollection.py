@@ -1,0 +1,67 @@
+"""Reads the store for a prompt. The wait is bounded, and an outage is reported in the prompt, not raised."""
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
+
+from msgspec.structs import replace
+
+from lasthop._facts.effects import Effect
+from lasthop._facts.errors import StoreError
+from lasthop._facts.records import EffectFilter
+from lasthop._facts.vocabulary import EffectStatus, Mode
+from lasthop._rules.recap import Writes
+from lasthop._runtime.base import threads
+from lasthop._runtime.base.containment import contained, log
+from lasthop._runtime.state.live_run import Scope
+from lasthop._store.db.outages import no_answer
+
+if TYPE_CHECKING:
+    from lasthop._store.store import Store
+
+WAIT_S = 2.0
+_MOST_READ = 500
+_Found = TypeVar("_Found")
+
+
+def is_recorded(scope: Scope) -> bool:
+    return scope.header.mode != Mode.OFF and scope.attempt.replay is None
+
+
+def read(scope: Scope, query: "Callable[[Store], _Found]") -> _Found | None:
+    """None if the store is away."""
+    recorder = scope.recorder
+    if not recorder.hangs:
+        with contained:
+            try:
+                return threads.start(query, recorder.connector.open(WAIT_S)).result(WAIT_S)
+            except (StoreError, TimeoutError) as error:
+                problem = error if isinstance(error, StoreError) else no_answer(recorder.settings.url, WAIT_S)
+                log.info("A prompt goes without what the store knows: %s", problem)
+                recorder.note_hang(problem)
+    return None
+
+
+def writes_of(scope: Scope, session: str | None) -> Writes:
+    """The session's writes, or without one the task's."""
+    if not is_recorded(scope) or not scope.recorder.connector.may_exist:
+        return Writes()
+    wanted = EffectFilter(session=session, task_key=None if session else scope.header.task_key, limit=_MOST_READ)
+    found = read(scope, functools.partial(_that_may_have_happened, wanted))
+    attempt = scope.attempt
+    effects = attempt.ledger.effects.copy() if found is None else found
+    # A write that is running here, such as the one around a subagent, is neither done nor in doubt.
+    ended = sorted((each for each in effects.values() if each.id not in attempt.writes_in_flight), key=_by_age)
+    done = [each for each in ended if each.status == EffectStatus.DONE]
+    doubtful = [each for each in ended if each.status in (EffectStatus.IN_DOUBT, EffectStatus.IN_FLIGHT)]
+    return Writes(done, doubtful, is_readable=found is not None, has_more=len(done) >= _MOST_READ)
+
+
+def _that_may_have_happened(wanted: EffectFilter, store: "Store") -> dict[str, Effect]:
+    # In the order in which a write passes through them, so that one that moves on meanwhile is not missed.
+    statuses = (EffectStatus.IN_FLIGHT, EffectStatus.IN_DOUBT, EffectStatus.DONE)
+    return {each.id: each for status in statuses for each, _ in store.effects(replace(wanted, status=status.value))}
+
+
+def _by_age(effect: Effect) -> tuple[float, str]:
+    return effect.started_at, effect.id

@@ -1,0 +1,1 @@
+"""How a run opens and closes."""

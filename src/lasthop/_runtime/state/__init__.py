@@ -1,0 +1,1 @@
+"""What a process holds in memory about an open run and its attempt."""

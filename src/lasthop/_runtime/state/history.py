@@ -1,0 +1,77 @@
+"""What one run's requests show, and the digests by which its calls are told apart."""
+
+import hashlib
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import msgspec
+
+from lasthop._rules.history import History, Reading
+from lasthop._runtime.base.ids import random_bytes
+from lasthop._runtime.state.shown_results import shows
+from lasthop._wire.reply import Reply
+from lasthop._wire.splitter import Splitter
+from lasthop._wire.values import parse
+
+is_aside: ContextVar[bool] = ContextVar("lasthop_aside", default=False)
+_MAX_EXPECTED = 256
+_encode_sorted = msgspec.json.Encoder(order="sorted", enc_hook=str).encode
+
+
+@contextmanager
+def aside() -> Iterator[None]:
+    """Model calls in here are about the conversation, and not a part of it."""
+    token = is_aside.set(True)
+    try:
+        yield
+    finally:
+        is_aside.reset(token)
+
+
+class RunHistory:
+    def __init__(self) -> None:
+        # Never stored, so a digest says only which of this run's calls are equal.
+        self._keyed = hashlib.blake2b(random_bytes(), digest_size=8)
+        self._history = History(self.digest)
+        self._splitter = Splitter()
+        self._lock = threading.Lock()
+        self._expected: dict[tuple[int | None, int], Any] = {}
+
+    def digest(self, tool: str, plain: Any) -> str:
+        try:
+            content = _encode_sorted((tool, plain))
+        except (ValueError, TypeError, OverflowError, RecursionError):
+            content = ascii((tool, plain)).encode()
+        digest = self._keyed.copy()
+        digest.update(content)
+        return digest.hexdigest()
+
+    def read(self, body: bytes) -> Reading:
+        with self._lock:
+            reading = self._history.read(*self._splitter.split(body))
+        for result, text in zip(reading.results, reading.result_texts, strict=True):
+            if text is not None and (origin := (result.proposed_by, result.position)) in self._expected:
+                frozen = self._expected.pop(origin)
+                result.is_replaced = not (frozen in (text, parse(text)) or shows(text, frozen))
+        reading.result_texts = []
+        return reading
+
+    def expect(self, origin: tuple[int, int], frozen: Any) -> None:
+        """A tool's result, which a later request may show or replace."""
+        if len(self._expected) >= _MAX_EXPECTED:
+            self._expected.pop(next(iter(self._expected)), None)
+        self._expected[origin] = frozen
+
+    def replied(self, reading: Reading, request: int, reply: Reply) -> list[str]:
+        calls = [(call.id, call.name, call.values) for call in reply.calls.values()]
+        with self._lock:
+            return self._history.replied(reading, request, calls, "".join(reply.text))
+
+    def failed(self, reading: Reading, turn: int) -> None:
+        self._history.failed(reading, turn)
+
+    def reset_after_fork(self) -> None:
+        self._lock = threading.Lock()

@@ -1,1 +1,0 @@
-"""The HTTP tap: sees the model requests that httpx2 and httpx send inside a run."""

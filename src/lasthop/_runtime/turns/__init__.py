@@ -1,0 +1,1 @@
+"""One model request and its reply, whichever HTTP library carries them."""

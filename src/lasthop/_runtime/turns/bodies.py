@@ -1,0 +1,95 @@
+"""A response's body, sync and async, passing through its exchange. Every decision is the exchange's."""
+
+from collections.abc import AsyncIterator, Iterator
+from typing import Any
+
+from lasthop._runtime.base.threads import in_thread
+from lasthop._runtime.turns.exchange import Exchange
+
+_MAX_PLAIN = 256 * 1024
+
+
+class Body:
+    def __init__(self, stream: Any, exchange: Exchange) -> None:
+        self._stream = stream
+        self._exchange = exchange
+        self._chunks: Iterator[bytes] | None = None
+
+    def read_ahead(self) -> None:
+        exchange = self._exchange
+        self._chunks = iter(self._stream)
+        try:
+            while exchange.keep_ahead(next(self._chunks, None)):
+                pass
+        except BaseException as error:
+            exchange.broke_ahead(error)
+
+    def __iter__(self) -> Iterator[bytes]:
+        exchange = self._exchange
+        try:
+            chunks = self._chunks or iter(self._stream)
+            passed, is_last = exchange.take_ahead(), False
+            while True:
+                if exchange.is_unpaid:
+                    passed += exchange.pay()
+                if passed:
+                    yield passed
+                exchange.raise_if_stopped()
+                if is_last:
+                    return
+                take, plain, pending_stop = exchange.text_taker(), exchange.plain, exchange.pending_stop
+                while (chunk := next(chunks, None)) is not None and len(plain) < _MAX_PLAIN and take(chunk):
+                    plain += chunk
+                    yield chunk
+                    if pending_stop():
+                        exchange.raise_if_stopped()
+                passed, is_last = exchange.take(chunk)
+        except BaseException as error:
+            exchange.raise_for(error)
+
+    def close(self) -> None:
+        self._exchange.closed()
+        self._stream.close()
+
+
+class AsyncBody:
+    def __init__(self, stream: Any, exchange: Exchange) -> None:
+        self._stream = stream
+        self._exchange = exchange
+        self._chunks: AsyncIterator[bytes] | None = None
+
+    async def read_ahead(self) -> None:
+        exchange = self._exchange
+        self._chunks = aiter(self._stream)
+        try:
+            while exchange.keep_ahead(await anext(self._chunks, None)):
+                pass
+        except BaseException as error:
+            exchange.broke_ahead(error)
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        exchange = self._exchange
+        try:
+            chunks = self._chunks or aiter(self._stream)
+            passed, is_last = exchange.take_ahead(), False
+            while True:
+                if exchange.is_unpaid:
+                    passed += await in_thread(exchange.pay)
+                if passed:
+                    yield passed
+                exchange.raise_if_stopped()
+                if is_last:
+                    return
+                take, plain, pending_stop = exchange.text_taker(), exchange.plain, exchange.pending_stop
+                while (chunk := await anext(chunks, None)) is not None and len(plain) < _MAX_PLAIN and take(chunk):
+                    plain += chunk
+                    yield chunk
+                    if pending_stop():
+                        exchange.raise_if_stopped()
+                passed, is_last = exchange.take(chunk)
+        except BaseException as error:
+            exchange.raise_for(error)
+
+    async def aclose(self) -> None:
+        self._exchange.closed()
+        await self._stream.aclose()

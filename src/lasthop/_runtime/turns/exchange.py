@@ -1,0 +1,341 @@
+"""One model request and its response: which bytes to pass on, when to raise, and how it ended."""
+
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from msgspec.structs import replace
+
+from lasthop._facts.facts import Failure
+from lasthop._facts.vocabulary import Cause, Outcome, Owner, Stage
+from lasthop._runtime.adapters.attach import EXCHANGE_KEY
+from lasthop._runtime.adapters.httpx import Decoder, broken_connection, decoder_for, failure_before_response, kinds_of
+from lasthop._runtime.base.containment import contain, contained
+from lasthop._runtime.base.halts import BrokenTurn, Halt, guard_error
+from lasthop._runtime.state.live_run import Scope, Stop
+from lasthop._runtime.turns.refusal import Refusal
+from lasthop._runtime.turns.request_log import Ending, TurnLog
+from lasthop._runtime.turns.resender import Resender
+from lasthop._runtime.turns.socket_cutter import SocketCutter
+from lasthop._wire.provider_error import MAX_ERROR_BODY
+from lasthop._wire.reader import Judgement, ReplyReader
+from lasthop._wire.reply import TextTaker
+from lasthop._wire.values import TooComplex
+
+
+class Exchange:
+    def __init__(self, scope: Scope, log: TurnLog, request: Any, resender: Resender) -> None:
+        self.failure: Failure | None = None
+        self.turn = log.turn
+        self.is_taken = True
+        """False while only a transport of the user's has seen the request."""
+        self.resend_after: float | None = None
+        self.is_unpaid = False
+        """The reply has ended, and must be charged to the limits before the caller has all of it."""
+        self.plain = bytearray()
+        self._scope = scope
+        self._log = log
+        self._resender: Resender | None = resender
+        """None once the caller has the response."""
+        self._limit = int(scope.recorder.settings.max_reply_mb * 1024 * 1024)
+        self._cutter = SocketCutter()
+        self._headers: Any = {}
+        self._decode: Decoder | None = None
+        self._reader: ReplyReader | None = None
+        self._is_over = False
+        self._refusal: Refusal | None = None
+        self._withheld_by: Stop | None = None
+        self._held = bytearray()
+        self._ahead = bytearray()
+        self._pending_error: BaseException | None = None
+        request.extensions[EXCHANGE_KEY] = self
+        # A connection that is still being made has no socket to cut.
+        if (left := scope.time_left()) is not None:
+            given, steps = request.extensions.get("timeout", {}), ("connect", "read", "write", "pool")
+            request.extensions["timeout"] = {step: min(given.get(step) or 1e9, max(left, 0) + 0.01) for step in steps}
+        scope.waiters.add(self)
+        scope.attempt.activity.add(self)
+
+    def uses(self, network_stream: Any) -> None:
+        if not self._is_over:
+            self._cutter.hold(network_stream)
+            self._scope.attempt.abortable_requests.add(self)
+
+    def interrupt(self) -> None:
+        if not self._cutter.cut():
+            self._scope.attempt.abortable_requests.discard(self)
+
+    def responded(self, response: Any) -> bool:
+        """False if the body needs no tap, because it is already in memory or cannot be read."""
+        is_read = hasattr(response, "_content")
+        try:
+            # Once, since httpx goes through all of them for each that is asked for.
+            self._headers, headers = response.headers, dict(response.headers.items())
+            if response.status_code >= 300:
+                self._refusal = Refusal(response.status_code, headers, self._limit)
+            else:
+                self._reader = ReplyReader(self._log.model_request, headers, self._limit)
+            self._log.responded(response.status_code, headers, self._reader.reply if self._reader else None)
+            self._decode = decoder_for(response) if "content-encoding" in headers and not is_read else None
+            if self._refusal is not None:
+                self._refusal.decode = self._decode
+        except Exception as error:
+            self._give_up(error)
+            return False
+        if is_read:
+            self.keep_ahead(response.content)
+            self.keep_ahead(None)
+            if self.resend_after is None:
+                self.raise_if_stopped()
+        return not is_read
+
+    @property
+    def reads_ahead(self) -> bool:
+        """SDKs close a refusal unread before they retry. And a reply can be generated again only while it is unseen."""
+        return self._refusal is not None or (self._resender is not None and self._resender.may_regenerate)
+
+    def keep_ahead(self, chunk: bytes | None) -> bool:
+        """Take the next chunk before the caller has the response, or None at the end. False once that is enough."""
+        self._ahead += self.take(chunk)[0]
+        if self._refusal and max(len(self._refusal.body), len(self._ahead)) >= MAX_ERROR_BODY:
+            self._conclude_refusal(self._refusal)
+        has_text = self._reader is not None and bool(self._reader.reply.text)
+        return not (chunk is None or self._is_over or has_text or len(self._ahead) > self._limit)
+
+    def broke_ahead(self, error: BaseException) -> None:
+        """The caller meets this error when it reads the body, as it would have without the tap."""
+        if self._refusal and isinstance(error, Exception):
+            self._conclude_refusal(self._refusal)
+        self._pending_error = self.conclude_error(error)
+        if not isinstance(error, Exception):
+            raise error
+
+    def take_ahead(self) -> bytes:
+        ahead, self._ahead = bytes(self._ahead), bytearray()
+        return ahead
+
+    def text_taker(self) -> TextTaker:
+        """Takes the chunks that only add text, and so go on as they are. The caller adds those to `plain`."""
+        is_readable = self._reader is not None and not self._is_over and self._decode is None
+        return (self._reader.text_taker() if self._reader and is_readable else None) or _takes_none
+
+    def _catch_up(self) -> None:
+        if self.plain and self._reader is not None:
+            self._reader.skipped(len(self.plain))
+            self._log.capture(bytes(self.plain))
+            self.plain.clear()
+
+    def take(self, chunk: bytes | None) -> tuple[bytes, bool]:
+        """Take the next chunk, or None at the end. Gives what the caller may have now, and whether that is all."""
+        self._catch_up()
+        return (self._end_of_body(), True) if chunk is None else (self._feed(chunk), False)
+
+    def hand_over(self) -> None:
+        self._resender = None
+
+    def _feed(self, chunk: bytes) -> bytes:
+        reader = self._reader
+        if reader is None or self._is_over:
+            if self._refusal:
+                self._feed_refusal(self._refusal, chunk)
+            return b"" if self._pending_error else chunk
+        offset = reader.received
+        try:
+            for decoded in (chunk,) if self._decode is None else self._decode(chunk):
+                self._log.capture(decoded)
+                reader.feed(decoded)
+            if reader.is_decided:
+                self._conclude(reader.judge())
+        except Exception as error:
+            self._give_up(error)
+        if not self._scope.guards or (reader.hold_from is None and self._pending_error is None):
+            return chunk
+        # The text before a held event goes on at once. A compressed chunk cannot be split.
+        clear = 0 if self._decode or reader.hold_from is None else max(0, reader.hold_from - offset)
+        self._held += chunk[clear:]
+        return chunk[:clear] + self._release()
+
+    def _end_of_body(self) -> bytes:
+        if self._refusal:
+            self._conclude_refusal(self._refusal)
+        elif self._reader is not None and not self._is_over:
+            # A cut socket looks like the end of a body that has no stated length.
+            if not self._reader.reply.finished and (halt := self._halt()):
+                raise halt
+            try:
+                self._conclude(self._reader.judge())
+            except Exception as error:
+                self._give_up(error)
+        return self._release()
+
+    def pay(self) -> bytes:
+        """Waits for the store. Gives the bytes that were held until then."""
+        self.is_unpaid = False
+        with contained:
+            self._withheld_by = self._log.charge_reply()
+        return b"" if self._withheld_by else self._release()
+
+    def raise_if_stopped(self) -> None:
+        if self._withheld_by is not None:
+            raise self._withheld_by.to_halt()
+        if error := self._pending_error or (None if self._is_over else self._halt()):
+            raise error
+
+    @property
+    def pending_stop(self) -> Callable[[], Stop | None]:
+        return self._scope.pending_stop
+
+    def raise_for(self, error: BaseException) -> NoReturn:
+        raised = self.conclude_error(error)
+        if raised is error:
+            raise error
+        raise raised from (None if isinstance(raised, Halt) else error)
+
+    def conclude_error(self, error: BaseException) -> BaseException:
+        """Record an exception from the transport, and return it or what replaces it."""
+        if self._is_over:
+            return error
+        if isinstance(error, Exception) and (halt := self._halt()):
+            return halt
+        with contained:
+            replacement = self._end_with(error)
+            if self.failure is not None:
+                self._scope.attempt.remember(error, self.failure)
+            return replacement
+        return error
+
+    def closed(self) -> None:
+        """The caller is done with the response, whether or not it has read it all."""
+        if self._is_over:
+            return
+        try:
+            judgement = self._reader.judge_unfinished() if self._reader else None
+            if judgement is None:
+                self._abandon()
+            else:
+                self._conclude(judgement)
+        except Exception as error:
+            self._give_up(error)
+
+    def _release(self) -> bytes:
+        if not self._is_over or self.is_unpaid or self._pending_error is not None:
+            return b""
+        held, self._held = self._held, bytearray()
+        return bytes(held)
+
+    def _halt(self) -> Halt | None:
+        stop = self._scope.pending_stop()
+        if stop is None:
+            return None
+        halt = stop.to_halt(Stage.PROVIDER_DISPATCH if self._log.status is None else Stage.STREAM_ASSEMBLY)
+        with contained:
+            self._abandon(error="Halt")
+        return halt
+
+    def _feed_refusal(self, refusal: Refusal, chunk: bytes) -> None:
+        refusal.feed(chunk)
+        if refusal.is_oversized and self._scope.guards:
+            self._conclude_refusal(refusal)
+            oversized = self._oversized()
+            self._pending_error = guard_error(BrokenTurn, self.failure or oversized.failure, oversized.message)  # type: ignore[arg-type]
+
+    def _conclude_refusal(self, refusal: Refusal) -> None:
+        if self._is_over:
+            return
+        try:
+            self._log.capture(bytes(refusal.body))
+            ending, scope = refusal.ending(), self._scope
+            self._end(ending)
+            if scope.guards and ending.failure and refusal.invites_a_futile_retry(ending.failure, scope.time_left()):
+                self._headers["x-should-retry"] = "false"
+        except Exception as error:
+            self._give_up(error)
+
+    def _conclude(self, judgement: Judgement, error: str | None = None) -> None:
+        if judgement.failure and self._reader and self._reader.may_be_other_traffic:
+            self._end(Ending(Outcome.UNKNOWN, error=error))
+            return
+        self._end(
+            Ending(
+                Outcome.FAILED if judgement.failure else Outcome.OK, judgement.failure, judgement.message, error=error
+            )
+        )
+        if judgement.broken and self.failure and self._scope.guards:
+            self._bar_calls(self.failure, only_unfinished=False)
+            self._pending_error = guard_error(BrokenTurn, self.failure, judgement.message)
+
+    def _end_with(self, error: BaseException) -> BaseException:
+        reader, kinds, name = self._reader, kinds_of(error), type(error).__name__
+        if reader is None:
+            failure = failure_before_response(error)
+            self._end(Ending(Outcome.FAILED, failure, str(error), error=name) if failure else Ending(Outcome.UNKNOWN))
+        elif "TimeoutException" in kinds:
+            failure = Failure.of(
+                Stage.STREAM_ASSEMBLY, Cause.PROVIDER_TIMEOUT, timeout_owner=Owner.PROVIDER, error_type=name
+            )
+            self._conclude(Judgement(failure, str(error), broken=True), name)
+        elif "TransportError" in kinds:
+            cut = reader.judge_cut()
+            if cut.failure and not cut.message:
+                cut = Judgement(replace(cut.failure, error_type=name), str(error), broken=True)
+            self._conclude(cut, name)
+            # An SDK sends a plain request again by itself, if it gets the error that it knows.
+            if self._scope.guards and self._log.model_request.streamed and self.failure:
+                return broken_connection(error, self.failure)
+        else:
+            self.closed()
+        return error
+
+    def _abandon(self, error: str | None = None) -> None:
+        self._end(Ending(Outcome.UNKNOWN, error=error))
+        if self._scope.guards:
+            self._bar_calls(Failure.of(Stage.STREAM_ASSEMBLY, Cause.PARTIAL_TOOL_CALL), only_unfinished=True)
+
+    def _bar_calls(self, failure: Failure, only_unfinished: bool) -> None:
+        """A caller that swallows the error may still hold the pieces of a call."""
+        for call in self._reader.reply.calls.values() if self._reader else ():
+            if not only_unfinished or call.lacks_arguments or not call.is_usable:
+                self._scope.broken_calls[call.name] = failure
+
+    def _give_up(self, error: Exception) -> None:
+        """Stop reading a body that is too large or undecodable, or on which the tap itself has failed."""
+        with contained:
+            if isinstance(error, TooComplex) and self._scope.guards:
+                self._conclude(self._oversized())
+            elif "DecodingError" in kinds_of(error):
+                failure = Failure.of(Stage.RESPONSE_PARSE, Cause.UNEXPECTED_CONTENT)
+                self._conclude(Judgement(failure, "The body is not compressed as its headers say."))
+            else:
+                if not isinstance(error, TooComplex):
+                    contain(error)
+                self._end(Ending(Outcome.UNKNOWN, unseen_calls=True))
+        self._is_over, self._reader = True, None
+
+    def _oversized(self) -> Judgement:
+        message = f"The reply is too large to read; the limit is {self._limit / 2**20:g} MiB (LASTHOP_MAX_REPLY_MB)."
+        return Judgement(Failure.of(Stage.RESPONSE_PARSE, Cause.UNEXPECTED_CONTENT), message, broken=True)
+
+    def _end(self, ending: Ending) -> None:
+        if self._is_over:
+            return
+        self._is_over = True
+        self._catch_up()
+        self._cutter.release()
+        self._scope.waiters.discard(self)
+        self._scope.attempt.abortable_requests.discard(self)
+        self._scope.attempt.activity.discard(self)
+        reader = self._reader
+        reply = reader.reply if reader else None
+        if reply is not None and reply.deferred:
+            ending = ending._replace(outcome=Outcome.UNKNOWN, unseen_calls=True)
+        elif reply is not None and ending.outcome is not Outcome.OK and reply.calls:
+            # The caller has seen these calls. Only BrokenTurn keeps it from taking them for whole.
+            ending = ending._replace(unseen_calls=not self._scope.guards or ending.outcome is Outcome.UNKNOWN)
+        if ending.failure is not None and self._resender is not None:
+            self.resend_after = self._resender.delay_after(ending.failure)
+        ending = ending._replace(was_resent=self.resend_after is not None)
+        self.failure = self._log.ended(ending, reply, streamed=reader is not None and reader.streamed)
+        self.is_unpaid = self._log.has_reply_to_charge
+
+
+def _takes_none(chunk: bytes) -> bool:
+    return False

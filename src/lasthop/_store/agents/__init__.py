@@ -1,0 +1,1 @@
+"""Autonomous agents: their wakes, tasks and workers."""

@@ -1,0 +1,27 @@
+"""What the queries about wakes and agents' tasks share. A lane is one agent in one session."""
+
+from collections.abc import Collection
+
+import msgspec
+import sqlalchemy as sa
+
+from lasthop._facts.wakes import AgentInfo, AgentTask
+from lasthop._store.schema.tables import OPEN_TASKS, agent_tasks, agents
+
+Lane = tuple[str, str]
+TASKS = sa.select(*(agent_tasks.c[name] for name in AgentTask.__struct_fields__))
+OPEN_TASKS_IN_TURN = TASKS.where(OPEN_TASKS).order_by(
+    agent_tasks.c.is_reset.desc(), agent_tasks.c.created_at, agent_tasks.c.id
+)
+_decode_info = msgspec.json.Decoder(AgentInfo).decode
+
+
+def in_lane(table: sa.Table, agent: str | None, session: str | None) -> list[sa.ColumnElement[bool]]:
+    """None matches any."""
+    return [table.c[name] == value for name, value in (("agent", agent), ("session", session)) if value is not None]
+
+
+def infos(connection: sa.Connection, names: Collection[str]) -> dict[str, AgentInfo]:
+    """An agent that no worker has declared has the defaults."""
+    stored = connection.scalars(sa.select(agents.c.body).where(agents.c.name.in_(names)))
+    return {name: AgentInfo(name) for name in names} | {info.name: info for info in map(_decode_info, stored)}

@@ -1,0 +1,1 @@
+"""The store of error records, which has tables and connections of its own."""

@@ -1,0 +1,130 @@
+"""Gives each new run its row, its number and its attempt."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+import msgspec
+import sqlalchemy as sa
+
+from lasthop._facts.records import RunHeader
+from lasthop._facts.vocabulary import State
+from lasthop._store.db.database import Database, Query
+from lasthop._store.schema.tables import counters, runs, tags
+
+Numbers = dict[str, tuple[int, int | None]]
+"""Number and attempt, by run id."""
+
+_EMPTY_ROW = dict.fromkeys(runs.c.keys())
+
+
+class _Statements:
+    def __init__(self, database: Database) -> None:
+        self.numbers = database.compile(
+            sa.select(runs.c.id, runs.c.number, runs.c.attempt).where(database.is_listed(runs.c.id))
+        )
+        self.new_run, self.new_tag = database.compile(sa.insert(runs)), database.compile(sa.insert(tags))
+        insert = database.insert(counters)
+        higher = {"value": counters.c.value + insert.excluded.value}
+        self.advance = database.compile(
+            insert.on_conflict_do_update(index_elements=["name"], set_=higher).returning(counters.c.value)
+        )
+
+
+def register(
+    database: Database,
+    connection: sa.Connection,
+    headers: Sequence[RunHeader],
+    age: float = 0,
+    summaries: Mapping[str, Mapping[str, object]] | None = None,
+) -> Numbers:
+    """Number the runs that are new, in the order given. `age` is how long ago they were last seen alive.
+
+    `summaries` has the reducer's columns for each of the runs, if they are known already.
+    """
+    known = _numbers(database, connection, (header.id for header in headers))
+    if all(header.id in known for header in headers):
+        return known
+    # A few hundred locks at most, however many sessions the batch holds.
+    database.lock(connection, {_lock_name(header.series) for header in headers if header.id not in known})
+    known = _numbers(database, connection, {run_id for header in headers for run_id in (header.id, header.root_id)})
+    new = list({header.id: header for header in headers if header.id not in known}.values())
+    if not new:
+        return known
+
+    wanted = Counter(header.series for header in new)
+    wanted.update(_attempts_name(header) for header in new if _is_counted_attempt(header))
+    taken = _reserve(database, connection, wanted)
+    for header in new:
+        taken[header.series] += 1
+        attempt: int | None = 1
+        if _is_counted_attempt(header):
+            taken[_attempts_name(header)] += 1
+            attempt = taken[_attempts_name(header)]
+        elif header.task is not None:
+            attempt = known.get(header.root_id, (0, None))[1]
+        known[header.id] = (taken[header.series], attempt)
+
+    before = time.time()
+    now = database.now(connection)
+    # Clocks that agree within the round trip count as equal. Else err late, so that a Stop never hits a later run.
+    skew = 0.0 if before <= now <= time.time() else now - before
+    rows = [_row(header, *known[header.id], now - age, skew) for header in new]
+    if summaries:
+        rows = [{**row, **summaries[header.id]} for header, row in zip(new, rows, strict=True)]
+    statements = database.compiled(_Statements)
+    database.send_many(connection, statements.new_run, rows)
+    tag_rows = [
+        {
+            "run_id": header.id,
+            "started_at": header.started_at,
+            "name": name,
+            "value": value if isinstance(value, str) else msgspec.json.encode(value).decode(),
+        }
+        for header in new
+        for name, value in header.tags.items()
+    ]
+    database.send_many(connection, statements.new_tag, tag_rows)
+    return known
+
+
+def _lock_name(series: str) -> str:
+    return f"series:{sum(series.encode()) % 251}"
+
+
+def _attempts_name(header: RunHeader) -> str:
+    return f"task:{header.task_key}"
+
+
+def _is_counted_attempt(header: RunHeader) -> bool:
+    return header.task is not None and header.parent_id is None
+
+
+def _numbers(database: Database, connection: sa.Connection, run_ids: Iterable[str]) -> Numbers:
+    found = database.run(connection, database.compiled(_Statements).numbers, database.listing(run_ids))
+    return {run_id: (number, attempt) for run_id, number, attempt in found}
+
+
+def _reserve(database: Database, connection: sa.Connection, wanted: Counter[str]) -> dict[str, int]:
+    """Advance the counters, and return where each stood before."""
+    rows = database.run_all(connection, [advancing(database, name, count) for name, count in wanted.items()])
+    return {name: value - count for (name, count), ((value,),) in zip(wanted.items(), rows, strict=True)}
+
+
+def advancing(database: Database, counter: str, by: int) -> Query:
+    """Gives the counter's new value, and holds its row until the transaction ends."""
+    return database.compiled(_Statements).advance, {"name": counter, "value": by}
+
+
+def _row(header: RunHeader, number: int, attempt: int | None, heartbeat_at: float, skew: float) -> dict[str, object]:
+    copied = ("id", "task_key", "agent", "session", "task", "parent_id", "started_at", "lost_after", "source")
+    return {
+        **_EMPTY_ROW,
+        **{field: getattr(header, field) for field in copied},
+        "header": msgspec.json.encode(header).decode(),
+        "number": number,
+        "attempt": attempt,
+        "opened_at": header.started_at + skew,
+        "heartbeat_at": heartbeat_at,
+        "state": State.RUNNING.value,
+    }

@@ -1,0 +1,179 @@
+"""The record of writes to the outside world.
+
+Every change to a task's effects holds the task's lock and raises its revision. So a reader that remembers a revision
+fetches only what has changed, and a write costs the same in a long task as in a short one.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+from msgspec.structs import replace
+
+from lasthop._facts.effects import UNSETTLED, Effect, EffectContent, Settlement, in_flight_elsewhere
+from lasthop._facts.records import TaskLedger
+from lasthop._facts.vocabulary import EffectStatus
+from lasthop._rules.settling import settled
+from lasthop._store.agents.tasks import holds
+from lasthop._store.db.database import Compiled, Database, Query, in_chunks
+from lasthop._store.db.liveness import is_dead
+from lasthop._store.ledger.numbering import Numbers, advancing
+from lasthop._store.schema.heartbeats import is_silent
+from lasthop._store.schema.tables import effect_contents, effects, runs
+
+_decode = msgspec.json.Decoder(Effect).decode
+_encode = msgspec.json.Encoder().encode
+_CONTENT = [effect_contents.c[name] for name in EffectContent.__struct_fields__]
+
+WITH_CONTENT = (
+    sa.select(effects.c.body, *_CONTENT)
+    .outerjoin(effect_contents, effect_contents.c.effect_id == effects.c.id)
+    .order_by(effects.c.started_at, effects.c.id)
+)
+
+
+def revision_name(task_key: str) -> str:
+    return f"ledger:{task_key}"
+
+
+def effects_in(rows: Iterable[Sequence[Any]]) -> list[Effect]:
+    return [
+        _decode(body) if content[1] is None else replace(_decode(body), content=EffectContent(*content))
+        for body, *content in rows
+    ]
+
+
+def as_they_read(connection: sa.Connection, found: Iterable[Effect], silent: sa.ColumnElement[bool]) -> list[Effect]:
+    """A write in flight is in doubt once its run is silent or its process is dead."""
+    found = list(found)
+    run_ids = list({effect.run_id for effect in found if effect.status == EffectStatus.IN_FLIGHT})
+    is_live = runs.c.ended_at.is_(None) & ~silent
+    live = {
+        run
+        for chunk in in_chunks(run_ids)
+        for run in connection.scalars(sa.select(runs.c.id).where(runs.c.id.in_(chunk), is_live))
+    }
+    return [
+        replace(effect, status=EffectStatus.IN_DOUBT.value)
+        if effect.status == EffectStatus.IN_FLIGHT and (effect.run_id not in live or is_dead(effect.process))
+        else effect
+        for effect in found
+    ]
+
+
+class _Statements:
+    """Compiled once: building a statement costs more than a guarded write may."""
+
+    def __init__(self, database: Database) -> None:
+        def upsert(table: sa.Table) -> Compiled:
+            insert = database.insert(table)
+            changed = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
+            return database.compile(insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changed))
+
+        self.changes = database.compile(
+            WITH_CONTENT.where(
+                effects.c.task_key == sa.bindparam("task_key"), effects.c.revision > sa.bindparam("revision")
+            )
+        )
+        self.holding = database.compile(WITH_CONTENT.where(effects.c.holds_session == sa.bindparam("session")))
+        self.save_effect = upsert(effects)
+        self.save_content = upsert(effect_contents)
+
+
+def revision_step(synced: bool) -> int:
+    """A crash takes unsynced revisions back, while copies remember them. An intent's must lie beyond all of those."""
+    return 2**20 if synced else 1
+
+
+def locking(database: Database, task_key: str, synced: bool) -> Query:
+    """Takes the task's lock, and gives its new revision."""
+    return advancing(database, revision_name(task_key), revision_step(synced))
+
+
+def opening(database: Database, task_key: str, doubts_of: str | None, synced: bool) -> list[Query]:
+    """What a `LedgerTransaction` runs first, if it will be asked for the doubts of that session."""
+    lock = locking(database, task_key, synced)
+    return [lock] if doubts_of is None else [lock, (database.compiled(_Statements).holding, {"session": doubts_of})]
+
+
+def row_of(effect: Effect, revision: int) -> dict[str, Any]:
+    return {
+        "id": effect.id,
+        "task_key": effect.task_key,
+        "run_id": effect.run_id,
+        "revision": revision,
+        "status": str(effect.status),
+        "started_at": effect.started_at,
+        "holds_session": effect.holds_session if effect.status in UNSETTLED else None,
+        "body": _encode(replace(effect, content=None)).decode(),
+    }
+
+
+class LedgerTransaction:
+    """Holds one task's lock. `ledger` is current from the start, and takes the changes only at `committed`."""
+
+    def __init__(self, database: Database, connection: sa.Connection, ledger: TaskLedger, synced: bool = False) -> None:
+        self.connection = connection
+        self.numbers: Numbers = {}
+        """Those of the runs that were stored with this transaction."""
+        self.lost_after: float | None = None
+        self._database = database
+        self._statements = database.compiled(_Statements)
+        self._ledger = ledger
+        self._saved: dict[str, Effect] = {}
+        ((self._revision,),) = database.run(connection, *locking(database, ledger.task_key, synced))
+        if self._revision != ledger.revision + revision_step(synced):
+            since = {"task_key": ledger.task_key, "revision": ledger.revision}
+            ledger.take(effects_in(database.run(connection, self._statements.changes, since)))
+
+    def get(self, effect_id: str) -> Effect | None:
+        return self._saved.get(effect_id) or self._ledger.effects.get(effect_id)
+
+    def current(self, running_here: Iterable[str] = ()) -> dict[str, Effect]:
+        """The effects as they read now. The caller vouches for those that it is running itself."""
+        current = self._ledger.effects | self._saved
+        if others := in_flight_elsewhere(current.values(), set(running_here)):
+            current.update((effect.id, effect) for effect in self._as_they_read(others))
+        return current
+
+    def session_doubts(self, session: str) -> list[Effect]:
+        holding = effects_in(self._database.run(self.connection, self._statements.holding, {"session": session}))
+        others = [effect for effect in holding if effect.task_key != self._ledger.task_key]
+        return (
+            [effect for effect in self._as_they_read(others) if effect.status == EffectStatus.IN_DOUBT]
+            if others
+            else []
+        )
+
+    def holds(self, claim: str) -> bool:
+        return holds(self.connection, claim)
+
+    def save(self, effect: Effect) -> None:
+        before = self.get(effect.id)
+        if effect == before:
+            return
+        self._saved[effect.id] = effect
+        self._database.send(self.connection, self._statements.save_effect, row_of(effect, self._revision))
+        if effect.content is not None and (before is None or effect.content != before.content):
+            content = {"effect_id": effect.id, **msgspec.structs.asdict(effect.content)}
+            self._database.send(self.connection, self._statements.save_content, content)
+
+    def settle(self, settlement: Settlement) -> None:
+        if effect := self.get(settlement.effect_id):
+            self.save(settled(effect, settlement))
+
+    def forget_content(self) -> None:
+        """Deletes the task's content, in a way that those who remember a revision will notice."""
+        of_task = effects.c.task_key == self._ledger.task_key
+        self.connection.execute(
+            sa.delete(effect_contents).where(effect_contents.c.effect_id.in_(sa.select(effects.c.id).where(of_task)))
+        )
+        self.connection.execute(sa.update(effects).where(of_task).values(revision=self._revision))
+
+    def committed(self) -> None:
+        self._ledger.take(self._saved.values())
+        self._ledger.revision = self._revision
+
+    def _as_they_read(self, found: list[Effect]) -> list[Effect]:
+        return as_they_read(self.connection, found, is_silent(self._database.now(self.connection), self.lost_after))

@@ -1,0 +1,1 @@
+"""Totals over many runs, kept so that reading them stays quick."""

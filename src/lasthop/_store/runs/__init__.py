@@ -1,0 +1,1 @@
+"""Runs and their facts, and what is said about them afterwards."""

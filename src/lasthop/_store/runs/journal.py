@@ -1,0 +1,172 @@
+"""Writes facts, heartbeats and requests to cancel."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+from msgspec.structs import replace
+
+from lasthop._diagnosis.verdicts.ending import ending_of
+from lasthop._diagnosis.verdicts.spending import spend_by_model
+from lasthop._diagnosis.verdicts.trail import Trail
+from lasthop._facts.facts import Paused, RequestEnded, RevisionProposed, RevisionStep, RunEnded
+from lasthop._facts.records import Batch, Message, RunFacts, TaskLedger
+from lasthop._facts.vocabulary import State
+from lasthop._store.db.database import Database, in_chunks
+from lasthop._store.db.fork_barrier import fork_barrier
+from lasthop._store.ledger import pins, tapes
+from lasthop._store.ledger.numbering import Numbers, register
+from lasthop._store.ledger.transaction import LedgerTransaction
+from lasthop._store.runs import spending
+from lasthop._store.runs.queries import headers_of, load_facts
+from lasthop._store.schema.tables import cancellations, facts, losses, messages, runs
+from lasthop._wire.prices import cost_usd
+
+_encode = msgspec.json.Encoder().encode
+_SUMMARISE = sa.update(runs).where(runs.c.id == sa.bindparam("run_id"))
+
+
+class _Statements:
+    def __init__(self, database: Database) -> None:
+        tables = (facts, messages, losses)
+        self.inserts = {table: database.compile(database.insert(table).on_conflict_do_nothing()) for table in tables}
+        at, update = sa.bindparam("at", type_=sa.Double), sa.update(runs).where(database.is_listed(runs.c.id))
+        later = sa.case((runs.c.heartbeat_at < at, at), else_=runs.c.heartbeat_at)
+        self.touch = database.compile(
+            update.values(heartbeat_at=later, is_folded=sa.null()).returning(runs.c.id, runs.c.state)
+        )
+        self.beat = database.compile(update.values(heartbeat_at=at, is_folded=sa.null()))
+
+
+def append(database: Database, batch: Batch, keyed: Callable[[str], str]) -> Numbers:
+    age = max(0.0, time.time() - batch.at)
+    run_ids = {run.header.id for run in batch.runs}
+    # A crash of PostgreSQL loses unsynced commits, and nothing could count them. SQLite's outlast any process.
+    synced = database.location.path is None
+    # A transaction of its own, so that a write's intent never waits for facts to be stored.
+    with database.write(synced=synced) as connection:
+        numbers = register(database, connection, [run.header for run in batch.runs], age)
+        for settlement in sorted(batch.settlements, key=lambda settlement: settlement.task_key):
+            LedgerTransaction(database, connection, TaskLedger(settlement.task_key)).settle(settlement)
+        for query in tapes.saving(database, batch.tape, batch.knowledge):
+            database.send(connection, *query)
+        pins.save(database, connection, batch.pins)
+        spending.save_judgements(database, connection, batch.evaluated)
+        forgotten = tapes.forgotten_runs(connection, (message.run_id for message in batch.messages))
+
+    _add_prices(batch)
+    rows = _fact_rows(batch.runs, keyed)
+    loss = [{"batch_id": batch.id, "at": batch.at, "count": batch.dropped}] if batch.dropped else []
+    with database.write(synced=synced) as connection:
+        insert_new(database, connection, facts, rows)
+        insert_new(database, connection, messages, message_rows(batch.messages, forgotten))
+        insert_new(database, connection, losses, loss)
+        # A child may publish what its root left unpublished, so that root is locked and summarised too.
+        roots = {run.header.root_id for run in batch.runs if any(type(fact) is RevisionStep for fact in run.facts)}
+        changed = _touch(database, connection, run_ids | roots, 0.0) if roots - run_ids else set()
+        # This locks the runs' rows, so of two writers the later one sees all facts when it summarises.
+        changed |= _touch(database, connection, run_ids, database.now(connection) - age)
+        for run in batch.runs:
+            if any(type(fact) is RevisionStep and fact.reason for fact in run.facts):
+                connection.execute(_SUMMARISE, {"run_id": run.header.id, "has_rejection": True})
+        changed |= {run.header.id for run in batch.runs if any(type(fact) in (RunEnded, Paused) for fact in run.facts)}
+        summarise(connection, sorted(changed))
+    return numbers
+
+
+def _fact_rows(of_runs: Sequence[RunFacts], keyed: Callable[[str], str]) -> list[dict[str, object]]:
+    return [
+        {
+            "run_id": run.header.id,
+            "seq": fact.seq,
+            "correlation_id": run.header.correlation_id,
+            "body": _encode(
+                replace(fact, digest=keyed(fact.digest)) if type(fact) is RevisionProposed else fact
+            ).decode(),
+        }
+        for run in of_runs
+        for fact in run.facts
+    ]
+
+
+def message_rows(given: Sequence[Message], forgotten: set[str]) -> list[dict[str, object]]:
+    now = time.time()
+    return [msgspec.structs.asdict(each) for each in given if each.expires_at > now and each.run_id not in forgotten]
+
+
+def insert_new(database: Database, connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:
+    if rows:
+        database.send_many(connection, database.compiled(_Statements).inserts[table], rows)
+
+
+def summarise(connection: sa.Connection, run_ids: Sequence[str]) -> None:
+    """Rebuild the columns that cache the reducer's answer."""
+    if rows := [
+        {"run_id": run_id, **summary_of(Trail(run_facts), _attempt_trails(connection, run_id))}
+        for run_id, run_facts in load_facts(connection, run_ids).items()
+    ]:
+        connection.execute(_SUMMARISE, rows)
+
+
+def summary_of(trail: Trail, family: Iterable[Trail] = ()) -> dict[str, object]:
+    ending = ending_of(trail, silent=False, family=family)
+    return {
+        "state": ending.state.value,
+        "blocker": ending.blocker,
+        "cause": ending.cause,
+        "ended_at": trail.end.at if trail.end else None,
+        "spend": _encode(spend_by_model(trail)).decode() if trail.end or trail.imported else None,
+    }
+
+
+def _attempt_trails(connection: sa.Connection, root_id: str) -> Iterator[Trail]:
+    task_key = sa.select(runs.c.task_key).where(runs.c.id == root_id).correlate(None).scalar_subquery()
+    in_task = list(connection.scalars(sa.select(runs.c.id).where(runs.c.task_key == task_key)))
+    members = [header.id for header in headers_of(connection, in_task).values() if header.root_id == root_id]
+    yield from map(Trail, load_facts(connection, members).values())
+
+
+def beat(database: Database, run_ids: Sequence[str]) -> None:
+    with database.write() as connection:
+        beating = {**database.listing(sorted(run_ids)), "at": database.now(connection)}
+        database.send(connection, database.compiled(_Statements).beat, beating)
+
+
+def cancel_session(database: Database, session: str, by: str) -> None:
+    with database.write(synced=True) as connection:
+        note_cancellation(database, connection, session, by)
+
+
+def note_cancellation(database: Database, connection: sa.Connection, session: str, by: str) -> None:
+    stop = {"at": database.now(connection), "by": by}
+    insert = database.insert(cancellations).values(session=session, **stop)
+    connection.execute(insert.on_conflict_do_update(index_elements=["session"], set_=stop))
+
+
+def cancelled_runs(database: Database, run_ids: Sequence[str]) -> dict[str, str]:
+    """Who cancelled each of these runs, for those that are cancelled."""
+    came_after_the_start = (cancellations.c.session == runs.c.session) & (cancellations.c.at >= runs.c.opened_at)
+    query = sa.select(runs.c.id, cancellations.c.by).join(cancellations, came_after_the_start)
+    with database.read(timeout=10) as connection:
+        return {
+            run_id: by
+            for chunk in in_chunks(run_ids)
+            for run_id, by in connection.execute(query.where(runs.c.id.in_(chunk)))
+        }
+
+
+def _touch(database: Database, connection: sa.Connection, run_ids: set[str], at: float) -> set[str]:
+    """Notes that the runs were alive at that time. Gives those that are summarised as no longer running."""
+    touching = {**database.listing(sorted(run_ids)), "at": at}
+    states = database.run(connection, database.compiled(_Statements).touch, touching)
+    return {run_id for run_id, state in states if state != State.RUNNING}
+
+
+def _add_prices(batch: Batch) -> None:
+    for run in batch.runs:
+        for fact in run.facts:
+            if type(fact) is RequestEnded and fact.usage and fact.price_as and fact.usage.cost_usd is None:
+                with fork_barrier:
+                    fact.usage.cost_usd = cost_usd(fact.usage, fact.price_as, fact.price_at, fact.at)

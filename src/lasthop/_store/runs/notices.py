@@ -1,0 +1,104 @@
+"""Finds the runs of which a user has yet to be told, and keeps what the user did about them."""
+
+from typing import NamedTuple, TypeVar
+
+import sqlalchemy as sa
+
+from lasthop._diagnosis.verdicts.reducer import Diagnosis, TaskReducer
+from lasthop._facts.vocabulary import Cause, EffectStatus, Safety, State
+from lasthop._store.runs import queries
+from lasthop._store.schema.heartbeats import state_now
+from lasthop._store.schema.tables import UNFINISHED_ROOTS, effects, resets, runs
+
+MAX_NOTICES = 20
+_Value = TypeVar("_Value")
+_FINISHED_OR_FAILED = (State.FINISHED.value, State.STOPPED.value)
+# A trace may arrive long after its run, so it says nothing about where a session stands.
+_IS_LIVE = runs.c.source.is_(None)
+_NO_FAILURES = (State.CANCELLED.value, State.PAUSED.value)
+_NOT_WRITTEN = (EffectStatus.FAILED.value, EffectStatus.REFUSED.value)
+
+
+class Standing(NamedTuple):
+    diagnoses: list[Diagnosis]
+    latest_start: float
+    """When the session's latest run started."""
+
+
+def standing(
+    connection: sa.Connection, session: str | None, task_key: str | None, silent: sa.ColumnElement[bool]
+) -> Standing:
+    """One diagnosis for each of the session's tasks that has a notice, newest first."""
+    found = _unresolved(connection, session, task_key, silent)
+    if not found:
+        return Standing([], 0)
+    tasks, diagnoses = queries.load_tasks(connection, [key for _, key, _ in found], silent), []
+    for run_id, key, is_passed_by in found:
+        reducer = TaskReducer(tasks[key])
+        diagnosis = reducer.diagnose(reducer.live_attempt() or run_id)
+        verdict = diagnosis.verdict
+        if session is not None and verdict.cause == Cause.EFFECT_IN_DOUBT:
+            doubts = [each for each in queries.doubts_holding(connection, session, silent) if each.task_key != key]
+            diagnosis = diagnosis._replace(session_doubts=doubts)
+        is_moot = is_passed_by and verdict.retry_safety == Safety.SAFE and verdict.state != State.RUNNING
+        if not is_moot and verdict.state != State.FINISHED:
+            diagnoses.append(diagnosis)
+    diagnoses.sort(key=lambda diagnosis: diagnosis.verdict.number or 0, reverse=True)
+    return Standing(diagnoses, of_latest_run(connection, session, runs.c.started_at) or 0)
+
+
+def _unresolved(
+    connection: sa.Connection, session: str | None, task_key: str | None, silent: sa.ColumnElement[bool]
+) -> list[tuple[str, str, bool]]:
+    """Each task's latest attempt, unless the task has finished or it was dismissed. Newest first.
+
+    With each run's id and task key comes whether it was passed by: it has no task and no write in the ledger, and a
+    later run of its session has taken its place. Only the reducer can tell whether it may have written unseen.
+    """
+    other = runs.alias()
+    finished_meanwhile = (other.c.state == State.FINISHED.value) & (other.c.ended_at > runs.c.started_at)
+    is_replaced = sa.exists().where(
+        other.c.task_key == runs.c.task_key,
+        other.c.parent_id.is_(None),
+        (other.c.number > runs.c.number) | (finished_meanwhile & (state_now(silent) != State.RUNNING.value)),
+    )
+    last_ended = of_latest_run(connection, session, runs.c.number, runs.c.ended_at.is_not(None)) or 0
+    last_decided = of_latest_run(connection, session, runs.c.number, runs.c.state.in_(_FINISHED_OR_FAILED)) or 0
+    # A cancellation or a pause gives way to anything, and a failure only to a success or another failure.
+    passed_at = sa.case((runs.c.state.in_(_NO_FAILURES), last_ended), else_=last_decided)
+    has_written = sa.exists().where(effects.c.task_key == runs.c.task_key, effects.c.status.not_in(_NOT_WRITTEN))
+    is_passed_by = runs.c.task.is_(None) & (runs.c.number < passed_at) & ~has_written
+    query = sa.select(runs.c.id, runs.c.task_key, is_passed_by.label("is_passed_by")).where(
+        UNFINISHED_ROOTS,
+        _IS_LIVE,
+        runs.c.session == session if task_key is None else runs.c.task_key == task_key,
+        runs.c.dismissed_as.is_distinct_from(state_now(silent)),
+        ~is_replaced,
+        ~sa.exists().where(resets.c.session == runs.c.session, resets.c.at >= runs.c.opened_at),
+        (runs.c.number > last_ended - MAX_NOTICES) | ~is_passed_by,
+    )
+    # In the index's order, so that a long session is not read to its start. At most MAX_NOTICES were passed by.
+    rows = connection.execute(query.order_by(runs.c.number.desc()).limit(2 * MAX_NOTICES))
+    found = [(run_id, key, bool(passed_by)) for run_id, key, passed_by in rows]
+    return sorted(found, key=lambda each: each[2])[:MAX_NOTICES]
+
+
+def of_latest_run(
+    connection: sa.Connection,
+    session: str | None,
+    column: sa.ColumnElement[_Value],
+    *conditions: sa.ColumnElement[bool],
+) -> _Value | None:
+    if session is None:
+        return None
+    query = sa.select(column).where(runs.c.session == session, runs.c.parent_id.is_(None), _IS_LIVE, *conditions)
+    return connection.scalar(query.order_by(runs.c.number.desc()).limit(1))
+
+
+def dismiss(connection: sa.Connection, run_id: str, state: str) -> None:
+    """Only in this state: a run that was taken for lost may yet stop, and have news."""
+    connection.execute(sa.update(runs).where(runs.c.id == run_id).values(dismissed_as=state))
+
+
+def grant_retry(connection: sa.Connection, run_id: str, at: float) -> None:
+    connection.execute(sa.update(runs).where(runs.c.id == run_id).values(retry_granted_at=at))

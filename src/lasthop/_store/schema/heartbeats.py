@@ -1,0 +1,26 @@
+"""When a run's heartbeat counts as ended."""
+
+import sqlalchemy as sa
+
+from lasthop._facts.vocabulary import State
+from lasthop._store.schema.tables import runs
+
+TAKEN_OVER = 0.0
+"""The `lost_after` of a run whose worker is known to be lost."""
+MIN_READER_LOST_AFTER_S = 2.0
+"""Runs beat at least once a second, so a reader that asked for less would call healthy runs lost."""
+
+
+def is_silent(now: float, lost_after: float | None) -> sa.ColumnElement[bool]:
+    """Whether a run's heartbeat is overdue, by its own limit or by the reader's if that is set."""
+    limit: sa.ColumnElement[float] = runs.c.lost_after
+    if lost_after is not None:
+        patience = max(lost_after, MIN_READER_LOST_AFTER_S)
+        limit = sa.case((runs.c.lost_after.in_((TAKEN_OVER, lost_after)), runs.c.lost_after), else_=patience)
+    # One from the future was sent before the clock was set back. A live run's next one replaces it.
+    is_dated_ahead = runs.c.heartbeat_at - limit > now
+    return runs.c.ended_at.is_(None) & ((runs.c.heartbeat_at + limit < now) | is_dated_ahead)
+
+
+def state_now(silent: sa.ColumnElement[bool]) -> sa.ColumnElement[str]:
+    return sa.case(((runs.c.state == State.RUNNING.value) & silent, State.LOST.value), else_=runs.c.state)

@@ -1,0 +1,69 @@
+"""Brings a store up to this release's schema, once, however many processes start together."""
+
+import os
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from lasthop._facts.errors import StoreError
+from lasthop._facts.version import __version__
+from lasthop._store.db.database import DEFAULT_TIMEOUT_S, Database
+from lasthop._store.db.fork_barrier import fork_barrier
+from lasthop._store.schema.tables import REVISION, VERSION_TABLE
+
+MIGRATIONS = os.path.join(os.path.dirname(os.path.dirname(__file__)), "migrations")
+
+
+class History(NamedTuple):
+    """The migrations of one set of tables. Several sets may share a database."""
+
+    folder: str
+    revision: str
+    version_table: str
+    lock: str
+
+
+_MAIN = History(MIGRATIONS, REVISION, VERSION_TABLE, "migration")
+
+
+def stored_revision(database: Database, history: History) -> str | None:
+    """None if these tables were never created."""
+    with database.read(DEFAULT_TIMEOUT_S) as connection:
+        return _revision(connection, history)
+
+
+def migrate(database: Database, history: History = _MAIN) -> None:
+    found = stored_revision(database, history)
+    if found == history.revision:
+        return
+    with fork_barrier:
+        # Alembic is slow to import, and most starts have nothing to migrate.
+        from alembic.operations import Operations
+        from alembic.runtime.migration import MigrationContext
+        from alembic.script import ScriptDirectory
+
+        scripts = ScriptDirectory(history.folder)
+        steps = list(reversed(list(scripts.walk_revisions())))
+
+    with database.write(timeout=15 if found is None else 600, synced=True) as connection:
+        database.lock(connection, [history.lock])
+        current = _revision(connection, history)
+        revisions = [None, *(script.revision for script in steps)]
+        if current not in revisions:
+            raise StoreError(
+                f"The store at {database.location} was written by a newer release (schema {current}; "
+                f"Lasthop {__version__} knows {history.revision}). Upgrade Lasthop."
+            )
+        context = MigrationContext.configure(connection, opts={"version_table": history.version_table})
+        for script in steps[revisions.index(current) :]:
+            # Passed in, since `alembic.op` is a global that the host's own migrations may be using.
+            script.module.upgrade(Operations(context))
+        context.stamp(scripts, history.revision)
+
+
+def _revision(connection: sa.Connection, history: History) -> str | None:
+    if not sa.inspect(connection).has_table(history.version_table):
+        return None
+    versions = sa.table(history.version_table, sa.column("version_num"))
+    revision: str | None = connection.scalar(sa.select(versions))
+    return revision
