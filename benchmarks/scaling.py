@@ -132,7 +132,7 @@ def _chat_with_one_notice(filled: Filled) -> str:
 
 
 def _one(store: Store, wanted: RunFilter) -> None:
-    _require("The number of runs that `why` found", len(store.diagnose(wanted)), 1)
+    _require("The number of runs that `why` found", len(store.runs.diagnose(wanted)), 1)
 
 
 def _find(client: commands.Client, text: str) -> None:

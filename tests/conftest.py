@@ -1,4 +1,6 @@
 import os
+import secrets
+import shutil
 import time
 
 import pytest
@@ -8,9 +10,14 @@ import lasthop
 from lasthop._public import agents
 from lasthop._runtime import evaluation
 from lasthop._runtime.base import containment
-from lasthop._runtime.catalog import registry
+from lasthop._runtime.catalog.registry import declared_tools
+from lasthop._runtime.errors import writers
+from lasthop._runtime.errors.writers import error_writers
 from lasthop._runtime.gate import admitting
 from lasthop._runtime.journal import process
+from lasthop._store.db.location import Location
+from lasthop._store.schema import tables
+from lasthop._store.store import Store
 from lasthop.testing import Reply, ScriptedProvider
 from tests.support import isolation
 from tests.support.postgres import Postgres, find_binaries
@@ -34,7 +41,7 @@ def _isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     for declared in ("_named", "_patterns", "_hinted"):
-        monkeypatch.setattr(registry, declared, {})
+        monkeypatch.setattr(declared_tools, declared, {})
     yield
     evaluation.evaluators.clear()
     agents.declared.clear()
@@ -52,11 +59,11 @@ def _close_recorders():
         recorder.close(deadline=time.monotonic() + 5)
         if recorder.connector.store is not None:
             recorder.connector.store.close()
-    for writer in process.error_writers():
+    for writer in error_writers():
         writer.close()
         if writer.connector.store is not None:
             writer.connector.store.close()
-    process._error_writers.clear()
+    writers._error_writers.clear()
     process._recorder = process._chosen = None
     process._all_recorders.clear()
 
@@ -72,14 +79,40 @@ def postgres():
     server.destroy()
 
 
+@pytest.fixture(scope="session")
+def sqlite_template(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("template") / ".lasthop"
+    Store(Location.from_url(f"sqlite:///{folder}/lasthop.db")).close()
+    return folder
+
+
+@pytest.fixture(scope="session")
+def postgres_template(postgres):
+    url = postgres.new_database()
+    Store(Location.from_url(url)).close()
+    return url
+
+
 @pytest.fixture(params=["sqlite", "postgresql"])
 def store(request, tmp_path, monkeypatch):
-    """An empty store of each kind. This process and those that it starts record into it."""
+    """An empty store of each kind. This process and those that it starts record into it.
+
+    It is a copy of a migrated one, unless the test is marked `unmade_store`.
+    """
+    is_copy = request.node.get_closest_marker("unmade_store") is None
     server = request.getfixturevalue("postgres") if request.param == "postgresql" else None
-    url = server.new_database() if server else f"sqlite:///{tmp_path}/.lasthop/lasthop.db"
+    if server:
+        url = server.new_database(like=request.getfixturevalue("postgres_template") if is_copy else None)
+    else:
+        url = f"sqlite:///{tmp_path}/.lasthop/lasthop.db"
+        if is_copy:
+            shutil.copytree(request.getfixturevalue("sqlite_template"), tmp_path / ".lasthop")
+    under_test = StoreUnderTest(url)
+    if is_copy:
+        under_test.sql(f"UPDATE {tables.settings.name} SET value = '{secrets.token_hex(32)}' WHERE name = 'secret'")
     monkeypatch.setenv("LASTHOP_URL", url)
     lasthop.init()
-    yield StoreUnderTest(url)
+    yield under_test
     _close_recorders()
     if server:
         server.drop_database(url)

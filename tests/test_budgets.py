@@ -12,7 +12,7 @@ import pytest
 
 import lasthop
 from lasthop import Budget
-from lasthop._runtime.catalog import registry
+from lasthop._runtime.catalog.registry import declared_tools
 from lasthop.testing import Call, RawResponse, Reply
 from tests.support import scenes
 from tests.support.agents import AGENTS, EVERY_WAY, MODEL, plain_openai
@@ -45,7 +45,7 @@ def numbers(halt):
 def test_an_endless_loop_stops_at_exactly_its_budget(provider, name, style):
     provider.play(ENDLESS)
     for rule, is_declared, requests in (("model_calls", True, 3), ("tool_calls", True, 4), ("tool_calls", False, 4)):
-        registry._named.clear()
+        declared_tools._named.clear()
         provider.requests.clear()
         tool, calls = counting_tool(is_declared=is_declared)
         with pytest.raises(lasthop.Halt) as halt, lasthop.run("looping", budget=Budget(**{rule: 3})) as run:

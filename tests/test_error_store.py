@@ -15,11 +15,11 @@ from alembic.script import ScriptDirectory
 from msgspec.structs import replace
 
 import lasthop
-from lasthop._facts.error_records import ErrorBatch, ErrorFilter, ErrorRecord, Tally
+from lasthop._facts.error_records import ErrorBatch, ErrorFilter, ErrorRecord, ErrorTally
 from lasthop._runtime.errors import backlog, capturing, limiter
 from lasthop._runtime.errors.api import capture, flush_errors, forget_errors, open_error_store
 from lasthop._runtime.errors.fingerprint import Identity
-from lasthop._runtime.journal import process
+from lasthop._runtime.errors.writers import error_writer
 from lasthop._store.errors import tables
 from tests.support.billing import Billing
 from tests.support.error_records import dump, error_database, flushed_store, groups, lock_out_error_writers, records
@@ -82,7 +82,7 @@ def test_each_filter_narrows_records_and_groups(store):
 def test_a_group_is_described_by_its_latest_match(store):
     batch = stored(
         *({"id": str(at), "at": at, "message": f"at {at}", "session": "s" if at < 3 else None} for at in (1, 2, 3)),
-        tallies={"f": Tally(600, time.time() + 3600, suppressed=5, dropped=2)},
+        tallies={"f": ErrorTally(600, time.time() + 3600, suppressed=5, dropped=2)},
     )
     open_error_store().append(batch)  # as after a commit whose answer was lost
     (group,) = groups(session="s")
@@ -239,8 +239,8 @@ def test_forgetting_a_session_leaves_no_copy(store):
 
 def leave_expired_errors():
     lasthop.init(errors_days=1)
-    process.error_writer().close()  # or it would prune them
-    tallies = {"f": Tally(0, 1, suppressed=1)}
+    error_writer().close()  # or it would prune them
+    tallies = {"f": ErrorTally(0, 1, suppressed=1)}
     stored(
         *({"id": word, "message": "Old", "tags": {"a": "Old"}, "expires_at": 1} for word in WORDS[:600]),
         tallies=tallies,

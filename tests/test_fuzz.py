@@ -62,13 +62,9 @@ STREAMS = [stream_of(api) for api in ("openai-chat", "openai-chat", "openai-resp
 
 
 def read(request, chunks):
-    reader, take = ReplyReader(request, SSE, 10**6), None
+    reader = ReplyReader(request, SSE, 10**6)
     for chunk in chunks:
-        if take and take(chunk):
-            reader.skipped(len(chunk))
-        else:
-            reader.feed(chunk)
-            take = reader.text_taker()
+        reader.feed(chunk)
     judgement, reply = reader.judge(), reader.reply
     return judgement, reader.hold_from, "".join(reply.text), reply.usage, [call.values for call in reply.calls.values()]
 
@@ -167,7 +163,7 @@ class Diagnosing:
     """In the store's place: it encodes what would be stored, and puts it through the reducer."""
 
     def __init__(self):
-        self.traces, self.reports = self, []
+        self.traces, self.secret, self.reports = self, self, []
 
     def keyed(self, name):
         return "key"

@@ -3,11 +3,15 @@
 import threading
 from collections import Counter
 
+import pytest
+
 import lasthop
 from lasthop.testing import Call
 from tests.support.billing import model
 from tests.support.outside import Outside
 from tests.support.processes import IMPORTABLE, hear, send
+
+pytestmark = pytest.mark.unmade_store
 
 RACERS = 8
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import lasthop
 from lasthop import Policy
-from lasthop._runtime.catalog import registry
+from lasthop._runtime.catalog.registry import declared_tools
 from lasthop.testing import Call, assert_policy
 from tests.support import scenes
 from tests.support.agents import AGENTS, langchain_model, pydantic_ai_model
@@ -245,7 +245,7 @@ def test_an_approval_uses_nothing_up_and_its_success_counts(provider, is_declare
     shop, policy = Shop(), Policy(after={"refund": "verify"}, at_most={"verify": 1}, repeats=1)
     tools = [lasthop.tool(effect="read")(verify) if is_declared else verify, shop.refund]
     if not is_declared:
-        del registry._named["verify"]
+        del declared_tools._named["verify"]
     provider.play(model([Call("verify", {"order": 1})], [Call("refund", {"order": 1})]))
     agent = Agent(pydantic_ai_model(provider), tools=tools, output_type=[str, DeferredToolRequests])
     with attempt(policy=policy):

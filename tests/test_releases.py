@@ -26,7 +26,10 @@ from tests.support.releases import FOREVER, RELEASES, ask, late_trace, snapshot
 from tests.support.stores import StoreUnderTest
 from tests.support.verdicts import statuses, verdicts
 
-pytestmark = pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda folder: folder.name)
+pytestmark = [
+    pytest.mark.unmade_store,
+    pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda folder: folder.name),
+]
 
 
 def as_far_as_known(now, then):

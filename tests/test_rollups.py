@@ -18,6 +18,8 @@ from lasthop._facts.records import RunFilter
 from lasthop._facts.spending import Judgement
 from lasthop._facts.wakes import AgentInfo, Sequel, TaskState, WakeRecord
 from lasthop._operations.access import open_store
+from lasthop._operations.agents import statuses
+from lasthop._operations.totals import health_of
 from lasthop._runtime.journal import process
 from lasthop._store.db.location import Location
 from lasthop._store.rollups import folding, totals
@@ -58,7 +60,7 @@ def check_counts(reader, everything):
             if agent in (None, each.verdict.agent)
         )
         assert {row[:-1]: row.runs for row in reader.tally(since, step_s, agent)} == expected
-    states, health = Counter(each.verdict.state for each in everything), reader.health()
+    states, health = Counter(each.verdict.state for each in everything), health_of(reader)
     assert (health["runs"], health["running"], health["lost"]) == (len(everything), states["running"], states["lost"])
 
 
@@ -144,7 +146,7 @@ def test_a_fold_passes_over_a_run_that_a_writer_holds(store):
         writer.execute(f"BEGIN; UPDATE lasthop_runs SET heartbeat_at = 1 WHERE id = '{held.id}'")
         fold(opened)
         assert store.sql("SELECT id FROM lasthop_runs WHERE is_folded IS NULL") == [(held.id,)]
-        assert opened.health()["runs"] == 2
+        assert health_of(opened)["runs"] == 2
 
 
 def test_a_reader_folds_a_backlog_and_answers_also_if_it_cannot(store, monkeypatch):
@@ -154,9 +156,9 @@ def test_a_reader_folds_a_backlog_and_answers_also_if_it_cannot(store, monkeypat
         scenes.finished(task=task)
     opened = open_store()
     with closing(store.lock_out_writers()):
-        assert (opened.health()["runs"], store.dump(*ROLLUPS)) == (3, "")
+        assert (health_of(opened)["runs"], store.dump(*ROLLUPS)) == (3, "")
     monkeypatch.setattr(totals, "_STEP_TIMEOUT_S", 30)
-    assert opened.health()["runs"] == len(store.sql("SELECT * FROM lasthop_folded_tasks")) == 3
+    assert health_of(opened)["runs"] == len(store.sql("SELECT * FROM lasthop_folded_tasks")) == 3
 
 
 def test_a_recording_process_folds_in_the_background(store):
@@ -211,7 +213,7 @@ def process_wakes(store, session, *times):
 
 
 def sessions_shown(store):
-    (status,) = store.agent_statuses(30)
+    (status,) = statuses(store, 30)
     return status.processed, [(each.session, each.processed) for each in status.sessions]
 
 
@@ -222,7 +224,7 @@ def test_processed_wakes_are_counted_until_they_are_pruned(store):
         process_wakes(opened, session, *times)
     assert sessions_shown(opened) == (5, [("a", 3), ("c", 1), ("b", 1)])
     store.sql("UPDATE lasthop_agent_tasks SET ended_at = 1 WHERE id IN ('task-a9', 'task-c7')")
-    list(opened.prune_steps(DAY_S))
+    list(opened.retention.prune_steps(DAY_S))
     assert sessions_shown(opened) == (2, [("b", 1), ("a", 1)])
     opened.rollups.rebuild()
     assert sessions_shown(opened) == (2, [("b", 1), ("a", 1)])
@@ -261,5 +263,5 @@ def test_a_tag_does_not_make_a_run_a_replay(store):
     replayed = scenes.finished(task="plain")
     with lasthop.replay(replayed.id):
         pass
-    report = open_store().costs(0, None)
+    report = open_store().rollups.costs(0, None)
     assert (report.total.tasks, report.total.attempts, report.tasks_without_requests) == (2, 2, 1)

@@ -12,16 +12,11 @@ from hypothesis import strategies as st
 from packaging.requirements import Requirement
 
 import lasthop
-from lasthop._facts.effects import Effect
-from lasthop._facts.records import RunHeader, TaskLedger
-from lasthop._facts.vocabulary import EffectStatus
-from lasthop._rules import gate
-from lasthop._rules.history import History
-from lasthop._runtime.base import frozen, plain
-from lasthop._runtime.tape.writer import Taper
+from lasthop._facts.records import RunHeader
+from lasthop._rules.history import HistoryReader
+from lasthop._runtime.tape.writer import TapeWriter
 from lasthop._wire.request import Api, ModelRequest
 from lasthop._wire.splitter import Splitter, split_request
-from tests.support.mutation import JSON
 from tests.support.traces import calls, result
 
 MESSAGES = st.sampled_from(
@@ -51,8 +46,8 @@ def requests(draw):
 
 @given(requests())
 def test_a_request_reads_the_same_after_others_as_alone(bodies):
-    splitter, taper = Splitter(), Taper(RunHeader(*"abcde", 0, "guard", 1, tape_days=1))
-    onward, afresh = (History(lambda tool, plain: f"{tool}{plain}") for _ in range(2))
+    splitter, tape_writer = Splitter(), TapeWriter(RunHeader(*"abcde", 0, "guard", 1, tape_days=1))
+    onward, afresh = (HistoryReader(lambda tool, plain: f"{tool}{plain}") for _ in range(2))
     before = []
     for body in bodies:
         conversation, known = splitter.split(body)
@@ -63,42 +58,8 @@ def test_a_request_reads_the_same_after_others_as_alone(bodies):
         assert readings[0] == readings[1]
         for history, reading in zip((onward, afresh), readings, strict=True):
             history.replied(reading, 0, [], "A")
-        alone = Taper(RunHeader(*"abcde", 0, "guard", 1)).question(ModelRequest(Api.OPENAI_CHAT), body)
-        assert taper.question(ModelRequest(Api.OPENAI_CHAT), body)[:4] == alone[:4]
-
-
-@st.composite
-def effects(draw, number):
-    one_of = lambda *choices: draw(st.sampled_from(choices))  # noqa: E731
-    key, parent = one_of(*"klmnopq"), one_of(None, None, None, *map(str, range(number)))
-    status = one_of(*EffectStatus, *[EffectStatus.DONE] * 4).value
-    details = {"parent_id": parent, "marks": one_of((), ("x",), ("y",)), "delivered": draw(st.booleans())}
-    return Effect(str(number), "task", "run", one_of("own", "earlier"), "tool", key, key, status, 0, 0, **details)
-
-
-@given(st.data())
-def test_the_gate_decides_on_the_effects_that_bear_on_a_write_as_on_all(data):
-    ledger, knowledge = TaskLedger("task"), gate.Knowledge()
-    for _ in range(data.draw(st.integers(1, 8))):
-        effect = data.draw(effects(data.draw(st.integers(0, len(ledger.effects)))))
-        ledger.take([effect])
-        if data.draw(st.integers(0, 3)):
-            knowledge.got_result(effect.id)
-        key, call = data.draw(st.sampled_from("kzzz")), data.draw(st.sampled_from([None, "x", "z"]))
-        ask = gate.Ask("own", key, key, 0, same_call=call, continues=data.draw(st.booleans()))
-        narrow, wide = (
-            gate.decide(ask, each, knowledge) for each in (gate.bearing_on(ask, ledger, knowledge), ledger.effects)
-        )
-        assert narrow._replace(obstacles=set(narrow.obstacles)) == wide._replace(obstacles=set(wide.obstacles))
-
-
-@given(JSON | st.sampled_from([{"$": 1}, {1: 2}, [(1,)], [[[[[1]]]]], [0] * 50]))
-def test_small_json_is_copied_as_it_would_be_walked(value):
-    quick = plain.to_plain(value), frozen.freeze(value)
-    with pytest.MonkeyPatch.context() as patch:
-        for module in (plain, frozen):
-            patch.setattr(module, "simple_copy", lambda value: plain.NOT_SIMPLE)
-        assert (plain.to_plain(value), frozen.freeze(value)) == quick
+        alone = TapeWriter(RunHeader(*"abcde", 0, "guard", 1)).question(ModelRequest(Api.OPENAI_CHAT), body)
+        assert tape_writer.question(ModelRequest(Api.OPENAI_CHAT), body)[:4] == alone[:4]
 
 
 def test_a_read_keeps_what_it_was_given_and_gave_though_the_caller_changes_them():
@@ -149,8 +110,8 @@ def test_a_read_whose_coroutine_is_dropped_is_no_longer_under_way():
 
     with lasthop.run("search") as run:
         pending = find()
-        assert run._scope.attempt.activity
+        assert run._live.attempt.gate.busy
         pending.close()
         del pending
         gc.collect()
-        assert not run._scope.attempt.activity
+        assert not run._live.attempt.gate.busy

@@ -16,6 +16,8 @@ from lasthop._store.schema import migrate, tables
 from tests.support.billing import Billing
 from tests.support.processes import cli, cli_json, eventually, python
 
+pytestmark = pytest.mark.unmade_store
+
 
 def test_the_migrations_give_the_declared_schema(store):
     lasthop.flush()

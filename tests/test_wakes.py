@@ -11,6 +11,7 @@ import lasthop
 from lasthop._diagnosis.reports.waking import after_failure, due_at
 from lasthop._facts.wakes import AgentInfo, Sequel, TaskState, WorkerRecord
 from lasthop._operations.access import open_store
+from lasthop._operations.agents import statuses
 from lasthop._public.run import Run
 from lasthop._runtime.base import timers
 from lasthop._runtime.base.ids import new_id
@@ -27,7 +28,7 @@ def claim(info=FLEET, session="s"):
 
 
 def gap():
-    (status,) = open_store().agent_statuses(30)
+    (status,) = statuses(open_store(), 30)
     return status.first_gap and status.first_gap.stage
 
 
@@ -129,7 +130,7 @@ def test_doctor_and_the_notice_say_why_it_is_not_running(store):
         (replace(worker, sweep_error="disk full"), 0, "disk full"),
     ):
         open_store().workers.beat(record, swept_ago_s)
-        assert (gap(), said in open_store().agent_statuses(30)[0].first_gap.evidence) == ("queue", True)
+        assert (gap(), said in statuses(open_store(), 30)[0].first_gap.evidence) == ("queue", True)
     open_store().workers.beat(worker, 0)
     for _ in range(3):
         open_store().agent_tasks.settle(claim(replace(FLEET, too_often=2)), Sequel(TaskState.DONE))
@@ -186,7 +187,7 @@ def test_a_retired_agent_raises_no_more_alarms(store):
     claim(replace(FLEET, timer=timers.checked_timer("s", "1h", "UTC")))
     store.sql("UPDATE lasthop_agents SET next_tick_at = next_tick_at - 86400")
     cli("retire", "fleet")
-    assert (open_store().agent_statuses(30), lasthop.session("s").notice()) == ([], None)
+    assert (statuses(open_store(), 30), lasthop.session("s").notice()) == ([], None)
 
 
 def test_data_expires_only_once_its_task_has_ended_and_forget_deletes_it(store):
@@ -198,7 +199,7 @@ def test_data_expires_only_once_its_task_has_ended_and_forget_deletes_it(store):
     assert [word in store.dump("lasthop_wakes") for word in ("processed", "waiting")] == [False, True]
     lasthop.session("s").forget()
     assert "waiting" not in store.dump()
-    list(open_store().prune_steps(0))
+    list(open_store().retention.prune_steps(0))
     assert store.sql("SELECT task FROM lasthop_wakes") == [(None,)]
 
 

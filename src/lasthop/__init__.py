@@ -17,13 +17,12 @@ if _TYPE_CHECKING:
     )
     from lasthop._facts.limits import Budget, Policy
     from lasthop._facts.version import __version__
-    from lasthop._operations.access import aflush, awhy, flush, why
-    from lasthop._operations.receipts import aacknowledge, acknowledge
     from lasthop._public.agents import agent
     from lasthop._public.blocks import Block, Revision
     from lasthop._public.decisions import aallow, allow, aresolve, resolve
-    from lasthop._public.lookups import acheck, check
+    from lasthop._public.lookups import acheck, aflush, awhy, check, flush, why
     from lasthop._public.outcomes import aoutcome, evaluator, outcome
+    from lasthop._public.receipts import aacknowledge, acknowledge
     from lasthop._public.replaying import areplay, replay
     from lasthop._public.run import Run, current_run, run
     from lasthop._public.sessions import Session, session
@@ -108,11 +107,10 @@ _HOMES = {
     "_public.agents": ("agent",),
     "_public.wakes": ("Wake", "awake", "wake"),
     "_public.blocks": ("Block", "Revision"),
-    "_operations.receipts": ("aacknowledge", "acknowledge"),
-    "_public.lookups": ("acheck", "check"),
+    "_public.receipts": ("aacknowledge", "acknowledge"),
+    "_public.lookups": ("acheck", "aflush", "awhy", "check", "flush", "why"),
     "_public.outcomes": ("aoutcome", "evaluator", "outcome"),
     "_facts.version": ("__version__",),
-    "_operations.access": ("aflush", "awhy", "flush", "why"),
     "_public.setup": ("init",),
     "_public.sessions": ("Session", "session"),
     "_runtime.errors.api": ("capture",),

@@ -37,7 +37,7 @@ class Arrivals:
             self.chance.choice(self.sent)()
 
     def beat(self):
-        self.store.beat([header.id for header in self.chance.sample(self.headers, min(2, len(self.headers)))])
+        self.store.journal.beat([header.id for header in self.chance.sample(self.headers, min(2, len(self.headers)))])
 
     def new_run(self):
         pick, run_id = self.chance.choice, f"{self.chance.getrandbits(96):024x}"
@@ -100,4 +100,4 @@ class Arrivals:
 
     def _hold(self, at, **contents):
         batch = Batch(f"{self.chance.getrandbits(64):x}", at, **contents)
-        self.held.append(lambda: self.store.append(batch))
+        self.held.append(lambda: self.store.journal.append(batch))

@@ -46,9 +46,10 @@ class Postgres:
     def url(self, database):
         return f"postgresql://test@127.0.0.1:{self.port}/{database}"
 
-    def new_database(self):
+    def new_database(self, like=None):
+        """`like` is the URL of a database to copy."""
         name = next(self._names)
-        self._execute(f"CREATE DATABASE {name}")
+        self._execute(f"CREATE DATABASE {name}" + (f" TEMPLATE {like.rpartition('/')[2]}" if like else ""))
         return self.url(name)
 
     def drop_database(self, url):

@@ -34,10 +34,10 @@ def snapshot():
     return msgspec.to_builtins(
         {
             "runs": verdicts(),
-            "writes": [[effect.id, effect.status, effect.label] for effect, _ in store.effects(EffectFilter())],
+            "writes": [[effect.id, effect.status, effect.label] for effect, _ in store.ledger.find(EffectFilter())],
             "wakes": [[wake.id, wake.reason] for wake in store.wakes.latest(None, None, True, 10)],
             "errors": [[record.id, record.message] for record in open_error_store().records(ErrorFilter())],
-            "pins": store.pins("session:chat", 10),
-            "tokens": store.costs(0, None).total.input_tokens,
+            "pins": store.pins.of("session:chat", 10),
+            "tokens": store.rollups.costs(0, None).total.input_tokens,
         }
     )

@@ -7,7 +7,7 @@ from lasthop._operations import access
 
 def verdicts():
     """Oldest first."""
-    return [each.verdict for each in access.open_store().diagnose(RunFilter(limit=10**6))][::-1]
+    return [each.verdict for each in access.open_store().runs.diagnose(RunFilter(limit=10**6))][::-1]
 
 
 def outline(verdict):

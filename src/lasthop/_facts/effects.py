@@ -1,8 +1,9 @@
-"""The ledger's records. Keys, digests and marks in them are keyed with the store's secret."""
+"""The ledger's records. Keys, digests and marks in them are keyed with the store's secret.
 
-from collections.abc import Container, Iterable
+A field's `name` is what stores and spools hold, and must not change.
+"""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from lasthop._facts.vocabulary import EffectStatus
 
@@ -26,13 +27,14 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     task_key: str
     run_id: str
     root_id: str
-    """The attempt that made it, or drove it last."""
+    """The attempt that made it, or sent it last."""
     tool: str
     key: str
     arguments_digest: str
     status: str
     started_at: float
-    driven_at: float
+    sent_at: float = field(name="driven_at")
+    """When it was last sent."""
     occurrence: int = 1
     repeatable: bool = False
     parent_id: str | None = None
@@ -43,9 +45,10 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     """They identify the model's call that asked for it."""
     step: str | None = None
     """The step of a checkpointed graph in which it was made."""
-    process: str = ""
-    """The process that runs it. Empty once two may be running it."""
-    drives: int = 1
+    executor: str = field(default="", name="process")
+    """Who runs it, as `process_name` gives it. Empty once two may be running it."""
+    sends: int = field(default=1, name="drives")
+    """More than one only where the outside system deduplicates by key."""
     has_ended: bool = False
     """The call has returned or raised."""
     delivered: bool = False
@@ -71,18 +74,12 @@ class Effect(Struct, frozen=True, omit_defaults=True):
         return self.decision == "allowed" and not self.allowance_used
 
 
-def in_flight_elsewhere(effects: Iterable[Effect], running_here: Container[str]) -> list[Effect]:
-    """Only the store can tell whether these are still in flight."""
-    in_flight = EffectStatus.IN_FLIGHT.value
-    return [effect for effect in effects if effect.status == in_flight and effect.id not in running_here]
-
-
 class Settlement(Struct, frozen=True, omit_defaults=True):
-    """How one drive of a write ended, in its caller's own word."""
+    """How one send of a write ended, in its caller's own word."""
 
     effect_id: str
     task_key: str
-    drive: int
+    send: int = field(name="drive")
     status: str
     result: bytes | None = None
     delivered: bool = False

@@ -79,7 +79,7 @@ class Amendment(Struct, frozen=True):
     request_id: str | None
 
 
-class Tally(Struct):
+class ErrorTally(Struct):
     """The occurrences of one fingerprint that got no record."""
 
     at: float
@@ -96,4 +96,4 @@ class ErrorBatch(Struct):
     """Rises with each of this writer's batches."""
     records: list[ErrorRecord] = []
     amendments: list[Amendment] = []
-    tallies: dict[str, Tally] = {}
+    tallies: dict[str, ErrorTally] = {}

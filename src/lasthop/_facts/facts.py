@@ -11,8 +11,8 @@ from lasthop._facts.causes import describe
 from lasthop._facts.limits import Breach
 from lasthop._facts.stored_names import store_under
 
-LANE_SIZE = 1 << 32
-"""Each process that records into a run numbers its facts in a lane of its own. The run's owner has lane 0."""
+SEQS_PER_PROCESS = 1 << 32
+"""Each process that records into a run numbers its facts in a range of its own. The run's owner has range 0."""
 
 
 class Failure(Struct, frozen=True, omit_defaults=True):
@@ -85,8 +85,8 @@ class Fact(Struct, tag_field="kind", omit_defaults=True, gc=False):
     at: float
 
     @property
-    def lane(self) -> int:
-        return self.seq // LANE_SIZE
+    def seq_range(self) -> int:
+        return self.seq // SEQS_PER_PROCESS
 
 
 class Attached(Fact, tag="attached"):

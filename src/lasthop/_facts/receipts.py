@@ -14,14 +14,14 @@ def new_receipt(run_id: str, sequence: int) -> str:
     return f"lhr1.{run_id}.{sequence}.{secrets.token_hex(16)}"
 
 
-class Claim(NamedTuple):
+class Receipt(NamedTuple):
     run_id: str
     sequence: int
     proof: str
 
 
-def claim_of(receipt: object) -> Claim:
+def read_receipt(receipt: object) -> Receipt:
     match = _FORM.fullmatch(receipt) if isinstance(receipt, str) else None
     if match is None:
         raise InvalidReceipt("This is not a receipt. One comes from revision.emitted(), and starts with 'lhr1.'.")
-    return Claim(match[1], int(match[2]), hashlib.sha256(match[0].encode()).hexdigest()[:32])
+    return Receipt(match[1], int(match[2]), hashlib.sha256(match[0].encode()).hexdigest()[:32])

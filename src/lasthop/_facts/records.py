@@ -192,15 +192,9 @@ class TaskLedger(Struct):
     task_key: str
     revision: int = 0
     effects: dict[str, Effect] = {}
-    recent: dict[str, Effect] = {}
-    """Those that have changed since the gate last found that they stand in no new write's way."""
-    names: set[str] = set()
-    """All their keys and marks."""
 
     def take(self, changed: Iterable[Effect]) -> None:
-        for effect in changed:
-            self.effects[effect.id] = self.recent[effect.id] = effect
-            self.names.update((effect.key, *effect.marks))
+        self.effects.update((effect.id, effect) for effect in changed)
 
 
 class Past(Struct):

@@ -53,7 +53,7 @@ class Asked(Struct, array_like=True, gc=False):
     is_result_due: bool = True
 
 
-class Answered(Struct, array_like=True, gc=False):
+class ToolAnswer(Struct, array_like=True, gc=False):
     """A tool's result."""
 
     outcome: str
@@ -97,7 +97,7 @@ class SeenSpan(Struct, array_like=True, gc=False):
     fault: Fault | None = None
     generation: Generation | None = None
     call: Asked | None = None
-    results: list[Answered] = []
+    results: list[ToolAnswer] = []
     """A tool's own, or those that a model's request brings."""
 
 

@@ -9,8 +9,8 @@ from lasthop._facts.traces import TRANSCRIPT
 from lasthop._ingest.formats import jaeger, langfuse, otlp_json
 from lasthop._ingest.formats.transcripts import Owner, Transcript, as_fields, is_spoken, owner_of, transcripts_in
 from lasthop._ingest.intake import MAX_SPANS
-from lasthop._ingest.json_records import Layout, Record, Splits
-from lasthop._ingest.spans import Broken, Span
+from lasthop._ingest.json_records import JsonLayout, Record, Splits
+from lasthop._ingest.spans import Broken, TraceSpan
 from lasthop._wire.values import fields
 
 EXPECTED = (
@@ -31,7 +31,7 @@ class Unrecognised(Broken):
 class Found(NamedTuple):
     line: int
     source: str
-    item: Span | Transcript | Broken
+    item: TraceSpan | Transcript | Broken
 
 
 def items_in(records: Iterable[Record]) -> Iterator[Found]:
@@ -77,7 +77,7 @@ class _LooseMessages:
         return Found(line, TRANSCRIPT, Transcript(messages, as_fields(owner)))
 
 
-def _items_of(value: Any, depth: int = 0) -> Iterator[tuple[str, Span | Transcript | Broken]] | None:
+def _items_of(value: Any, depth: int = 0) -> Iterator[tuple[str, TraceSpan | Transcript | Broken]] | None:
     """None if it is of no known format. Nothing is read until the first item is asked for."""
     record = fields(value)
     if any(key in record for key in otlp_json.RESOURCES):
@@ -99,4 +99,4 @@ def _items_of(value: Any, depth: int = 0) -> Iterator[tuple[str, Span | Transcri
     return chain.from_iterable(each or missing for each in found)
 
 
-LAYOUT = Layout({**_OTLP, "result": _OTLP}, lambda value: _items_of(value) is not None, is_spoken)
+LAYOUT = JsonLayout({**_OTLP, "result": _OTLP}, lambda value: _items_of(value) is not None, is_spoken)

@@ -9,7 +9,7 @@ import msgspec
 
 from lasthop._diagnosis.verdicts.calls import UNLISTED
 from lasthop._facts.redaction import redact_id
-from lasthop._facts.traces import Answered, Asked
+from lasthop._facts.traces import Asked, ToolAnswer
 from lasthop._facts.vocabulary import Outcome
 from lasthop._ingest.messages import NO_RESULT_DUE, decoded
 from lasthop._rules.history import is_error_shaped
@@ -100,7 +100,7 @@ class Digests:
                 self._of_arguments[key] = digest
         return Asked(tool, self.of_id(call.id), digest, call.result != NO_RESULT_DUE)
 
-    def answered(self, shown: ShownCall) -> Answered:
+    def answered(self, shown: ShownCall) -> ToolAnswer:
         """A result of None is one that its message flags as an error."""
         result = shown.result
         if type(result) is not str or len(result) > _LONGEST_REMEMBERED:
@@ -110,7 +110,7 @@ class Digests:
         else:
             judged = known
         outcome, digest, code, is_raw_error = judged
-        return Answered(outcome, self.of_id(shown.id), short_name(shown.name), digest, code, is_raw_error)
+        return ToolAnswer(outcome, self.of_id(shown.id), short_name(shown.name), digest, code, is_raw_error)
 
     def _judged(self, result: object) -> _Judged:
         value, is_flagged = decoded(result), result is None

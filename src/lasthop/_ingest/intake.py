@@ -16,7 +16,7 @@ from lasthop._ingest.condensing.condense import condensed
 from lasthop._ingest.condensing.transcript_spans import spans_of
 from lasthop._ingest.digests import Digests
 from lasthop._ingest.formats.transcripts import Transcript
-from lasthop._ingest.spans import Broken, Span
+from lasthop._ingest.spans import Broken, TraceSpan
 from lasthop._runtime.base.settings import Settings
 from lasthop._wire.values import TooComplex
 
@@ -46,18 +46,18 @@ class Intake:
         """Spans that the store did not take, by reason."""
         self._store, self._settings, self._import_id, self._agent = store, settings, import_id, agent
         self._patience_s = patience_s
-        self._key = store.keyed("traces").encode()
+        self._key = store.secret.keyed("traces").encode()
         self._waiting: dict[str, tuple[Trace, Digests]] = {}
         self._messages: list[Message] = []
         self._size = self._largest = 0
         self._seen_at = 0.0
 
-    def add(self, item: Span | Transcript | Broken, source: str, place: str | None = None) -> None:
+    def add(self, item: TraceSpan | Transcript | Broken, source: str, place: str | None = None) -> None:
         """Raises `Broken`."""
         if isinstance(item, Broken):
             raise item
         try:
-            if isinstance(item, Span):
+            if isinstance(item, TraceSpan):
                 self._add_span(item, source, place)
             else:
                 self._add_transcript(item, place)
@@ -67,7 +67,7 @@ class Intake:
         if self._size >= max(_SPANS_AT_ONCE, self._largest):
             self.flush()
 
-    def _add_span(self, span: Span, source: str, place: str | None) -> None:
+    def _add_span(self, span: TraceSpan, source: str, place: str | None) -> None:
         trace, digests = self._waiting.get(span.trace_id) or self._new_trace(span.trace_id, source, place)
         seen, message = condensed(span, digests)
         self._keep(trace, digests, [seen])

@@ -31,7 +31,7 @@ _WHOLE_LINE = re.compile(r"\n([\[{][^\n]*[\]}])[ \t\r]*(?=\n|$)")
 _decode_from = json.JSONDecoder().raw_decode
 
 
-class Layout(NamedTuple):
+class JsonLayout(NamedTuple):
     splits: Splits
     is_document: Callable[[Any], bool]
     """An outermost object's list of such items is given item by item too, whatever its key."""
@@ -59,7 +59,7 @@ def _checked(value: Any, wrap: _Wrap) -> Any:
 
 
 class JsonRecords:
-    def __init__(self, read: Callable[[], str], layout: Layout) -> None:
+    def __init__(self, read: Callable[[], str], layout: JsonLayout) -> None:
         """`read` gives the next piece of text, and an empty one at the end."""
         self._read, self._layout = read, layout
         self._text, self._at, self._is_over = "", 0, False

@@ -22,7 +22,7 @@ class Broken(ValueError):
     """A record, or a span, that cannot be read. The rest can."""
 
 
-class Span(Struct, gc=False):
+class TraceSpan(Struct, gc=False):
     trace_id: str
     id: str
     parent: str | None

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from lasthop._diagnosis.reports.notice import Notice
-from lasthop._diagnosis.reports.notice_texts import TEXTS
+from lasthop._diagnosis.reports.notice_texts import TEXTS, with_replacements
 from lasthop._diagnosis.reports.noticing import LIVE_STATES, NoticeWriter, overdue_notice, retry_refusal
-from lasthop._facts.vocabulary import State
+from lasthop._facts.vocabulary import Mode, State
+from lasthop._operations.access import open_store
 from lasthop._runtime.journal import process
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ def notices_of(
     store: "Store", session: str | None, task_key: str | None = None, texts: Mapping[str, str] = TEXTS
 ) -> list[Notice]:
     """Those that ask something of the user come first, newest first, and then those of work under way."""
-    found = _written(store.standing(session, task_key), texts)
+    found = _written(store.notices.standing(session, task_key), texts)
     if session is not None and task_key is None:
         late = store.wakes.overdue(session, process.recorder().settings.slow_after)
         return found if late is None else [overdue_notice(session, *late, texts), *found]
@@ -37,11 +38,11 @@ def _written(standing: "Standing", texts: Mapping[str, str]) -> list[Notice]:
 
 def dismiss(store: "Store", session: str, run_id: str | None) -> bool:
     """False if there is no such notice. Work under way cannot be dismissed."""
-    standing = store.standing(session)
+    standing = store.notices.standing(session)
     states = {diagnosis.verdict.run_id: diagnosis.verdict.state for diagnosis in standing.diagnoses}
     for notice in _written(standing, TEXTS):
         if run_id in (None, notice.run_id) and states[notice.run_id] != State.RUNNING:
-            store.dismiss(notice.run_id, states[notice.run_id])
+            store.notices.dismiss(notice.run_id, states[notice.run_id])
             return True
     return False
 
@@ -60,5 +61,16 @@ def ask_to_retry(store: "Store", session: str, run_id: str, confirmed: str | Non
             refusal = "running"
         return refusal is None
 
-    store.grant_retry(session, run_id, may_retry)
+    store.notices.grant_retry(session, run_id, may_retry)
     return found, refusal
+
+
+def notices_in(session: str | None, task_key: str | None, texts: Mapping[str, str] | None) -> list[Notice]:
+
+    chosen = with_replacements(texts)
+    return [] if process.recorder().settings.mode is Mode.OFF else notices_of(open_store(), session, task_key, chosen)
+
+
+def latest_state(store: "Store", session: str) -> str | None:
+    """That of the session's latest run."""
+    return store.notices.latest_state(session)

@@ -30,14 +30,16 @@ def issue(store: "Store", session: str, expires_in: float, *, may_decide: bool, 
         raise ValueError(f"expires_in must be a number of seconds above 0, not {expires_in!r}")
     viewer = Viewer(session, round(time.time() + expires_in, 3), bool(may_decide), bool(is_operator))
     signed = f"{PREFIX}.{base64.urlsafe_b64encode(msgspec.json.encode(viewer)).decode().rstrip('=')}"
-    return f"{signed}.{store.signature(signed)}"
+    return f"{signed}.{store.secret.signature(signed)}"
 
 
 def viewer_of(store: "Store", token: str) -> Viewer | None:
     """None if the token is forged, damaged or expired."""
     signed, _, signature = token.rpartition(".")
     if not (
-        token.isascii() and signed.startswith(f"{PREFIX}.") and hmac.compare_digest(signature, store.signature(signed))
+        token.isascii()
+        and signed.startswith(f"{PREFIX}.")
+        and hmac.compare_digest(signature, store.secret.signature(signed))
     ):
         return None
     viewer = msgspec.json.decode(base64.urlsafe_b64decode(signed.partition(".")[2] + "=="), type=Viewer)

@@ -11,15 +11,16 @@ from msgspec.structs import replace
 
 from lasthop._facts import facts as f
 from lasthop._facts.moments import DAY_S
-from lasthop._facts.receipts import claim_of, new_receipt
+from lasthop._facts.receipts import new_receipt, read_receipt
 from lasthop._facts.records import Message
 from lasthop._facts.redaction import redact_text
 from lasthop._facts.vocabulary import BlockStep, Cause, Mode, Stage
 from lasthop._runtime.base.containment import contained
+from lasthop._runtime.base.exceptions import is_failure
 from lasthop._runtime.base.ids import new_id
 from lasthop._runtime.base.plain import call_digest, to_plain
-from lasthop._runtime.guards.blame import blame, is_failure
-from lasthop._runtime.state.live_run import Scope
+from lasthop._runtime.guards.blame import blame
+from lasthop._runtime.state.live_run import LiveRun
 
 _REASON_CODE = re.compile(r"[A-Za-z][\w.:-]{0,63}", re.ASCII)
 _MAX_KEPT_FEEDBACK = 50_000
@@ -29,25 +30,25 @@ _NOT_READ: Any = object()
 class Block:
     """A piece of the task's answer. Get one from `run.block`."""
 
-    def __init__(self, scope: Scope, name: str) -> None:
+    def __init__(self, live: LiveRun, name: str) -> None:
         self.id = name
-        self._scope = scope
-        _record(scope, f.BlockNamed(scope.next_seq(), scope.now(), name))
+        self._live = live
+        _record(live, f.BlockNamed(live.next_seq(), live.now(), name))
 
     def propose(self, content: Any, *, by_model: bool = True) -> "Revision":
         """A new revision: text, or any data. Only its digest is kept.
 
         Pass `by_model=False` for what your own code wrote, such as a fallback, so that no turn is credited with it.
         """
-        scope, plain = self._scope, _as_plain(content)
+        live, plain = self._live, _as_plain(content)
         digest = call_digest("revision", plain)
-        fact = f.RevisionProposed(scope.next_seq(), scope.now(), self.id, new_id(), digest)
-        scope.attempt.content.values.append(plain)
+        fact = f.RevisionProposed(live.next_seq(), live.now(), self.id, new_id(), digest)
+        live.attempt.content.values.append(plain)
         if by_model:
             with contained:
-                fact.turn, fact.is_turn_inferred = scope.attempt.publishing.turn_behind(scope.header.id, self.id, plain)
-        _record(scope, fact)
-        return Revision(scope, fact)
+                fact.turn, fact.is_turn_inferred = live.attempt.publishing.turn_behind(live.header.id, self.id, plain)
+        _record(live, fact)
+        return Revision(live, fact)
 
     def __repr__(self) -> str:
         return f"<lasthop block {self.id!r}>"
@@ -56,13 +57,13 @@ class Block:
 class Revision:
     """One version of a block. Each method records one fact, in any order, and none waits for the store."""
 
-    def __init__(self, scope: Scope, proposal: f.RevisionProposed) -> None:
+    def __init__(self, live: LiveRun, proposal: f.RevisionProposed) -> None:
         self.id = proposal.revision
         self.is_saved = False
         """True after a commit whose readback, if there was one, is this revision."""
         self.sequence: int | None = None
         """Its latest emission's place among the run's, from 1."""
-        self._scope = scope
+        self._live = live
         self._block, self._digest = proposal.block, proposal.digest
 
     def previewed(self) -> Self:
@@ -120,40 +121,40 @@ class Revision:
     def _send_failed(self, error: BaseException) -> None:
         fact = self._step(BlockStep.SEND_FAILED)
         with contained:
-            failure = blame(self._scope, error, fact.seq, Stage.DELIVERY, Cause.SEND_FAILED)
+            failure = blame(self._live, error, fact.seq, Stage.DELIVERY, Cause.SEND_FAILED)
             if failure.stage == Stage.DELIVERY:  # and not a halt that was passing through
                 fact.failure = replace(failure, subject=f"block {self._block}")
-                self._scope.attempt.remember(error, fact.failure)
+                self._live.attempt.remember(error, fact.failure)
         self._add(fact)
 
     def _add_with_receipt(self, step: BlockStep) -> str:
-        fact, receipt = self._step(step), new_receipt(self._scope.header.id, self._scope.next_emission())
-        _, fact.sequence, fact.proof = claim_of(receipt)
+        fact, receipt = self._step(step), new_receipt(self._live.header.id, self._live.next_emission())
+        _, fact.sequence, fact.proof = read_receipt(receipt)
         self.sequence = fact.sequence
         self._add(fact)
         return receipt
 
     def _step(self, step: BlockStep) -> f.RevisionStep:
-        return f.RevisionStep(self._scope.next_seq(), self._scope.now(), self._block, self.id, step.value)
+        return f.RevisionStep(self._live.next_seq(), self._live.now(), self._block, self.id, step.value)
 
     def _failure(self, fact: f.RevisionStep, stage: Stage, cause: Cause) -> f.Failure:
         subject = ": ".join(filter(None, (f"block {self._block}", fact.reason)))
-        return f.Failure.of(stage, cause, subject=subject, source=f.fact_id(self._scope.header.id, fact.seq))
+        return f.Failure.of(stage, cause, subject=subject, source=f.fact_id(self._live.header.id, fact.seq))
 
     def _add(self, fact: f.RevisionStep) -> Self:
-        self._scope.attempt.publishing.steps.append(fact)
-        _record(self._scope, fact)
+        self._live.attempt.publishing.steps.append(fact)
+        _record(self._live, fact)
         return self
 
     def _keep_feedback(self, seq: int, feedback: str) -> None:
-        scope = self._scope
-        scope.attempt.publishing.feedback[self.id] = feedback
-        if scope.keeps_content and scope.header.mode != Mode.OFF and len(feedback) <= _MAX_KEPT_FEEDBACK:
+        live = self._live
+        live.attempt.publishing.feedback[self.id] = feedback
+        if live.keeps_content and live.header.mode != Mode.OFF and len(feedback) <= _MAX_KEPT_FEEDBACK:
             # Whole, so that a later attempt can look for it. It may quote the answer, so a report has none of it.
-            scope.put(
-                Message(scope.header.id, seq, redact_text(feedback), "", time.time() + scope.header.tape_days * DAY_S)
+            live.put(
+                Message(live.header.id, seq, redact_text(feedback), "", time.time() + live.header.tape_days * DAY_S)
             )
-            scope.recorder.has_unsaved_notes = True
+            live.recorder.has_unsaved_notes = True
 
     def __repr__(self) -> str:
         return f"<lasthop revision {self.id} of block {self._block!r}>"
@@ -166,6 +167,6 @@ def _as_plain(content: Any) -> Any:
     return bytes(content).decode(errors="surrogateescape") if is_binary else to_plain(content)
 
 
-def _record(scope: Scope, fact: f.AnyFact) -> None:
-    if scope.header.mode != Mode.OFF:
-        scope.put(fact)
+def _record(live: LiveRun, fact: f.AnyFact) -> None:
+    if live.header.mode != Mode.OFF:
+        live.put(fact)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from lasthop._facts.spending import Judgement
 from lasthop._facts.vocabulary import Mode
 from lasthop._operations import access
+from lasthop._operations.runs import diagnose
 from lasthop._runtime import evaluation
 from lasthop._runtime.base.arguments import checked_id
 from lasthop._runtime.base.threads import in_thread
@@ -31,7 +32,7 @@ def outcome(run_id: str, ok: bool | None = None, score: float | None = None, eva
     if process.recorder().settings.mode is not Mode.OFF:
         store = access.open_store()
         judgement = Judgement(name, "judged", ok, None if score is None else float(score))
-        store.judge(access.diagnose(store, run_id).verdict.run_id, judgement)
+        store.runs.judge(diagnose(store, run_id).verdict.run_id, judgement)
 
 
 async def aoutcome(

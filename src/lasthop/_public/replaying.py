@@ -3,10 +3,11 @@
 import os
 
 from lasthop._operations import access
+from lasthop._operations.runs import diagnose, recording_of
 from lasthop._public.run import Run
 from lasthop._runtime.base.arguments import RunOptions
 from lasthop._runtime.base.threads import in_thread
-from lasthop._runtime.tape.recording import Recording, read_recording, recording_of
+from lasthop._runtime.tape.recording import Recording, read_recording
 from lasthop._runtime.tape.replay import Replay
 
 
@@ -34,7 +35,7 @@ def load_recording(source: str | os.PathLike[str], purpose: str) -> Recording:
     if isinstance(source, os.PathLike) or is_path(source):
         return read_recording(source)
     store = access.open_store()
-    return recording_of(store, access.diagnose(store, source), purpose)
+    return recording_of(store, diagnose(store, source), purpose)
 
 
 def options_for(recording: Recording) -> RunOptions:

@@ -11,18 +11,16 @@ from typing import TYPE_CHECKING, Any, Self
 from lasthop._facts import facts as f
 from lasthop._facts.limits import Budget, Policy
 from lasthop._facts.vocabulary import STAGES, Stage
-from lasthop._operations.access import notices_in
 from lasthop._public.blocks import Block
 from lasthop._public.stages import StageScope
-from lasthop._runtime.base.arguments import Id, RunOptions, checked_id, checked_moment
+from lasthop._runtime.base.arguments import Id, RunOptions, checked_id, checked_moment, checked_retries
 from lasthop._runtime.base.containment import contained
 from lasthop._runtime.base.threads import in_thread
-from lasthop._runtime.guards.backoff import checked_retries
 from lasthop._runtime.prompts import pins
 from lasthop._runtime.runs import parents
 from lasthop._runtime.runs.lifecycle import Lifecycle
 from lasthop._runtime.state import context
-from lasthop._runtime.state.live_run import Scope
+from lasthop._runtime.state.live_run import LiveRun
 
 if TYPE_CHECKING:
     from lasthop._diagnosis.reports.notice import Notice
@@ -37,23 +35,23 @@ class Run:
 
     def __init__(self, options: RunOptions, parent: "Run | str | Mapping[str, str] | None" = None) -> None:
         if parent is None or isinstance(parent, Run):
-            self._life = Lifecycle(options, parent._scope if parent else None, None)
+            self._life = Lifecycle(options, parent._live if parent else None, None)
         else:
             self._life = Lifecycle(options, None, parents.named_by(parent))
         self._epoch: int | None = None
 
     @property
-    def _scope(self) -> Scope:
-        return self._life.scope
+    def _live(self) -> LiveRun:
+        return self._life.run
 
     @property
     def id(self) -> str:
-        return self._scope.header.id
+        return self._live.header.id
 
     @property
     def correlation_id(self) -> str:
         """Shared by the run and its children, and stored with every fact."""
-        return self._scope.header.correlation_id
+        return self._live.header.correlation_id
 
     @property
     def number(self) -> int | None:
@@ -67,20 +65,20 @@ class Run:
 
     @property
     def session(self) -> str | None:
-        return self._scope.header.session
+        return self._live.header.session
 
     @property
     def task(self) -> str | None:
-        return self._scope.header.task
+        return self._live.header.task
 
     @property
     def epoch(self) -> int:
         """How often its session had been reset when it began. Outside a worker, the first use waits for the store."""
         if self._epoch is None:
-            root = self._scope.attempt.root
+            root = self._live.attempt.root
             is_stored = root.session is not None and not self._life.is_off
-            store = self._scope.recorder.connector.open(_NUMBER_WAIT_S) if is_stored else None
-            self._epoch = store.epoch(root.session or "", root.started_at) if store else 0
+            store = self._live.recorder.connector.open(_NUMBER_WAIT_S) if is_stored else None
+            self._epoch = store.sessions.epoch(root.session or "", root.started_at) if store else 0
         return self._epoch
 
     async def aepoch(self) -> int:
@@ -93,15 +91,15 @@ class Run:
         return (await in_thread(self._numbers))[1]
 
     def _numbers(self) -> tuple[int | None, int | None]:
-        scope = self._scope
+        live = self._live
         # More than once, since another process may deliver a spooled request and get the answer.
         for _ in range(0 if self._life.is_off else 5):
-            if scope.numbers is not None:
+            if live.numbers is not None:
                 break
-            scope.recorder.ask_for_numbers(scope)
-            if not scope.recorder.flush(_NUMBER_WAIT_S):
+            live.recorder.ask_for_numbers(live)
+            if not live.recorder.flush(_NUMBER_WAIT_S):
                 break
-        return scope.numbers or (None, None)
+        return live.numbers or (None, None)
 
     def stage(self, stage: str) -> StageScope:
         """A context manager around a step of your own. An exception that leaves it is placed at this stage.
@@ -111,34 +109,36 @@ class Run:
         if stage not in STAGES and not (isinstance(stage, str) and _STEP_NAME.fullmatch(stage)):
             raise ValueError(f"A stage is one of {', '.join(Stage)}, or a short name without spaces; got {stage!r}")
         life = self._life
-        return StageScope(None if life.is_off else life.opened or life.scope, stage)
+        return StageScope(None if life.is_off else life.opened or life.run, stage)
 
     def cancel(self, by: str = "user") -> None:
         """End the run as `cancelled`. A model request under way is cut, and later calls raise `Halt`."""
-        self._scope.cancel(checked_id("by", by), from_outside=False)
+        self._live.cancel(checked_id("by", by), from_outside=False)
         self._life.spare_own_task()
 
     def pause(self, reason: str = "") -> None:
         """Say that the run waits for a person. It ends as `paused`, unless it fails or `finish` is called."""
-        scope = self._scope
+        live = self._live
         if not self._life.is_off:
-            seq = scope.next_seq()
-            scope.put(f.Paused(seq, scope.now()))
+            seq = live.next_seq()
+            live.put(f.Paused(seq, live.now()))
             with contained:
-                scope.keep_message(seq, str(reason))
+                live.keep_message(seq, str(reason))
 
     def finish(self) -> None:
         """Say that the application has handled the last failure or pause, so that a clean exit is `finished`."""
-        scope = self._scope
+        live = self._live
         if not self._life.is_off:
-            scope.last_turn = None
-            if scope.parent is None:  # what a child rejected is still its root's to publish
-                scope.attempt.publishing.steps.clear()
-            scope.put(f.Handled(scope.next_seq(), scope.now()))
+            live.turns.last_failure = None
+            if live.parent is None:  # what a child rejected is still its root's to publish
+                live.attempt.publishing.steps.clear()
+            live.put(f.Handled(live.next_seq(), live.now()))
 
     def notice(self, *, texts: Mapping[str, str] | None = None) -> "Notice | None":
         """What to tell the user about this run's task now. None once that has finished, or was dismissed."""
-        root = self._scope.attempt.root
+        from lasthop._operations.notices import notices_in
+
+        root = self._live.attempt.root
         return next(iter(notices_in(root.session, root.task_key, texts)), None)
 
     async def anotice(self, *, texts: Mapping[str, str] | None = None) -> "Notice | None":
@@ -146,26 +146,26 @@ class Run:
 
     def block(self, name: Id = "answer") -> Block:
         """A piece of the task's answer. Naming it declares that it is expected; a later attempt continues it."""
-        return Block(self._scope, checked_id("A block's name", name))
+        return Block(self._live, checked_id("A block's name", name))
 
     def trace_headers(self) -> dict[str, str]:
         """W3C headers that name this run. Another process passes them as `parent=` to open a child of it.
 
         It waits briefly for the store only if a pin or feedback has yet to be stored, which that child will look for.
         """
-        self._scope.recorder.save_notes(_NOTES_WAIT_S)
-        return parents.trace_headers(self._scope.header)
+        self._live.recorder.save_notes(_NOTES_WAIT_S)
+        return parents.trace_headers(self._live.header)
 
     def pin(self, text: str) -> None:
         """Keep a constraint for the session, outside its history. `fit` puts it into every request."""
-        pins.change(self._scope, text, is_removed=False)
+        pins.change(self._live, text, is_removed=False)
 
     def unpin(self, text: str) -> None:
-        pins.change(self._scope, text, is_removed=True)
+        pins.change(self._live, text, is_removed=True)
 
     def pins(self) -> list[str]:
         """The session's pins, oldest first."""
-        return pins.pins_of(self._scope)
+        return pins.pins_of(self._live)
 
     async def apins(self) -> list[str]:
         return await in_thread(self.pins)
@@ -185,7 +185,7 @@ class Run:
         """
         from lasthop._runtime.prompts import fitting
 
-        return fitting.fit(self._scope, messages, max_tokens, system=system, summarise=summarise)
+        return fitting.fit(self._live, messages, max_tokens, system=system, summarise=summarise)
 
     async def afit(
         self,
@@ -197,13 +197,13 @@ class Run:
     ) -> list[Any]:
         from lasthop._runtime.prompts import fitting
 
-        return await fitting.afit(self._scope, messages, max_tokens, system=system, summarise=summarise)
+        return await fitting.afit(self._live, messages, max_tokens, system=system, summarise=summarise)
 
     def briefing(self) -> str:
         """For a subagent's prompt: what has been tried and done so far, and the pins."""
         from lasthop._runtime.prompts import briefing
 
-        return briefing.briefing(self._scope)
+        return briefing.briefing(self._live)
 
     async def abriefing(self) -> str:
         return await in_thread(self.briefing)
@@ -215,20 +215,20 @@ class Run:
                 raise TypeError(
                     f"account_for takes effects' ids, as separate arguments, not {type(effect_id).__name__}"
                 )
-            self._scope.attempt.knowledge.account_for(effect_id)
+            self._live.attempt.gate.knowledge.account_for(effect_id)
 
     def __enter__(self) -> Self:
-        self._life.open(self, context.open_scope())
+        self._life.open(self, context.open_run())
         if not self._life.is_off:
-            context.bind(self._life.scope)
+            context.bind(self._life.run)
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
-        context.unbind(self._life.scope)
+        context.unbind(self._life.run)
         self._life.close(error)
 
     async def __aenter__(self) -> Self:
-        await self._life.admit_off_the_loop(context.open_scope())
+        await self._life.admit_off_the_loop(context.open_run())
         self.__enter__()
         # Between a generator's steps its task runs other people's code, which must not be cancelled.
         if not sys._getframe(1).f_code.co_flags & inspect.CO_ASYNC_GENERATOR:
@@ -240,7 +240,7 @@ class Run:
         try:
             await self._life.settle_off_the_loop()
         finally:
-            context.unbind(self._life.scope)
+            context.unbind(self._life.run)
             await self._life.aclose(error)
 
     def __repr__(self) -> str:
@@ -294,5 +294,5 @@ def run(
 
 def current_run() -> Run | None:
     """The innermost open run, such as the one that `lasthop.stream` holds around a generator."""
-    scope = context.open_scope()
-    return scope.run if scope else None
+    live = context.open_run()
+    return live.handle if live and isinstance(live.handle, Run) else None

@@ -7,11 +7,13 @@ from lasthop._facts.records import RunFilter
 from lasthop._facts.vocabulary import Mode
 from lasthop._facts.wakes import BY_RESET
 from lasthop._operations import viewer_tokens
-from lasthop._operations.access import WAIT_S, notices_in, open_store
+from lasthop._operations.access import WAIT_S, open_store
+from lasthop._operations.notices import notices_in
 from lasthop._runtime.base.arguments import Id, checked_id
 from lasthop._runtime.base.ids import new_id
 from lasthop._runtime.base.threads import in_thread
 from lasthop._runtime.journal import process
+from lasthop._runtime.state.live_run import open_runs
 
 if TYPE_CHECKING:
     from lasthop._diagnosis.reports.notice import Notice
@@ -28,7 +30,7 @@ class Session:
         """The verdict on the session's latest run, children aside. None if it has no run."""
         if process.recorder().settings.mode is Mode.OFF:
             return None
-        latest = open_store().diagnose(RunFilter(session=self.id, roots_only=True, live_only=True, limit=1))
+        latest = open_store().runs.diagnose(RunFilter(session=self.id, roots_only=True, live_only=True, limit=1))
         return latest[0].verdict if latest else None
 
     def notice(self, *, texts: Mapping[str, str] | None = None) -> "Notice | None":
@@ -40,6 +42,7 @@ class Session:
 
     def notices(self, *, texts: Mapping[str, str] | None = None) -> "list[Notice]":
         """One for each task that is neither finished nor dismissed, in the order in which `notice` gives them."""
+
         return notices_in(self.id, None, texts)
 
     def dismiss(self, run_id: str | None = None) -> bool:
@@ -64,7 +67,7 @@ class Session:
         by, recorder = checked_id("by", by), process.recorder()
         self._cancel_here(by)
         if recorder.settings.mode is not Mode.OFF:
-            recorder.connector.open(WAIT_S).cancel_session(self.id, by)
+            recorder.connector.open(WAIT_S).sessions.cancel(self.id, by)
 
     def reset(self) -> int:
         """Start afresh: cancel the live run, and clear pending wakes, debounce state, pins and the notice.
@@ -72,17 +75,17 @@ class Session:
         A worker then calls the agent's `on_reset`. Timers, run numbers and the ledger stay. Gives the new epoch.
         """
         self._cancel_here(BY_RESET)
-        return 0 if process.recorder().settings.mode is Mode.OFF else open_store().reset(self.id, new_id)
+        return 0 if process.recorder().settings.mode is Mode.OFF else open_store().sessions.reset(self.id, new_id)
 
     def epoch(self) -> int:
         """How often it has been reset. Refuse a save from a run whose `epoch` is lower."""
         recorder = process.recorder()
-        return 0 if recorder.settings.mode is Mode.OFF else recorder.connector.open(WAIT_S).epoch(self.id)
+        return 0 if recorder.settings.mode is Mode.OFF else recorder.connector.open(WAIT_S).sessions.epoch(self.id)
 
     def _cancel_here(self, by: str) -> None:
-        for scope in list(process.recorder().open_runs.values()):
-            if scope.header.session == self.id:
-                scope.cancel(by, from_outside=True)
+        for live in list(open_runs(process.recorder()).values()):
+            if live.header.session == self.id:
+                live.cancel(by, from_outside=True)
 
     def forget(self) -> None:
         """Delete the session's content: tapes, messages, error records, and the data of its wakes and writes.
@@ -92,7 +95,7 @@ class Session:
         from lasthop._runtime.errors.api import forget_errors
 
         if process.recorder().settings.mode is not Mode.OFF or process.recorder().connector.may_exist:
-            open_store().forget(self.id)
+            open_store().sessions.forget(self.id)
         forget_errors(self.id)
 
     async def astatus(self) -> "Verdict | None":

@@ -1,21 +1,13 @@
-"""`init`, and the hooks that it installs. It imports little, so the rest of Lasthop loads with its first use."""
+"""`lasthop.init`. It imports little, so the rest of Lasthop loads with its first use."""
 
-import functools
-import importlib
 import os
 from collections.abc import Iterable
-from types import ModuleType
 from typing import Literal
 
 from lasthop._facts.vocabulary import Mode
-from lasthop._runtime.adapters.attach import attach_tap
-from lasthop._runtime.base import frameworks
-from lasthop._runtime.base.containment import contained
-from lasthop._runtime.base.patching import when_imported
 from lasthop._runtime.base.settings import Settings
+from lasthop._runtime.hooks import install_hooks
 from lasthop._runtime.journal import process
-from lasthop._runtime.state import context
-from lasthop._store.db.fork_barrier import fork_barrier
 
 
 def init(
@@ -52,18 +44,3 @@ def init(
     if settings.mode is not Mode.OFF:
         # Now, not at the first run: an MCP server's tools are often listed at start-up.
         install_hooks()
-
-
-@functools.cache
-def install_hooks() -> None:
-    with contained, fork_barrier:
-        context.follow_threads()
-        when_imported("multiprocessing.pool", context.follow_thread_pools)
-        attach_tap()
-        for module_name, integration in frameworks.INTEGRATIONS.items():
-            when_imported(module_name, functools.partial(_install, integration))
-
-
-def _install(integration: str, module: ModuleType) -> None:
-    # By name, as a plugin is: the integrations build on this package.
-    importlib.import_module(f"lasthop.integrations.{integration}").install(module)

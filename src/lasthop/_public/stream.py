@@ -9,7 +9,7 @@ from typing import Any, TypeVar, overload
 
 from lasthop._public.run import Run, run
 from lasthop._runtime.state import context
-from lasthop._runtime.state.live_run import Scope
+from lasthop._runtime.state.live_run import LiveRun
 
 _Item = TypeVar("_Item")
 
@@ -26,9 +26,9 @@ def stream(generator: Any, agent: str, **run_arguments: Any) -> Any:
     opening = run(agent, **run_arguments)
     opening._life.is_streamed = True
     if isinstance(generator, AsyncIterable):
-        return _async_steps(generator, opening, context.open_scope())
+        return _async_steps(generator, opening, context.open_run())
     if isinstance(generator, Iterable) and not isinstance(generator, str | bytes):
-        return _steps(generator, opening, context.open_scope())
+        return _steps(generator, opening, context.open_run())
     hint = "; call the function first" if callable(generator) else ""
     raise TypeError(f"lasthop.stream takes a generator, not {type(generator).__name__}{hint}")
 
@@ -36,10 +36,10 @@ def stream(generator: Any, agent: str, **run_arguments: Any) -> Any:
 class _Binding:
     """Remembers the innermost run across steps, since the generator may open children."""
 
-    def __init__(self, opening: Run, around: Scope | None) -> None:
+    def __init__(self, opening: Run, around: LiveRun | None) -> None:
         life = opening._life
         life.open(opening, around)
-        self._inside = None if life.is_off else life.scope
+        self._inside = None if life.is_off else life.run
 
     def __enter__(self) -> None:
         self._outside = context.bound()
@@ -50,7 +50,7 @@ class _Binding:
         context.bind(self._outside)
 
 
-def _steps(generator: Iterable[_Item], opening: Run, around: Scope | None) -> Generator[_Item, None, Any]:
+def _steps(generator: Iterable[_Item], opening: Run, around: LiveRun | None) -> Generator[_Item, None, Any]:
     life, binding = opening._life, _Binding(opening, around)
     items = None
     try:
@@ -64,7 +64,7 @@ def _steps(generator: Iterable[_Item], opening: Run, around: Scope | None) -> Ge
                         result = end.value
                         break
                 yield item
-                _halt_if_stopped(life.scope)
+                _halt_if_stopped(life.run)
         finally:
             with binding:
                 getattr(items, "close", lambda: None)()
@@ -76,7 +76,7 @@ def _steps(generator: Iterable[_Item], opening: Run, around: Scope | None) -> Ge
 
 
 async def _async_steps(
-    generator: AsyncIterable[_Item], opening: Run, around: Scope | None
+    generator: AsyncIterable[_Item], opening: Run, around: LiveRun | None
 ) -> AsyncGenerator[_Item, None]:
     life = opening._life
     await life.admit_off_the_loop(around)
@@ -97,7 +97,7 @@ async def _async_steps(
                         raise
                     life.release_task(None)
                 yield item
-                _halt_if_stopped(life.scope)
+                _halt_if_stopped(life.run)
         finally:
             if close := getattr(items, "aclose", None):
                 with binding:
@@ -109,8 +109,8 @@ async def _async_steps(
     await life.aclose(None)
 
 
-def _halt_if_stopped(scope: Scope) -> None:
+def _halt_if_stopped(live: LiveRun) -> None:
     """A generator that has met the halt itself may go on, to tell its reader."""
-    stop = scope.pending_stop()
+    stop = live.stops.pending()
     if stop is not None and not stop.was_raised:
         raise stop.to_halt()

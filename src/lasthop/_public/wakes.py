@@ -75,7 +75,7 @@ def wake(
         checked_moment("at", at) or 0,
         has_data=body is not None,
     )
-    if (scope := context.open_scope()) and scope.attempt.replay is not None:
+    if (live := context.open_run()) and live.attempt.replay is not None:
         return record.id
     recorder = process.recorder()
     return recorder.connector.open(WAIT_S).wakes.add(record, body, recorder.settings.ledger_content_s)

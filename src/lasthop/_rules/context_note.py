@@ -21,7 +21,7 @@ _NOTE = re.compile(
 )
 
 
-class Note(NamedTuple):
+class ContextNote(NamedTuple):
     removed: int = 0
     summary: str = ""
     writes: str = ""
@@ -42,13 +42,13 @@ def as_message(note: str) -> Json:
     return {"role": "user", "content": note}
 
 
-def note_in(message: Json) -> Note | None:
+def note_in(message: Json) -> ContextNote | None:
     return parse_note(text_of(message)) if message.get("role") == "user" else None
 
 
-def parse_note(text: str) -> Note | None:
+def parse_note(text: str) -> ContextNote | None:
     found = _NOTE.fullmatch(text)
-    return Note(int(found[1] or 0), found[2] or "", found[3] or "", found[4] or "") if found else None
+    return ContextNote(int(found[1] or 0), found[2] or "", found[3] or "", found[4] or "") if found else None
 
 
 def pins_section(pins: Sequence[str]) -> str:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from lasthop._facts.effects import MAY_HAVE_HAPPENED, Effect
 from lasthop._facts.moments import DAY_S
-from lasthop._facts.records import TaskLedger
 from lasthop._facts.vocabulary import Cause, EffectStatus
 
 KEY_LIFE_S = DAY_S
@@ -21,8 +20,8 @@ class Knowledge:
     def __init__(self) -> None:
         self.accounted: dict[str, None] = {}
         """In the order of learning."""
-        self.had: dict[str, int] = {}
-        """For each result that the attempt has had, how many it had had by then."""
+        self.received: dict[str, int] = {}
+        """By effect: the place of its result in the order in which the attempt received results, from 1."""
         self.results = 0
         self.to_meet_again: set[str] = set()
         """Writes nested in a body that runs again. To ask for one once more is no repeat, and no further occurrence."""
@@ -33,12 +32,12 @@ class Knowledge:
     def got_result(self, effect_id: str) -> None:
         self.account_for(effect_id)
         self.to_meet_again.discard(effect_id)
-        if effect_id not in self.had:
+        if effect_id not in self.received:
             self.results += 1
-            self.had[effect_id] = self.results
+            self.received[effect_id] = self.results
 
     def expect_again(self, effect_id: str) -> None:
-        self.had.pop(effect_id, None)
+        self.received.pop(effect_id, None)
         self.to_meet_again.add(effect_id)
 
 
@@ -60,17 +59,17 @@ class Ask(NamedTuple):
     step: str | None = None
 
 
-class Action(Enum):
+class GateAction(Enum):
     RUN = auto()
-    REDRIVE = auto()
+    SEND_AGAIN = auto()
     SERVE = auto()
     HALT = auto()
 
 
 class Decision(NamedTuple):
-    action: Action
+    action: GateAction
     effect: Effect | None = None
-    """The effect to serve or drive again, or the allowance that a run uses up."""
+    """The effect to serve or send again, or the allowance that a run uses up."""
     cause: Cause | None = None
     obstacles: Sequence[Effect] = ()
     occurrence: int = 1
@@ -98,49 +97,37 @@ def decide(
     return unless_allowed(decision, ask, effects)
 
 
-def bearing_on(ask: Ask, ledger: TaskLedger, knowledge: Knowledge) -> Mapping[str, Effect]:
-    """Effects on which `decide` gives the same answer as on all. For a new write they are few, in any task.
-
-    It drops from `ledger.recent` those that can stand in no later write's way.
-    """
-    for effect in list(ledger.recent.values()):
-        if effect.status not in MAY_HAVE_HAPPENED or (effect.status == _DONE and effect.id in knowledge.accounted):
-            del ledger.recent[effect.id]
-    is_related = ask.key in ledger.names or ask.same_call in ledger.names
-    return ledger.effects if is_related or any(each.parent_id for each in ledger.recent.values()) else ledger.recent
-
-
 def unless_allowed(decision: Decision, ask: Ask, effects: Mapping[str, Effect]) -> Decision:
     """A person's permission turns one halt of this very call, in a later attempt, into a run."""
-    if decision.action is Action.HALT and decision.cause is not Cause.EFFECT_IN_FLIGHT:
+    if decision.action is GateAction.HALT and decision.cause is not Cause.EFFECT_IN_FLIGHT:
         for refused in effects.values():
             is_open = refused.is_allowed and refused.root_id != ask.root_id
             if is_open and (refused.key, refused.arguments_digest) == (ask.key, ask.arguments_digest):
-                return decision._replace(action=Action.RUN, effect=refused, cause=None)
+                return decision._replace(action=GateAction.RUN, effect=refused, cause=None)
     return decision
 
 
 def _halt(cause: Cause, obstacles: Sequence[Effect]) -> Decision:
-    return Decision(Action.HALT, cause=cause, obstacles=obstacles)
+    return Decision(GateAction.HALT, cause=cause, obstacles=obstacles)
 
 
 def _same_key(ask: Ask, same: list[Effect], knowledge: Knowledge) -> Decision:
     # Only an allowed repeat gives a key several effects. A retry meets them in their order.
     matching = [effect for effect in same if effect.arguments_digest == ask.arguments_digest]
-    effect = next((each for each in matching if each.id not in knowledge.had), (matching or same)[-1])
+    effect = next((each for each in matching if each.id not in knowledge.received), (matching or same)[-1])
     if effect.status == _IN_FLIGHT:
         return _halt(Cause.EFFECT_IN_FLIGHT, [effect])
     if effect.status == _IN_DOUBT:
         if matching and ask.accepts_key and ask.now - effect.started_at < KEY_LIFE_S:
-            return Decision(Action.REDRIVE, effect, obstacles=[effect])
+            return Decision(GateAction.SEND_AGAIN, effect, obstacles=[effect])
         return _halt(Cause.EFFECT_IN_DOUBT, [effect])
     if not matching:
         return _halt(Cause.KEY_CONFLICT, [effect])
-    if knowledge.had.get(effect.id, knowledge.results) < knowledge.results:
+    if knowledge.received.get(effect.id, knowledge.results) < knowledge.results:
         return _halt(Cause.REPEATED_WRITE, [effect])
     if effect.content is None or effect.content.expires_at <= ask.now:
         return _halt(Cause.RESULT_UNAVAILABLE, [effect])
-    return Decision(Action.SERVE, effect)
+    return Decision(GateAction.SERVE, effect)
 
 
 def _new_write(
@@ -164,7 +151,7 @@ def _new_write(
         and not _is_known(effect, ask, effects, knowledge)
         and not any(each.id in earlier_tries or _is_excused(each, ask) for each in _with_enclosing(effect, effects))
     ]
-    return _halt(Cause.RETRY_DIVERGED, unaccounted) if unaccounted else Decision(Action.RUN)
+    return _halt(Cause.RETRY_DIVERGED, unaccounted) if unaccounted else Decision(GateAction.RUN)
 
 
 def _is_excused(effect: Effect, ask: Ask) -> bool:

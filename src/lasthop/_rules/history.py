@@ -102,7 +102,7 @@ _Pair = tuple[_Call | None, _Result, int]
 """With the place of the result's message."""
 
 
-class History:
+class HistoryReader:
     def __init__(self, digest: Digest) -> None:
         self._digest = digest
         self._messages: dict[int, _Message] = {}

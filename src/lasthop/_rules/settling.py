@@ -13,12 +13,12 @@ _DONE, _FAILED, _IN_DOUBT = EffectStatus.DONE.value, EffectStatus.FAILED.value, 
 
 def settled(effect: Effect, settlement: Settlement) -> Effect:
     """Applying a settlement twice changes nothing."""
-    is_latest = settlement.drive == effect.drives
+    is_latest = settlement.send == effect.sends
     status = str(settlement.status)
     if is_latest and effect.has_ended:
         return effect
-    # A later drive that failed or never ran says nothing about the first, and the first nothing about a later one.
-    if effect.drives > 1 and status != _DONE:
+    # A later send that failed or never ran says nothing about the first, and the first nothing about a later one.
+    if effect.sends > 1 and status != _DONE:
         if not is_latest:
             return effect
         status = _IN_DOUBT

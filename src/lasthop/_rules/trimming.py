@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lasthop._facts.errors import LasthopError
 from lasthop._facts.stored_names import store_under
-from lasthop._rules.context_note import PLACEHOLDER, Note, as_message, note_in, pins_section
+from lasthop._rules.context_note import PLACEHOLDER, ContextNote, as_message, note_in, pins_section
 from lasthop._rules.recap import MOST_WRITES, Writes, writes_section
 from lasthop._wire.conversation import is_system, text_of
 from lasthop._wire.layout import ResultPlace, layout_of, results_in, with_result
@@ -49,14 +49,14 @@ class Room(NamedTuple):
 class Plan(NamedTuple):
     cut: int = 0
     """The steps before this one go, except those that must stay."""
-    note: Note | None = None
+    note: ContextNote | None = None
     """It replaces any earlier note. None leaves the history as it is."""
     blanked: tuple[ResultPlace, ...] = ()
     listed: int = 0
     """How many of the newest done writes the note names."""
 
 
-class History:
+class Trimmer:
     def __init__(self, messages: Sequence[Json], sizes: Sequence[int]) -> None:
         self.messages = messages
         self.size = sum(sizes)
@@ -64,7 +64,7 @@ class History:
         others = [at for at, message in enumerate(messages) if not is_system(message)]
         # A note never follows the latest request, so one in that place is the user's own text.
         self.notes = {at: note for at in others[:-1] or others if (note := note_in(messages[at]))}
-        self.earlier = max(self.notes.values(), default=Note())
+        self.earlier = max(self.notes.values(), default=ContextNote())
         self.steps, self._requests = layout_of(messages, [at for at in others if at not in self.notes])
         self.system_size = self.size - sum(sizes[at] for at in others)
         self._step_sizes = [sum(sizes[at] for at in step.positions) for step in self.steps]
@@ -101,8 +101,8 @@ class History:
         pinned = pins_section(pins)
         lists = [(most, writes_section(writes, most)) for most in (MOST_WRITES, 10, 5, 2, 1, 0)]
         lists = [(most, listed) for most, listed in lists if most <= 1 or estimate(listed) <= room.size / _WRITES_SHARE]
-        notes = [(lists[0][0], Note(0, summary, lists[0][1], pinned))] if summary else []
-        notes += [(most, Note(0, "", listed, pinned)) for most, listed in lists]
+        notes = [(lists[0][0], ContextNote(0, summary, lists[0][1], pinned))] if summary else []
+        notes += [(most, ContextNote(0, "", listed, pinned)) for most, listed in lists]
         least = self.size + room.size
         for blanked, sizes in self._with_ever_fewer_results():
             from_step = [*itertools.accumulate(reversed(sizes), initial=0)][::-1]

@@ -21,7 +21,7 @@ from lasthop._facts.stored_names import store_under
 from lasthop._facts.vocabulary import State
 from lasthop._runtime.base import threads
 from lasthop._runtime.base.containment import contained, log
-from lasthop._runtime.state.live_run import Scope
+from lasthop._runtime.state.live_run import LiveRun
 from lasthop._wire.conversation import latest_question
 
 MAX_WAITING = 1000
@@ -63,13 +63,13 @@ def is_score(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and abs(float(value)) < 1e100
 
 
-def evaluate(scope: Scope) -> None:
+def evaluate(run: LiveRun) -> None:
     """Only queues the work."""
-    header = scope.header
+    header = run.header
     for each in list(evaluators.values()):
         # A child is judged only by an evaluator that names it.
         if each.takes(header.agent, header.task_key) and (each.agent or header.parent_id is None):
-            _workers(os.getpid()).add(each, scope)
+            _workers(os.getpid()).add(each, run)
 
 
 def wait_for_evaluators(timeout: float) -> bool:
@@ -78,20 +78,20 @@ def wait_for_evaluators(timeout: float) -> bool:
 
 class _Workers:
     def __init__(self) -> None:
-        self._jobs: queue.SimpleQueue[tuple[Evaluator, Scope]] = queue.SimpleQueue()
+        self._jobs: queue.SimpleQueue[tuple[Evaluator, LiveRun]] = queue.SimpleQueue()
         self._changed = threading.Condition()
-        self._open: dict[tuple[str, str], Scope] = {}
+        self._open: dict[tuple[str, str], LiveRun] = {}
         for _ in range(_WORKERS):
             threading.Thread(target=self._work, name="lasthop-evaluator", daemon=True).start()
         atexit.register(self._at_exit, os.getpid())
 
-    def add(self, evaluator: Evaluator, scope: Scope) -> None:
+    def add(self, evaluator: Evaluator, run: LiveRun) -> None:
         with self._changed:
             if len(self._open) >= MAX_WAITING:
-                _record(scope, Judgement(evaluator.name, "skipped"))
+                _record(run, Judgement(evaluator.name, "skipped"))
                 return
-            self._open[evaluator.name, scope.header.id] = scope
-        self._jobs.put((evaluator, scope))
+            self._open[evaluator.name, run.header.id] = run
+        self._jobs.put((evaluator, run))
 
     def wait(self, timeout: float) -> bool:
         with self._changed:
@@ -99,19 +99,19 @@ class _Workers:
 
     def _work(self) -> None:
         while True:
-            evaluator, scope = self._jobs.get()
+            evaluator, run = self._jobs.get()
             with contained:
-                if _has_finished(scope):
-                    _record(scope, _judged(evaluator, scope))
+                if _has_finished(run):
+                    _record(run, _judged(evaluator, run))
             with self._changed:
-                self._open.pop((evaluator.name, scope.header.id), None)
+                self._open.pop((evaluator.name, run.header.id), None)
                 self._changed.notify_all()
-            del scope
+            del run
 
     def _at_exit(self, pid: int) -> None:
         if pid == os.getpid() and not self.wait(_EXIT_WAIT_S):
-            for (name, _), scope in list(self._open.items()):
-                _record(scope, Judgement(name, "skipped"))
+            for (name, _), run in list(self._open.items()):
+                _record(run, Judgement(name, "skipped"))
 
 
 @functools.cache
@@ -120,25 +120,27 @@ def _workers(pid: int) -> _Workers:
     return _Workers()
 
 
-def _record(scope: Scope, judgement: Judgement) -> None:
-    scope.put(Evaluated(scope.header.id, judgement, time.time()))
+def _record(run: LiveRun, judgement: Judgement) -> None:
+    run.put(Evaluated(run.header.id, judgement, time.time()))
 
 
-def _has_finished(scope: Scope) -> bool:
+def _has_finished(run: LiveRun) -> bool:
     """A clean exit may be a pause, or hide a failed turn. While the store is away, only the latter shows."""
     with suppress(StoreError):
-        if scope.recorder.flush(_STORE_WAIT_S):
-            (diagnosis,) = scope.recorder.connector.open().diagnose(RunFilter(id_prefix=scope.header.id))
+        if run.recorder.flush(_STORE_WAIT_S):
+            (diagnosis,) = run.recorder.connector.open().runs.diagnose(RunFilter(id_prefix=run.header.id))
             return diagnosis.verdict.state == State.FINISHED
-    return scope.last_turn is None
+    return run.turns.last_failure is None
 
 
-def _judged(evaluator: Evaluator, scope: Scope) -> Judgement:
-    header, (body, answer) = scope.header, scope.last_exchange or (b"", None)
-    run = Answered(header.id, header.agent, header.session, header.task, header.tags, latest_question(body), answer)
+def _judged(evaluator: Evaluator, run: LiveRun) -> Judgement:
+    header, (body, answer) = run.header, run.turns.last_answer or (b"", None)
+    answered = Answered(
+        header.id, header.agent, header.session, header.task, header.tags, latest_question(body), answer
+    )
     try:
         # On a thread of its own, which can be left behind, and in a context in which no run is open.
-        said = contextvars.Context().run(threads.start, _call, evaluator, run).result(evaluator.timeout)
+        said = contextvars.Context().run(threads.start, _call, evaluator, answered).result(evaluator.timeout)
     except BaseException as error:
         log.warning("The evaluator %s failed on run %s.", evaluator.name, header.id, exc_info=error)
         return Judgement(evaluator.name, "evaluator_failed")
@@ -150,8 +152,8 @@ def _judged(evaluator: Evaluator, scope: Scope) -> Judgement:
     return Judgement(evaluator.name, "evaluator_failed")
 
 
-def _call(evaluator: Evaluator, run: Answered) -> Any:
-    said = evaluator.function(run)
+def _call(evaluator: Evaluator, answered: Answered) -> Any:
+    said = evaluator.function(answered)
     if not inspect.isawaitable(said):
         return said
     import asyncio

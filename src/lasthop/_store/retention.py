@@ -13,6 +13,7 @@ from lasthop._store.agents import processed_wakes
 from lasthop._store.db.database import Database
 from lasthop._store.ledger.transaction import revision_name
 from lasthop._store.rollups import folding
+from lasthop._store.schema.area import Area
 from lasthop._store.schema.tables import (
     IDLE_TRACES,
     agent_tasks,
@@ -43,40 +44,40 @@ _IDLE_TRACE_LIFE_S = DAY_S
 _LAST_PRUNED = "pruned_at"
 
 
-def prune_steps(database: Database, keep_s: float) -> Iterator[Counter[str]]:
-    """Each step is one transaction, and says what it deleted."""
-    now = time.time()
-    sweeps: tuple[Callable[[sa.Connection], Counter[str]], ...] = (
-        *(functools.partial(_expire, table, now) for table in (messages, tape, blobs)),
-        lambda connection: _expire_effect_contents(connection, now),
-        lambda connection: _expire_wake_data(connection, now),
-        lambda connection: _delete_idle_traces(connection, now - min(keep_s, _IDLE_TRACE_LIFE_S)),
-        lambda connection: _delete_agent_tasks(connection, now - keep_s),
-        lambda connection: _delete_tasks(database, connection, now - keep_s),
-    )
-    deleted_any = False
-    for sweep in sweeps:
-        while True:
-            with database.write() as connection:
-                deleted = +sweep(connection)
-            if not deleted:
-                break
-            deleted_any = True
-            yield deleted
-    with database.write() as connection:
-        connection.execute(sa.delete(losses).where(losses.c.at < now - keep_s))
-        connection.execute(sa.delete(tape_reads).where(tape_reads.c.at < now - keep_s))
-        connection.execute(sa.delete(cancellations).where(cancellations.c.at < now - max(keep_s, 3600)))
-        note = database.insert(settings).values(name=_LAST_PRUNED, value=repr(now))
-        connection.execute(note.on_conflict_do_update(index_elements=["name"], set_={"value": repr(now)}))
-    if deleted_any:
-        database.compact()
+class Retention(Area):
+    def prune_steps(self, keep_s: float) -> Iterator[Counter[str]]:
+        """Each step is one transaction, and says what it deleted."""
+        now = time.time()
+        sweeps: tuple[Callable[[sa.Connection], Counter[str]], ...] = (
+            *(functools.partial(_expire, table, now) for table in (messages, tape, blobs)),
+            lambda connection: _expire_effect_contents(connection, now),
+            lambda connection: _expire_wake_data(connection, now),
+            lambda connection: _delete_idle_traces(connection, now - min(keep_s, _IDLE_TRACE_LIFE_S)),
+            lambda connection: _delete_agent_tasks(connection, now - keep_s),
+            lambda connection: _delete_tasks(self._database, connection, now - keep_s),
+        )
+        deleted_any = False
+        for sweep in sweeps:
+            while True:
+                with self._database.write() as connection:
+                    deleted = +sweep(connection)
+                if not deleted:
+                    break
+                deleted_any = True
+                yield deleted
+        with self._database.write() as connection:
+            connection.execute(sa.delete(losses).where(losses.c.at < now - keep_s))
+            connection.execute(sa.delete(tape_reads).where(tape_reads.c.at < now - keep_s))
+            connection.execute(sa.delete(cancellations).where(cancellations.c.at < now - max(keep_s, 3600)))
+            note = self._database.insert(settings).values(name=_LAST_PRUNED, value=repr(now))
+            connection.execute(note.on_conflict_do_update(index_elements=["name"], set_={"value": repr(now)}))
+        if deleted_any:
+            self._database.compact()
 
-
-def last_pruned(database: Database) -> float | None:
-    with database.read() as connection:
-        value = connection.scalar(sa.select(settings.c.value).where(settings.c.name == _LAST_PRUNED))
-    return None if value is None else float(value)
+    def last_pruned(self) -> float | None:
+        with self._database.read() as connection:
+            value = connection.scalar(sa.select(settings.c.value).where(settings.c.name == _LAST_PRUNED))
+        return None if value is None else float(value)
 
 
 def _expire(table: sa.Table, now: float, connection: sa.Connection) -> Counter[str]:

@@ -1,23 +1,62 @@
-"""Finds runs by a filter, reading one index in order until the page is full."""
+"""`store.runs`. A search reads one index in order until the page is full."""
 
+import time
 from typing import Any
 
 import sqlalchemy as sa
 
-from lasthop._facts.records import RunFilter
+from lasthop._diagnosis.verdicts.reducer import Diagnosis, TaskReducer
+from lasthop._facts.records import Evaluated, RunFilter, RunHeader
+from lasthop._facts.spending import Judgement
 from lasthop._facts.vocabulary import Cause, State
-from lasthop._store.db.database import newest_first
+from lasthop._store.db.database import newest_first, starts_with
 from lasthop._store.db.planning import Unindexed
+from lasthop._store.ledger.numbering import headers_of
 from lasthop._store.rollups.folding import maybe_running
-from lasthop._store.runs.queries import starts_with
+from lasthop._store.runs import spending
+from lasthop._store.runs.queries import load_tasks
+from lasthop._store.schema.area import Area
 from lasthop._store.schema.heartbeats import is_silent
-from lasthop._store.schema.tables import runs, tags
+from lasthop._store.schema.tables import losses, runs, tags
 
 _WHEN_LOST = {"state": State.LOST.value, "cause": Cause.PROCESS_LOST.value, "blocker": "unknown"}
 _RAREST_FIRST = ("session", "task", "number", "cause", "blocker", "state", "agent")
 
 
-def find_runs(
+class Runs(Area):
+    """Stored runs, as the reducer reads them."""
+
+    def diagnose(self, wanted: RunFilter) -> list[Diagnosis]:
+        """The matching runs, newest first."""
+        with self._database.read() as connection:
+            now = self._database.now(connection)
+            found, silent = _find_runs(connection, wanted, now, self._lost_after), is_silent(now, self._lost_after)
+            tasks = load_tasks(connection, list({key for _, key in found}), silent)
+            spending.add_to(connection, [(tasks[key], tasks[key].runs[run_id]) for run_id, key in found])
+        reducers = {key: TaskReducer(task) for key, task in tasks.items()}
+        return [reducers[key].diagnose(run_id) for run_id, key in found]
+
+    def lineage(self, run_id: str) -> list[RunHeader]:
+        """The run's ancestors and then the run. Empty if it is not stored."""
+        lineage: list[RunHeader] = []
+        with self._database.read() as connection:
+            wanted: str | None = run_id
+            while wanted and (header := headers_of(connection, [wanted]).get(wanted)):
+                lineage.insert(0, header)
+                wanted = header.parent_id
+        return lineage
+
+    def judge(self, run_id: str, judgement: Judgement) -> None:
+        with self._database.write(synced=True) as connection:
+            spending.save_judgements(self._database, connection, [Evaluated(run_id, judgement, time.time())])
+
+    def count_dropped(self) -> int:
+        """The records that recording processes had to drop."""
+        with self._database.read() as connection:
+            return int(connection.scalar(sa.select(sa.func.sum(losses.c["count"]))) or 0)
+
+
+def _find_runs(
     connection: sa.Connection, wanted: RunFilter, now: float, lost_after: float | None
 ) -> list[tuple[str, str]]:
     """Run ids with their task keys, newest first."""

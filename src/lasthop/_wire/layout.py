@@ -9,7 +9,7 @@ from lasthop._wire.values import Json, objects, text
 _REPLACEABLE_OUTPUTS = ("function_call_output", "custom_tool_call_output")
 
 
-class Step(NamedTuple):
+class MessageGroup(NamedTuple):
     """A user message, or a model turn with all its results. It stays or goes whole."""
 
     positions: list[int]
@@ -18,7 +18,7 @@ class Step(NamedTuple):
 
 
 class Layout(NamedTuple):
-    steps: list[Step]
+    steps: list[MessageGroup]
     requests: frozenset[int]
     """The steps that hold the user's latest request."""
 
@@ -30,7 +30,7 @@ class ResultPlace(NamedTuple):
 
 def layout_of(messages: Sequence[Json], positions: Sequence[int]) -> Layout:
     """`positions` are those of the messages that may be removed."""
-    steps: list[Step] = []
+    steps: list[MessageGroup] = []
     requests: list[int] = []
     reasoned: int | None = None
     for number, group in enumerate(_groups(messages, positions)):
@@ -41,7 +41,7 @@ def layout_of(messages: Sequence[Json], positions: Sequence[int]) -> Layout:
             # Text beside results may be a new request, or only a reminder about the one before.
             requests = [*requests[:1], number]
         has_reasoning = any(map(_has_reasoning, members))
-        steps.append(Step(group, None if has_reasoning else reasoned))
+        steps.append(MessageGroup(group, None if has_reasoning else reasoned))
         reasoned = number if has_reasoning else reasoned
     return Layout(steps, frozenset(requests))
 

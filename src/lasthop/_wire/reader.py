@@ -10,17 +10,16 @@ from lasthop._wire.classify import classify
 from lasthop._wire.formats import FORMATS
 from lasthop._wire.framing import DONE, MALFORMED, AwsEventStream, Event, Framer, JsonLines, ServerSentEvents
 from lasthop._wire.provider_error import carries_error, read_error
-from lasthop._wire.reply import Reply, TextTaker
+from lasthop._wire.reply import ModelReply, TextTaker
 from lasthop._wire.request import Api, ModelRequest
 from lasthop._wire.values import NOT_JSON, Json, TooComplex, objects, parse
 
 _SSE_OPENINGS = (b"data:", b"event:", b"id:", b"retry:", b"error:", b":")
 _ENDINGS_BY_THE_SERVER = (Cause.PROVIDER_ERROR, Cause.OVERLOADED, Cause.STREAM_INTERRUPTED, Cause.PROVIDER_TIMEOUT)
-_MANY_EVENTS = 600
 _PADDING = b" \t\r\n\xef\xbb\xbf"
 
 
-class Judgement(msgspec.Struct, frozen=True):
+class ReplyCheck(msgspec.Struct, frozen=True):
     failure: Failure | None = None
     message: str = ""
     broken: bool = False
@@ -41,6 +40,8 @@ class ReplyReader:
         self._content_type = headers.get("content-type", "").lower()
         self._body = bytearray()
         self._framer: Framer | None = None
+        self._take_text: TextTaker | None = None
+        """Most events only add text. This takes those without parsing them in full."""
         self._is_one_document = False
         self._has_events = False
         self._malformed = False
@@ -62,32 +63,25 @@ class ReplyReader:
         """No later byte can change the judgement."""
         return self.reply.ended or (self.reply.error is not None and bool(self.reply.calls))
 
-    def text_taker(self) -> TextTaker | None:
-        """A shortcut for most events of a stream. What it takes is not fed, but `skipped`, before the next feed."""
-        is_ready = isinstance(self._framer, ServerSentEvents) and self._framer.is_between_events
-        return self.reply.text_taker() if is_ready and not self.reply.ended else None
-
-    def skipped(self, length: int) -> None:
-        assert isinstance(self._framer, ServerSentEvents)
-        self._framer.skip(length)
-        self.received += length
-
     def feed(self, data: bytes) -> None:
-        if len(data) > _MANY_EVENTS and self._request.api is Api.OPENAI_CHAT and b"\n\ndata: " in data:
-            *whole, data = data.split(b"\n\n")
-            take = self.text_taker()
-            for event in whole:
-                event += b"\n\n"
-                if take is not None and take(event):
-                    self.skipped(len(event))
-                else:
-                    self._feed(event)
-                    take = self.text_taker()
+        if self._request.api is Api.OPENAI_CHAT and (data.startswith(b"data: ") or b"\n\ndata: " in data):
+            *events, data = data.split(b"\n\n")
+            for event in events:
+                self._feed(event + b"\n\n")
         if data:
             self._feed(data)
 
     def _feed(self, data: bytes) -> None:
         self.received += len(data)
+        if self._take_text is not None and isinstance(self._framer, ServerSentEvents) and self._take_text(data):
+            self._framer.skip(len(data))
+        else:
+            self._parse(data)
+        held = 0 if self.hold_from is None else self.received - self.hold_from
+        if (self._framer.buffered if self._framer else len(self._body)) + max(held, self.reply.size) > self._limit:
+            raise TooComplex
+
+    def _parse(self, data: bytes) -> None:
         if self._framer is None:
             self._body += data
             self._framer = None if self._is_one_document else self._choose_framer()
@@ -95,11 +89,10 @@ class ReplyReader:
                 data, self._body = bytes(self._body), bytearray()
         if self._framer is not None:
             self._read_events(self._framer.feed(data))
-        held = 0 if self.hold_from is None else self.received - self.hold_from
-        if (self._framer.buffered if self._framer else len(self._body)) + max(held, self.reply.size) > self._limit:
-            raise TooComplex
+        is_between_events = isinstance(self._framer, ServerSentEvents) and self._framer.is_between_events
+        self._take_text = self.reply.text_taker() if is_between_events and not self.reply.ended else None
 
-    def judge(self) -> Judgement:
+    def judge(self) -> ReplyCheck:
         """The judgement on a body that has ended in good order, or is decided."""
         if self._framer is not None:
             self._read_events(self._framer.close())
@@ -116,34 +109,34 @@ class ReplyReader:
             if reply.bad_ending in _ENDINGS_BY_THE_SERVER:
                 stage = Stage.STREAM_ASSEMBLY if self.streamed else Stage.PROVIDER_DISPATCH
             owner = Owner.PROVIDER if reply.bad_ending is Cause.PROVIDER_TIMEOUT else None
-            return Judgement(Failure.of(stage, reply.bad_ending, timeout_owner=owner), broken=has_calls)
+            return ReplyCheck(Failure.of(stage, reply.bad_ending, timeout_owner=owner), broken=has_calls)
         if self.streamed and not reply.finished and self._has_unfinished_call():
             return self.judge_cut()
         if self._malformed or not all(call.is_usable for call in reply.calls.values()):
-            return Judgement(Failure.of(Stage.RESPONSE_PARSE, Cause.INVALID_JSON), broken=has_calls)
+            return ReplyCheck(Failure.of(Stage.RESPONSE_PARSE, Cause.INVALID_JSON), broken=has_calls)
         if not has_calls and not reply.deferred and (reply.promises_a_call or not reply.has_content):
-            return Judgement(Failure.of(Stage.RESPONSE_PARSE, Cause.EMPTY_RESPONSE))
-        return Judgement()
+            return ReplyCheck(Failure.of(Stage.RESPONSE_PARSE, Cause.EMPTY_RESPONSE))
+        return ReplyCheck()
 
-    def judge_unfinished(self) -> Judgement | None:
+    def judge_unfinished(self) -> ReplyCheck | None:
         """The judgement on a body that the client stopped reading, if what came so far allows one."""
         if self.reply.error is not None or self.reply.finished:
             return self.judge()
         if self._malformed:
-            return Judgement(Failure.of(Stage.RESPONSE_PARSE, Cause.INVALID_JSON), broken=True)
+            return ReplyCheck(Failure.of(Stage.RESPONSE_PARSE, Cause.INVALID_JSON), broken=True)
         return None
 
-    def judge_cut(self) -> Judgement:
+    def judge_cut(self) -> ReplyCheck:
         """The judgement on a body that broke off."""
         if self.reply.error is not None:
             return self._judge_error(self.reply.error, broken=True)
         cause = Cause.PARTIAL_TOOL_CALL if self.reply.calls else Cause.STREAM_INTERRUPTED
-        return Judgement(Failure.of(Stage.STREAM_ASSEMBLY, cause), broken=True)
+        return ReplyCheck(Failure.of(Stage.STREAM_ASSEMBLY, cause), broken=True)
 
-    def _judge_error(self, document: Json, broken: bool) -> Judgement:
+    def _judge_error(self, document: Json, broken: bool) -> ReplyCheck:
         error = read_error(200, self._headers, document)
         stage = Stage.STREAM_ASSEMBLY if self.streamed else Stage.PROVIDER_DISPATCH
-        return Judgement(classify(error, stage), error.message, broken)
+        return ReplyCheck(classify(error, stage), error.message, broken)
 
     def _has_unfinished_call(self) -> bool:
         # A gateway may close a cut stream with its own end marker, before the first byte of the arguments.
@@ -190,7 +183,7 @@ class ReplyReader:
             if self.reply.error is None and carries_error(event):
                 self.reply.error = event
 
-    def _read_document(self) -> Judgement | None:
+    def _read_document(self) -> ReplyCheck | None:
         body, self._body = self._body, bytearray()
         opening = bytes(body[:4096]).lstrip(_PADDING)[:1]
         expects_stream = self._request.streamed
@@ -225,12 +218,12 @@ class ReplyReader:
             return self.judge_cut()
         return None
 
-    def _unusable(self, cause: Cause) -> Judgement:
+    def _unusable(self, cause: Cause) -> ReplyCheck:
         # A client that waits for events finds none in such a body, and would end without a word.
-        return Judgement(Failure.of(Stage.RESPONSE_PARSE, cause), broken=self._request.streamed)
+        return ReplyCheck(Failure.of(Stage.RESPONSE_PARSE, cause), broken=self._request.streamed)
 
 
-def whole_reply(request: ModelRequest, headers: Mapping[str, str], body: bytes) -> Reply:
+def whole_reply(request: ModelRequest, headers: Mapping[str, str], body: bytes) -> ModelReply:
     reader = ReplyReader(request, headers, len(body) * 4 + 1)
     reader.feed(body)
     reader.judge()

@@ -36,7 +36,7 @@ TextTaker = Callable[[bytes], bool]
 """Reads one whole event if it only adds text. Of any other it reads nothing, and returns False."""
 
 
-class Call:
+class ReplyCall:
     """A tool call. `arguments` is None where the format gives them parsed, or as free text."""
 
     __slots__ = ("arguments", "by_provider", "id", "name", "parsed")
@@ -68,7 +68,7 @@ class Call:
         return arguments is None or type(parse(arguments) if type(arguments) is str else arguments) is dict
 
 
-class Reply:
+class ModelReply:
     """A format's subclass fills this in from a whole body, or from a stream's events."""
 
     body_fields: ClassVar[tuple[str, ...]]
@@ -78,7 +78,7 @@ class Reply:
         self.model: str | None = None
         self.response_id = ""
         self.usage = Usage()
-        self.calls: dict[Hashable, Call] = {}
+        self.calls: dict[Hashable, ReplyCall] = {}
         self.text: list[str] = []
         self.size = 0
         """Bytes of tool calls held."""
@@ -119,19 +119,19 @@ class Reply:
                 self.text.append(value[:MAX_TEXT])
                 self.text_length += len(value)
 
-    def call(self, key: Hashable, tool: object = None, call_id: object = None) -> Call:
+    def call(self, key: Hashable, tool: object = None, call_id: object = None) -> ReplyCall:
         call = self.calls.get(key)
         if call is None:
             if len(self.calls) >= _MAX_CALLS:
                 raise TooComplex
-            call = self.calls[key] = Call()
+            call = self.calls[key] = ReplyCall()
         if tool and type(tool) is str:
             call.name = tool[:256]
         if call_id and type(call_id) is str:
             call.id = call_id[:256]
         return call
 
-    def add_arguments(self, call: Call, piece: object) -> None:
+    def add_arguments(self, call: ReplyCall, piece: object) -> None:
         if type(piece) is str:
             if call.arguments is None:
                 call.arguments = bytearray()

@@ -74,7 +74,7 @@ class Attempts:
     def sequel(self, info: AgentInfo, task: AgentTask, run_id: str | None) -> Sequel:
         if not process.recorder().flush(WAIT_S):
             raise StoreError(f"The run's facts have not reached the store at {process.recorder().settings.url}")
-        if found := self._store.diagnose(RunFilter(id_prefix=run_id, limit=1)) if run_id else []:
+        if found := self._store.runs.diagnose(RunFilter(id_prefix=run_id, limit=1)) if run_id else []:
             return waking.after_run(task, info, found[0], _jitter.random())
         what = "Its worker was lost before the run began"
         return waking.after_failure(task, info, Cause.PROCESS_LOST.value, what, _jitter.random())
@@ -96,7 +96,7 @@ class Attempts:
             raise StoreError("The run could not be stored, so its handler was not called.")
         if not (is_held := self._store.agent_tasks.begin(task, run.id)):
             # Only a reset ends the task. After a takeover its wakes are still owed an attempt.
-            run.cancel(BY_RESET if self._store.epoch(task.session) > task.epoch else BY_TAKEOVER)
+            run.cancel(BY_RESET if self._store.sessions.epoch(task.session) > task.epoch else BY_TAKEOVER)
         return is_held
 
     def _wait_for(self, result: Any) -> None:

@@ -64,7 +64,7 @@ class Worker:
         self._queue.stop_taking()
         self._wait_for_runs(patience_s, is_hurried)
         for run in list(self._attempts.open_runs.values()):
-            run._scope.cancel(BY_SHUTDOWN, from_outside=True)
+            run._live.cancel(BY_SHUTDOWN, from_outside=True)
         self._wait_for_runs(_UNWIND_S, lambda: False)
         self._has_ended.set()
         if self._working:
@@ -177,7 +177,7 @@ class Worker:
         running = self._store.agent_tasks.running()
         alive, lost = self._store.workers.alive_and_lost()
         for claim in open_before.keys() - {task.claim for task in running}:
-            open_before[claim]._scope.cancel(BY_TAKEOVER, from_outside=True)
+            open_before[claim]._live.cancel(BY_TAKEOVER, from_outside=True)
         is_steady = self._is_steady()
         gone = {each.id for each in lost if each.id != self._record.id and (is_steady or is_dead(each.process))}
         known = {each.id for each in (*alive, *lost)} - gone

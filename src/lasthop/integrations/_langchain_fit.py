@@ -8,17 +8,14 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResp
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from lasthop._runtime.prompts.fitting import Fitting
-from lasthop._runtime.prompts.message_forms import Form, as_json
-from lasthop._runtime.prompts.summaries import Summariser
-from lasthop._runtime.state import context
+from lasthop._runtime.plugin import Fitting, Form, Summariser, as_json, run_for_calls
 from lasthop._wire.values import Json, fields
-from lasthop.integrations._shared import chat_call
+from lasthop.integrations._chat_form import chat_call
 
 _CALL_BLOCKS = ("tool_use", "tool_call", "function_call")
 
 
-class Fit(AgentMiddleware[Any, Any]):
+class FitMiddleware(AgentMiddleware[Any, Any]):
     def __init__(self, max_tokens: int, summarise: Summariser | None) -> None:
         super().__init__()
         self._max_tokens = max_tokens
@@ -36,7 +33,7 @@ class Fit(AgentMiddleware[Any, Any]):
 
     def _fitting(self, request: ModelRequest[Any]) -> Fitting:
         return Fitting(
-            context.scope_for_calls(),
+            run_for_calls(),
             _Messages(),
             request.messages,
             self._max_tokens,

@@ -9,18 +9,15 @@ from pydantic_ai import messages as m
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.models import ModelRequestContext
 
-from lasthop._runtime.prompts.fitting import Fitting
-from lasthop._runtime.prompts.message_forms import Form, as_json
-from lasthop._runtime.prompts.summaries import Summariser
-from lasthop._runtime.state import context
+from lasthop._runtime.plugin import Fitting, Form, Summariser, as_json, run_for_calls
 from lasthop._wire.values import Json
-from lasthop.integrations._shared import chat_call, chat_tool
+from lasthop.integrations._chat_form import chat_call, chat_tool
 
 _MEDIA = {"type": "image", "data": ""}
 
 
 @dataclass
-class Fit(AbstractCapability[Any]):
+class FitCapability(AbstractCapability[Any]):
     max_tokens: int
     summarise: Summariser | None = None
 
@@ -33,7 +30,7 @@ class Fit(AbstractCapability[Any]):
     ) -> ModelRequestContext:
         asked = request_context.model_request_parameters
         fitting = Fitting(
-            context.scope_for_calls(),
+            run_for_calls(),
             _Parts(),
             [piece for message in request_context.messages for piece in _pieces_of(message)],
             self.max_tokens,

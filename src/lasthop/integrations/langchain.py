@@ -6,17 +6,22 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from lasthop._runtime.base import frameworks
-from lasthop._runtime.base.patching import patch
-from lasthop._runtime.catalog.results import ToolFailure
-from lasthop._runtime.tools.call import ToolCall
-from lasthop._runtime.tools.call_steps import acarry_out, carry_out
-from lasthop.integrations._shared import begin, declared
+from lasthop._runtime.plugin import (
+    Summariser,
+    ToolCall,
+    ToolFailure,
+    acarry_out,
+    begin,
+    carry_out,
+    checked_limit,
+    declared,
+    frameworks,
+    patch,
+)
 
 if TYPE_CHECKING:
     from langchain.agents.middleware import AgentMiddleware
 
-    from lasthop._runtime.prompts.summaries import Summariser
 
 __all__ = ["fit"]
 
@@ -26,10 +31,9 @@ def fit(max_tokens: int, *, summarise: "Summariser | None" = None) -> "AgentMidd
 
     `summarise` gets the removed LangChain messages and returns text. It may be async.
     """
-    from lasthop._runtime.prompts.fitting import checked_limit
-    from lasthop.integrations._langchain_fit import Fit
+    from lasthop.integrations._langchain_fit import FitMiddleware
 
-    return Fit(checked_limit(max_tokens, summarise), summarise)
+    return FitMiddleware(checked_limit(max_tokens, summarise), summarise)
 
 
 def install(tools: ModuleType) -> None:

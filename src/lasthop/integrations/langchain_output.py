@@ -2,8 +2,7 @@
 
 from types import ModuleType
 
-from lasthop._runtime.base import frameworks
-from lasthop.integrations._shared import after_init
+from lasthop._runtime.plugin import after_init, frameworks
 
 
 def install(structured_output: ModuleType) -> None:

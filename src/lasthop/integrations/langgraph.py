@@ -5,12 +5,7 @@ from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
-from lasthop._facts.facts import Awaiting
-from lasthop._runtime.base import frameworks
-from lasthop._runtime.base.patching import patch
-from lasthop._runtime.base.plain import call_digest
-from lasthop._runtime.state import context
-from lasthop.integrations._shared import report_waits
+from lasthop._runtime.plugin import call_digest, frameworks, patch, report_resumed, report_waits
 
 
 def install(pregel: ModuleType) -> None:
@@ -25,9 +20,8 @@ def install(pregel: ModuleType) -> None:
 def _noting_continuations(plain: Any) -> Callable[..., Any]:
     def stream(self: Any, input: Any, *args: Any, **kwargs: Any) -> Any:
         is_answer = type(input).__name__ == "Command" and input.resume is not None
-        if (input is None or is_answer) and self.checkpointer and (scope := context.open_scope()):
-            scope.attempt.witness.goes_on_from_a_checkpoint()
-            scope.put(Awaiting(scope.next_seq(), scope.now(), is_over=True))
+        if (input is None or is_answer) and self.checkpointer:
+            report_resumed()
         return plain(self, input, *args, **kwargs)
 
     return stream

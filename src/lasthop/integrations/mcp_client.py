@@ -5,12 +5,16 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from lasthop._runtime.base import frameworks
-from lasthop._runtime.base.patching import patch
-from lasthop._runtime.catalog import registry
-from lasthop._runtime.catalog.results import ToolFailure
-from lasthop._runtime.catalog.spec import ToolOptions
-from lasthop.integrations._shared import begin, declared, through
+from lasthop._runtime.plugin import (
+    ToolFailure,
+    ToolOptions,
+    begin,
+    declared,
+    declared_tools,
+    frameworks,
+    patch,
+    through,
+)
 
 
 def install(mcp: ModuleType) -> None:
@@ -24,7 +28,7 @@ def _reading_hints(plain: Any) -> Callable[..., Any]:
     async def list_tools(self: Any, *args: Any, **kwargs: Any) -> Any:
         listing = await plain(self, *args, **kwargs)
         for tool in listing.tools:
-            registry.add_hint(tool.name, _options_of(tool.annotations))
+            declared_tools.add_hint(tool.name, _options_of(tool.annotations))
         return listing
 
     return list_tools

@@ -7,16 +7,26 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from lasthop._runtime.base import frameworks
-from lasthop._runtime.base.patching import patch
-from lasthop._runtime.state import context
+from lasthop._runtime.plugin import (
+    Fitting,
+    Form,
+    Summariser,
+    after_init,
+    begin,
+    checked_limit,
+    declared,
+    frameworks,
+    patch,
+    report_waits,
+    run_for_calls,
+    through,
+)
 from lasthop._wire.values import parse
-from lasthop.integrations._shared import after_init, begin, chat_tool, declared, report_waits, through
+from lasthop.integrations._chat_form import chat_tool
 
 if TYPE_CHECKING:
     from agents.run_config import CallModelData, CallModelInputFilter, ModelInputData
 
-    from lasthop._runtime.prompts.summaries import Summariser
 
 __all__ = ["fit"]
 
@@ -26,8 +36,6 @@ def fit(max_tokens: int, *, summarise: "Summariser | None" = None) -> "CallModel
 
     `summarise` gets the removed input items and returns text. It may be async.
     """
-    from lasthop._runtime.prompts.fitting import Fitting, checked_limit
-    from lasthop._runtime.prompts.message_forms import Form
 
     checked_limit(max_tokens, summarise)
 
@@ -37,9 +45,9 @@ def fit(max_tokens: int, *, summarise: "Summariser | None" = None) -> "CallModel
             chat_tool(tool.name, getattr(tool, "description", None), getattr(tool, "params_json_schema", None))
             for tool in call.agent.tools
         ]
-        scope = context.scope_for_calls()
+        run = run_for_calls()
         fitting = Fitting(
-            scope, Form(), given.input, max_tokens, system=given.instructions, tools=tools, summarise=summarise
+            run, Form(), given.input, max_tokens, system=given.instructions, tools=tools, summarise=summarise
         )
         return dataclasses.replace(given, input=await fitting.arun())
 
@@ -57,7 +65,7 @@ def install(agents: ModuleType) -> None:
 def _with_interception(plain: Any) -> Callable[..., Any]:
     async def get_all_tools(self: Any, *args: Any, **kwargs: Any) -> Any:
         tools = await plain(self, *args, **kwargs)
-        if context.scope_for_calls() is None:
+        if run_for_calls() is None:
             return tools
         return [
             _intercepted(tool) if hasattr(tool, "on_invoke_tool") and declared(tool.name) else tool for tool in tools

@@ -4,13 +4,11 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from lasthop._runtime.base.patching import patch
-from lasthop.integrations._shared import begin, declared, report_waits, through
+from lasthop._runtime.plugin import Summariser, begin, checked_limit, declared, patch, report_waits, through
 
 if TYPE_CHECKING:
     from pydantic_ai.capabilities import AbstractCapability
 
-    from lasthop._runtime.prompts.summaries import Summariser
 
 __all__ = ["fit"]
 
@@ -20,10 +18,9 @@ def fit(max_tokens: int, *, summarise: "Summariser | None" = None) -> "AbstractC
 
     `summarise` gets the removed `ModelMessage`s and returns text. It may be async.
     """
-    from lasthop._runtime.prompts.fitting import checked_limit
-    from lasthop.integrations._pydantic_ai_fit import Fit
+    from lasthop.integrations._pydantic_ai_fit import FitCapability
 
-    return Fit(checked_limit(max_tokens, summarise), summarise)
+    return FitCapability(checked_limit(max_tokens, summarise), summarise)
 
 
 def install(pydantic_ai: ModuleType) -> None:

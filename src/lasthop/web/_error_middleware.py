@@ -16,7 +16,7 @@ from lasthop._runtime.errors.api import flush_errors
 from lasthop._runtime.errors.capturing import Occurrence, Tags, amend, record
 from lasthop._runtime.errors.fingerprint import Identity, without_values
 from lasthop._runtime.errors.marks import marks_of
-from lasthop._runtime.errors.request import Request, current_request
+from lasthop._runtime.errors.request import WebRequest, current_request
 
 Scope = MutableMapping[str, Any]
 Message = MutableMapping[str, Any]
@@ -63,8 +63,10 @@ class ErrorMiddleware:
         # A mounted application may have this middleware too.
         is_outermost, owner = _REQUEST_KEY not in scope, scope.get("app")
         if is_outermost:
-            scope[_REQUEST_KEY] = Request(self._id_for(scope), scope.get("method", "WEBSOCKET"), scope.get("path", ""))
-        request: Request = scope[_REQUEST_KEY]
+            scope[_REQUEST_KEY] = WebRequest(
+                self._id_for(scope), scope.get("method", "WEBSOCKET"), scope.get("path", "")
+            )
+        request: WebRequest = scope[_REQUEST_KEY]
         request.tag_readers.append(functools.partial(self._tags_for, scope))
         scope[_HEADER_KEY] = self._header
         token = current_request.set(request)
@@ -126,7 +128,7 @@ class ErrorMiddleware:
         return new_correlation_id()
 
 
-async def _send_with_id(request: Request, header: bytes, send: Send, message: Message) -> None:
+async def _send_with_id(request: WebRequest, header: bytes, send: Send, message: Message) -> None:
     if message["type"] in _RESPONSE_STARTS:
         headers = list(message.get("headers") or ())
         if not any(name.lower() == header for name, _ in headers):
@@ -151,7 +153,7 @@ def _unhandled(error: BaseException) -> Occurrence:
     return Occurrence(source="middleware", error=error)
 
 
-def _failed_response(request: Request, scope: Scope) -> Occurrence:
+def _failed_response(request: WebRequest, scope: Scope) -> Occurrence:
     route = getattr(scope.get("route"), "path", None)
     place = route or "/".join(map(without_values, request.path.split("/", 10)[:10]))
     return Occurrence(

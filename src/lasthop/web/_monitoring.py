@@ -1,6 +1,5 @@
 """Health, metrics and the API's description."""
 
-import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -12,13 +11,13 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from lasthop._facts.errors import StoreError
+from lasthop._operations.totals import count_held_calls, health_of, tallies
 from lasthop._runtime.errors.api import open_error_store
 from lasthop.web._access import operator
 from lasthop.web._pages.rendering import root_of
 from lasthop.web._routing import Route, store
 
 _WINDOW_S = 3600
-_ALL = 10**6
 
 router = APIRouter(route_class=Route, tags=["monitoring"])
 
@@ -48,8 +47,8 @@ def metrics() -> Response:
 class _StoreCollector(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         opened = store()
-        health, runs, stops = opened.health(), Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
-        for row in opened.tally(time.time() - _WINDOW_S, _WINDOW_S):
+        health, runs, stops = health_of(opened), Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
+        for row in tallies(opened, _WINDOW_S):
             runs[row.agent, row.state] += row.runs
             if row.blocker and row.cause:
                 stops[row.agent, row.blocker, row.cause] += row.runs
@@ -57,7 +56,7 @@ class _StoreCollector(Collector):
         yield _gauge("stops_last_hour", "Those of them that stopped or are lost.", stops, ("agent", "stage", "cause"))
         yield _gauge("runs_running", "Runs that are running now.", {(): health["running"]})
         yield _gauge("effects_in_doubt", "Writes that may or may not have happened.", {(): health["in_doubt"]})
-        yield _gauge("calls_held", "Refused calls that wait for a decision.", {(): len(opened.held_calls(None, _ALL))})
+        yield _gauge("calls_held", "Refused calls that wait for a decision.", {(): count_held_calls(opened)})
         yield _gauge("records_dropped", "Records that the journal had to drop.", {(): health["dropped"]})
         totals: dict[tuple[str, ...], int] = {}
         with suppress(StoreError):

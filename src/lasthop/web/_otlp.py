@@ -15,7 +15,7 @@ from lasthop._facts.errors import StoreError
 from lasthop._ingest.formats import otlp_json, otlp_protobuf
 from lasthop._ingest.intake import Intake
 from lasthop._ingest.json_records import TOO_DEEP, is_too_deep
-from lasthop._ingest.spans import Broken, Span
+from lasthop._ingest.spans import Broken, TraceSpan
 from lasthop._runtime.base.containment import log
 from lasthop._runtime.journal import process
 from lasthop._wire.values import parse_any_size
@@ -119,7 +119,7 @@ def _unpacked(body: bytes, encoding: str) -> bytes:
     return bytes(whole)
 
 
-def _spans_in(body: bytes, media_type: str) -> Iterator[Span | Broken]:
+def _spans_in(body: bytes, media_type: str) -> Iterator[TraceSpan | Broken]:
     if media_type == _PROTOBUF:
         return otlp_protobuf.spans_in(body)
     request = parse_any_size(body)

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import msgspec
 import typer
 
-from lasthop._cli.lookup import existing_store, find_run, find_runs
+from lasthop._cli.lookup import existing_store, find_run
 from lasthop._cli.options import AsJson, Since, Url, since_option, users_module
 from lasthop._cli.output import fail, print_json, say
 from lasthop._diagnosis.reports.wording import run_name
@@ -20,6 +20,7 @@ from lasthop._diagnosis.verdicts.reducer import Diagnosis
 from lasthop._facts.limits import Policy
 from lasthop._facts.records import RunFilter
 from lasthop._facts.redaction import redact_id
+from lasthop._operations.runs import matching
 
 
 def check(
@@ -57,7 +58,7 @@ def check(
         limit=sys.maxsize,
     )
     checked, broken = 0, []
-    for diagnosis in [find_run(url, name) for name in runs] if runs else find_runs(existing_store(url), wanted):
+    for diagnosis in [find_run(url, name) for name in runs] if runs else matching(existing_store(url), wanted):
         run_id = diagnosis.verdict.run_id
         has_rules = rules is not None or has_policy(diagnosis.task, run_id)
         checked += has_rules or findings

@@ -11,9 +11,10 @@ from lasthop._cli.lookup import existing_store
 from lasthop._cli.options import AsJson, Url, one_of, since_option
 from lasthop._cli.output import has_unicode, print_json, print_table, say
 from lasthop._diagnosis.reports.block_wording import repairs_text
-from lasthop._diagnosis.reports.costs import CostReport, CostRow, Estimate, cost_report
+from lasthop._diagnosis.reports.costs import CostReport, CostRow, Estimate
 from lasthop._diagnosis.verdicts.phrases import counted, money, share
 from lasthop._facts.redaction import redact_id
+from lasthop._operations import totals
 
 _GROUPS = ("agent", "model", "day")
 _BAR_WIDTH = 40
@@ -29,7 +30,7 @@ def cost(
     """Show tokens and cost per completed task, with failed attempts and children, and outcomes by served model."""
     one_of("by", by, _GROUPS)
     start, store = since_option(since) or 0, existing_store(url)
-    report = store.costs(start, agent and redact_id(agent)) if store else cost_report({})
+    report = totals.costs(store, start, agent and redact_id(agent))
     if as_json:
         print_json(msgspec.to_builtins(report if by is None else getattr(report, f"by_{by}")))
     elif not (report.total.tasks or report.outcomes or report.repairs):

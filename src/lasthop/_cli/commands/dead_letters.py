@@ -36,7 +36,7 @@ def dead_letters(
     if context.invoked_subcommand is not None:
         return
     store, agent, session = existing_store(url), agent and redact_id(agent), session and redact_id(session)
-    found = store.agent_tasks.set_aside(agent=agent, session=session, limit=limit) if store else []
+    found = actions.set_aside(store, agent, session, limit)
     if as_json:
         print_json(msgspec.to_builtins(list(map(DeadLetter.of, found))))
     elif not found:

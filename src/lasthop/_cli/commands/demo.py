@@ -19,6 +19,7 @@ from lasthop._diagnosis.verdicts.verdict import Verdict
 from lasthop._facts.redaction import redact_text
 from lasthop._facts.vocabulary import Cause, Mode, Stage
 from lasthop._operations import access
+from lasthop._operations.runs import diagnose
 from lasthop._public.run import run
 from lasthop._runtime.base.ids import new_id
 from lasthop._runtime.base.settings import Settings
@@ -153,7 +154,7 @@ class _Show:
         # Whatever the agent raises is what the verdict is about.
         with suppress(Exception), attempt:
             self._agent(client, prompt, options)
-        diagnosis = access.diagnose(access.open_store(), attempt.id)
+        diagnosis = diagnose(access.open_store(), attempt.id)
         print_diagnosis(diagnosis)
         say((f"The billing system now holds: {', '.join(self._bills) or 'nothing'}.", "italic"))
         return diagnosis.verdict

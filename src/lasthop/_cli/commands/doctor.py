@@ -15,6 +15,7 @@ from lasthop._diagnosis.verdicts.phrases import counted, duration
 from lasthop._facts.errors import StoreError
 from lasthop._facts.version import __version__
 from lasthop._facts.vocabulary import Mode
+from lasthop._operations import agents, retention, totals
 from lasthop._runtime.base.settings import Settings
 from lasthop._runtime.errors.api import existing_error_store
 from lasthop._runtime.journal.spool import Spool
@@ -73,7 +74,7 @@ def _store(settings: Settings, url: str | None) -> Iterator[Check]:
 
 
 def _contents(store: "Store") -> Iterator[Check]:
-    health, pruned = store.health(), store.last_pruned()
+    health, pruned = totals.health_of(store), retention.last_pruned(store)
     runs = f"{counted(health['runs'], 'run')}, {health['running']:,} running"
     if health["lost"]:
         yield Check("runs", "warning", f"{runs}, {health['lost']:,} lost. See `lasthop runs --state lost`.")
@@ -87,7 +88,7 @@ def _contents(store: "Store") -> Iterator[Check]:
 
 
 def _agents(store: "Store", settings: Settings) -> Iterator[Check]:
-    for agent in store.agent_statuses(settings.slow_after):
+    for agent in agents.statuses(store, settings.slow_after):
         if (gap := agent.first_gap) is None:
             seen = (f"{link.stage}: {link.evidence}" for link in agent.chain if link.status == "ok")
             yield Check("agents", "ok", f"{agent.name}. {'. '.join(seen)}")

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import typer
@@ -16,7 +16,10 @@ from lasthop._facts.errors import NotFound
 from lasthop._facts.records import EffectFilter
 from lasthop._facts.redaction import redact_id
 from lasthop._facts.vocabulary import EffectStatus
-from lasthop._public import decisions
+from lasthop._operations import effects as ledger
+
+if TYPE_CHECKING:
+    from lasthop._store.store import Store
 
 app = typer.Typer(invoke_without_command=True)
 
@@ -50,7 +53,7 @@ def effects(
         limit=limit,
     )
     store = existing_store(url)
-    found = store.effects(wanted) if store else []
+    found = ledger.matching(store, wanted)
     if as_json:
         print_json(msgspec.to_builtins([view_of(effect, header) for effect, header in found]))
     elif not found:
@@ -81,8 +84,8 @@ def resolve(
         value = None if result is None else json.loads(result)
     except (ValueError, RecursionError) as error:
         fail(f"--result is not JSON ({error}). Put text in double quotes: --result '\"created\"'", 2)
-    effect = _find(url or context.obj, effect_id)
-    decisions.resolve(effect.id, happened=happened, result=value, by=by or None)
+    store, effect = _find(url or context.obj, effect_id)
+    ledger.resolve(store, effect.id, happened, value, by or None)
     say(
         f'"{effect.label}" '
         + ("happened. A retry will not repeat it." if happened else "did not happen. A retry may run it.")
@@ -92,24 +95,24 @@ def resolve(
 @app.command()
 def allow(context: typer.Context, effect_id: EffectId, by: By = None, url: Url = None) -> None:
     """Let one refused call run in the task's next attempt."""
-    effect = _find(url or context.obj, effect_id)
-    decisions.allow(effect.id, by=by or None)
+    store, effect = _find(url or context.obj, effect_id)
+    ledger.allow(store, effect.id, by or None)
     say(f'"{effect.label}" is allowed once. It runs when a retry asks for it again with the same arguments.')
 
 
 @app.command()
 def decline(context: typer.Context, effect_id: EffectId, by: By = None, url: Url = None) -> None:
     """Say that a refused call should not run, so that it no longer waits for a decision."""
-    effect = _find(url or context.obj, effect_id)
-    decisions.decline(effect.id, by=by or None)
+    store, effect = _find(url or context.obj, effect_id)
+    ledger.decline(store, effect.id, by or None)
     say(f'"{effect.label}" is declined. A retry that asks for it again halts again.')
 
 
-def _find(url: str | None, effect_id: str) -> Effect:
+def _find(url: str | None, effect_id: str) -> "tuple[Store, Effect]":
     store = existing_store(url)
     if store is None:
         raise NotFound(f"No effect has the id {effect_id!r}. {nothing_recorded()}")
-    return decisions.find_effect(store, effect_id)
+    return store, ledger.find_effect(store, effect_id)
 
 
 def _note(effect: Effect) -> str:

@@ -6,7 +6,6 @@ import signal
 import subprocess
 from typing import Annotated
 
-import msgspec
 import typer
 
 from lasthop._cli.options import Tags, Url
@@ -14,16 +13,13 @@ from lasthop._cli.output import fail, remark
 from lasthop._diagnosis.reports.wording import headline
 from lasthop._diagnosis.verdicts.reducer import Diagnosis
 from lasthop._facts.errors import LasthopError
-from lasthop._facts.facts import RunEnded
 from lasthop._facts.vocabulary import Mode
-from lasthop._operations import access
-from lasthop._public.commands import NESTED_VARIABLE, RUN_VARIABLE
+from lasthop._operations.runs import diagnose
+from lasthop._public.commands import CommandRun
 from lasthop._runtime.base.arguments import RunOptions
 from lasthop._runtime.base.settings import Settings
 from lasthop._runtime.journal import process
 from lasthop._runtime.journal.process import EXIT_WAIT_S
-from lasthop._runtime.runs.opening import new_scope
-from lasthop._runtime.state.live_run import Scope
 
 _BOOTSTRAP = os.path.join(os.path.dirname(os.path.dirname(__file__)), "bootstrap")
 
@@ -51,7 +47,7 @@ def execute(
         fail(str(error), 2)
 
     process.configure(settings)
-    raise SystemExit(run_command(command, new_scope(options, None, None))[0])
+    raise SystemExit(run_command(command, CommandRun(options))[0])
 
 
 def check_command(command: list[str]) -> None:
@@ -61,30 +57,19 @@ def check_command(command: list[str]) -> None:
 
 
 def run_command(
-    command: list[str], scope: Scope, variables: dict[str, str] | None = None
+    command: list[str], run: CommandRun, variables: dict[str, str] | None = None
 ) -> tuple[int, Diagnosis | None]:
     """Run the command inside this run. Returns its exit status, and the diagnosis if the store could give one."""
-    scope.recorder.opened(scope)
-    status = _wait_for(command, _environment(scope.recorder.settings, scope) | (variables or {}))
-    scope.close(has_stragglers=False)
-    scope.put(RunEnded(scope.next_seq(), scope.now(), scope.stop.failure if scope.stop else None, status))
-    return _shell_status(status), _print_verdict(scope)
+    python_path = os.pathsep.join(filter(None, (_BOOTSTRAP, os.environ.get("PYTHONPATH"))))
+    status = _wait_for(command, {**run.open(), "PYTHONPATH": python_path, **(variables or {})})
+    run.close(status)
+    return _shell_status(status), _print_verdict(run)
 
 
 def _script_name(command: list[str]) -> str:
     module = command[command.index("-m") + 1 :][:1] if "-m" in command else []
     script = next((word for word in command if word.endswith(".py")), None)
     return os.path.basename(script or (module or command)[0]).removesuffix(".py") or "script"
-
-
-def _environment(settings: Settings, scope: Scope) -> dict[str, str]:
-    inherited = {name: value for name, value in os.environ.items() if name != NESTED_VARIABLE}
-    return {
-        **inherited,
-        **settings.as_environment(),
-        RUN_VARIABLE: msgspec.json.encode(scope.header).decode(),
-        "PYTHONPATH": os.pathsep.join(filter(None, (_BOOTSTRAP, os.environ.get("PYTHONPATH")))),
-    }
 
 
 def _wait_for(command: list[str], environment: dict[str, str]) -> int:
@@ -120,14 +105,14 @@ def _shell_status(status: int) -> int:
     return 128 - status if status < 0 else status
 
 
-def _print_verdict(scope: Scope) -> Diagnosis | None:
-    recorder, diagnosis = scope.recorder, None
-    line = f"run {scope.header.id} is in the spool until the store can take it"
+def _print_verdict(run: CommandRun) -> Diagnosis | None:
+    recorder, diagnosis = run.recorder, None
+    line = f"run {run.id} is in the spool until the store can take it"
     try:
         # The command has already waited for a store that is away.
         if not recorder.is_away and recorder.flush(EXIT_WAIT_S):
-            diagnosis = access.diagnose(recorder.connector.open(), scope.header.id)
-            line = f"{headline(diagnosis)}. See: lasthop why {scope.header.id}"
+            diagnosis = diagnose(recorder.connector.open(), run.id)
+            line = f"{headline(diagnosis)}. See: lasthop why {run.id}"
     except LasthopError as error:
         line = str(error)
     recorder.close(deadline=0)

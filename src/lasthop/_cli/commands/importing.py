@@ -11,9 +11,9 @@ from lasthop._cli.options import AsJson, Reads, Url, Writes
 from lasthop._cli.output import fail, harmless, print_json, say
 from lasthop._diagnosis.reports.survey import Survey
 from lasthop._diagnosis.verdicts.phrases import counted, listed
-from lasthop._facts.records import RunFilter
 from lasthop._facts.vocabulary import Mode, State
 from lasthop._operations import access
+from lasthop._operations.runs import of_import
 from lasthop._runtime.base.arguments import checked_id
 from lasthop._runtime.base.ids import new_id
 from lasthop._runtime.base.settings import Settings
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from lasthop._ingest.importing import Importer, Problem
     from lasthop._store.store import Store
 
-_PAGE = 50
 _PROBLEMS_SHOWN = 100
 
 
@@ -89,10 +88,9 @@ class _Problems:
 
 
 def _survey_of(store: "Store", import_id: str) -> Survey:
-    survey, ids = Survey(), [""]
-    while ids := store.traces.of_import(import_id, ids[-1], _PAGE):
-        for diagnosis in store.diagnose(RunFilter(ids=tuple(ids), limit=_PAGE)):
-            survey.add(diagnosis)
+    survey = Survey()
+    for diagnosis in of_import(store, import_id):
+        survey.add(diagnosis)
     return survey
 
 

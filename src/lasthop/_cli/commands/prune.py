@@ -1,6 +1,5 @@
 """`lasthop prune`"""
 
-from collections import Counter
 from typing import Annotated
 
 import typer
@@ -9,9 +8,8 @@ from lasthop._cli.lookup import existing_store
 from lasthop._cli.options import AsJson, Url
 from lasthop._cli.output import print_json, say
 from lasthop._diagnosis.verdicts.phrases import counted
-from lasthop._facts.moments import DAY_S
+from lasthop._operations import retention
 from lasthop._runtime.base.settings import Settings
-from lasthop._runtime.errors.api import existing_error_store
 
 _NOUNS = {"runs": "run", "facts": "fact", "effects": "effect", "contents": "expired text", "errors": "error record"}
 
@@ -28,10 +26,7 @@ def prune(
     A task with a write in doubt is kept.
     """
     settings = Settings.load(url=url, keep_days=keep_days)
-    store = existing_store(url)
-    deleted = sum(store.prune_steps(settings.keep_days * DAY_S) if store else (), Counter[str]())
-    with existing_error_store(settings.errors_location) as errors:
-        deleted += Counter(errors=sum(errors.prune_steps()) if errors else 0)
+    deleted = retention.prune(existing_store(url), settings)
     if as_json:
         print_json({kind: deleted[kind] for kind in _NOUNS})
     elif deleted:

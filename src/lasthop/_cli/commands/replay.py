@@ -17,13 +17,12 @@ from lasthop._diagnosis.verdicts.phrases import counted
 from lasthop._facts.moments import iso_time
 from lasthop._facts.vocabulary import Cause, Confidence, Mode, TapeState
 from lasthop._operations import access
+from lasthop._operations.runs import recording_of, tape_reads
 from lasthop._public import replaying
-from lasthop._public.commands import RECORDING_VARIABLE
+from lasthop._public.commands import RECORDING_VARIABLE, CommandRun
 from lasthop._runtime.base.settings import Settings
 from lasthop._runtime.journal import process
-from lasthop._runtime.runs.opening import new_scope
-from lasthop._runtime.tape.recording import Recording, read_recording, recording_of
-from lasthop._runtime.tape.replay import Replay
+from lasthop._runtime.tape.recording import Recording, read_recording
 from lasthop._store.db.files import write_private_file
 
 _DIVERGED_STATUS = 3
@@ -68,11 +67,11 @@ def replay(
 def _replay(recording: Recording, command: list[str]) -> int:
     if _ignores_lasthop(command):
         fail("Python would ignore Lasthop under -I, -E or -S, and the program's tools would really run.", 2)
-    scope = new_scope(replaying.options_for(recording), None, None, Replay(recording))
+    run = CommandRun(replaying.options_for(recording), recording)
     with tempfile.TemporaryDirectory(prefix="lasthop-") as folder:
         path = os.path.join(folder, "recording.json")
         write_private_file(path, recording.to_json())
-        status, diagnosis = run_command(command, scope, {RECORDING_VARIABLE: path})
+        status, diagnosis = run_command(command, run, {RECORDING_VARIABLE: path})
     if diagnosis is None:
         return status
     if diagnosis.verdict.classification_confidence == Confidence.UNKNOWN:
@@ -127,7 +126,7 @@ def _export(recording: Recording, path: str) -> None:
 def _print_reads(run_id: str, as_json: bool) -> None:
     reads = [
         {"at": iso_time(read.at), "reader": read.reader, "purpose": read.purpose}
-        for read in access.open_store().tape_reads(run_id)
+        for read in tape_reads(access.open_store(), run_id)
     ]
     if as_json:
         print_json(reads)

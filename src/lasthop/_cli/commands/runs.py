@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from lasthop._cli.lookup import existing_store, find_runs, nothing_recorded
+from lasthop._cli.lookup import existing_store, nothing_recorded
 from lasthop._cli.options import AsJson, Limit, Since, Tags, Url, one_of, since_option
 from lasthop._cli.output import STATE_STYLES, fail, harmless, local_time, print_json, print_table
 from lasthop._cli.spreadsheet import write_csv
@@ -17,6 +17,7 @@ from lasthop._facts.causes import describe
 from lasthop._facts.records import RunFilter
 from lasthop._facts.redaction import redact_id
 from lasthop._facts.vocabulary import Cause, EffectStatus, Safety, State
+from lasthop._operations.runs import matching
 
 
 def runs(
@@ -54,7 +55,7 @@ def runs(
     if as_json + as_lines + as_csv > 1:
         fail("Choose one of --json, --jsonl and --csv.", 2)
     store = existing_store(url)
-    found = find_runs(store, wanted)
+    found = matching(store, wanted)
     verdicts = (diagnosis.verdict for diagnosis in found)
     if as_json:
         print_json([verdict.to_dict(lists=full) for verdict in verdicts])

@@ -16,6 +16,7 @@ from lasthop._facts.errors import missing_extra
 from lasthop._facts.vocabulary import Mode
 from lasthop._facts.wakes import AgentTask, Sequel, TaskState
 from lasthop._operations import access
+from lasthop._public.lookups import flush
 from lasthop._public.setup import init
 from lasthop._runtime.journal import process
 
@@ -59,7 +60,7 @@ def worker(
         time.sleep(0.05)
     say(f"Draining for up to {drain:g} s. Signal again to cancel the runs now.")
     is_drained = running.drain(drain, lambda: len(signals) > 1)
-    access.flush(_EXIT_WAIT_S)
+    flush(_EXIT_WAIT_S)
     if is_drained:
         running.leave()
     else:

@@ -28,7 +28,7 @@ class SessionStatus(Struct):
     """The input of the latest run's last model request."""
 
 
-class Evidence(NamedTuple):
+class AgentEvidence(NamedTuple):
     info: AgentInfo
     next_tick_at: float | None
     last_tick_at: float | None
@@ -57,7 +57,7 @@ class AgentStatus(Struct):
     sessions: list[SessionStatus]
 
 
-def status_of(seen: Evidence, overdue_after: float) -> AgentStatus:
+def status_of(seen: AgentEvidence, overdue_after: float) -> AgentStatus:
     links = {
         "timer": _timer(seen, overdue_after),
         "wake": _wake(seen),
@@ -81,7 +81,7 @@ def status_of(seen: Evidence, overdue_after: float) -> AgentStatus:
     )
 
 
-def _timer(seen: Evidence, overdue_after: float) -> tuple[str, str]:
+def _timer(seen: AgentEvidence, overdue_after: float) -> tuple[str, str]:
     if seen.info.timer is None or seen.next_tick_at is None:
         return UNKNOWN, "it has none"
     late = seen.now - seen.next_tick_at
@@ -94,13 +94,13 @@ def _timer(seen: Evidence, overdue_after: float) -> tuple[str, str]:
     return OK, f"fired {_ago(seen, seen.last_tick_at)}; {coming}"
 
 
-def _wake(seen: Evidence) -> tuple[str, str]:
+def _wake(seen: AgentEvidence) -> tuple[str, str]:
     if seen.pending or seen.processed:
         return OK, f"{seen.pending:,} pending, {seen.processed:,} processed"
     return UNKNOWN, "nothing has woken it"
 
 
-def _queue(seen: Evidence, overdue_after: float) -> tuple[str, str]:
+def _queue(seen: AgentEvidence, overdue_after: float) -> tuple[str, str]:
     if failing := [worker for worker in seen.workers if worker.sweep_error]:
         return FAILED, f"the sweep on {failing[0].host} fails: {failing[0].sweep_error}"
     if not seen.workers:
@@ -117,7 +117,7 @@ def _queue(seen: Evidence, overdue_after: float) -> tuple[str, str]:
     return OK, "nothing is overdue"
 
 
-def _worker(seen: Evidence) -> tuple[str, str]:
+def _worker(seen: AgentEvidence) -> tuple[str, str]:
     if not seen.workers:
         return FAILED, "no live worker has this agent; check its name, and start a worker for its module"
     return OK, f"{len(seen.workers)} alive, heard {_ago(seen, max(each.heartbeat_at for each in seen.workers))}"
@@ -141,5 +141,5 @@ def _model(latest: Diagnosis | None) -> tuple[str, str]:
     return (OK, f"HTTP {request.status}") if request.began else (UNKNOWN, "asked, and no reply was seen")
 
 
-def _ago(seen: Evidence, at: float) -> str:
+def _ago(seen: AgentEvidence, at: float) -> str:
     return f"{duration(max(0.0, seen.now - at))} ago"

@@ -25,7 +25,7 @@ class Link(Struct, frozen=True):
     evidence: str
 
 
-class Answer(NamedTuple):
+class HopAnswer(NamedTuple):
     key: str
     question: str
     answer: str
@@ -122,7 +122,7 @@ def _evidence(step: Step) -> str:
     return ": ".join(part for part in (subject, ", ".join(facts)) if part)
 
 
-def questions_of(diagnosis: Diagnosis) -> list[Answer]:
+def questions_of(diagnosis: Diagnosis) -> list[HopAnswer]:
     links = chain_of(diagnosis)
     by_stage = {link.stage: link for link in links}
 
@@ -136,18 +136,18 @@ def questions_of(diagnosis: Diagnosis) -> list[Answer]:
     telling = min(validation, key=lambda link: (link.status != Outcome.FAILED, link.status != Outcome.OK))
     dispatched, responded, parsed = _last_turn_answers(diagnosis)
     return [
-        Answer("dispatched", "Was the request dispatched?", *dispatched),
-        Answer("provider_responded", "Has the provider responded?", *responded),
-        Answer("parsed", "Was the reply parsed?", *parsed),
-        Answer("orchestrated", "Was the next step orchestrated?", *from_stage(Stage.ORCHESTRATION)),
-        Answer("tool_effect_complete", "Is every tool effect complete?", *_effects_answer(diagnosis)),
-        Answer("validated", "Was the answer validated?", *from_stage(telling.stage)),
-        Answer("committed", "Was the answer committed?", *from_stage(Stage.PUBLICATION_COMMIT)),
-        Answer(
+        HopAnswer("dispatched", "Was the request dispatched?", *dispatched),
+        HopAnswer("provider_responded", "Has the provider responded?", *responded),
+        HopAnswer("parsed", "Was the reply parsed?", *parsed),
+        HopAnswer("orchestrated", "Was the next step orchestrated?", *from_stage(Stage.ORCHESTRATION)),
+        HopAnswer("tool_effect_complete", "Is every tool effect complete?", *_effects_answer(diagnosis)),
+        HopAnswer("validated", "Was the answer validated?", *from_stage(telling.stage)),
+        HopAnswer("committed", "Was the answer committed?", *from_stage(Stage.PUBLICATION_COMMIT)),
+        HopAnswer(
             "delivered", "Was the answer delivered?", *_delivery_answer(diagnosis.verdict, by_stage[Stage.DELIVERY])
         ),
-        Answer("proven", "Which links are proven?", stages(Outcome.OK) or "none"),
-        Answer("unknown", "What stays unknown?", stages(Outcome.UNKNOWN) or "nothing"),
+        HopAnswer("proven", "Which links are proven?", stages(Outcome.OK) or "none"),
+        HopAnswer("unknown", "What stays unknown?", stages(Outcome.UNKNOWN) or "nothing"),
     ]
 
 

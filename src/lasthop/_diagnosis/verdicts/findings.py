@@ -10,7 +10,7 @@ from lasthop._diagnosis.verdicts.calls import calls_of
 from lasthop._diagnosis.verdicts.model_names import is_same_model, names_a_model
 from lasthop._diagnosis.verdicts.phrases import counted, listed
 from lasthop._diagnosis.verdicts.spending import spend_by_model
-from lasthop._diagnosis.verdicts.trail import Request, Trail, Turn
+from lasthop._diagnosis.verdicts.trail import RecordedRequest, Trail, Turn
 from lasthop._diagnosis.verdicts.verdict import Finding
 from lasthop._facts import facts as f
 from lasthop._facts.causes import describe
@@ -137,7 +137,7 @@ def _over_limit(subject: Subject) -> Iterator[Finding]:
         yield subject.finding(Code.CONTEXT_OVER_LIMIT, sent, detail)
 
 
-def _excess(request: Request) -> str | None:
+def _excess(request: RecordedRequest) -> str | None:
     if request.failure and request.failure.cause == Cause.CONTEXT_OVERFLOW:
         return "The history outgrew the model's window"
     limit = request.sent and request.sent.context_limit

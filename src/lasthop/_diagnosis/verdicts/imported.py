@@ -25,7 +25,7 @@ def writes_seen(header: RunHeader, trail: Trail) -> list[Effect]:
             arguments_digest=started.digest or "",
             status=(call.ended and call.ended.effect) or EffectStatus.IN_DOUBT.value,
             started_at=started.at,
-            driven_at=started.at,
+            sent_at=started.at,
         )
         for call in trail.tool_calls.values()
         if (started := call.started).effect_id

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from lasthop._diagnosis.verdicts.ending import Ending
-from lasthop._diagnosis.verdicts.trail import Request, Trail
+from lasthop._diagnosis.verdicts.trail import RecordedRequest, Trail
 from lasthop._diagnosis.verdicts.verdict import Step
 from lasthop._facts import facts as f
 from lasthop._facts.records import RunHeader
@@ -59,7 +59,7 @@ def timeline_of(header: RunHeader, trail: Trail, ending: Ending) -> list[Step]:
     return steps
 
 
-def hops_of(request: Request) -> Iterator[_Hop]:
+def hops_of(request: RecordedRequest) -> Iterator[_Hop]:
     """What one HTTP request proves. HTTP 200 proves the first hop only."""
     ended, failure = request.ended, request.failure
     if failure is not None and failure.stage == Stage.PROVIDER_DISPATCH:

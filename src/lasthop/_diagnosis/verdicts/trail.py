@@ -10,7 +10,7 @@ from lasthop._facts.records import TaskRecord
 from lasthop._facts.vocabulary import Cause, Outcome, Stage
 
 
-class Request(Struct):
+class RecordedRequest(Struct):
     sent: f.RequestSent | None
     began: f.ResponseBegan | None = None
     ended: f.RequestEnded | None = None
@@ -48,10 +48,10 @@ class Request(Struct):
 
 class Turn(Struct):
     number: int
-    requests: list[Request]
+    requests: list[RecordedRequest]
 
     @property
-    def last(self) -> Request:
+    def last(self) -> RecordedRequest:
         return self.requests[-1]
 
     @property
@@ -59,7 +59,7 @@ class Turn(Struct):
         return self.last.ended.calls if self.last.ended else ()
 
 
-class ToolCall(Struct):
+class RecordedCall(Struct):
     started: f.ToolStarted
     ended: f.ToolEnded | None = None
 
@@ -77,10 +77,10 @@ class Trail:
     def __init__(self, facts: Iterable[f.AnyFact]) -> None:
         self.facts = _in_order(facts)
         self.turns: list[Turn] = []
-        self.requests: dict[int, Request] = {}
+        self.requests: dict[int, RecordedRequest] = {}
         self.turn_of: dict[int, Turn] = {}
         """By the `seq` of a request."""
-        self.tool_calls: dict[int, ToolCall] = {}
+        self.tool_calls: dict[int, RecordedCall] = {}
         self.stages: dict[int, OwnStage] = {}
         self.end: f.RunEnded | None = None
         self.crash: f.Failure | None = None
@@ -127,7 +127,7 @@ class Trail:
                 if self.end is None and not is_stale:
                     self.unrecovered = fact.failure
             case f.ToolStarted():
-                self.tool_calls[fact.seq] = ToolCall(fact)
+                self.tool_calls[fact.seq] = RecordedCall(fact)
                 if self.end is None and fact.tool in self.awaiting_approval:
                     self.awaiting_approval -= {fact.tool, ""}
                 self.worked_since_pause = True
@@ -168,14 +168,14 @@ class Trail:
             case f.RunEnded():
                 self.end = fact
 
-    def _request(self, seq: int, first_of_turn: int) -> Request:
+    def _request(self, seq: int, first_of_turn: int) -> RecordedRequest:
         if seq not in self.requests:
             turn = self.turn_of.get(first_of_turn)
             if turn is None:
                 turn = Turn(len(self.turns) + 1, [])
                 self.turns.append(turn)
             self.turn_of[seq] = self.turn_of[first_of_turn] = turn
-            self.requests[seq] = Request(None)
+            self.requests[seq] = RecordedRequest(None)
             turn.requests.append(self.requests[seq])
         return self.requests[seq]
 
@@ -187,7 +187,7 @@ def trails_of(task: TaskRecord) -> dict[str, Trail]:
 def _in_order(facts: Iterable[f.AnyFact]) -> list[f.AnyFact]:
     by_seq = {fact.seq: fact for fact in facts}
     ordered = [by_seq[seq] for seq in sorted(by_seq)]
-    if ordered and ordered[-1].seq >= f.LANE_SIZE:
+    if ordered and ordered[-1].seq >= f.SEQS_PER_PROCESS:
         # Only time can order the facts of several processes.
         ordered.sort(key=lambda fact: fact.at)
     return ordered
@@ -200,7 +200,7 @@ def _count_gaps(facts: list[f.AnyFact]) -> int:
     present: Counter[int] = Counter()
     highest: dict[int, int] = {}
     for fact in facts:
-        lane, position = divmod(fact.seq, f.LANE_SIZE)
-        present[lane] += 1
-        highest[lane] = max(position, highest.get(lane, 0))
-    return sum(highest[lane] + 1 - present[lane] for lane in highest)
+        seq_range, position = divmod(fact.seq, f.SEQS_PER_PROCESS)
+        present[seq_range] += 1
+        highest[seq_range] = max(position, highest.get(seq_range, 0))
+    return sum(highest[seq_range] + 1 - present[seq_range] for seq_range in highest)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from msgspec import Struct
 
 from lasthop._diagnosis.verdicts.ending import ending_in
-from lasthop._diagnosis.verdicts.trail import Request, Trail, trails_of
+from lasthop._diagnosis.verdicts.trail import RecordedRequest, Trail, trails_of
 from lasthop._facts.effects import Effect
 from lasthop._facts.facts import Fact, Failure
 from lasthop._facts.records import RunRecord, TaskRecord
@@ -75,7 +75,7 @@ def _with_the_ledger(run: Span, steps: list[Span], effects: Mapping[str, Effect]
                     run_id=run.run_id,
                     depth=run.depth + 1,
                     status=Outcome.UNKNOWN.value,
-                    started_at=effect.driven_at,
+                    started_at=effect.sent_at,
                     ended_at=None,
                     effect_id=effect.id,
                 )
@@ -116,5 +116,5 @@ def _steps(run: Span, trail: Trail) -> Iterator[Span]:
         yield span("step", stage.entered.name, stage.entered, stage.left)
 
 
-def _first_fact(request: Request) -> Fact | None:
+def _first_fact(request: RecordedRequest) -> Fact | None:
     return request.sent or request.began or request.ended

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 
 from msgspec import Struct
 
-from lasthop._facts.traces import Answered, Asked, SeenSpan
+from lasthop._facts.traces import Asked, SeenSpan, ToolAnswer
 
 
 class ToolUse(Struct, eq=False):
@@ -14,7 +14,7 @@ class ToolUse(Struct, eq=False):
     """The span of the model call that asked for it."""
     position: int = 0
     span: SeenSpan | None = None
-    shown: Answered | None = None
+    shown: ToolAnswer | None = None
 
 
 class _Waiting:
@@ -46,7 +46,7 @@ class _Waiting:
 
 
 class Pairs:
-    def __init__(self, calls: list[SeenSpan], trailing: list[Answered] | None) -> None:
+    def __init__(self, calls: list[SeenSpan], trailing: list[ToolAnswer] | None) -> None:
         """`trailing` is a transcript's results after its last reply. A trace has None."""
         self.asked_by: dict[str, list[ToolUse]] = defaultdict(list)
         self.shown_to: dict[str, list[ToolUse]] = {}
@@ -57,7 +57,7 @@ class Pairs:
         """A result's call is not in the trace."""
         self._unrun, self._unshown = _Waiting(lambda use: use.span or use.shown), _Waiting(lambda use: use.shown)
         self._may_differ_in_ids = trailing is None
-        self._shown: list[Answered] = []
+        self._shown: list[ToolAnswer] = []
         self._latest: SeenSpan | None = None
         for call in calls:
             if call.generation:
@@ -95,7 +95,7 @@ class Pairs:
             use = self._asked(call, self._latest if is_its_call else None)
         use.span, self.run_by[span.id] = span, use
 
-    def _show(self, results: list[Answered]) -> list[ToolUse]:
+    def _show(self, results: list[ToolAnswer]) -> list[ToolUse]:
         shown, strays = [], []
         for result in results:
             keys = (("id", result.id), ("unnumbered", result.tool)) if result.id else (("any", result.tool),)

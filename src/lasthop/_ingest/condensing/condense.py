@@ -3,13 +3,13 @@
 import re
 from typing import Any
 
-from lasthop._facts.traces import Answered, Asked, Kind, SeenSpan
+from lasthop._facts.traces import Asked, Kind, SeenSpan, ToolAnswer
 from lasthop._ingest.condensing import dialects as names
 from lasthop._ingest.condensing.faults import SpanError, error_of, fault_of
 from lasthop._ingest.condensing.generations import generation_of
 from lasthop._ingest.digests import Digests, identifier, short_name
 from lasthop._ingest.messages import decoded
-from lasthop._ingest.spans import Span
+from lasthop._ingest.spans import TraceSpan
 from lasthop._wire.conversation import ShownCall
 from lasthop._wire.values import fields, text
 
@@ -20,7 +20,7 @@ _STATUS = re.compile("[1-5][0-9][0-9]")
 _ADK_WITHOUT_CONTENT = "{}"
 
 
-def condensed(span: Span, digests: Digests) -> tuple[SeenSpan, str]:
+def condensed(span: TraceSpan, digests: Digests) -> tuple[SeenSpan, str]:
     """With its error's message, which is content and is kept apart."""
     kind, error = names.kind_of(span), error_of(span)
     seen = SeenSpan(span.id, span.parent, span.start, span.end, kind, span.is_entry)
@@ -39,19 +39,19 @@ def condensed(span: Span, digests: Digests) -> tuple[SeenSpan, str]:
     return seen, error.message if error else ""
 
 
-def _http_status(span: Span, error: SpanError | None) -> int | None:
+def _http_status(span: TraceSpan, error: SpanError | None) -> int | None:
     if (stated := span.first(names.STATUS)) and _STATUS.fullmatch(str(stated)):
         return int(stated)
     return error.stated_status if error else None
 
 
-def _session(span: Span) -> str | None:
+def _session(span: TraceSpan) -> str | None:
     session = identifier(span.first(names.SESSION))
     # Microsoft's framework gives the id of the response before.
     return None if session and session.startswith("resp_") else session
 
 
-def _label(span: Span, kind: Kind) -> str | None:
+def _label(span: TraceSpan, kind: Kind) -> str | None:
     service = None if span.service.startswith("unknown_service") else short_name(span.service)
     if kind is Kind.AGENT or (kind is Kind.CHAIN and span.parent is None):
         return short_name(_OPERATION.sub("", span.name)) or service
@@ -60,7 +60,7 @@ def _label(span: Span, kind: Kind) -> str | None:
     return service if span.is_entry or kind is not Kind.OTHER else None
 
 
-def _tool_call(span: Span, digests: Digests) -> tuple[Asked, list[Answered]]:
+def _tool_call(span: TraceSpan, digests: Digests) -> tuple[Asked, list[ToolAnswer]]:
     tool = text(span.first(names.TOOL)) or _OPERATION.sub("", span.name)
     arguments, result, call_id = span.first(names.ARGUMENTS), span.first(names.RESULT), text(span.first(names.CALL_ID))
     if span.attributes.get("gcp.vertex.agent.tool_response") == _ADK_WITHOUT_CONTENT:

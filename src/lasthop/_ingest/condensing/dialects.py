@@ -1,7 +1,7 @@
 """The names under which tracers say the same thing. In each list the first that a span has wins."""
 
 from lasthop._facts.traces import Kind
-from lasthop._ingest.spans import Span
+from lasthop._ingest.spans import TraceSpan
 from lasthop._wire.request import may_be_model_request
 from lasthop._wire.values import by_word, text
 
@@ -74,7 +74,7 @@ _KIND_OF_WORD = by_word(
 )
 
 
-def kind_of(span: Span) -> Kind:
+def kind_of(span: TraceSpan) -> Kind:
     attributes = span.attributes
     for name in _KINDS:
         if name in attributes and (kind := _KIND_OF_WORD.get(text(attributes[name]).lower().rpartition(".")[2])):

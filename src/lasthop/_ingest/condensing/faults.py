@@ -12,7 +12,7 @@ from lasthop._facts.facts import Failure
 from lasthop._facts.traces import Fault, Signal
 from lasthop._facts.vocabulary import Cause, Owner, Stage
 from lasthop._ingest.digests import Digests, short_name
-from lasthop._ingest.spans import Span
+from lasthop._ingest.spans import TraceSpan
 from lasthop._wire.classify import classify
 from lasthop._wire.error_codes import CAUSE_OF_CODE, STATUS_OF_CODE
 from lasthop._wire.provider_error import read_error
@@ -58,7 +58,7 @@ class SpanError(NamedTuple):
         return int(found[1]) if found else None
 
 
-def error_of(span: Span) -> SpanError | None:
+def error_of(span: TraceSpan) -> SpanError | None:
     """None if the span did not fail."""
     stated = span.attributes.get("error.type")
     if span.error is None and not stated:
@@ -72,7 +72,7 @@ def error_of(span: Span) -> SpanError | None:
     return SpanError(kind or (str(stated)[:200] if stated else ""), message)
 
 
-def fault_of(span: Span, error: SpanError, status: int | None, is_a_model_call: bool, digests: Digests) -> Fault:
+def fault_of(span: TraceSpan, error: SpanError, status: int | None, is_a_model_call: bool, digests: Digests) -> Fault:
     kind, message = error
     short = kind.rpartition(".")[2]
     fault = Fault(short_name(short), digests.of(message or None), _SIGNALS.get(short))
@@ -84,7 +84,7 @@ def fault_of(span: Span, error: SpanError, status: int | None, is_a_model_call: 
     return fault
 
 
-def _broke_off(span: Span) -> bool:
+def _broke_off(span: TraceSpan) -> bool:
     """SDKs raise the same error for a reply that is cut as for no connection. Only its traceback tells."""
     traces = (text(details.get("exception.stacktrace")) for _, details in span.events)
     return any("without sending complete message body" in each for each in (span.error or "", *traces))

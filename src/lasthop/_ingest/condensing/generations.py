@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Iterable
 from urllib.parse import urlsplit
 
-from lasthop._facts.traces import Answered, Generation
+from lasthop._facts.traces import Generation, ToolAnswer
 from lasthop._ingest.condensing import dialects as names
 from lasthop._ingest.condensing.spread import said_in_spread, spread_in
 from lasthop._ingest.condensing.usage import usage_of_span
 from lasthop._ingest.digests import Digests, short_name
 from lasthop._ingest.messages import decoded, finish_reason, messages_in, said_in
-from lasthop._ingest.spans import Span, whole_number
+from lasthop._ingest.spans import TraceSpan, whole_number
 from lasthop._wire.conversation import Utterance
 from lasthop._wire.reply import BAD_ENDINGS
 from lasthop._wire.values import Json, fields, objects, text
@@ -24,7 +24,7 @@ _MAX_RESENDS = 100
 _Reader = Callable[[Json], Utterance]
 
 
-def generation_of(span: Span, has_failed: bool, digests: Digests) -> tuple[Generation, list[Answered]]:
+def generation_of(span: TraceSpan, has_failed: bool, digests: Digests) -> tuple[Generation, list[ToolAnswer]]:
     """With the tool results that its request brings."""
     if span.events or "events" in span.attributes or "ai.response.toolCalls" in span.attributes:
         _take_in_events(span)
@@ -55,7 +55,7 @@ def generation_of(span: Span, has_failed: bool, digests: Digests) -> tuple[Gener
     return generation, _latest_results(map(read_request, reversed(request)), digests)
 
 
-def _take_in_events(span: Span) -> None:
+def _take_in_events(span: TraceSpan) -> None:
     """Older conventions keep the messages in events, and older Pydantic AI in an attribute of that name."""
     events = span.events
     if "events" in span.attributes:
@@ -80,15 +80,15 @@ def _take_in_events(span: Span) -> None:
             span.attributes.setdefault(attribute, messages)
 
 
-def _messages(span: Span, spread: dict[int, Json], whole: tuple[str, ...]) -> tuple[list[Json], _Reader]:
+def _messages(span: TraceSpan, spread: dict[int, Json], whole: tuple[str, ...]) -> tuple[list[Json], _Reader]:
     if spread:
         return [spread[number] for number in sorted(spread)], said_in_spread
     found = (messages_in(span.attributes[name]) for name in whole if name in span.attributes)
     return next(filter(None, found), []), said_in
 
 
-def _latest_results(newest_first: Iterable[Utterance], digests: Digests) -> list[Answered]:
-    results: list[Answered] = []
+def _latest_results(newest_first: Iterable[Utterance], digests: Digests) -> list[ToolAnswer]:
+    results: list[ToolAnswer] = []
     for said in newest_first:
         results += map(digests.answered, reversed(said.results))
         if said.is_assistants:
@@ -96,13 +96,13 @@ def _latest_results(newest_first: Iterable[Utterance], digests: Digests) -> list
     return results[::-1]
 
 
-def _finish_reason(span: Span, reply: list[Json]) -> str:
+def _finish_reason(span: TraceSpan, reply: list[Json]) -> str:
     stated = decoded(span.first(names.FINISH_REASON))
     reason = text(stated[0] if type(stated) is list and stated else stated)
     return (reason or next(filter(None, map(finish_reason, reply)), "")).lower().replace("-", "_").rpartition(".")[2]
 
 
-def _models(span: Span, has_failed: bool) -> tuple[str | None, str | None]:
+def _models(span: TraceSpan, has_failed: bool) -> tuple[str | None, str | None]:
     requested, served = span.first(names.REQUESTED_MODEL), span.first(names.SERVED_MODEL)
     if requested is None and (parameters := fields(decoded(span.attributes.get("llm.invocation_parameters")))):
         # Some tracers copy the response there, which has an id.
@@ -113,7 +113,7 @@ def _models(span: Span, has_failed: bool) -> tuple[str | None, str | None]:
     return short_name(requested), short_name(served or some)
 
 
-def _host(span: Span) -> str:
+def _host(span: TraceSpan) -> str:
     if (host := span.attributes.get("server.address")) is None and "gen_ai.openai.api_base" in span.attributes:
         try:
             host = urlsplit(text(span.attributes["gen_ai.openai.api_base"])).hostname

@@ -1,6 +1,6 @@
 """A conversation in, and out condensed spans. Each of the assistant's replies stands for a model call."""
 
-from lasthop._facts.traces import Answered, Fault, Generation, Kind, SeenSpan
+from lasthop._facts.traces import Fault, Generation, Kind, SeenSpan, ToolAnswer
 from lasthop._ingest.condensing.faults import MAX_MESSAGE, provider_failure
 from lasthop._ingest.condensing.generations import PLAIN_ENDINGS
 from lasthop._ingest.condensing.usage import usage_of_message
@@ -18,7 +18,7 @@ def spans_of(transcript: Transcript, digests: Digests, now: float) -> list[SeenS
     """Their times are places in the conversation, which has no clock. The root has place 1."""
     requested = short_name(transcript.record.get("model"))
     spans: list[SeenSpan] = []
-    results: list[Answered] = []
+    results: list[ToolAnswer] = []
     is_closed, open_reply = False, None
     for place, message in enumerate(transcript.messages, 2):
         said = said_in(message)
@@ -52,7 +52,7 @@ def spans_of(transcript: Transcript, digests: Digests, now: float) -> list[SeenS
     ]
 
 
-def _model_call(place: int, generation: Generation, results: list[Answered]) -> SeenSpan:
+def _model_call(place: int, generation: Generation, results: list[ToolAnswer]) -> SeenSpan:
     return SeenSpan(f"{place:016x}", _ROOT, place, place, Kind.MODEL.value, generation=generation, results=results)
 
 

@@ -3,12 +3,12 @@
 from lasthop._facts.facts import Usage
 from lasthop._ingest.condensing import dialects as names
 from lasthop._ingest.messages import decoded
-from lasthop._ingest.spans import Span, whole_number
+from lasthop._ingest.spans import TraceSpan, whole_number
 from lasthop._wire.prices import cost_usd
 from lasthop._wire.values import Json, amount, count, fields
 
 
-def usage_of_span(span: Span, model: str | None, host: str) -> Usage | None:
+def usage_of_span(span: TraceSpan, model: str | None, host: str) -> Usage | None:
     kinds = (names.INPUT_TOKENS, names.OUTPUT_TOKENS, names.CACHE_READ_TOKENS, names.CACHE_WRITE_TOKENS)
     fresh, output, read, written = map(whole_number, map(span.first, kinds))
     if fresh is None and output is None:

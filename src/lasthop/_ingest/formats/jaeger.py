@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lasthop._ingest.spans import SPAN_ID, TRACE_ID, Broken, Span, hex_id, parent_id
+from lasthop._ingest.spans import SPAN_ID, TRACE_ID, Broken, TraceSpan, hex_id, parent_id
 from lasthop._wire.values import Json, fields, objects, text
 
 
@@ -10,7 +10,7 @@ def is_trace(record: Json) -> bool:
     return type(record.get("spans")) is list and ("traceID" in record or "processes" in record)
 
 
-def spans_in(trace: Json) -> Iterator[Span | Broken]:
+def spans_in(trace: Json) -> Iterator[TraceSpan | Broken]:
     for span in trace["spans"]:
         try:
             yield _span(fields(span), trace)
@@ -18,7 +18,7 @@ def spans_in(trace: Json) -> Iterator[Span | Broken]:
             yield broken
 
 
-def _span(span: Json, trace: Json) -> Span:
+def _span(span: Json, trace: Json) -> TraceSpan:
     tags, trace_id = _tags(span.get("tags")), span.get("traceID") or trace.get("traceID")
     references = [each for each in objects(span.get("references")) if each.get("traceID", trace_id) == trace_id]
     references.sort(key=lambda each: each.get("refType") != "CHILD_OF")
@@ -26,7 +26,7 @@ def _span(span: Json, trace: Json) -> Span:
     start, length = _seconds(span.get("startTime")), _seconds(span.get("duration"))
     logs = [_tags(log.get("fields")) for log in objects(span.get("logs"))]
     has_failed = tags.get("error") in (True, "true") or tags.get("otel.status_code") == "ERROR"
-    return Span(
+    return TraceSpan(
         trace_id=hex_id(trace_id, TRACE_ID, "trace id"),
         id=hex_id(span.get("spanID"), SPAN_ID, "span id"),
         parent=parent_id(references[0].get("spanID") if references else span.get("parentSpanID")),

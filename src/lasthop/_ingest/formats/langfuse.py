@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from lasthop._ingest.messages import decoded
-from lasthop._ingest.spans import SPAN_ID, TRACE_ID, Broken, Span, derived_id
+from lasthop._ingest.spans import SPAN_ID, TRACE_ID, Broken, TraceSpan, derived_id
 from lasthop._wire.values import Json, fields, objects, text
 
 
@@ -16,7 +16,7 @@ def is_trace(record: Json) -> bool:
     )
 
 
-def spans_in(record: Json) -> Iterator[Span | Broken]:
+def spans_in(record: Json) -> Iterator[TraceSpan | Broken]:
     trace = fields(record.get("trace")) or record
     observations: Any = [record] if "traceId" in record else record.get("observations", trace.get("observations"))
     if not objects(observations):
@@ -29,7 +29,7 @@ def spans_in(record: Json) -> Iterator[Span | Broken]:
             yield broken
 
 
-def _span(seen: Json, trace: Json) -> Span:
+def _span(seen: Json, trace: Json) -> TraceSpan:
     trace_id, own_id = text(seen.get("traceId") or trace.get("id")), text(seen.get("id"))
     if not (trace_id and own_id):
         raise Broken("an observation has no id, or no trace id")
@@ -44,7 +44,7 @@ def _span(seen: Json, trace: Json) -> Span:
         "langfuse.session.id": trace.get("sessionId"),
     }
     start = _seconds(seen.get("startTime"))
-    return Span(
+    return TraceSpan(
         trace_id=derived_id(trace_id, TRACE_ID),
         id=derived_id(own_id, SPAN_ID),
         parent=derived_id(parent, SPAN_ID) if parent else None,

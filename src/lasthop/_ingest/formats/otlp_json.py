@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from lasthop._ingest.spans import SPAN_ID, TRACE_ID, Broken, Span, hex_id, parent_id
+from lasthop._ingest.spans import SPAN_ID, TRACE_ID, Broken, TraceSpan, hex_id, parent_id
 from lasthop._wire.values import Json, count, fields, objects, text
 
 RESOURCES = ("resourceSpans", "resource_spans", "batches")
@@ -15,7 +15,7 @@ ERROR_CODES = (2, "2", "STATUS_CODE_ERROR", "ERROR")
 _INT64 = re.compile(r"-?[0-9]{1,20}")
 
 
-def spans_in(request: Json) -> Iterator[Span | Broken]:
+def spans_in(request: Json) -> Iterator[TraceSpan | Broken]:
     for resource in _listed(request, RESOURCES):
         if isinstance(resource, Broken):
             yield resource
@@ -53,12 +53,12 @@ def _listed(holder: Json, names: tuple[str, ...]) -> Iterator[Json | Broken]:
             yield item if type(item) is dict else Broken(f"`{name}` must be a list of objects")
 
 
-def _span(span: Json, service: str, scope: str) -> Span:
+def _span(span: Json, service: str, scope: str) -> TraceSpan:
     def either(camel: str, snake: str) -> Any:
         return span.get(camel) or span.get(snake)
 
     status = fields(span.get("status"))
-    return Span(
+    return TraceSpan(
         trace_id=hex_id(either("traceId", "trace_id"), TRACE_ID, "trace id"),
         id=hex_id(either("spanId", "span_id"), SPAN_ID, "span id"),
         parent=parent_id(either("parentSpanId", "parent_span_id")),

@@ -7,11 +7,11 @@ from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from lasthop._ingest.formats.otlp_json import ENTRY_KINDS, ERROR_CODES, REMOTE_PARENT
-from lasthop._ingest.spans import SPAN_ID, TRACE_ID, Broken, Span, hex_id, parent_id
+from lasthop._ingest.spans import SPAN_ID, TRACE_ID, Broken, TraceSpan, hex_id, parent_id
 from lasthop._wire.values import Json, text
 
 
-def spans_in(body: bytes) -> Iterator[Span | Broken]:
+def spans_in(body: bytes) -> Iterator[TraceSpan | Broken]:
     """Raises `Broken` at once if the body is no export request."""
     try:
         return _spans(ExportTraceServiceRequest.FromString(body))
@@ -19,14 +19,14 @@ def spans_in(body: bytes) -> Iterator[Span | Broken]:
         raise Broken("it is not an ExportTraceServiceRequest in protobuf") from None
 
 
-def _spans(request: ExportTraceServiceRequest) -> Iterator[Span | Broken]:
+def _spans(request: ExportTraceServiceRequest) -> Iterator[TraceSpan | Broken]:
     for resource in request.resource_spans:
         service = text(_attributes(resource.resource.attributes).get("service.name"))
         for scope in resource.scope_spans:
             tracer = scope.scope.name
             for span in scope.spans:
                 try:
-                    yield Span(
+                    yield TraceSpan(
                         hex_id(span.trace_id, TRACE_ID, "trace id"),
                         hex_id(span.span_id, SPAN_ID, "span id"),
                         parent_id(span.parent_span_id),

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeGuard
 from lasthop._facts.limits import Budget, Policy
 from lasthop._facts.redaction import redact, redact_id
 from lasthop._runtime.base.plain import to_plain
+from lasthop._runtime.base.settings import MAX_RETRIES
 
 Id = str | int | uuid.UUID
 
@@ -97,3 +98,9 @@ def _checked_tags(tags: Mapping[str, Any]) -> dict[str, Any]:
         else str(value)[:_MAX_TAG_LENGTH]
         for name, value in redact(to_plain(tags)).items()
     }
+
+
+def checked_retries(name: str, value: object) -> int:
+    if type(value) is not int or not 0 <= value <= MAX_RETRIES:
+        raise ValueError(f"{name} must be a whole number from 0 to {MAX_RETRIES}, not {value!r}")
+    return value

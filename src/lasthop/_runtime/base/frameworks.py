@@ -17,17 +17,9 @@ TOOL_TYPES = frozenset({"langchain_core.BaseTool", "agents.FunctionTool", "pydan
 ENVELOPES = frozenset({"mcp_types.CallToolResult", "mcp.CallToolResult", "langchain_core.ToolMessage"})
 """Results that wrap their content, and flag an error beside it."""
 
-INTEGRATIONS = {
-    "mcp": "mcp_client",
-    "pydantic_ai": "pydantic_ai",
-    "agents": "openai_agents",
-    "langchain_core.tools.base": "langchain",
-    "langchain.agents.structured_output": "langchain_output",
-    "langgraph.pregel": "langgraph",
-}
-"""When the host imports a module on the left, that module of `lasthop.integrations` is installed."""
 
-VERSIONED = ("openai", "anthropic", "google.genai", "pydantic_ai", "agents", "langchain", "httpx2", "httpx")
+HTTP_LIBRARIES = ("httpx2", "httpx")
+VERSIONED = ("openai", "anthropic", "google.genai", "pydantic_ai", "agents", "langchain", *HTTP_LIBRARIES)
 
 # The anthropic SDK retries any other exception from its transport, and LangChain's middleware turns one into an answer.
 PASS_THROUGH_BASES = (
@@ -51,6 +43,9 @@ CONTEXT_ANNOTATIONS = ("RunnableConfig", "InjectedTool", "InjectedState", "Injec
 
 # Pydantic AI takes structured output through a tool of this name, which runs no code of the user's.
 OUTPUT_TOOL_PREFIX = "final_result"
+
+EXCHANGE_KEY = "lasthop.exchange"
+"""Under this key a request's extensions hold its `Exchange`, so that an SDK's error leads back to it."""
 
 step_readers: list[Callable[[], str | None]] = []
 own_tools: set[str] = set()
@@ -88,3 +83,21 @@ def is_unparsed_output(error: BaseException) -> bool:
 def current_step() -> str | None:
     """The step of a checkpointed graph that is running, named alike in every attempt."""
     return next(filter(None, (read() for read in step_readers)), None)
+
+
+def request_of(error: BaseException) -> object:
+    for path in (("request",), ("response", "request")):
+        found: object = error
+        try:
+            for name in path:
+                found = getattr(found, name)
+        except Exception:  # httpx raises RuntimeError for a request that was never set
+            continue
+        if hasattr(found, "extensions"):
+            return found
+    return None
+
+
+def exchange_of(error: BaseException) -> object:
+    extensions = getattr(request_of(error), "extensions", None)
+    return extensions.get(EXCHANGE_KEY) if isinstance(extensions, dict) else None

@@ -19,7 +19,7 @@ from typing import Any
 import msgspec
 
 from lasthop._facts.stored_names import own_class, stored_name
-from lasthop._runtime.base.plain import NOT_SIMPLE, field_names, simple_copy
+from lasthop._runtime.base.plain import field_names
 
 _MAX_VALUES = 1_000_000
 _MAX_DEPTH = 100
@@ -45,8 +45,7 @@ class NotStorable(Exception):
 
 
 def freeze(value: Any) -> Any:
-    copy = simple_copy(value)
-    return _Freezer().freeze(value, 0) if copy is NOT_SIMPLE else copy
+    return _Freezer().freeze(value, 0)
 
 
 class _Freezer:

@@ -13,48 +13,18 @@ from typing import Any
 
 import msgspec
 
-_SIMPLE_DEPTH, _SIMPLE_LENGTH = 3, 40
-_SMALLEST, _LARGEST = -1e18, 1e18
 _MAX_DEPTH = 50
 _MAX_REVISITS = 2000
 _as_sorted_json = json.JSONEncoder(sort_keys=True).encode
 _VALUE_MODULES = ("datetime", "uuid", "pathlib", "ipaddress", "zoneinfo", "pydantic")
 
 
-NOT_SIMPLE = object()
-
-
-def simple_copy(value: Any, room: int = _SIMPLE_DEPTH) -> Any:
-    """A copy of small JSON data, which is plain and frozen as it is. `NOT_SIMPLE` for anything else."""
-    kind = type(value)
-    if kind is dict or kind is list:
-        if not room or len(value) > _SIMPLE_LENGTH or (kind is dict and "$" in value):
-            return NOT_SIMPLE
-        copy = value.copy()
-        for key, item in copy.items() if kind is dict else enumerate(copy):
-            if kind is dict and type(key) is not str:
-                return NOT_SIMPLE
-            if (inner := type(item)) is str or inner is bool or item is None:
-                continue
-            if (inner is int or inner is float) and _SMALLEST < item < _LARGEST:
-                continue
-            if (item := simple_copy(item, room - 1)) is NOT_SIMPLE:
-                return NOT_SIMPLE
-            copy[key] = item
-        return copy
-    is_number = (kind is int or kind is float) and _SMALLEST < value < _LARGEST
-    return value if is_number or kind is str or kind is bool or value is None else NOT_SIMPLE
-
-
 def to_plain(value: Any) -> Any:
-    copy = simple_copy(value)
-    return _Walk().plain(value, (), is_inside_opaque=False) if copy is NOT_SIMPLE else copy
+    return _Walk().plain(value, (), is_inside_opaque=False)
 
 
 def opaque_objects(value: Any) -> list[object]:
     """The objects in `value` that are not data."""
-    if simple_copy(value) is not NOT_SIMPLE:
-        return []
     walk = _Walk()
     walk.plain(value, (), is_inside_opaque=False)
     return walk.opaque

@@ -1,4 +1,4 @@
-"""Sync and async code share their logic as generators that yield these steps. Only the two drivers differ."""
+"""Sync and async code share their logic as generators that yield these steps. Only how they are run differs."""
 
 import inspect
 import time
@@ -21,22 +21,26 @@ class Pause(NamedTuple):
     seconds: float
 
 
-class Call(NamedTuple):
-    """A function that is sync under the sync driver and may be async under the other."""
+class Invoke(NamedTuple):
+    """A function that is sync under `run_sync` and may be async under `run_async`."""
 
     function: Callable[[], Any]
 
 
 class Callback(NamedTuple):
-    """A function of the user's that may be sync or async under either driver."""
+    """A function of the user's that may be sync or async under either."""
 
     function: Callable[[], Any]
 
 
-Steps = Generator[Blocking | Pause | Call | Callback, Any, _Result]
+Steps = Generator[Blocking | Pause | Invoke | Callback, Any, _Result]
 
 
-def drive(steps: Steps[_Result], finish: Callable[[_Result], Any]) -> Any:
+def _itself(result: Any) -> Any:
+    return result
+
+
+def run_sync(steps: Steps[_Result], finish: Callable[[_Result], Any] = _itself) -> Any:
     """`finish` turns the result into a return value or an exception, outside the generator."""
     outcome: Any = None
     error: BaseException | None = None
@@ -53,12 +57,14 @@ def drive(steps: Steps[_Result], finish: Callable[[_Result], Any]) -> Any:
         except BaseException as raised:
             error = raised
         # An async function behind a sync decorator has not run yet, so the rest must be async too.
-        if isinstance(step, Call) and inspect.iscoroutine(outcome):
-            return adrive(steps, finish, outcome)
+        if isinstance(step, Invoke) and inspect.iscoroutine(outcome):
+            return run_async(steps, finish, outcome)
     return finish(result)
 
 
-async def adrive(steps: Steps[_Result], finish: Callable[[_Result], Any], pending: Awaitable[Any] | None = None) -> Any:
+async def run_async(
+    steps: Steps[_Result], finish: Callable[[_Result], Any] = _itself, pending: Awaitable[Any] | None = None
+) -> Any:
     while True:
         outcome: Any = None
         error: BaseException | None = None
@@ -76,7 +82,7 @@ async def adrive(steps: Steps[_Result], finish: Callable[[_Result], Any], pendin
     return finish(result)
 
 
-def _perform(step: Blocking | Pause | Call | Callback) -> Any:
+def _perform(step: Blocking | Pause | Invoke | Callback) -> Any:
     if isinstance(step, Blocking):
         try:
             return step.work()
@@ -95,7 +101,7 @@ def _perform(step: Blocking | Pause | Call | Callback) -> Any:
     return outcome
 
 
-async def _aperform(step: Blocking | Pause | Call | Callback) -> Any:
+async def _aperform(step: Blocking | Pause | Invoke | Callback) -> Any:
     import asyncio
 
     if isinstance(step, Pause):

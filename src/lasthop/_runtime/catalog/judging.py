@@ -14,11 +14,11 @@ from lasthop._rules.tool_results import (
     mcp_text,
 )
 from lasthop._runtime.base import frameworks
+from lasthop._runtime.base.exceptions import is_failure
 from lasthop._runtime.base.halts import GuardError
 from lasthop._runtime.base.plain import field_names
 from lasthop._runtime.catalog.results import ToolError, ToolFailure, as_code
 from lasthop._runtime.catalog.spec import ToolSpec
-from lasthop._runtime.guards.blame import is_failure
 from lasthop._wire.values import amount
 
 _PASSING_ERRORS = frozenset(
@@ -29,7 +29,7 @@ _PASSING_ERRORS = frozenset(
 )
 
 
-class Finding(Struct, frozen=True, gc=False):
+class CallResult(Struct, frozen=True, gc=False):
     outcome: Outcome
     status: EffectStatus
     """What this means if the tool is a write."""
@@ -40,16 +40,18 @@ class Finding(Struct, frozen=True, gc=False):
     retry_after_s: float | None = None
 
 
-_OK, _EMPTY = Finding(Outcome.OK, EffectStatus.DONE), Finding(Outcome.EMPTY, EffectStatus.DONE)
+_OK, _EMPTY = CallResult(Outcome.OK, EffectStatus.DONE), CallResult(Outcome.EMPTY, EffectStatus.DONE)
 _DATA = frozenset({dict, str, list})
 _MAY_BE_EMPTY = _DATA | {tuple, set}
 
 
-def judge_result(spec: ToolSpec, result: Any, arguments: Any = None, had_unanswered_request: bool = False) -> Finding:
+def judge_result(
+    spec: ToolSpec, result: Any, arguments: Any = None, had_unanswered_request: bool = False
+) -> CallResult:
     if type(result) in _DATA:
         failure = _failure_in_data(spec, result, result, arguments)
     elif frameworks.is_one_of(result, frameworks.PAUSE_RESULTS):
-        return Finding(Outcome.UNKNOWN, EffectStatus.FAILED)
+        return CallResult(Outcome.UNKNOWN, EffectStatus.FAILED)
     else:
         failure = _failure_of(spec, result, arguments or {})
     if failure is None:
@@ -57,7 +59,7 @@ def judge_result(spec: ToolSpec, result: Any, arguments: Any = None, had_unanswe
         return _EMPTY if is_empty else _OK
     is_uncertain = had_unanswered_request or failure.code in UNCERTAIN_CODES
     status = EffectStatus.IN_DOUBT if is_uncertain else EffectStatus.FAILED
-    return Finding(
+    return CallResult(
         Outcome.FAILED, status, failure, failure.code, failure.code in TRANSIENT_CODES, failure.retry_after_s
     )
 
@@ -84,25 +86,25 @@ def _failure_in_data(spec: ToolSpec, result: Any, shape: Any, arguments: Any) ->
     return None if spec.is_valid_result(result) else ReturnedFailure("invalid_result")
 
 
-def judge_error(spec: ToolSpec, error: BaseException) -> Finding:
+def judge_error(spec: ToolSpec, error: BaseException) -> CallResult:
     """An exception does not show that the outside system did nothing, unless its type or its `applied` says so."""
     if frameworks.is_one_of(error, frameworks.PAUSE_SIGNALS):
-        return Finding(Outcome.UNKNOWN, EffectStatus.FAILED)
+        return CallResult(Outcome.UNKNOWN, EffectStatus.FAILED)
     if frameworks.asks_for_other_arguments(error):
-        return Finding(Outcome.FAILED, EffectStatus.FAILED, code="refused")
+        return CallResult(Outcome.FAILED, EffectStatus.FAILED, code="refused")
     if not is_failure(error):
-        return Finding(Outcome.UNKNOWN, EffectStatus.IN_DOUBT)
+        return CallResult(Outcome.UNKNOWN, EffectStatus.IN_DOUBT)
     if isinstance(error, ToolError) and error.applied is not None:
         status = EffectStatus.DONE if error.applied else EffectStatus.FAILED
     else:
         status = EffectStatus.FAILED if isinstance(error, spec.options.not_applied) else EffectStatus.IN_DOUBT
     if isinstance(error, ToolError):
         wait = amount(error.retry_after_s)
-        return Finding(
+        return CallResult(
             Outcome.FAILED, status, None, as_code(error.code), error.code in TRANSIENT_CODES or wait is not None, wait
         )
     is_passing, wait = _passing(error)
-    return Finding(
+    return CallResult(
         Outcome.FAILED, status, is_passing=is_passing and not isinstance(error, GuardError), retry_after_s=wait
     )
 

@@ -12,14 +12,13 @@ from msgspec import Struct
 
 from lasthop._facts.redaction import redact, redact_text
 from lasthop._runtime.base import frameworks
+from lasthop._runtime.base.arguments import checked_retries
 from lasthop._runtime.base.plain import call_digest, to_plain
 from lasthop._runtime.catalog.results import DoubtfulCall
-from lasthop._runtime.guards.backoff import checked_retries
 from lasthop._store.db.fork_barrier import fork_barrier
 
 _MAX_SUMMARY_LENGTH = 300
 _MAX_SHOWN_VALUE = 40
-_NO_CONTEXTS = frozenset({str, int, float, bool, type(None), list, dict})
 _SIMPLE_TYPES = (str, int, float, bool, Any, inspect.Parameter.empty)
 
 
@@ -108,12 +107,6 @@ class ToolSpec:
             or any(marker in str(parameter.annotation) for marker in frameworks.CONTEXT_ANNOTATIONS)
         }
         self._collector = next((each.name for each in self._parameters.values() if each.kind is each.VAR_KEYWORD), None)
-        self._is_variadic = any(
-            each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD) for each in self._parameters.values()
-        )
-        self._defaults = {name: each.default for name, each in self._parameters.items()}
-        self._fitting_shapes: set[tuple[Any, ...]] = set()
-        """The numbers of positional arguments and the keywords that were seen to fit. Binding them anew is slow."""
         self._hints: dict[str, Any] = {}
         self._adapters: dict[str, Any] = {}
         if function is not None and self._collector is None:
@@ -128,18 +121,9 @@ class ToolSpec:
 
     def arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
         """Raises TypeError if they do not fit."""
-        if (shape := (len(args), *kwargs)) in self._fitting_shapes:
-            given = self._defaults | kwargs
-            if args:
-                given.update(zip(self._defaults, args))  # noqa: B905 - a keyword doubles the time
-            if not self._injected and _NO_CONTEXTS.issuperset(map(type, given.values())):
-                return Arguments(given)
-        else:
-            bound = self._signature.bind(*args, **kwargs)
-            bound.apply_defaults()
-            given = bound.arguments
-            if not self._is_variadic:
-                self._fitting_shapes.add(shape)
+        bound = self._signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        given = bound.arguments
         if self._collector is not None:
             given = {
                 **{name: value for name, value in given.items() if name != self._collector},

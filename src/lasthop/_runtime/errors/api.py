@@ -14,6 +14,7 @@ from lasthop._runtime.base.arguments import Id
 from lasthop._runtime.errors import fingerprint
 from lasthop._runtime.errors.capturing import Occurrence, record
 from lasthop._runtime.errors.text import printed
+from lasthop._runtime.errors.writers import error_writer, error_writers
 from lasthop._runtime.journal import process
 from lasthop._store.db.fork_barrier import fork_barrier
 from lasthop._store.db.location import Location
@@ -72,13 +73,13 @@ def capture(
 def flush_errors(timeout: float) -> bool:
     """True once all the errors that this process captured are in the store."""
     deadline = time.monotonic() + timeout
-    flushed = [writer.flush(max(0.0, deadline - time.monotonic())) for writer in process.error_writers()]
+    flushed = [writer.flush(max(0.0, deadline - time.monotonic())) for writer in error_writers()]
     return all(flushed)
 
 
 def forget_errors(session: str) -> None:
     """Delete the session's error records. Raises `StoreError` if the store is away."""
-    for writer in process.error_writers():
+    for writer in error_writers():
         writer.backlog.forget(session)
     # A batch that was already on its way may still hold some.
     flush_errors(_OPEN_WAIT_S + _FLUSH_WAIT_S)
@@ -89,7 +90,7 @@ def forget_errors(session: str) -> None:
 
 def open_error_store() -> "ErrorStore":
     """The process's shared error store, after its own errors have been offered to it. Raises `StoreError`."""
-    writer, settings = process.error_writer(), process.recorder().settings
+    writer, settings = error_writer(), process.recorder().settings
     if settings.mode is Mode.OFF and writer.connector.store is None:
         with existing_error_store(settings.errors_location) as existing:
             if existing is None:

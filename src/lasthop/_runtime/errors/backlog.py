@@ -3,7 +3,7 @@
 import threading
 import time
 
-from lasthop._facts.error_records import Amendment, ErrorBatch, ErrorRecord, Tally
+from lasthop._facts.error_records import Amendment, ErrorBatch, ErrorRecord, ErrorTally
 from lasthop._runtime.base.ids import new_id
 from lasthop._runtime.errors.fingerprint import Identity
 from lasthop._runtime.errors.limiter import Limiter
@@ -72,8 +72,8 @@ class Backlog:
             for batch in filter(None, (self._offered, self._filling)):
                 batch.records = [record for record in batch.records if record.session != session]
 
-    def _tally(self, fingerprint: str) -> Tally:
+    def _tally(self, fingerprint: str) -> ErrorTally:
         tallies, now = self._filling.tallies, time.time()
         if fingerprint not in tallies and len(tallies) >= _MAX_TALLIES:
             fingerprint = _OF_NO_FINGERPRINT
-        return tallies.setdefault(fingerprint, Tally(now, now + self.keep_s))
+        return tallies.setdefault(fingerprint, ErrorTally(now, now + self.keep_s))

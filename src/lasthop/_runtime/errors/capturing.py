@@ -11,15 +11,17 @@ from lasthop._facts.error_records import LEVELS, Amendment, ErrorRecord
 from lasthop._facts.records import RunHeader
 from lasthop._facts.vocabulary import Mode
 from lasthop._runtime.base.containment import contained, log
+from lasthop._runtime.base.exceptions import error_text, location_of
 from lasthop._runtime.base.ids import new_id
 from lasthop._runtime.errors import fingerprint
 from lasthop._runtime.errors.fingerprint import Identity
 from lasthop._runtime.errors.marks import faults_in, marks_of, run_left_by
-from lasthop._runtime.errors.request import Request, Sighting, current_request
+from lasthop._runtime.errors.request import Sighting, WebRequest, current_request
 from lasthop._runtime.errors.text import MAX_MESSAGE, bounded, id_text, tag_texts, traceback_text
-from lasthop._runtime.guards.blame import error_text, location_of
+from lasthop._runtime.errors.writers import error_writer
 from lasthop._runtime.journal import process
 from lasthop._runtime.state import context
+from lasthop._runtime.state.live_run import open_runs
 
 Tags = Mapping[str, Any]
 _MAX_PATH = 500
@@ -63,19 +65,19 @@ def record(describe: Callable[[], Occurrence | None]) -> str | None:
         _this_thread.is_recording = False
 
 
-def amend(sighting: Sighting, request: Request | None, level: str | None = None) -> None:
+def amend(sighting: Sighting, request: WebRequest | None, level: str | None = None) -> None:
     """An exception that a worker thread logged as a warning may yet go unhandled, and end a request with a 500."""
     known = sighting.level, sighting.status, sighting.request
     sighting.level = max(sighting.level, level or sighting.level, key=LEVELS.__getitem__)
     if request is not None:
         sighting.status, sighting.request = request.status, request
     if sighting.record_id is not None and known != (sighting.level, sighting.status, sighting.request):
-        writer, request_id = process.error_writer(), request.id if request else None
+        writer, request_id = error_writer(), request.id if request else None
         writer.backlog.amend(Amendment(sighting.record_id, sighting.level, sighting.status, request_id))
         writer.start()
 
 
-def _record(seen: Occurrence, request: Request | None) -> str | None:
+def _record(seen: Occurrence, request: WebRequest | None) -> str | None:
     if seen.error is None:
         return _queue(seen, None, request)
     faults = faults_in(seen.error)
@@ -94,16 +96,16 @@ def _record(seen: Occurrence, request: Request | None) -> str | None:
     return sighting.record_id
 
 
-def _sighting_of(fault: BaseException, request: Request | None) -> Sighting | None:
+def _sighting_of(fault: BaseException, request: WebRequest | None) -> Sighting | None:
     """One instance that fails several requests is an error of each."""
     sighting = marks_of(fault).sighting
     return sighting if sighting and (request is None or sighting.request in (None, request)) else None
 
 
-def _queue(seen: Occurrence, fault: BaseException | None, request: Request | None) -> str | None:
+def _queue(seen: Occurrence, fault: BaseException | None, request: WebRequest | None) -> str | None:
     identity = seen.identity if fault is None else fingerprint.of_exception(fault)
     assert identity is not None
-    writer = process.error_writer()
+    writer = error_writer()
     try:
         # Before the traceback is formatted and redacted, which is most of the cost.
         if not writer.backlog.admits(identity):
@@ -119,7 +121,7 @@ def _queue(seen: Occurrence, fault: BaseException | None, request: Request | Non
 
 
 def _redacted(
-    seen: Occurrence, fault: BaseException | None, request: Request | None, fingerprint: str, keep_s: float
+    seen: Occurrence, fault: BaseException | None, request: WebRequest | None, fingerprint: str, keep_s: float
 ) -> ErrorRecord:
     now, run = time.time(), _run_of(seen, fault)
     location = seen.location if fault is None else location_of(fault) or seen.location
@@ -157,12 +159,12 @@ def _message(said: str, own: str) -> str:
 
 def _run_of(seen: Occurrence, fault: BaseException | None) -> RunHeader | None:
     named = id_text(seen.run_id)
-    scope = process.recorder().open_runs.get(named) if named else context.scope_for_calls()
-    candidates = (None if fault is None else run_left_by(fault), scope.header if scope else None, seen.likely_run)
-    return next((run for run in candidates if run and named in (None, run.id)), None)
+    run = open_runs(process.recorder()).get(named) if named else context.run_for_calls()
+    candidates = (None if fault is None else run_left_by(fault), run.header if run else None, seen.likely_run)
+    return next((each for each in candidates if each and named in (None, each.id)), None)
 
 
-def _tags(seen: Occurrence, request: Request | None, run: RunHeader | None) -> dict[str, str]:
+def _tags(seen: Occurrence, request: WebRequest | None, run: RunHeader | None) -> dict[str, str]:
     """The more specific source wins."""
     readers: list[Callable[[], Tags | None]] = [
         lambda: seen.default_tags,

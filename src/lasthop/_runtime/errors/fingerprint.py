@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lasthop._facts.redaction import REDACTED, redact_text
 from lasthop._facts.stored_names import stored_name
-from lasthop._runtime.guards.blame import deepest_own_frame, error_text, links
+from lasthop._runtime.base.exceptions import deepest_own_frame, error_text, links
 
 _COMPARED_LENGTH = 400
 _COMPARED_WORDS = 20

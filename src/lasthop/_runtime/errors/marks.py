@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 from lasthop._facts.records import RunHeader
 from lasthop._facts.vocabulary import Cause
 from lasthop._runtime.base import frameworks
+from lasthop._runtime.base.exceptions import is_failure, links
 from lasthop._runtime.base.halts import Halt
 from lasthop._runtime.errors.request import Sighting, current_request
-from lasthop._runtime.guards.blame import is_failure, links
 
 if TYPE_CHECKING:
-    from lasthop._runtime.state.live_run import Scope
+    from lasthop._runtime.state.live_run import LiveRun
 
 _DISCONNECTS = frozenset({"starlette.ClientDisconnect", "starlette.WebSocketDisconnect", "uvicorn.ClientDisconnected"})
 
@@ -46,15 +46,15 @@ def faults_in(error: BaseException) -> list[BaseException]:
     return [error] if is_failure(error) and not any(map(_is_a_goodbye, links(error))) else []
 
 
-def note_run(scope: "Scope", error: BaseException) -> None:
+def note_run(run: "LiveRun", error: BaseException) -> None:
     """`error` is leaving this run. If it comes from a run inside, that one is kept."""
     for fault in faults_in(error):
-        inner = next((marks for marks in _marks_along(fault) if scope.header.id in marks.runs_around), None)
+        inner = next((marks for marks in _marks_along(fault) if run.header.id in marks.runs_around), None)
         marks = marks_of(fault)
         if inner is None and marks.run is not None:  # one instance, raised again
             marks.sighting = None
         marks.run, marks.runs_around = (
-            (inner.run, inner.runs_around) if inner is not None else (scope.header, _ids_around(scope))
+            (inner.run, inner.runs_around) if inner is not None else (run.header, _ids_around(run))
         )
         if request := current_request.get():
             request.failed_run = marks.run
@@ -74,6 +74,6 @@ def _marks_along(error: BaseException) -> Iterator[Marks]:
     return (marks for link in links(error) if isinstance(marks := vars(link), Marks))
 
 
-def _ids_around(scope: "Scope") -> tuple[str, ...]:
-    own = tuple(header.id for header in scope.lineage)
-    return (*own, *_ids_around(scope.outer)) if scope.outer else own
+def _ids_around(run: "LiveRun") -> tuple[str, ...]:
+    own = tuple(header.id for header in run.lineage)
+    return (*own, *_ids_around(run.outer)) if run.outer else own

@@ -9,7 +9,7 @@ from lasthop._facts.records import RunHeader
 
 
 @dataclass(eq=False)
-class Request:
+class WebRequest:
     id: str
     method: str
     path: str
@@ -30,7 +30,7 @@ class Sighting:
     """None if it was only counted."""
     level: str
     status: int | None
-    request: Request | None
+    request: WebRequest | None
 
 
-current_request: ContextVar[Request | None] = ContextVar("lasthop_request", default=None)
+current_request: ContextVar[WebRequest | None] = ContextVar("lasthop_request", default=None)

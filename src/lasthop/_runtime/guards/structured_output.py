@@ -7,7 +7,7 @@ from typing import Any
 
 from lasthop._facts.vocabulary import Cause, Stage
 from lasthop._runtime.base import frameworks
-from lasthop._wire.reply import Reply
+from lasthop._wire.reply import ModelReply
 from lasthop._wire.values import NOT_JSON, parse
 
 _MISMATCHES = frozenset({"pydantic_core.ValidationError", "msgspec.ValidationError", "jsonschema.ValidationError"})
@@ -18,7 +18,7 @@ _SDK_PARSERS = re.compile(r"(?:openai|anthropic)\.lib\.(?:_parsing|_parse|stream
 _FENCE = re.compile(r"^```\w*\s*|\s*```$")
 
 
-def output_failure(chain: Sequence[BaseException], stage: str, reply: Reply | None) -> tuple[Stage, Cause] | None:
+def output_failure(chain: Sequence[BaseException], stage: str, reply: ModelReply | None) -> tuple[Stage, Cause] | None:
     """`chain` is an error and those that it was raised from. None if it is not about the model's output."""
     if any(frameworks.is_one_of(link, _OWN_OBJECTIONS) for link in chain):
         return None

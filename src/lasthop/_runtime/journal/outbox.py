@@ -13,7 +13,6 @@ from lasthop._facts.records import Batch, Evaluated, Message, Pin, RunFacts, Run
 from lasthop._runtime.base.containment import contained
 from lasthop._runtime.base.ids import new_id
 from lasthop._runtime.journal.spool import Spool
-from lasthop._runtime.state.history import RunHistory
 from lasthop._runtime.tape.writer import Draft
 
 MAX_QUEUED = 100_000
@@ -24,7 +23,7 @@ class Undigested(Struct, gc=False):
     """A fact whose digest is worked out by the writer, and not on the caller's thread. `content` must not change."""
 
     fact: ToolStarted | ToolEnded
-    history: RunHistory
+    digest: Callable[[str, object], str]
     tool: str
     content: object
 
@@ -40,7 +39,7 @@ class Outbox:
         self.spool = spool
         self.queue: deque[tuple[Lineage, Record]] = deque()
         self.room = 0
-        """Zero while nothing empties the queue, so that the fast path needs one comparison only."""
+        """Zero while nothing empties the queue, so that the first record starts the writer."""
         self.dropped = 0
         """Dropped records that no batch has reported yet."""
         self._on_first_record = on_first_record
@@ -137,7 +136,7 @@ class Outbox:
                 runs[lineage[-1].id].facts.append(record)
             elif isinstance(record, Undigested):
                 with contained:
-                    record.fact.digest = record.history.digest(record.tool, record.content)
+                    record.fact.digest = record.digest(record.tool, record.content)
                 runs[lineage[-1].id].facts.append(record.fact)
             elif isinstance(record, Message):
                 batch.messages.append(record)

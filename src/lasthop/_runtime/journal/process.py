@@ -1,4 +1,4 @@
-"""The process's recorder and error writer, and what happens to them at `init`, `fork` and exit."""
+"""The process's recorder, and what happens to it at `init`, `fork` and exit."""
 
 import atexit
 import os
@@ -6,25 +6,24 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NoReturn
 
 from lasthop._runtime.base.containment import contained
 from lasthop._runtime.base.settings import Settings
-from lasthop._runtime.state import context
 from lasthop._store.db.fork_barrier import fork_barrier
 
 if TYPE_CHECKING:
-    from lasthop._runtime.errors.writer import ErrorWriter
     from lasthop._runtime.journal.recorder import Recorder
 
 EXIT_WAIT_S = 1.4
+exit_hooks: list[Callable[[], None]] = []
+"""Called at exit after the recorders have closed, also in a forked child, where `atexit` is skipped."""
 
 _chosen: Settings | None = None
 _recorder: "Recorder | None" = None
 _all_recorders: "weakref.WeakSet[Recorder]" = weakref.WeakSet()
-_error_writers: "dict[Recorder, ErrorWriter]" = {}
 _lock = threading.RLock()  # a signal handler may log, and so ask for the recorder, while it is being made
 _plain_exit = os._exit
 
@@ -73,26 +72,6 @@ def recorders() -> "list[Recorder]":
     return list(_all_recorders)
 
 
-def error_writer() -> "ErrorWriter":
-    """Made at its first use. Without the lock, so that logging an error never waits."""
-    current = recorder()
-    if writer := _error_writers.get(current):
-        return writer
-    with fork_barrier:
-        from lasthop._runtime.errors.text import load_formatter
-        from lasthop._runtime.errors.writer import ErrorWriter
-
-        load_formatter()
-    for earlier, writer in list(_error_writers.items()):
-        if writer.is_spent:
-            _error_writers.pop(earlier, None)
-    return _error_writers.setdefault(current, ErrorWriter(current))
-
-
-def error_writers() -> "list[ErrorWriter]":
-    return list(_error_writers.values())
-
-
 def _with_spool_placed(settings: Settings) -> Settings:
     return settings._replace(spool_dir=settings.spool_roots[0])
 
@@ -102,21 +81,13 @@ def close_all() -> None:
     for each in recorders():
         with contained:
             each.close(deadline)
-    for writer in error_writers():
+    for close in exit_hooks:
         with contained:
-            writer.close()
+            close()
     if getattr(sys, "last_type", None) is KeyboardInterrupt and not hasattr(sys, "ps1"):
         # CPython forgets an unhandled Ctrl-C when anything calls `exec`, as imports do, and would exit with 1.
         with suppress(KeyboardInterrupt):
             exec("raise KeyboardInterrupt")
-
-
-def _before_fork() -> None:
-    with contained:
-        scope = context.bound()
-        while scope is not None:
-            scope.share_with_forks()
-            scope = scope.outer
 
 
 def _in_forked_child() -> None:
@@ -125,10 +96,8 @@ def _in_forked_child() -> None:
     for each in recorders():
         with contained:
             each.reset_after_fork()
-            for scope in list(each.open_runs.values()):
-                scope.continue_in_fork()
-    for writer in error_writers():
-        writer.reset_after_fork()
+            for run in list(each.open_runs.values()):
+                run.continue_in_fork()
     # Forked children, multiprocessing's among them, leave through `os._exit`, which skips `atexit`.
     os._exit = _close_and_exit
 
@@ -142,4 +111,4 @@ def _close_and_exit(status: int) -> NoReturn:
 
 atexit.register(close_all)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_child=_in_forked_child)
+    os.register_at_fork(after_in_child=_in_forked_child)

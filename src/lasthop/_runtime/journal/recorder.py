@@ -1,7 +1,7 @@
 """The background work of one process for one store. None of it runs on a caller's thread.
 
 Three threads, so that a store that hangs in one duty does not stop the others:
-the writer stores facts, the pulse sends heartbeats and fetches Stops, and the keeper spools and watches deadlines.
+one stores facts, one sends heartbeats and fetches cancellations, and one spools and watches deadlines.
 """
 
 import sys
@@ -10,7 +10,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from lasthop._facts.errors import StoreError
 from lasthop._facts.moments import DAY_S
@@ -19,12 +19,9 @@ from lasthop._runtime.base.containment import contain, contained, log
 from lasthop._runtime.base.settings import Settings
 from lasthop._runtime.journal.chore import Chore
 from lasthop._runtime.journal.connector import Connector
-from lasthop._runtime.journal.outbox import MAX_QUEUED, Outbox
+from lasthop._runtime.journal.outbox import MAX_QUEUED, Lineage, Outbox
 from lasthop._runtime.journal.spool import Spool
 from lasthop._store.db.outages import is_hang
-
-if TYPE_CHECKING:
-    from lasthop._runtime.state.live_run import Scope
 
 _TICK_S = 0.05
 _IDLE_TICK_S = 1.0
@@ -45,11 +42,29 @@ class _Flush:
         self.stored = False
 
 
+class OpenRun(Protocol):
+    """What the background work needs of a run."""
+
+    header: RunHeader
+    lineage: Lineage
+    numbers: tuple[int, int | None] | None
+
+    @property
+    def is_owner(self) -> bool: ...
+    @property
+    def sends_heartbeats(self) -> bool: ...
+    def watch(self) -> None: ...
+    def cancel(self, by: str, *, from_outside: bool) -> None: ...
+    def continue_in_fork(self) -> None: ...
+
+
 class Recorder:
+    """Takes this process's records to one store in the background, and keeps its open runs alive there."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.spool = Spool(settings)
-        self.open_runs: dict[str, Scope] = {}
+        self.open_runs: dict[str, OpenRun] = {}
         self.is_retired = False
         """A later `init` replaced this recorder. Its threads end when its runs have."""
         self.prunes = True
@@ -60,7 +75,7 @@ class Recorder:
     def _reset(self) -> None:
         self.connector = Connector(self.settings)
         self.outbox = Outbox(self.spool, self._start)
-        self._unnumbered: dict[str, Scope] = {}
+        self._unnumbered: dict[str, OpenRun] = {}
         self._flushes: deque[_Flush] = deque()
         self._lock = threading.RLock()
         self._stop: threading.Event | None = None
@@ -85,36 +100,36 @@ class Recorder:
         self._inherited.append(self.connector)
         self._reset()
 
-    def opened(self, scope: "Scope") -> None:
-        self.open_runs[scope.header.id] = scope
-        if scope.is_owner:
-            self.ask_for_numbers(scope)
+    def opened(self, run: OpenRun) -> None:
+        self.open_runs[run.header.id] = run
+        if run.is_owner:
+            self.ask_for_numbers(run)
         if len(self.open_runs) == 1 and not self._has_runs.is_set():
             self._has_runs.set()
             self._wake.set()
 
-    def ask_for_numbers(self, scope: "Scope") -> None:
+    def ask_for_numbers(self, run: OpenRun) -> None:
         if len(self._unnumbered) < _MAX_UNNUMBERED:
-            self._unnumbered[scope.header.id] = scope
-        self.outbox.put(scope.lineage, None)
+            self._unnumbered[run.header.id] = run
+        self.outbox.put(run.lineage, None)
 
-    def closed(self, scope: "Scope") -> None:
-        self.open_runs.pop(scope.header.id, None)
+    def closed(self, run: OpenRun) -> None:
+        self.open_runs.pop(run.header.id, None)
 
-    def unnumbered(self, scope: "Scope") -> list[RunHeader]:
+    def unnumbered(self, run: OpenRun) -> list[RunHeader]:
         """The runs to number with this one, in order: an earlier attempt must not get the later number."""
-        if scope.numbers is not None:
+        if run.numbers is not None:
             return []
-        series = {header.series for header in scope.lineage}
+        series = {header.series for header in run.lineage}
         earlier = [other.lineage for other in list(self._unnumbered.values()) if other.header.series in series]
-        return list({header.id: header for lineage in (*earlier, scope.lineage) for header in lineage}.values())
+        return list({header.id: header for lineage in (*earlier, run.lineage) for header in lineage}.values())
 
     def note_answer(self, numbers: dict[str, tuple[int, int | None]]) -> None:
         """The store has taken a transaction, and has given these runs their numbers."""
         self._hangs_until = 0.0
         for run_id, pair in numbers.items():
-            if scope := self._unnumbered.pop(run_id, None) or self.open_runs.get(run_id):
-                scope.numbers = pair
+            if run := self._unnumbered.pop(run_id, None) or self.open_runs.get(run_id):
+                run.numbers = pair
 
     @property
     def is_away(self) -> bool:
@@ -138,7 +153,7 @@ class Recorder:
 
     def stored_pins(self, conversation: str, timeout: float) -> list[str]:
         self.save_notes(timeout)
-        return self.connector.open(timeout).pins(conversation, timeout) if self.connector.may_exist else []
+        return self.connector.open(timeout).pins.of(conversation, timeout) if self.connector.may_exist else []
 
     def flush(self, timeout: float) -> bool:
         """True once all that was recorded is in the store. Otherwise it is left in the spool."""
@@ -219,7 +234,7 @@ class Recorder:
             self._stop_if_idle()
 
     def _append(self, batch: Batch) -> None:
-        self.note_answer(self.connector.open().append(batch))
+        self.note_answer(self.connector.open().journal.append(batch))
 
     def _on_bad_file(self, path: str, error: Exception) -> None:
         if isinstance(error, StoreError):
@@ -230,8 +245,8 @@ class Recorder:
     def _prune_steps(self) -> Iterator[object]:
         """Unless another process has pruned lately."""
         store = self.connector.open()
-        if abs(time.time() - (store.last_pruned() or 0)) > _PRUNE_EVERY_S:
-            yield from store.prune_steps(self.settings.keep_days * DAY_S)
+        if abs(time.time() - (store.retention.last_pruned() or 0)) > _PRUNE_EVERY_S:
+            yield from store.retention.prune_steps(self.settings.keep_days * DAY_S)
 
     def _stop_if_idle(self) -> None:
         with self._lock:
@@ -245,9 +260,9 @@ class Recorder:
     def _keep(self) -> None:
         self._has_runs.wait(_IDLE_TICK_S)
         time.sleep(_TICK_S)
-        for scope in list(self.open_runs.values()):
+        for run in list(self.open_runs.values()):
             with contained:
-                scope.watch()
+                run.watch()
         now = time.monotonic()
         if (self.is_away and now > self._spill_at) or len(self.outbox.queue) > _SPILL_ABOVE:
             self._spill_at = now + _SPILL_EVERY_S
@@ -261,13 +276,13 @@ class Recorder:
         self._has_runs.wait(_IDLE_TICK_S)
         beat_every = min(1.0, self.settings.run_lost_after / 4)
         time.sleep(min(_POLL_S, beat_every / 2))
-        store, scopes = self.connector.store, list(self.open_runs.values())
-        if store is None or not scopes:
+        store, runs = self.connector.store, list(self.open_runs.values())
+        if store is None or not runs:
             return
         with suppress(StoreError):  # the writer reports an outage
             if time.monotonic() > self._beat_at:
                 self._beat_at = time.monotonic() + beat_every
-                store.beat([scope.header.id for scope in scopes if scope.beats])
-            in_sessions = {scope.header.id: scope for scope in scopes if scope.header.session is not None}
-            for run_id, by in (store.cancelled_runs(list(in_sessions)) if in_sessions else {}).items():
+                store.journal.beat([run.header.id for run in runs if run.sends_heartbeats])
+            in_sessions = {run.header.id: run for run in runs if run.header.session is not None}
+            for run_id, by in (store.journal.cancelled_runs(list(in_sessions)) if in_sessions else {}).items():
                 in_sessions[run_id].cancel(by, from_outside=True)

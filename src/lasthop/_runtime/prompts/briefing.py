@@ -12,7 +12,7 @@ from lasthop._runtime.base.ids import new_id
 from lasthop._runtime.prompts import recollection
 from lasthop._runtime.prompts.memos import Memo
 from lasthop._runtime.prompts.pins import pins_of
-from lasthop._runtime.state.live_run import Scope
+from lasthop._runtime.state.live_run import LiveRun
 
 if TYPE_CHECKING:
     from lasthop._store.store import Store
@@ -20,31 +20,31 @@ if TYPE_CHECKING:
 _UNFINISHED = (State.STOPPED, State.LOST, State.CANCELLED)
 
 
-def briefing(scope: Scope) -> str:
-    attempt, memo = scope.attempt, Memo(scope, "briefing", scope.header.agent)
+def briefing(run: LiveRun) -> str:
+    attempt, memo = run.attempt, Memo(run, "briefing", run.header.agent)
     attempt.load_past()
     recalled = None if attempt.resume and attempt.resume.is_live else memo.recall()
-    text = recalled if isinstance(recalled, str) else _compose(scope)
+    text = recalled if isinstance(recalled, str) else _compose(run)
     memo.keep(text, needs_a_turn=False)
     return text
 
 
-def _compose(scope: Scope) -> str:
+def _compose(run: LiveRun) -> str:
     found = None
-    if recollection.is_recorded(scope) and scope.recorder.flush(recollection.WAIT_S):
-        found = recollection.read(scope, functools.partial(_tried, scope))
+    if recollection.is_recorded(run) and run.recorder.flush(recollection.WAIT_S):
+        found = recollection.read(run, functools.partial(_tried, run))
     calls, failed_children = found or (None, [])
-    return recap.briefing_text(calls, failed_children, recollection.writes_of(scope, None), pins_of(scope))
+    return recap.briefing_text(calls, failed_children, recollection.writes_of(run, None), pins_of(run))
 
 
-def _tried(scope: Scope, store: "Store") -> tuple[list[str], list[str]] | None:
+def _tried(run: LiveRun, store: "Store") -> tuple[list[str], list[str]] | None:
     """The tool calls and the failed children of the run and its ancestors."""
-    run_ids = [each.header.id for each in scope.ancestry()]
-    family = [found for run_id in run_ids for found in store.diagnose(RunFilter(id_prefix=run_id, limit=1))]
+    run_ids = [each.header.id for each in run.ancestry()]
+    family = [found for run_id in run_ids for found in store.runs.diagnose(RunFilter(id_prefix=run_id, limit=1))]
     if not family:
         return None
-    read = TapeRead(new_id(), scope.header.id, time.time(), scope.header.agent, "briefing")
-    tape = store.read_tape(scope.attempt.root, run_ids, read) if scope.keeps_content else Tape()
+    read = TapeRead(new_id(), run.header.id, time.time(), run.header.agent, "briefing")
+    tape = store.tapes.read(run.attempt.root, run_ids, read) if run.keeps_content else Tape()
     failed = [
         f"{child.agent}: {child.state}" + (f" ({child.cause})" if child.cause else "")
         for each in reversed(family)

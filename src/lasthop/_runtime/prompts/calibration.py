@@ -9,7 +9,7 @@ from lasthop._wire.values import TooComplex, fields, parse
 
 if TYPE_CHECKING:
     from lasthop._runtime.journal.recorder import Recorder
-    from lasthop._runtime.state.live_run import Scope
+    from lasthop._runtime.state.live_run import LiveRun
 
 _SAMPLES = 8
 _MAX_AGENTS = 1024
@@ -56,21 +56,21 @@ class Calibration:
 
 
 _by_agent: "WeakKeyDictionary[Recorder, dict[str, Calibration]]" = WeakKeyDictionary()
-_just_fitted: "WeakSet[Scope]" = WeakSet()
+_just_fitted: "WeakSet[LiveRun]" = WeakSet()
 
 
-def calibration_of(scope: "Scope") -> Calibration:
+def calibration_of(run: "LiveRun") -> Calibration:
     """For a fit, whose result the run's next request will hold."""
-    _just_fitted.add(scope)
-    agents = _by_agent.setdefault(scope.recorder, {})
-    if len(agents) >= _MAX_AGENTS and scope.header.agent not in agents:
+    _just_fitted.add(run)
+    agents = _by_agent.setdefault(run.recorder, {})
+    if len(agents) >= _MAX_AGENTS and run.header.agent not in agents:
         agents.clear()
-    return agents.setdefault(scope.header.agent, Calibration())
+    return agents.setdefault(run.header.agent, Calibration())
 
 
-def note_usage(scope: "Scope", body: bytes, input_tokens: int) -> None:
-    if calibration := _by_agent.get(scope.recorder, {}).get(scope.header.agent):
-        was_fitted = scope in _just_fitted
-        _just_fitted.discard(scope)
+def note_usage(run: "LiveRun", body: bytes, input_tokens: int) -> None:
+    if calibration := _by_agent.get(run.recorder, {}).get(run.header.agent):
+        was_fitted = run in _just_fitted
+        _just_fitted.discard(run)
         with suppress(TooComplex, RecursionError):
             calibration.learn(body, input_tokens, was_fitted=was_fitted)

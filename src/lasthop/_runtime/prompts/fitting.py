@@ -11,11 +11,11 @@ from weakref import WeakKeyDictionary
 
 import msgspec
 
-from lasthop._rules.context_note import Note
+from lasthop._rules.context_note import ContextNote
 from lasthop._rules.recap import Writes, newest
-from lasthop._rules.trimming import ContextTooLarge, History, Plan, Room
+from lasthop._rules.trimming import ContextTooLarge, Plan, Room, Trimmer
 from lasthop._runtime.base.containment import contained, log
-from lasthop._runtime.base.steps import Blocking, Steps, adrive, drive
+from lasthop._runtime.base.steps import Blocking, Steps, run_async, run_sync
 from lasthop._runtime.prompts import summaries
 from lasthop._runtime.prompts.calibration import Calibration, calibration_of
 from lasthop._runtime.prompts.memos import Memo
@@ -23,7 +23,7 @@ from lasthop._runtime.prompts.message_forms import Form, as_json
 from lasthop._runtime.prompts.pins import pins_of
 from lasthop._runtime.prompts.recollection import writes_of
 from lasthop._runtime.prompts.summaries import Summariser, Summary
-from lasthop._runtime.state.live_run import Scope
+from lasthop._runtime.state.live_run import LiveRun
 from lasthop._runtime.tape.writer import canonical, taped_message
 from lasthop._wire.conversation import is_system
 from lasthop._wire.tokens import estimate
@@ -53,30 +53,30 @@ class _Outcome(NamedTuple):
     asked: _Question | None = None
 
 
-_measured: WeakKeyDictionary[Scope, dict[bytes, _Measure]] = WeakKeyDictionary()
+_measured: WeakKeyDictionary[LiveRun, dict[bytes, _Measure]] = WeakKeyDictionary()
 """The messages of each run's latest fit, since most come again in the next."""
 
 
 def fit(
-    scope: Scope,
+    run: LiveRun,
     messages: Sequence[Any],
     max_tokens: int | None = None,
     *,
     system: Any = None,
     summarise: Summariser | None = None,
 ) -> list[Any]:
-    return Fitting(scope, Form(), messages, max_tokens, system=system, summarise=summarise).run()
+    return Fitting(run, Form(), messages, max_tokens, system=system, summarise=summarise).run()
 
 
 async def afit(
-    scope: Scope,
+    run: LiveRun,
     messages: Sequence[Any],
     max_tokens: int | None = None,
     *,
     system: Any = None,
     summarise: Summariser | None = None,
 ) -> list[Any]:
-    return await Fitting(scope, Form(), messages, max_tokens, system=system, summarise=summarise).arun()
+    return await Fitting(run, Form(), messages, max_tokens, system=system, summarise=summarise).arun()
 
 
 def checked_limit(max_tokens: object, summarise: object) -> int:
@@ -96,7 +96,7 @@ class Fitting:
 
     def __init__(
         self,
-        scope: Scope | None,
+        run: LiveRun | None,
         form: Form,
         messages: Sequence[Any],
         max_tokens: int | None,
@@ -105,54 +105,54 @@ class Fitting:
         tools: Sequence[Any] = (),
         summarise: Summariser | None = None,
     ) -> None:
-        limit = checked_limit(scope.context_limit if scope and max_tokens is None else max_tokens, summarise)
+        limit = checked_limit(run.turns.context_limit if run and max_tokens is None else max_tokens, summarise)
         if not isinstance(messages, list | tuple):
             raise TypeError(f"messages must be a list of messages, not {type(messages).__name__}")
         if not isinstance(system, str | list | tuple | None):
             raise TypeError(f"system must be a string or a list of blocks, not {type(system).__name__}")
-        self._scope, self._form, self._messages, self._summarise = scope, form, list(messages), summarise
-        self._is_first = scope is None or scope not in _measured
+        self._run, self._form, self._messages, self._summarise = run, form, list(messages), summarise
+        self._is_first = run is None or run not in _measured
         views = [form.view(message) for message in messages]
-        self._measures = _measures_of(scope, views)
-        self._history = History(views, [measure.tokens for measure in self._measures])
-        seen = calibration_of(scope) if scope else Calibration()
+        self._measures = _measures_of(run, views)
+        self._history = Trimmer(views, [measure.tokens for measure in self._measures])
+        seen = calibration_of(run) if run else Calibration()
         given = (estimate(as_json(system)) if system else 0, estimate(as_json(tools)) if tools else 0)
         reserved = max(given[0], seen.system - self._history.system_size) + max(given[1], seen.tools)
         # What other requests carried is a guess, and must not leave this one without room.
         self._room = Room(limit, seen.ratio, reserved if reserved * seen.ratio < limit * _MOST_GUESSED else sum(given))
-        self._summaries = summaries.summaries_of(scope.recorder if scope else None)
-        if scope:
-            scope.context_limit = limit
+        self._summaries = summaries.summaries_of(run.recorder if run else None)
+        if run:
+            run.turns.context_limit = limit
 
     def run(self) -> list[Any]:
-        fitted: list[Any] = drive(self._steps(), self._apply)
+        fitted: list[Any] = run_sync(self._steps(), self._apply)
         return fitted
 
     async def arun(self) -> list[Any]:
-        fitted: list[Any] = await adrive(self._steps(), self._apply)
+        fitted: list[Any] = await run_async(self._steps(), self._apply)
         return fitted
 
     def _steps(self) -> Steps[Plan]:
-        scope = self._scope
-        if scope is None:
+        run = self._run
+        if run is None:
             return (yield from self._decide([])).plan
-        if scope.attempt.needs_past:
-            yield Blocking(scope.attempt.load_past)
-        pins = yield Blocking(functools.partial(pins_of, scope))
-        memo = Memo(scope, "fit", self._identity())
-        outcome = (yield from self._as_recorded(scope, memo, pins)) or (yield from self._decide(pins))
+        if run.attempt.needs_past:
+            yield Blocking(run.attempt.load_past)
+        pins = yield Blocking(functools.partial(pins_of, run))
+        memo = Memo(run, "fit", self._identity())
+        outcome = (yield from self._as_recorded(run, memo, pins)) or (yield from self._decide(pins))
         memo.keep(as_json(outcome), needs_a_turn=True)
         return outcome.plan
 
-    def _as_recorded(self, scope: Scope, memo: Memo, pins: list[str]) -> Steps[_Outcome | None]:
+    def _as_recorded(self, run: LiveRun, memo: Memo, pins: list[str]) -> Steps[_Outcome | None]:
         try:
             outcome = msgspec.convert(memo.recall(), _Outcome)
         except msgspec.ValidationError:
             return None
-        resume = scope.attempt.resume
+        resume = run.attempt.resume
         if resume and resume.is_live and outcome.pins != pins:
             return None
-        if scope.attempt.replay and outcome.asked and self._summarise:
+        if run.attempt.replay and outcome.asked and self._summarise:
             # Its model calls are in the recording, which a replay must use up.
             yield from self._ask(self._summarise, outcome.asked)
         if outcome.asked:
@@ -160,17 +160,17 @@ class Fitting:
         return outcome._replace(asked=outcome.asked and outcome.asked._replace(steps=()))
 
     def _decide(self, pins: list[str]) -> Steps[_Outcome]:
-        history, room, scope = self._history, self._room, self._scope
+        history, room, run = self._history, self._room, self._run
         # An earlier run's note is renewed, since the ledger may have moved on without this history.
         if history.size <= room.size and history.holds(pins) and not (self._is_first and history.notes):
             return _Outcome(Plan(), pins)
-        writes = (yield Blocking(functools.partial(writes_of, scope, scope.header.session))) if scope else Writes()
+        writes = (yield Blocking(functools.partial(writes_of, run, run.header.session))) if run else Writes()
         outcome = _Outcome(history.plan(room, pins, writes, history.earlier.summary), pins)
         if self._summarise and history.removed_by(outcome.plan.cut):
             outcome = yield from self._summarised(self._summarise, outcome, writes)
-        if scope and scope.header.task is not None:
+        if run and run.header.task is not None:
             with contained:
-                self._account(scope, outcome.plan, writes)
+                self._account(run, outcome.plan, writes)
         return outcome
 
     def _summarised(self, summarise: Summariser, trimmed: _Outcome, writes: Writes) -> Steps[_Outcome]:
@@ -198,7 +198,9 @@ class Fitting:
     def _ask(self, summarise: Summariser, question: _Question) -> Steps[str | None]:
         if not question.steps:
             return None
-        earlier = [self._form.note(Note(summary=question.earlier_summary).text)] if question.earlier_summary else []
+        earlier = (
+            [self._form.note(ContextNote(summary=question.earlier_summary).text)] if question.earlier_summary else []
+        )
         removed = [self._messages[at] for at in self._history.positions_of(question.steps)]
         with suppress(Exception):  # not all that a framework puts in a message can be copied
             removed = copy.deepcopy(removed)
@@ -216,7 +218,7 @@ class Fitting:
             self._summaries.keep(self._keys_by_cut()[plan.cut], summary)
 
     def _keys_by_cut(self) -> list[bytes]:
-        history, conversation = self._history, self._scope.header.conversation if self._scope else None
+        history, conversation = self._history, self._run.header.conversation if self._run else None
         # Exact, unlike the tape's digests: a summary must never reach a history that only looks like its own.
         chain, keys = hashlib.blake2b(canonical([conversation, self._room.limit, history.earlier.summary])), []
         for step in history.steps:
@@ -224,22 +226,18 @@ class Fitting:
             chain.update(canonical([history.messages[at] for at in step.positions]))
         return keys
 
-    def _account(self, scope: Scope, plan: Plan, writes: Writes) -> None:
+    def _account(self, run: LiveRun, plan: Plan, writes: Writes) -> None:
         """Trimming takes away the gate's evidence that the conversation knows of earlier attempts' writes."""
-        attempt = scope.attempt
-        earlier = [each for each in writes.done if each.task_key == scope.header.task_key]
-        if all(each.root_id == scope.header.root_id or each.id in attempt.knowledge.accounted for each in earlier):
+        attempt = run.attempt
+        earlier = [each for each in writes.done if each.task_key == run.header.task_key]
+        if all(each.root_id == run.header.root_id or each.id in attempt.gate.knowledge.accounted for each in earlier):
             return
-        attempt.witness.learn_from_request(canonical({"messages": self._history.messages}))
+        attempt.gate.evidence.learn_from_request(canonical({"messages": self._history.messages}))
         # A turn that is yet to be served never saw this note, so its repeatable write would run once more.
-        may_be_served = attempt.resume is not None and not attempt.resume.is_live and scope.parent is not None
+        may_be_served = attempt.resume is not None and not attempt.resume.is_live and run.parent is not None
         for effect in newest(writes.done, plan.listed):
-            if (
-                effect in earlier
-                and effect.root_id != scope.header.root_id
-                and not (effect.repeatable and may_be_served)
-            ):
-                attempt.knowledge.account_for(effect.id)
+            if effect in earlier and effect.root_id != run.header.root_id and not (effect.repeatable and may_be_served):
+                attempt.gate.knowledge.account_for(effect.id)
 
     def _identity(self) -> str:
         """The same whenever the tape would take the history for the same."""
@@ -262,8 +260,8 @@ class Fitting:
         return form.assemble(fitted)
 
 
-def _measures_of(scope: Scope | None, views: list[Json]) -> list[_Measure]:
-    before, now, measures = _measured.get(scope, {}) if scope else {}, {}, []
+def _measures_of(run: LiveRun | None, views: list[Json]) -> list[_Measure]:
+    before, now, measures = _measured.get(run, {}) if run else {}, {}, []
     for view in views:
         raw = json.dumps(view).encode()
         key = hashlib.blake2b(raw, digest_size=16).digest()
@@ -272,6 +270,6 @@ def _measures_of(scope: Scope | None, views: list[Json]) -> list[_Measure]:
             measure = _Measure(estimate(view), hashlib.blake2b(taped, digest_size=16).digest())
         now[key] = measure
         measures.append(measure)
-    if scope:
-        _measured[scope] = now
+    if run:
+        _measured[run] = now
     return measures

@@ -12,60 +12,60 @@ from lasthop._facts.vocabulary import Mode
 from lasthop._facts.wakes import BY_RESET
 from lasthop._runtime.base import threads
 from lasthop._runtime.base.containment import contained, log
-from lasthop._runtime.state.live_run import Scope
+from lasthop._runtime.state.live_run import LiveRun
 from lasthop._wire.conversation import held_texts
 
 MAX_PIN_LENGTH = 10_000
 _WAIT_S = 2.0
 
 
-def change(scope: Scope, text: str, *, is_removed: bool) -> None:
+def change(run: LiveRun, text: str, *, is_removed: bool) -> None:
     if not isinstance(text, str):
         raise TypeError(f"A pin is text, not {type(text).__name__}")
     if not 0 < len(text.strip()) <= MAX_PIN_LENGTH:
         raise ValueError(f"A pin has 1 to {MAX_PIN_LENGTH:,} characters, not {len(text.strip()):,}")
     given, text = text.strip(), redact_text(text.strip())
-    scope.attempt.pin_changes[text] = None if is_removed else given
+    run.attempt.pin_changes[text] = None if is_removed else given
     if text != given and not is_removed:
         log.warning("A part of this pin looks like a secret, so later runs get it as: %s", text)
-    is_reset = (stop := scope.pending_stop()) is not None and stop.failure.by == BY_RESET
-    if scope.header.mode != Mode.OFF and scope.attempt.replay is None and not is_reset:
-        scope.put(Pin(scope.attempt.root.conversation, text, time.time(), is_removed))
-        scope.recorder.has_unsaved_notes = True
+    is_reset = (stop := run.stops.pending()) is not None and stop.failure.by == BY_RESET
+    if run.header.mode != Mode.OFF and run.attempt.replay is None and not is_reset:
+        run.put(Pin(run.attempt.root.conversation, text, time.time(), is_removed))
+        run.recorder.has_unsaved_notes = True
 
 
-def pins_of(scope: Scope) -> list[str]:
+def pins_of(run: LiveRun) -> list[str]:
     """Oldest first. The first call of an attempt waits briefly for the store, and without it gives what is known."""
-    if scope.attempt.stored_pins is None:
-        _load(scope)
-    attempt = scope.attempt
+    if run.attempt.stored_pins is None:
+        _load(run)
+    attempt = run.attempt
     has_earlier_runs = attempt.root.session is not None or attempt.root.task is not None
     if attempt.stored_pins is None and has_earlier_runs and attempt.meter.is_news("pins"):
-        fact = Unenforced(scope.next_seq(), scope.now(), "pins", "pins")
-        scope.put(fact)
-        log.warning("%s (run %s)", unenforced_text(fact), scope.header.id)
-    return _known(scope)
+        fact = Unenforced(run.next_seq(), run.now(), "pins", "pins")
+        run.put(fact)
+        log.warning("%s (run %s)", unenforced_text(fact), run.header.id)
+    return _known(run)
 
 
-def missing_from(scope: Scope, body: bytes) -> int:
+def missing_from(run: LiveRun, body: bytes) -> int:
     """Never waits for the store. A request that comes before the session's pins are loaded is not held to them."""
-    attempt = scope.attempt
+    attempt = run.attempt
     if attempt.stored_pins is None and not attempt.is_loading_pins and attempt.root.session is not None:
         attempt.is_loading_pins = True
         with suppress(RuntimeError):  # no thread can start while the interpreter shuts down
-            threads.start(_load, scope)
-    pinned = {pin for pin in _known(scope) if REDACTED not in pin}
+            threads.start(_load, run)
+    pinned = {pin for pin in _known(run) if REDACTED not in pin}
     return len(pinned - held_texts(body, pinned)) if pinned else 0
 
 
-def _known(scope: Scope) -> list[str]:
-    pinned = {text: text for text in scope.attempt.stored_pins or ()} | scope.attempt.pin_changes
+def _known(run: LiveRun) -> list[str]:
+    pinned = {text: text for text in run.attempt.stored_pins or ()} | run.attempt.pin_changes
     return list(filter(None, pinned.values()))
 
 
-def _load(scope: Scope) -> None:
-    recorder, attempt = scope.recorder, scope.attempt
-    if scope.header.mode == Mode.OFF or attempt.replay is not None:
+def _load(run: LiveRun) -> None:
+    recorder, attempt = run.recorder, run.attempt
+    if run.header.mode == Mode.OFF or attempt.replay is not None:
         attempt.stored_pins = []
     elif not recorder.hangs:
         with contained:

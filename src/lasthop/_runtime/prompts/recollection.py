@@ -13,7 +13,7 @@ from lasthop._facts.vocabulary import EffectStatus, Mode
 from lasthop._rules.recap import Writes
 from lasthop._runtime.base import threads
 from lasthop._runtime.base.containment import contained, log
-from lasthop._runtime.state.live_run import Scope
+from lasthop._runtime.state.live_run import LiveRun
 from lasthop._store.db.outages import no_answer
 
 if TYPE_CHECKING:
@@ -24,13 +24,13 @@ _MOST_READ = 500
 _Found = TypeVar("_Found")
 
 
-def is_recorded(scope: Scope) -> bool:
-    return scope.header.mode != Mode.OFF and scope.attempt.replay is None
+def is_recorded(run: LiveRun) -> bool:
+    return run.header.mode != Mode.OFF and run.attempt.replay is None
 
 
-def read(scope: Scope, query: "Callable[[Store], _Found]") -> _Found | None:
+def read(run: LiveRun, query: "Callable[[Store], _Found]") -> _Found | None:
     """None if the store is away."""
-    recorder = scope.recorder
+    recorder = run.recorder
     if not recorder.hangs:
         with contained:
             try:
@@ -42,16 +42,16 @@ def read(scope: Scope, query: "Callable[[Store], _Found]") -> _Found | None:
     return None
 
 
-def writes_of(scope: Scope, session: str | None) -> Writes:
+def writes_of(run: LiveRun, session: str | None) -> Writes:
     """The session's writes, or without one the task's."""
-    if not is_recorded(scope) or not scope.recorder.connector.may_exist:
+    if not is_recorded(run) or not run.recorder.connector.may_exist:
         return Writes()
-    wanted = EffectFilter(session=session, task_key=None if session else scope.header.task_key, limit=_MOST_READ)
-    found = read(scope, functools.partial(_that_may_have_happened, wanted))
-    attempt = scope.attempt
-    effects = attempt.ledger.effects.copy() if found is None else found
+    wanted = EffectFilter(session=session, task_key=None if session else run.header.task_key, limit=_MOST_READ)
+    found = read(run, functools.partial(_that_may_have_happened, wanted))
+    attempt = run.attempt
+    effects = attempt.gate.ledger.effects.copy() if found is None else found
     # A write that is running here, such as the one around a subagent, is neither done nor in doubt.
-    ended = sorted((each for each in effects.values() if each.id not in attempt.writes_in_flight), key=_by_age)
+    ended = sorted((each for each in effects.values() if each.id not in attempt.gate.in_flight), key=_by_age)
     done = [each for each in ended if each.status == EffectStatus.DONE]
     doubtful = [each for each in ended if each.status in (EffectStatus.IN_DOUBT, EffectStatus.IN_FLIGHT)]
     return Writes(done, doubtful, is_readable=found is not None, has_more=len(done) >= _MOST_READ)
@@ -60,7 +60,7 @@ def writes_of(scope: Scope, session: str | None) -> Writes:
 def _that_may_have_happened(wanted: EffectFilter, store: "Store") -> dict[str, Effect]:
     # In the order in which a write passes through them, so that one that moves on meanwhile is not missed.
     statuses = (EffectStatus.IN_FLIGHT, EffectStatus.IN_DOUBT, EffectStatus.DONE)
-    return {each.id: each for status in statuses for each, _ in store.effects(replace(wanted, status=status.value))}
+    return {each.id: each for status in statuses for each, _ in store.ledger.find(replace(wanted, status=status.value))}
 
 
 def _by_age(effect: Effect) -> tuple[float, str]:

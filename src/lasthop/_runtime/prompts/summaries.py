@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from lasthop._runtime.base.containment import log
+from lasthop._runtime.base.exceptions import links
 from lasthop._runtime.base.halts import Halt
 from lasthop._runtime.base.steps import Callback, Steps
-from lasthop._runtime.guards.blame import links
 from lasthop._runtime.state.history import aside
 
 if TYPE_CHECKING:

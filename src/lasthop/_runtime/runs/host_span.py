@@ -8,7 +8,7 @@ from lasthop._facts.records import RunFilter
 from lasthop._runtime.base.containment import contained
 
 if TYPE_CHECKING:
-    from lasthop._runtime.state.live_run import Scope
+    from lasthop._runtime.state.live_run import LiveRun
 
 _WAIT_S = 1.0
 _FIELDS = ("state", "terminal_blocker", "cause", "retry", "retry_safety", "classification_confidence")
@@ -27,16 +27,16 @@ def trace_id_of(span: Any) -> str | None:
     return None if span is None else f"{span.get_span_context().trace_id:032x}"
 
 
-def put_verdict(scope: "Scope") -> None:
+def put_verdict(run: "LiveRun") -> None:
     """Waits for the store, briefly: only that knows the task's other attempts and other processes' writes."""
-    span, recorder, run_id = scope.host_span, scope.recorder, scope.header.id
+    span, recorder, run_id = run.host_span, run.recorder, run.header.id
     with contained:
         # Every field is set, since an earlier attempt's may be on the same span.
         attributes: dict[str, object] = dict.fromkeys(_FIELDS, "unknown") | {"findings": []}
         try:
             if not (recorder.is_away or recorder.hangs):
                 store = recorder.connector.open(_WAIT_S)
-                for each in store.diagnose(RunFilter(ids=(run_id,))) if recorder.flush(_WAIT_S) else ():
+                for each in store.runs.diagnose(RunFilter(ids=(run_id,))) if recorder.flush(_WAIT_S) else ():
                     attributes = {name: getattr(each.verdict, name) or "" for name in _FIELDS}
                     attributes["findings"] = sorted({finding.code for _, finding in each.family_findings()})
         except StoreError as error:

@@ -1,4 +1,4 @@
-"""Builds the header and scope of a new run."""
+"""Builds the header and state of a new run."""
 
 import functools
 import hashlib
@@ -14,29 +14,29 @@ from lasthop._facts.records import RunHeader
 from lasthop._facts.redaction import redact_id
 from lasthop._facts.version import __version__
 from lasthop._facts.vocabulary import Mode
-from lasthop._public.setup import install_hooks
 from lasthop._runtime.base import frameworks
 from lasthop._runtime.base.arguments import RunOptions
 from lasthop._runtime.base.ids import new_correlation_id, new_id
+from lasthop._runtime.hooks import install_hooks
 from lasthop._runtime.journal import process
 from lasthop._runtime.runs import host_span
 from lasthop._runtime.state.attempt import Attempt
-from lasthop._runtime.state.live_run import Scope
+from lasthop._runtime.state.live_run import LiveRun
 
 if TYPE_CHECKING:
     from lasthop._runtime.tape.replay import Replay
 
 
-def parent_of(options: RunOptions, around: Scope | None, given_parent: Scope | None) -> Scope | None:
+def parent_of(options: RunOptions, around: LiveRun | None, given_parent: LiveRun | None) -> LiveRun | None:
     if given_parent is not None:
         return given_parent if given_parent.is_open else None
     # Whatever opens inside a replay belongs to it, or it would run for real.
     return around if around is not None and around.is_open and (options.task is None or around.attempt.replay) else None
 
 
-def new_scope(
-    options: RunOptions, around: Scope | None, given_parent: Scope | None, replay: "Replay | None" = None
-) -> Scope:
+def new_run(
+    options: RunOptions, around: LiveRun | None, given_parent: LiveRun | None, replay: "Replay | None" = None
+) -> LiveRun:
     """`around` is the run in whose context this one opens."""
     parent = parent_of(options, around, given_parent) if replay is None else None
     recorder = parent.recorder if parent else process.recorder()
@@ -74,18 +74,18 @@ def new_scope(
     if header.mode != Mode.OFF:
         install_hooks()
     attempt = parent.attempt if parent else Attempt(recorder, header, resume=options.resume, replay=replay)
-    scope = Scope(recorder, header, attempt, parent, around)
-    scope.context_limit = options.context_limit
+    run = LiveRun(header, attempt, parent, around)
+    run.turns.context_limit = options.context_limit
     if span and span.is_recording() and not (parent and any(each.host_span is span for each in parent.ancestry())):
-        scope.host_span = span if header.mode != Mode.OFF else None
+        run.host_span = span if header.mode != Mode.OFF else None
     if options.generation_retries is not None:
-        scope.generation_retries = options.generation_retries
+        run.turns.generation_retries = options.generation_retries
     if parent is not None:
-        attempt.activity.add(scope)
+        attempt.gate.busy.add(run_id)
     elif around is not None and replay is None:
         # What this run writes is in its own task's ledger, and a retry of the outer run would ask for it again.
         around.put(BlindSpot(around.next_seq(), around.now()))
-    return scope
+    return run
 
 
 def _task_key(options: RunOptions) -> str | None:

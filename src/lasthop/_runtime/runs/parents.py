@@ -9,7 +9,7 @@ from lasthop._facts.errors import NotFound
 from lasthop._facts.records import RunHeader
 from lasthop._runtime.journal import process
 from lasthop._runtime.state.attempt import Attempt
-from lasthop._runtime.state.live_run import Scope
+from lasthop._runtime.state.live_run import LiveRun, Role, open_runs
 
 _RUN_ID = re.compile(r"[0-9a-f]{24}")
 _OUR_MEMBER = re.compile(r"(?:^|,)[ \t]*lasthop=([0-9a-f]{24})[ \t]*(?:,|$)")
@@ -33,21 +33,21 @@ def named_by(parent: object) -> str | None:
     return match[1] if (match := _OUR_MEMBER.search(",".join(states))) else None
 
 
-def scope_of(run_id: str) -> Scope:
+def find_parent(run_id: str) -> LiveRun:
     """Waits for the store, unless the run is open in this process. Raises `StoreError` or `NotFound`."""
     recorder = process.recorder()
-    if local := recorder.open_runs.get(run_id):
+    if local := open_runs(recorder).get(run_id):
         return local
     timeout = recorder.settings.ledger_timeout
     store, give_up_at = recorder.connector.open(timeout), time.monotonic() + timeout
     # The parent's process stores it in the background.
-    while not (lineage := store.lineage(run_id)):
+    while not (lineage := store.runs.lineage(run_id)):
         if time.monotonic() > give_up_at:
             raise NotFound(f"The parent run {run_id} is not in {recorder.settings.url}. Do both use the same store?")
         time.sleep(_POLL_S)
-    attempt, scope = Attempt(recorder, lineage[0]), None
+    attempt, run = Attempt(recorder, lineage[0]), None
     for header in lineage:
-        scope = Scope(recorder, header, attempt, scope)
-        scope.become_remote()
-    assert scope is not None
-    return scope
+        run = LiveRun(header, attempt, run)
+        run.join_as(Role.REMOTE)
+    assert run is not None
+    return run

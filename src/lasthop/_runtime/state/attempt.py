@@ -4,57 +4,54 @@ import threading
 from collections import deque
 from typing import TYPE_CHECKING
 
-from lasthop._facts.effects import Settlement
 from lasthop._facts.errors import StoreError
 from lasthop._facts.facts import Failure
-from lasthop._facts.records import Past, RunHeader, TaskLedger
+from lasthop._facts.records import Past, RunHeader
 from lasthop._facts.vocabulary import Mode
-from lasthop._rules.gate import Knowledge
 from lasthop._runtime.base.containment import contained, log
+from lasthop._runtime.catalog.registry import Catalog, declared_tools
+from lasthop._runtime.journal.recorder import Recorder
+from lasthop._runtime.state.gate_state import GateState
 from lasthop._runtime.state.meter import Meter
 from lasthop._runtime.state.publishing import Publishing
 from lasthop._runtime.state.recent_content import RecentContent
-from lasthop._runtime.state.write_evidence import Witness
 from lasthop._runtime.tape.resume import Resume
-from lasthop._runtime.tape.writer import Taper
+from lasthop._runtime.tape.writer import TapeWriter
 
 if TYPE_CHECKING:
-    from lasthop._runtime.journal.recorder import Recorder
     from lasthop._runtime.tape.replay import Replay
 
 _PAST_WAIT_S = 2.0
 
 
 class Attempt:
+    """One try at a task: a root run and its descendants, and what they share in this process."""
+
     def __init__(
-        self, recorder: "Recorder", root: RunHeader, *, resume: bool = True, replay: "Replay | None" = None
+        self,
+        recorder: Recorder,
+        root: RunHeader,
+        *,
+        resume: bool = True,
+        replay: "Replay | None" = None,
+        catalog: Catalog = declared_tools,
     ) -> None:
         self.root = root
         self.replay = replay
         self.resume: Resume | None = None
         self.needs_past = root.task is not None and root.mode == Mode.GUARD and replay is None
         self.content = RecentContent()
-        self.taper = Taper(root)
-        self.knowledge = Knowledge()
-        self.witness = Witness(root, self.knowledge)
+        self.tape_writer = TapeWriter(root)
+        self.catalog = catalog
+        self.gate = GateState(root, catalog)
         self.meter = Meter()
         self.publishing = Publishing()
         self.stored_pins: list[str] | None = None
         self.is_loading_pins = False
         self.pin_changes: dict[str, str | None] = {}
         """By a pin's redacted text: the text as it was given, or None if it was unpinned."""
-        self.ledger = TaskLedger(root.task_key)
-        self.ledger_lock = threading.Lock()
-        self.unsaved_settlements: dict[str, Settlement] = {}
-        self.writes_in_flight: set[str] = set()
-        self.served_redacted: set[str] = set()
-        """The effects whose results this attempt got with a secret taken out."""
-        self.opaque_arguments: dict[str, list[object]] = {}
-        """By effect: the objects that it was called on or with, of which its key sees only a part."""
         self.abortable_requests: set[object] = set()
-        self.activity: set[object] = set()
-        """The requests, tool calls and child runs that are under way and may yet account for a write."""
-        self._recorder = recorder
+        self.recorder = recorder
         self._resumes = resume
         self._past_lock = threading.Lock()
         self._blamed: deque[tuple[BaseException, Failure]] = deque(maxlen=64)
@@ -65,28 +62,25 @@ class Attempt:
             if self.needs_past:
                 with contained:
                     past = self._fetch_past()
-                    self.witness.take_past(past, self._recorder.connector.store)
+                    self.gate.evidence.take_past(past, self.recorder.connector.store)
                     self.publishing.feedback = past.feedback | self.publishing.feedback
                     if past.tape is not None:
-                        self.resume = Resume(past, self._recorder.settings.stale_after)
+                        self.resume = Resume(past, self.recorder.settings.stale_after)
                 self.needs_past = False
 
     def _fetch_past(self) -> Past:
-        recorder = self._recorder
+        recorder = self.recorder
         if recorder.hangs or not recorder.connector.may_exist:
             return Past()
         try:
             store = recorder.connector.open(_PAST_WAIT_S)
             recorder.save_notes(_PAST_WAIT_S)
-            if store.is_untouched(self.root, _PAST_WAIT_S):
-                self.stored_pins = []
-                return Past()
-            self.stored_pins = store.pins(self.root.conversation, _PAST_WAIT_S)
-            if not (past := store.past(self.root, _PAST_WAIT_S, with_tape=False)).effects:
+            self.stored_pins = store.pins.of(self.root.conversation, _PAST_WAIT_S)
+            if not (past := store.ledger.past(self.root, _PAST_WAIT_S, with_tape=False)).effects:
                 return past
             # How the attempt before ended may still be in this process's queue.
             recorder.flush(_PAST_WAIT_S)
-            return store.past(self.root, recorder.settings.ledger_timeout, with_tape=self._resumes)
+            return store.ledger.past(self.root, recorder.settings.ledger_timeout, with_tape=self._resumes)
         except StoreError as error:
             log.info("This run does not resume. %s", error)
             recorder.note_hang(error)
@@ -102,12 +96,12 @@ class Attempt:
         self.content.clear()
         self.publishing.forget()
         self.resume = None
-        self.opaque_arguments.clear()
+        self.gate.opaque_arguments.clear()
         self._blamed.clear()
 
     def reset_after_fork(self) -> None:
         """The threads that held these locks and ran these calls do not exist here."""
-        self.ledger_lock, self._past_lock = threading.Lock(), threading.Lock()
-        self.taper.reset_after_fork()
+        self._past_lock, self.abortable_requests = threading.Lock(), set()
+        self.gate.reset_after_fork()
+        self.tape_writer.reset_after_fork()
         self.meter.reset_after_fork()
-        self.writes_in_flight, self.abortable_requests, self.activity = set(), set(), set()

@@ -1,66 +1,68 @@
 """Which run the running code belongs to, and how that follows it into other threads."""
 
 import functools
+import os
 import threading
 from collections.abc import Callable
 from contextvars import ContextVar
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from lasthop._runtime.base.containment import contained
 from lasthop._runtime.base.patching import patch
 
 if TYPE_CHECKING:
-    from lasthop._runtime.state.live_run import Scope
+    from lasthop._runtime.state.live_run import LiveRun
 
-_scope: ContextVar["Scope | None"] = ContextVar("lasthop_run", default=None)
-_started_by: ContextVar["Scope | None"] = ContextVar("lasthop_thread_origin", default=None)
-_whole_process: "Scope | None" = None
+_bound: ContextVar["LiveRun | None"] = ContextVar("lasthop_run", default=None)
+_started_by: ContextVar["LiveRun | None"] = ContextVar("lasthop_thread_origin", default=None)
+_whole_process: "LiveRun | None" = None
 
-bind = _scope.set
+bind = _bound.set
 
 
-def bound() -> "Scope | None":
+def bound() -> "LiveRun | None":
     """What the context holds, which may be a run that has closed."""
-    return _scope.get() or _whole_process
+    return _bound.get() or _whole_process
 
 
-def unbind(scope: "Scope") -> None:
+def unbind(run: "LiveRun") -> None:
     # Not a token's reset: a generator may be closed in another context than it was opened in.
-    if bound() is scope:
-        bind(scope.outer)
+    if bound() is run:
+        bind(run.outer)
 
 
-def open_scope() -> "Scope | None":
-    scope = bound()
-    while scope is not None and not scope.is_open:
-        scope = scope.outer
-    return scope
+def open_run() -> "LiveRun | None":
+    run = bound()
+    while run is not None and not run.is_open:
+        run = run.outer
+    return run
 
 
-def scope_for_calls() -> "Scope | None":
+def run_for_calls() -> "LiveRun | None":
     """The run to which a tool call or model request belongs."""
-    scope = _scope.get() or _whole_process
-    while scope is not None and not (scope.is_open or (scope.takes_calls and not _may_serve_others(scope))):
-        scope = scope.outer
-    return scope
+    run = _bound.get() or _whole_process
+    while run is not None and not (run.is_open or (run.lifetime.takes_calls and not _may_serve_others(run))):
+        run = run.outer
+    return run
 
 
-def _may_serve_others(closed: "Scope") -> bool:
+def _may_serve_others(closed: "LiveRun") -> bool:
     """A thread that a closed run once started may be a shared worker, now busy for another run."""
     return _started_by.get() is closed and bool(closed.recorder.open_runs)
 
 
-def bind_whole_process(scope: "Scope") -> None:
+def bind_whole_process(run: "LiveRun") -> None:
     global _whole_process
-    _whole_process = scope
+    _whole_process = run
 
 
-def call_within(scope: "Scope | None", function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    token = _scope.set(scope)
+def call_within(run: "LiveRun | None", function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    token = _bound.set(run)
     try:
         return function(*args, **kwargs)
     finally:
-        _scope.reset(token)
+        _bound.reset(token)
 
 
 @functools.cache
@@ -73,18 +75,18 @@ def follow_threads() -> None:
 
     @functools.wraps(plain_start)
     def start(self: threading.Thread) -> None:
-        scope = _scope.get()
-        if scope is not None and not self.name.startswith("lasthop-"):
-            self.run = functools.partial(_run_thread, self, scope, self.run)  # type: ignore[method-assign]
+        run = _bound.get()
+        if run is not None and not self.name.startswith("lasthop-"):
+            self.run = functools.partial(_run_thread, self, run, self.run)  # type: ignore[method-assign]
         plain_start(self)
 
     @functools.wraps(plain_submit)
     def submit(self: ThreadPoolExecutor, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        scope = _scope.get()
-        if scope is None or type(self).__name__ == "InterpreterPoolExecutor":
+        run = _bound.get()
+        if run is None or type(self).__name__ == "InterpreterPoolExecutor":
             return plain_submit(self, function, *args, **kwargs)
         # The run goes with the job. A worker that starts now must not keep it for the jobs of others.
-        return call_within(None, plain_submit, self, call_within, scope, function, *args, **kwargs)
+        return call_within(None, plain_submit, self, call_within, run, function, *args, **kwargs)
 
     threading.Thread.start = start  # type: ignore[method-assign]
     ThreadPoolExecutor.submit = submit  # type: ignore[method-assign,assignment]
@@ -95,16 +97,28 @@ def follow_thread_pools(pools: ModuleType) -> None:
 
     def with_the_run(plain: Any) -> Callable[..., Any]:
         return lambda self, func, *args, **kwargs: plain(
-            self, functools.partial(call_within, _scope.get(), func), *args, **kwargs
+            self, functools.partial(call_within, _bound.get(), func), *args, **kwargs
         )
 
     for name in ("apply_async", "_map_async", "imap", "imap_unordered"):
         patch(pools.ThreadPool, name, with_the_run)
 
 
-def _run_thread(thread: threading.Thread, scope: "Scope", run: Callable[[], None]) -> None:
-    _started_by.set(scope)
+def _run_thread(thread: threading.Thread, run: "LiveRun", target: Callable[[], None]) -> None:
+    _started_by.set(run)
     try:
-        call_within(scope, run)
+        call_within(run, target)
     finally:
         vars(thread).pop("run", None)
+
+
+def _before_fork() -> None:
+    with contained:
+        run = bound()
+        while run is not None:
+            run.lifetime.share_with_forks()
+            run = run.outer
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork)

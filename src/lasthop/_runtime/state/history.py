@@ -1,6 +1,7 @@
 """What one run's requests show, and the digests by which its calls are told apart."""
 
 import hashlib
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,10 +10,10 @@ from typing import Any
 
 import msgspec
 
-from lasthop._rules.history import History, Reading
-from lasthop._runtime.base.ids import random_bytes
+from lasthop._facts.facts import Failure
+from lasthop._rules.history import HistoryReader, Reading
 from lasthop._runtime.state.shown_results import shows
-from lasthop._wire.reply import Reply
+from lasthop._wire.reply import ModelReply
 from lasthop._wire.splitter import Splitter
 from lasthop._wire.values import parse
 
@@ -32,10 +33,12 @@ def aside() -> Iterator[None]:
 
 
 class RunHistory:
+    """Reads each request of a run against the ones before it."""
+
     def __init__(self) -> None:
         # Never stored, so a digest says only which of this run's calls are equal.
-        self._keyed = hashlib.blake2b(random_bytes(), digest_size=8)
-        self._history = History(self.digest)
+        self._keyed = hashlib.blake2b(os.urandom(16), digest_size=8)
+        self._history = HistoryReader(self.digest)
         self._splitter = Splitter()
         self._lock = threading.Lock()
         self._expected: dict[tuple[int | None, int], Any] = {}
@@ -65,7 +68,7 @@ class RunHistory:
             self._expected.pop(next(iter(self._expected)), None)
         self._expected[origin] = frozen
 
-    def replied(self, reading: Reading, request: int, reply: Reply) -> list[str]:
+    def replied(self, reading: Reading, request: int, reply: ModelReply) -> list[str]:
         calls = [(call.id, call.name, call.values) for call in reply.calls.values()]
         with self._lock:
             return self._history.replied(reading, request, calls, "".join(reply.text))
@@ -75,3 +78,20 @@ class RunHistory:
 
     def reset_after_fork(self) -> None:
         self._lock = threading.Lock()
+
+
+class RecentTurns:
+    """What one run's next model request or tool call needs to know of the requests before it."""
+
+    def __init__(self, generation_retries: int) -> None:
+        self.generation_retries = generation_retries
+        self.context_limit: int | None = None
+        self.history = RunHistory()
+        self.last_failure: tuple[Failure, int | None] | None = None
+        """The failure and HTTP status of the latest request, if it failed."""
+        self.last_answer: tuple[bytes, str] | None = None
+        """The latest healthy request and its reply's text, if an evaluator may want them."""
+        self.retriable: list[tuple[int, int, bool]] = []
+        """Refused requests that a client may send again: the body's hash, the turn, and whether it was redirected."""
+        self.broken_calls: dict[str, Failure] = {}
+        """By tool: why a call that a broken reply began must not run."""

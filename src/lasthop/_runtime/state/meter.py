@@ -2,16 +2,12 @@
 
 import threading
 from collections import deque
-from collections.abc import Hashable, Iterable
-from typing import TYPE_CHECKING
-
-from lasthop._facts.facts import RequestEnded
-
-if TYPE_CHECKING:
-    from lasthop._runtime.state.live_run import Scope
+from collections.abc import Callable, Hashable, Iterable
 
 
 class Meter:
+    """The counts that budgets and policies limit: as last stored, and what has been used since."""
+
     def __init__(self) -> None:
         self.stored: dict[str, float] = {}
         """The counts as the store last gave them."""
@@ -23,7 +19,8 @@ class Meter:
         """The parent stores what is still unsaved."""
         self.lock = threading.Lock()
         self.unsaved: deque[tuple[str, float]] = deque()
-        self.unpriced: deque[tuple[Scope, RequestEnded]] = deque()
+        self.unpriced: deque[Callable[[], None]] = deque()
+        """Each adds one reply's tokens and cost. Pricing is slow, so it waits for the next charge."""
         self._repeats_lock = threading.Lock()
 
     def take_unsaved(self) -> dict[str, float]:

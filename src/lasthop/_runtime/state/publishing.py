@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lasthop._facts.facts import RevisionStep
 from lasthop._wire.conversation import held_texts
-from lasthop._wire.reply import Reply
+from lasthop._wire.reply import ModelReply
 from lasthop._wire.values import parse
 
 _RECENT_TURNS = 16
@@ -16,11 +16,11 @@ _WORD = re.compile(r"[^\W_]+")
 _TAG = re.compile(r"</?[a-z][^<>]{0,500}>")
 
 
-class Source(NamedTuple):
+class SourceTurn(NamedTuple):
     turn: str
     runs: Sequence[str]
     """The ids of the turn's run and of its ancestors."""
-    reply: Reply
+    reply: ModelReply
 
 
 class Publishing:
@@ -28,8 +28,8 @@ class Publishing:
         self.steps: list[RevisionStep] = []
         self.feedback: dict[str, str] = {}
         """By the id of the rejected revision."""
-        self.sources: deque[Source] = deque(maxlen=_RECENT_TURNS)
-        self._proposed_after: dict[str, Source] = {}
+        self.sources: deque[SourceTurn] = deque(maxlen=_RECENT_TURNS)
+        self._proposed_after: dict[str, SourceTurn] = {}
         """By block: the last turn before its latest revision."""
 
     def feedback_in(self, body: bytes) -> tuple[str, ...]:
@@ -63,7 +63,7 @@ def _only(turns: set[str]) -> str | None:
     return next(iter(turns)) if len(turns) == 1 else None
 
 
-def _said(reply: Reply) -> set[str]:
+def _said(reply: ModelReply) -> set[str]:
     text = "".join(reply.text)
     data = [text, parse(text), *(call.values for call in list(reply.calls.values()))]
     return set(map(_words, _values_in(data)))

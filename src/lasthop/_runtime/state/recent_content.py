@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Mapping
 
 from lasthop._runtime.base.plain import field_names
-from lasthop._wire.reply import Reply
+from lasthop._wire.reply import ModelReply
 from lasthop._wire.values import NOT_JSON, TooComplex, parse
 
 _REQUEST_BYTES_KEPT = 2 * 1024 * 1024
@@ -67,7 +67,7 @@ def _parts(value: object, with_keys: bool) -> list[object]:
     if isinstance(value, bytes | bytearray):
         parsed = _parsed(value)
         return [value.decode(errors="replace") if parsed is NOT_JSON else parsed]
-    if isinstance(value, Reply):
+    if isinstance(value, ModelReply):
         return ["".join(value.text), *((call.arguments, call.parsed) for call in list(value.calls.values()))]
     if (names := field_names(value)) is not None:
         return [getattr(value, name, None) for name in names]

@@ -16,10 +16,10 @@ from lasthop._rules import accounting
 from lasthop._rules.gate import Knowledge
 from lasthop._runtime.base.ids import new_id
 from lasthop._runtime.base.plain import call_digest, to_plain
-from lasthop._runtime.catalog import registry
+from lasthop._runtime.catalog.registry import Catalog
 from lasthop._runtime.state.shown_results import shows
 from lasthop._wire.conversation import ShownCall, shown_calls
-from lasthop._wire.reply import Reply
+from lasthop._wire.reply import ModelReply
 from lasthop._wire.splitter import split_request
 from lasthop._wire.values import NOT_JSON, TooComplex, arguments_of, parse, text
 
@@ -47,8 +47,14 @@ class Proposal(NamedTuple):
     """A mark that only this very call has, once it is certain which call of the tool carries it out."""
 
 
-class Witness:
-    def __init__(self, root: RunHeader, knowledge: Knowledge) -> None:
+class WriteEvidence:
+    """Finds proof, in an attempt's requests and calls, that it knows of earlier writes.
+
+    A mark is a digest by which a model's tool call is recognised again in a later request or attempt.
+    """
+
+    def __init__(self, root: RunHeader, knowledge: Knowledge, catalog: Catalog) -> None:
+        self._catalog = catalog
         self.unsaved: dict[str, TurnKnowledge] = {}
         """Turns that the next intent must make durable."""
         self._root = root
@@ -80,7 +86,7 @@ class Witness:
     def goes_on_from_a_checkpoint(self) -> None:
         self._is_from_checkpoint = True
         # The step that was cut runs again from its start, which is no repeat.
-        self._knowledge.had.clear()
+        self._knowledge.received.clear()
 
     def continues(self, tool: str) -> bool:
         return (self._is_from_checkpoint or self._past.is_paused) and tool not in self._proposed_tools
@@ -88,14 +94,14 @@ class Witness:
     def turn_ended(
         self,
         turn: TurnKnowledge | None,
-        reply: Reply | None,
+        reply: ModelReply | None,
         request: tuple[str, int],
         *,
         is_served: bool,
         is_stale: bool,
     ) -> TurnKnowledge | None:
         """`reply` is None unless the turn is healthy. Returns the record to store, if there is one."""
-        calls = [(call, _marks(call.id, call.name, call.values)) for call in reply.calls.values()] if reply else []
+        calls = [(call, self._marks(call.id, call.name, call.values)) for call in reply.calls.values()] if reply else []
         turn_marks = frozenset(mark for _, marks in calls for mark in marks if not mark.startswith("id:"))
         self._proposed_tools.update(call.name for call, _ in calls)
         self._proposals.extend(
@@ -156,9 +162,9 @@ class Witness:
             predating |= Counter(turn.predates)
         issued = {mark for turn in turns for mark in turn.marks}
         for call in calls:
-            marks = _marks(call.id, call.name, arguments_of(call.arguments))
-            keyed = {store.keyed(mark): mark for mark in marks}
-            given, bare_id = store.keyed(_given(call)), store.keyed(f"id:{call.id}")
+            marks = self._marks(call.id, call.name, arguments_of(call.arguments))
+            keyed = {store.secret.keyed(mark): mark for mark in marks}
+            given, bare_id = store.secret.keyed(_given(call)), store.secret.keyed(f"id:{call.id}")
             # An earlier task in the same chat may have made the very same call, or used the same id.
             if predating[given] > 0 and (bare_id in predating or bare_id not in issued):
                 predating[given] -= 1
@@ -172,7 +178,7 @@ class Witness:
                     knowledge.account_for(effect.id)
                 unknown.remove(shown)
                 knowledge.got_result(shown.id)
-        for effect_id in accounting.inherited(turns, map(store.keyed, carried - self._own_marks)):
+        for effect_id in accounting.inherited(turns, map(store.secret.keyed, carried - self._own_marks)):
             knowledge.account_for(effect_id)
 
     def learn_from_call(self, tool: str, digest: str, store: "Store") -> set[str]:
@@ -183,7 +189,7 @@ class Witness:
         turns = self._past.knowledge
         if tool in self._proposed_tools or not turns:
             return set()
-        mark = store.keyed(digest)
+        mark = store.secret.keyed(digest)
         earlier = [turn for turn in turns if turn.root_id != self._root.root_id]
         if self._past.is_paused:
             # A paused task goes on from its latest turn, even if an earlier one proposed the same call.
@@ -192,6 +198,14 @@ class Witness:
         for effect_id in accounting.inherited(earlier, [mark]):
             self._knowledge.account_for(effect_id)
         return accounting.proposed_with(earlier, [mark])
+
+    def _marks(self, call_id: str, tool: str, values: Mapping[str, Any]) -> tuple[str, ...]:
+        """Ways to recognise a call: by its id with its arguments, by its id, by its arguments as given and as bound."""
+        given = call_digest(tool, values)
+        spec = self._catalog.find(tool)
+        bound = spec.digest_of_proposal(values) if spec and tool else None
+        by_id = (f"id:{call_id}:{given}", f"id:{call_id}") if call_id else ()
+        return tuple(dict.fromkeys((*by_id, *((given, bound or given) if tool else ()))))
 
 
 def _calls_in(body: bytes) -> tuple[list[ShownCall], str]:
@@ -224,15 +238,6 @@ def _is_part_of(given: Any, bound: Any) -> bool:
     if isinstance(given, list) and isinstance(bound, list):
         return len(given) == len(bound) and all(map(_is_part_of, given, bound))
     return bool(given == bound or str(given) == str(bound))
-
-
-def _marks(call_id: str, tool: str, values: Mapping[str, Any]) -> tuple[str, ...]:
-    """Ways to recognise a call: by its id with its arguments, by its id, by its arguments as given and as bound."""
-    given = call_digest(tool, values)
-    spec = registry.find(tool)
-    bound = spec.digest_of_proposal(values) if spec and tool else None
-    by_id = (f"id:{call_id}:{given}", f"id:{call_id}") if call_id else ()
-    return tuple(dict.fromkeys((*by_id, *((given, bound or given) if tool else ()))))
 
 
 def _is_shown(effect: Effect, call: ShownCall, marks: Mapping[str, str]) -> bool:

@@ -1,28 +1,17 @@
 """A run's tape with its ending: what a replay needs, from the store or from a file. The file is a stored format."""
 
 import base64
-import getpass
 import json
 import os
-import socket
-import time
 from collections.abc import Iterator
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from lasthop._facts.errors import RecordingError
 from lasthop._facts.facts import Failure
-from lasthop._facts.records import TapeRead
 from lasthop._facts.tape import LINK_SEPARATOR, AnyEntry
-from lasthop._facts.vocabulary import TapeState
-from lasthop._runtime.base.ids import new_id
-
-if TYPE_CHECKING:
-    from lasthop._diagnosis.verdicts.reducer import Diagnosis
-    from lasthop._store.store import Store
 
 FORMAT = "lasthop-recording"
 VERSION = 1
@@ -61,37 +50,6 @@ class Recording(Struct, kw_only=True):
         return msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n"
 
 
-def recording_of(store: "Store", diagnosis: "Diagnosis", purpose: str, reader: str | None = None) -> Recording:
-    verdict, runs = diagnosis.verdict, diagnosis.task.runs
-    if verdict.source:
-        raise RecordingError(f"Run {verdict.run_id} cannot be replayed: it was imported, and so has no tape.")
-    if verdict.tape == TapeState.OFF:
-        raise RecordingError(f"Run {verdict.run_id} cannot be replayed: its tape was off (tape=False or TAPE_DAYS=0).")
-    if verdict.tape == TapeState.EXPIRED:
-        raise RecordingError(f"Run {verdict.run_id} cannot be replayed: its tape has expired, or was forgotten.")
-    run_ids = diagnosis.task.family_of(verdict.run_id)
-    header = diagnosis.run.header
-    root = runs[header.root_id].header if header.root_id in runs else header
-    tape = store.read_tape(
-        root, run_ids, TapeRead(new_id(), verdict.run_id, time.time(), reader or whoever_runs_this(), purpose)
-    )
-    recording = Recording(
-        run_id=verdict.run_id,
-        agent=verdict.agent,
-        mode=header.mode,
-        state=verdict.state,
-        failure=diagnosis.ending.failure,
-        tape=verdict.tape,
-        entries=tape.entries,
-    )
-    for digest, content in tape.blobs.items():
-        try:
-            recording.texts[digest] = content.decode()
-        except UnicodeDecodeError:
-            recording.binaries[digest] = base64.b64encode(content).decode()
-    return recording
-
-
 def read_recording(path: str | os.PathLike[str]) -> Recording:
     try:
         with open(path, "rb") as file:
@@ -117,10 +75,3 @@ def read_recording(path: str | os.PathLike[str]) -> Recording:
     except ValueError as error:
         raise RecordingError(f"The recording {os.fspath(path)} is damaged: {error}") from None
     return recording
-
-
-def whoever_runs_this() -> str:
-    user = "unknown"
-    with suppress(OSError, KeyError):
-        user = getpass.getuser()
-    return f"{user}@{socket.gethostname()}"

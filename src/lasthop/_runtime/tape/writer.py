@@ -16,7 +16,7 @@ from lasthop._facts.redaction import redact, redact_text
 from lasthop._facts.tape import LINK_SEPARATOR, AnyEntry, TapedCall, TapedRequest, TapePiece
 from lasthop._runtime.base.plain import call_digest
 from lasthop._wire.conversation import comparable, is_system
-from lasthop._wire.reply import Reply
+from lasthop._wire.reply import ModelReply
 from lasthop._wire.request import ModelRequest
 from lasthop._wire.splitter import Splitter
 from lasthop._wire.values import NOT_JSON, TooComplex, parse
@@ -41,18 +41,18 @@ Sealed = tuple[AnyEntry, dict[str, bytes]]
 
 
 class Draft(msgspec.Struct, eq=False):
-    _taper: "Taper"
+    _taper: "TapeWriter"
     _seal: Callable[[], Sealed] | None
     _piece: TapePiece | None = None
     is_stored: bool = False
 
     def piece(self) -> TapePiece | None:
         """None if sealing has failed before."""
-        taper = self._taper
-        with taper.lock:
+        tape_writer = self._taper
+        with tape_writer.lock:
             seal, self._seal = self._seal, None
             if seal is not None:
-                self._piece = TapePiece(*seal(), taper.conversation, time.time() + taper.life_s)
+                self._piece = TapePiece(*seal(), tape_writer.conversation, time.time() + tape_writer.life_s)
             return self._piece
 
     def stored(self) -> None:
@@ -60,7 +60,7 @@ class Draft(msgspec.Struct, eq=False):
         self._taper.unsaved.pop(self, None)
 
 
-class Taper:
+class TapeWriter:
     def __init__(self, root: RunHeader) -> None:
         self.conversation = root.conversation
         self.life_s = root.tape_days * DAY_S
@@ -114,7 +114,7 @@ class Taper:
             return TapedQuestion(_digest(f"{head} {chain}".encode()), head, chain, system, blobs)
 
     def draft_request(
-        self, question: Callable[[], TapedQuestion], body: bytes | None, reply: Reply | None, **fields: Any
+        self, question: Callable[[], TapedQuestion], body: bytes | None, reply: ModelReply | None, **fields: Any
     ) -> Draft:
         def seal() -> Sealed:
             asked = question()
@@ -194,7 +194,7 @@ def _digest(content: bytes) -> str:
     return hashlib.blake2b(content, digest_size=16).hexdigest()
 
 
-def _without_secrets(body: bytes, reply: Reply | None) -> bytes | None:
+def _without_secrets(body: bytes, reply: ModelReply | None) -> bytes | None:
     """None if a stream spells a secret out over several events, where it cannot be replaced."""
     as_text = functools.partial(bytes.decode, encoding="utf-8", errors="surrogateescape")
     if b"\0" in body:  # a binary stream, whose checksums a replacement would break

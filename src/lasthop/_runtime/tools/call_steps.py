@@ -1,43 +1,43 @@
-"""The way of a tool call that may wait, be served or run again. Sync and async callers share all of it."""
+"""The way of every tool call: it may wait, be served, run, and run again. Sync and async callers share all of it."""
 
 import functools
 import itertools
 from collections.abc import Callable
 from typing import Any
 
-from lasthop._facts.vocabulary import Cause, EffectStatus
+from lasthop._facts.vocabulary import EffectStatus
 from lasthop._runtime.base.containment import contained
 from lasthop._runtime.base.ids import new_id
-from lasthop._runtime.base.steps import Blocking, Call, Steps, adrive, drive
-from lasthop._runtime.catalog.judging import Finding
+from lasthop._runtime.base.steps import Blocking, Invoke, Steps, run_async, run_sync
+from lasthop._runtime.catalog.judging import CallResult
 from lasthop._runtime.catalog.recorded_results import stored_result
-from lasthop._runtime.gate import ledger_link
-from lasthop._runtime.gate.admitting import WriteGate
-from lasthop._runtime.gate.intent import Admission, Write
+from lasthop._runtime.gate.data import Admission
+from lasthop._runtime.gate.settling import settle
 from lasthop._runtime.guards import backoff
 from lasthop._runtime.tools import serving
 from lasthop._runtime.tools.call import ToolCall
 from lasthop._runtime.tools.call_limits import CallLimits
 from lasthop._runtime.tools.serving import Ran
+from lasthop._runtime.tools.writes import GatedWrite
 
 _Invoke = Callable[[], Any]
 
 
 def carry_out(call: ToolCall, invoke: _Invoke) -> Any:
-    return drive(_steps(call, invoke), Ran.unwrap)
+    return run_sync(_steps(call, invoke), Ran.unwrap)
 
 
 async def acarry_out(call: ToolCall, invoke: _Invoke) -> Any:
-    return await adrive(_steps(call, invoke), Ran.unwrap)
+    return await run_async(_steps(call, invoke), Ran.unwrap)
 
 
 def _steps(call: ToolCall, invoke: _Invoke) -> Steps[Ran]:
-    scope = call.scope
-    scope.check(for_write=call.spec.is_write)
-    if scope.attempt.needs_past:
-        yield Blocking(scope.attempt.load_past)
+    run = call.run
+    run.stops.check(for_write=call.spec.is_write)
+    if run.attempt.needs_past:
+        yield Blocking(run.attempt.load_past)
     digest = call.open()
-    limits = CallLimits(scope, call.spec, call.log) if scope.has_limits else None
+    limits = CallLimits(run, call.spec, call.log) if run.has_limits else None
     ran = yield from _served_or_tried(call, invoke, digest, limits)
     if limits is not None:
         yield from limits.after()
@@ -45,15 +45,15 @@ def _steps(call: ToolCall, invoke: _Invoke) -> Steps[Ran]:
 
 
 def _served_or_tried(call: ToolCall, invoke: _Invoke, digest: str, limits: CallLimits | None) -> Steps[Ran]:
-    attempt, is_write, proposal = call.scope.attempt, call.spec.is_write, call.proposal
+    attempt, is_write, proposal = call.run.attempt, call.spec.is_write, call.proposal
     # Plain code's write goes to the gate first: the tape holds only its failure, and it may have been done since.
     is_plain_write = is_write and proposal is None and attempt.replay is None
     if not is_plain_write and (served := serving.from_tape(call)):
         return served
     if proposal and proposal.is_stale and not is_write and not serving.ran_before(call):
         return serving.as_stale(call)
-    gate = _gate_for(call, digest) if is_write else None
-    attempt.activity.add(call)
+    gate = GatedWrite(call, digest) if is_write else None
+    attempt.gate.busy.add(call.id)
     try:
         admission = None
         if gate is not None and is_plain_write and serving.ran_before(call):
@@ -62,27 +62,11 @@ def _served_or_tried(call: ToolCall, invoke: _Invoke, digest: str, limits: CallL
                 return served
         return (yield from _tries(call, invoke, gate, admission, limits))
     finally:
-        attempt.activity.discard(call)
-
-
-def _gate_for(call: ToolCall, digest: str) -> WriteGate:
-    enclosing = [outer.effect.id for outer in call.enclosing()[:0:-1] if outer.effect]
-    write = Write(call.scope, call.spec, call.arguments, call.plain, digest, call.proposal, enclosing)
-    return WriteGate(write, functools.partial(_note_waiting, call))
-
-
-def _note_waiting(call: ToolCall, cause: Cause | None) -> bool:
-    """A call that waits for its own write in flight is still on its way to account for it."""
-    activity = call.scope.attempt.activity
-    if cause in (None, Cause.EFFECT_IN_FLIGHT):
-        activity.add(call)
-    else:
-        activity.discard(call)
-    return cause is not None and bool(activity - {*call.enclosing(), *call.scope.ancestry()})
+        attempt.gate.busy.discard(call.id)
 
 
 def _tries(
-    call: ToolCall, invoke: _Invoke, gate: WriteGate | None, admitted: Admission | None, limits: CallLimits | None
+    call: ToolCall, invoke: _Invoke, gate: GatedWrite | None, admitted: Admission | None, limits: CallLimits | None
 ) -> Steps[Ran]:
     ran = Ran()
     for retry in itertools.count():
@@ -95,64 +79,61 @@ def _tries(
         if admission.is_stale:
             return serving.as_stale(call)
         if limits is not None:
-            yield from limits.charge(gate, admission, is_retry=retry > 0)
+            yield from limits.charge(admission, is_retry=retry > 0)
         if admission.is_served:
             return serving.from_ledger(call, admission)
         call.log.started(effect_id=(effect.id if effect else new_id()) if gate else None, is_retry=retry > 0)
         ran = yield from _run(call, invoke)
-        finding = call.judge(*ran)
+        judged = call.judge(*ran)
         if gate is not None:
-            yield from _settle(call, gate, ran, finding)
-        ran = Ran(*call.conclude(*ran, finding))
-        delay = _delay_before_retry(call, finding, retry + 1)
+            yield from _settle(call, admission, ran, judged)
+        ran = Ran(*call.conclude(*ran, judged))
+        delay = _delay_before_retry(call, judged, retry + 1)
         if delay is None:
             break
-        yield from backoff.wait(delay, call.scope)
-        if call.scope.pending_stop(for_write=call.spec.is_write):
+        yield from backoff.wait(delay, call.run)
+        if call.run.stops.pending(for_write=call.spec.is_write):
             break
     call.log.tape_latest_try()
     return ran
 
 
 def _run(call: ToolCall, invoke: _Invoke) -> Steps[Ran]:
-    call.enter()
     try:
-        return Ran((yield Call(invoke)))
+        return Ran((yield Invoke(functools.partial(call.run_body, invoke))))
     except GeneratorExit:  # this generator's own end: its awaitable was dropped
         raise
     except BaseException as error:
         return Ran(error=error)
-    finally:
-        call.leave()
 
 
-def _settle(call: ToolCall, gate: WriteGate, ran: Ran, finding: Finding) -> Steps[None]:
-    is_delivered = ran.error is None and finding.status is EffectStatus.DONE
+def _settle(call: ToolCall, admission: Admission, ran: Ran, judged: CallResult) -> Steps[None]:
+    is_delivered = ran.error is None and judged.status is EffectStatus.DONE
     result = None
     with contained:
         result = stored_result(ran.value) if is_delivered else None
-    settlement = gate.intent.settlement(finding.status, result, delivered=is_delivered)
+    settlement = admission.settlement(judged.status, result, delivered=is_delivered)
     if settlement is None:
         return
     if ran.error is not None and not isinstance(ran.error, Exception):
         # A cancelled task must not wait for the store.
-        ledger_link.settle_later(call.scope, settlement)
+        settle(call.run, settlement, may_wait=False)
         return
     try:
-        yield Blocking(functools.partial(ledger_link.settle, call.scope, settlement))
+        yield Blocking(functools.partial(settle, call.run, settlement))
     except BaseException:
-        call.log.ended(ran.value, ran.error, finding, call.writes_inside)
+        call.log.ended(ran.value, ran.error, judged, call.writes_inside)
         call.log.tape_latest_try()
         raise
     if is_delivered:
         call.note_result(settlement.effect_id)
 
 
-def _delay_before_retry(call: ToolCall, finding: Finding, retry: int) -> float | None:
+def _delay_before_retry(call: ToolCall, judged: CallResult, retry: int) -> float | None:
     options = call.spec.options
-    if retry > options.retries or not finding.is_passing or not call.scope.guards:
+    if retry > options.retries or not judged.is_passing or not call.run.guards:
         return None
-    can_settle_doubt = finding.status is EffectStatus.IN_DOUBT and (options.accepts_key or options.reconcile)
-    if call.spec.is_write and finding.status is not EffectStatus.FAILED and not can_settle_doubt:
+    can_settle_doubt = judged.status is EffectStatus.IN_DOUBT and (options.accepts_key or options.reconcile)
+    if call.spec.is_write and judged.status is not EffectStatus.FAILED and not can_settle_doubt:
         return None
-    return backoff.delay_before(retry, finding.retry_after_s, call.scope)
+    return backoff.delay_before(retry, judged.retry_after_s, call.run)

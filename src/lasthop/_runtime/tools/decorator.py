@@ -12,11 +12,12 @@ from lasthop._facts.vocabulary import Mode
 from lasthop._runtime.base import frameworks
 from lasthop._runtime.base.containment import log
 from lasthop._runtime.base.ids import new_id
-from lasthop._runtime.catalog import registry
+from lasthop._runtime.catalog.registry import declared_tools
 from lasthop._runtime.catalog.spec import Arguments, ToolArguments, ToolOptions, ToolSpec
-from lasthop._runtime.gate.intent import idempotency_key_of
+from lasthop._runtime.gate.data import idempotency_key_of
 from lasthop._runtime.journal import process
 from lasthop._runtime.state import context
+from lasthop._runtime.state.live_run import open_runs
 from lasthop._runtime.tools.call import ToolCall, current_call
 from lasthop._runtime.tools.call_steps import acarry_out, carry_out
 
@@ -49,31 +50,19 @@ def tool(
         _check_function(function)
         own_name = getattr(function, "__name__", None) or getattr(getattr(function, "func", None), "__name__", "")
         spec = ToolSpec(_checked_name(name or own_name), checked, function)
-        registry.add(spec)
+        declared_tools.add(spec)
 
         def call_tool(*args: Any, **kwargs: Any) -> Any:
             call = begin_call(spec, spec.arguments, args, kwargs)
             if call is None:
                 return function(*args, **kwargs)
-            if not call.begin(may_block=True):
-                return carry_out(call, functools.partial(function, *args, **kwargs))
-            try:
-                value = function(*args, **kwargs)
-            except BaseException as error:
-                return call.end(None, error)
-            return call.end(value, None)
+            return carry_out(call, functools.partial(function, *args, **kwargs))
 
         async def call_async_tool(*args: Any, **kwargs: Any) -> Any:
             call = begin_call(spec, spec.arguments, args, kwargs)
             if call is None:
                 return await function(*args, **kwargs)
-            if not call.begin(may_block=False):
-                return await acarry_out(call, functools.partial(function, *args, **kwargs))
-            try:
-                value = await function(*args, **kwargs)
-            except BaseException as error:
-                return call.end(None, error)
-            return call.end(value, None)
+            return await acarry_out(call, functools.partial(function, *args, **kwargs))
 
         is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
         return cast(_Function, functools.wraps(function)(call_async_tool if is_async else call_tool))
@@ -88,9 +77,9 @@ def declare(name_or_glob: str, **options: Unpack[ToolArguments]) -> None:
     """
     checked = ToolOptions.checked(**options)
     if re.search(r"[*?\[]", _checked_name(name_or_glob)):
-        registry.add_pattern(name_or_glob, checked)
+        declared_tools.add_pattern(name_or_glob, checked)
     else:
-        registry.add(ToolSpec(name_or_glob, checked))
+        declared_tools.add(ToolSpec(name_or_glob, checked))
 
 
 def idempotency_key() -> str:
@@ -100,7 +89,7 @@ def idempotency_key() -> str:
         call = call.outer
     if call is not None:
         return idempotency_key_of(call.effect) if call.effect else new_id()
-    if context.scope_for_calls() is not None:
+    if context.run_for_calls() is not None:
         raise RuntimeError('idempotency_key() works only inside a tool with effect="write".')
     # Outside any run, and in `off` mode, the tool must still work. There is no attempt to share the key with.
     return str(uuid.uuid4())
@@ -108,22 +97,22 @@ def idempotency_key() -> str:
 
 def begin_call(spec: ToolSpec, bind: Callable[..., Arguments], *given: Any) -> ToolCall | None:
     """None if the call is not Lasthop's to handle."""
-    scope, outer = context.scope_for_calls(), current_call()
-    if scope is None:
+    run, outer = context.run_for_calls(), current_call()
+    if run is None:
         if spec.is_write and process.recorder().settings.mode is not Mode.OFF:
             _note_stray_write(spec.name)
         return None
     # An integration and the decorator, or two integrations, may see the same call.
     if outer is not None and outer.spec.function is None and outer.spec.name == spec.name:
         return None
-    return ToolCall(scope, spec, bind(*given), outer)
+    return ToolCall(run, spec, bind(*given), outer)
 
 
 def _note_stray_write(name: str) -> None:
     log.warning("The write tool %s was called outside any run, so Lasthop does not record it.", name)
-    for scope in list(process.recorder().open_runs.values()):
-        if scope.attempt.witness.awaits(name):
-            scope.put(BlindSpot(scope.next_seq(), scope.now()))
+    for run in list(open_runs(process.recorder()).values()):
+        if run.attempt.gate.evidence.awaits(name):
+            run.put(BlindSpot(run.next_seq(), run.now()))
 
 
 def _checked_name(name: object) -> str:

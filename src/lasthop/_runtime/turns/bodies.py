@@ -6,10 +6,8 @@ from typing import Any
 from lasthop._runtime.base.threads import in_thread
 from lasthop._runtime.turns.exchange import Exchange
 
-_MAX_PLAIN = 256 * 1024
 
-
-class Body:
+class SyncBody:
     def __init__(self, stream: Any, exchange: Exchange) -> None:
         self._stream = stream
         self._exchange = exchange
@@ -30,20 +28,14 @@ class Body:
             chunks = self._chunks or iter(self._stream)
             passed, is_last = exchange.take_ahead(), False
             while True:
-                if exchange.is_unpaid:
-                    passed += exchange.pay()
+                if exchange.must_be_charged:
+                    passed += exchange.charge()
                 if passed:
                     yield passed
                 exchange.raise_if_stopped()
                 if is_last:
                     return
-                take, plain, pending_stop = exchange.text_taker(), exchange.plain, exchange.pending_stop
-                while (chunk := next(chunks, None)) is not None and len(plain) < _MAX_PLAIN and take(chunk):
-                    plain += chunk
-                    yield chunk
-                    if pending_stop():
-                        exchange.raise_if_stopped()
-                passed, is_last = exchange.take(chunk)
+                passed, is_last = exchange.take(next(chunks, None))
         except BaseException as error:
             exchange.raise_for(error)
 
@@ -73,20 +65,14 @@ class AsyncBody:
             chunks = self._chunks or aiter(self._stream)
             passed, is_last = exchange.take_ahead(), False
             while True:
-                if exchange.is_unpaid:
-                    passed += await in_thread(exchange.pay)
+                if exchange.must_be_charged:
+                    passed += await in_thread(exchange.charge)
                 if passed:
                     yield passed
                 exchange.raise_if_stopped()
                 if is_last:
                     return
-                take, plain, pending_stop = exchange.text_taker(), exchange.plain, exchange.pending_stop
-                while (chunk := await anext(chunks, None)) is not None and len(plain) < _MAX_PLAIN and take(chunk):
-                    plain += chunk
-                    yield chunk
-                    if pending_stop():
-                        exchange.raise_if_stopped()
-                passed, is_last = exchange.take(chunk)
+                passed, is_last = exchange.take(await anext(chunks, None))
         except BaseException as error:
             exchange.raise_for(error)
 

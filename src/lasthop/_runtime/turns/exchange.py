@@ -7,36 +7,40 @@ from msgspec.structs import replace
 
 from lasthop._facts.facts import Failure
 from lasthop._facts.vocabulary import Cause, Outcome, Owner, Stage
-from lasthop._runtime.adapters.attach import EXCHANGE_KEY
-from lasthop._runtime.adapters.httpx import Decoder, broken_connection, decoder_for, failure_before_response, kinds_of
 from lasthop._runtime.base.containment import contain, contained
 from lasthop._runtime.base.halts import BrokenTurn, Halt, guard_error
-from lasthop._runtime.state.live_run import Scope, Stop
+from lasthop._runtime.base.ids import new_id
+from lasthop._runtime.state.live_run import LiveRun
+from lasthop._runtime.state.stops import Stop
+from lasthop._runtime.turns.adapter import Adapter, Decoder, ErrorKind, HttpResponse
 from lasthop._runtime.turns.refusal import Refusal
-from lasthop._runtime.turns.request_log import Ending, TurnLog
+from lasthop._runtime.turns.request_log import RequestEnd, RequestLog
 from lasthop._runtime.turns.resender import Resender
 from lasthop._runtime.turns.socket_cutter import SocketCutter
+from lasthop._runtime.turns.transport_errors import broken_connection, failure_before_response
 from lasthop._wire.provider_error import MAX_ERROR_BODY
-from lasthop._wire.reader import Judgement, ReplyReader
-from lasthop._wire.reply import TextTaker
+from lasthop._wire.reader import ReplyCheck, ReplyReader
 from lasthop._wire.values import TooComplex
 
 
 class Exchange:
-    def __init__(self, scope: Scope, log: TurnLog, request: Any, resender: Resender) -> None:
+    """One HTTP request to a model, from when it is sent until its response has ended. It does no I/O itself."""
+
+    def __init__(self, run: LiveRun, log: RequestLog, adapter: Adapter, resender: Resender) -> None:
         self.failure: Failure | None = None
         self.turn = log.turn
-        self.is_taken = True
+        self.is_taken = not adapter.is_custom_transport
         """False while only a transport of the user's has seen the request."""
         self.resend_after: float | None = None
-        self.is_unpaid = False
+        self.must_be_charged = False
         """The reply has ended, and must be charged to the limits before the caller has all of it."""
-        self.plain = bytearray()
-        self._scope = scope
+        self._id = new_id()
+        self._adapter = adapter
+        self._run = run
         self._log = log
         self._resender: Resender | None = resender
         """None once the caller has the response."""
-        self._limit = int(scope.recorder.settings.max_reply_mb * 1024 * 1024)
+        self._limit = int(run.recorder.settings.max_reply_mb * 1024 * 1024)
         self._cutter = SocketCutter()
         self._headers: Any = {}
         self._decode: Decoder | None = None
@@ -47,35 +51,31 @@ class Exchange:
         self._held = bytearray()
         self._ahead = bytearray()
         self._pending_error: BaseException | None = None
-        request.extensions[EXCHANGE_KEY] = self
-        # A connection that is still being made has no socket to cut.
-        if (left := scope.time_left()) is not None:
-            given, steps = request.extensions.get("timeout", {}), ("connect", "read", "write", "pool")
-            request.extensions["timeout"] = {step: min(given.get(step) or 1e9, max(left, 0) + 0.01) for step in steps}
-        scope.waiters.add(self)
-        scope.attempt.activity.add(self)
+        run.stops.waiters.add(self)
+        run.attempt.gate.busy.add(self._id)
 
-    def uses(self, network_stream: Any) -> None:
+    def uses(self, get_socket: Callable[[], Any]) -> None:
         if not self._is_over:
-            self._cutter.hold(network_stream)
-            self._scope.attempt.abortable_requests.add(self)
+            self._cutter.hold(get_socket)
+            self._run.attempt.abortable_requests.add(self)
 
     def interrupt(self) -> None:
         if not self._cutter.cut():
-            self._scope.attempt.abortable_requests.discard(self)
+            self._run.attempt.abortable_requests.discard(self)
 
-    def responded(self, response: Any) -> bool:
+    def responded(self, response: HttpResponse) -> bool:
         """False if the body needs no tap, because it is already in memory or cannot be read."""
-        is_read = hasattr(response, "_content")
+        is_read = response.content is not None
         try:
-            # Once, since httpx goes through all of them for each that is asked for.
+            # A copy, since a library may search all of them for each that is asked for.
             self._headers, headers = response.headers, dict(response.headers.items())
-            if response.status_code >= 300:
-                self._refusal = Refusal(response.status_code, headers, self._limit)
+            if response.status >= 300:
+                self._refusal = Refusal(response.status, headers, self._limit)
             else:
                 self._reader = ReplyReader(self._log.model_request, headers, self._limit)
-            self._log.responded(response.status_code, headers, self._reader.reply if self._reader else None)
-            self._decode = decoder_for(response) if "content-encoding" in headers and not is_read else None
+            self._log.responded(response.status, headers, self._reader.reply if self._reader else None)
+            encoding = headers.get("content-encoding", "").strip().lower()
+            self._decode = None if is_read or encoding in ("", "identity") else self._adapter.decoder(encoding)
             if self._refusal is not None:
                 self._refusal.decode = self._decode
         except Exception as error:
@@ -113,20 +113,8 @@ class Exchange:
         ahead, self._ahead = bytes(self._ahead), bytearray()
         return ahead
 
-    def text_taker(self) -> TextTaker:
-        """Takes the chunks that only add text, and so go on as they are. The caller adds those to `plain`."""
-        is_readable = self._reader is not None and not self._is_over and self._decode is None
-        return (self._reader.text_taker() if self._reader and is_readable else None) or _takes_none
-
-    def _catch_up(self) -> None:
-        if self.plain and self._reader is not None:
-            self._reader.skipped(len(self.plain))
-            self._log.capture(bytes(self.plain))
-            self.plain.clear()
-
     def take(self, chunk: bytes | None) -> tuple[bytes, bool]:
         """Take the next chunk, or None at the end. Gives what the caller may have now, and whether that is all."""
-        self._catch_up()
         return (self._end_of_body(), True) if chunk is None else (self._feed(chunk), False)
 
     def hand_over(self) -> None:
@@ -147,7 +135,7 @@ class Exchange:
                 self._conclude(reader.judge())
         except Exception as error:
             self._give_up(error)
-        if not self._scope.guards or (reader.hold_from is None and self._pending_error is None):
+        if not self._run.guards or (reader.hold_from is None and self._pending_error is None):
             return chunk
         # The text before a held event goes on at once. A compressed chunk cannot be split.
         clear = 0 if self._decode or reader.hold_from is None else max(0, reader.hold_from - offset)
@@ -167,9 +155,9 @@ class Exchange:
                 self._give_up(error)
         return self._release()
 
-    def pay(self) -> bytes:
+    def charge(self) -> bytes:
         """Waits for the store. Gives the bytes that were held until then."""
-        self.is_unpaid = False
+        self.must_be_charged = False
         with contained:
             self._withheld_by = self._log.charge_reply()
         return b"" if self._withheld_by else self._release()
@@ -179,10 +167,6 @@ class Exchange:
             raise self._withheld_by.to_halt()
         if error := self._pending_error or (None if self._is_over else self._halt()):
             raise error
-
-    @property
-    def pending_stop(self) -> Callable[[], Stop | None]:
-        return self._scope.pending_stop
 
     def raise_for(self, error: BaseException) -> NoReturn:
         raised = self.conclude_error(error)
@@ -199,7 +183,7 @@ class Exchange:
         with contained:
             replacement = self._end_with(error)
             if self.failure is not None:
-                self._scope.attempt.remember(error, self.failure)
+                self._run.attempt.remember(error, self.failure)
             return replacement
         return error
 
@@ -217,13 +201,13 @@ class Exchange:
             self._give_up(error)
 
     def _release(self) -> bytes:
-        if not self._is_over or self.is_unpaid or self._pending_error is not None:
+        if not self._is_over or self.must_be_charged or self._pending_error is not None:
             return b""
         held, self._held = self._held, bytearray()
         return bytes(held)
 
     def _halt(self) -> Halt | None:
-        stop = self._scope.pending_stop()
+        stop = self._run.stops.pending()
         if stop is None:
             return None
         halt = stop.to_halt(Stage.PROVIDER_DISPATCH if self._log.status is None else Stage.STREAM_ASSEMBLY)
@@ -233,7 +217,7 @@ class Exchange:
 
     def _feed_refusal(self, refusal: Refusal, chunk: bytes) -> None:
         refusal.feed(chunk)
-        if refusal.is_oversized and self._scope.guards:
+        if refusal.is_oversized and self._run.guards:
             self._conclude_refusal(refusal)
             oversized = self._oversized()
             self._pending_error = guard_error(BrokenTurn, self.failure or oversized.failure, oversized.message)  # type: ignore[arg-type]
@@ -243,99 +227,96 @@ class Exchange:
             return
         try:
             self._log.capture(bytes(refusal.body))
-            ending, scope = refusal.ending(), self._scope
+            ending, run = refusal.ending(), self._run
             self._end(ending)
-            if scope.guards and ending.failure and refusal.invites_a_futile_retry(ending.failure, scope.time_left()):
+            if run.guards and ending.failure and refusal.invites_a_futile_retry(ending.failure, run.stops.time_left()):
                 self._headers["x-should-retry"] = "false"
         except Exception as error:
             self._give_up(error)
 
-    def _conclude(self, judgement: Judgement, error: str | None = None) -> None:
+    def _conclude(self, judgement: ReplyCheck, error: str | None = None) -> None:
         if judgement.failure and self._reader and self._reader.may_be_other_traffic:
-            self._end(Ending(Outcome.UNKNOWN, error=error))
+            self._end(RequestEnd(Outcome.UNKNOWN, error=error))
             return
         self._end(
-            Ending(
+            RequestEnd(
                 Outcome.FAILED if judgement.failure else Outcome.OK, judgement.failure, judgement.message, error=error
             )
         )
-        if judgement.broken and self.failure and self._scope.guards:
+        if judgement.broken and self.failure and self._run.guards:
             self._bar_calls(self.failure, only_unfinished=False)
             self._pending_error = guard_error(BrokenTurn, self.failure, judgement.message)
 
     def _end_with(self, error: BaseException) -> BaseException:
-        reader, kinds, name = self._reader, kinds_of(error), type(error).__name__
+        reader, kind, name = self._reader, self._adapter.kind_of(error), type(error).__name__
         if reader is None:
-            failure = failure_before_response(error)
-            self._end(Ending(Outcome.FAILED, failure, str(error), error=name) if failure else Ending(Outcome.UNKNOWN))
-        elif "TimeoutException" in kinds:
+            failure = failure_before_response(kind, name)
+            self._end(
+                RequestEnd(Outcome.FAILED, failure, str(error), error=name) if failure else RequestEnd(Outcome.UNKNOWN)
+            )
+        elif kind is ErrorKind.TIMEOUT:
             failure = Failure.of(
                 Stage.STREAM_ASSEMBLY, Cause.PROVIDER_TIMEOUT, timeout_owner=Owner.PROVIDER, error_type=name
             )
-            self._conclude(Judgement(failure, str(error), broken=True), name)
-        elif "TransportError" in kinds:
+            self._conclude(ReplyCheck(failure, str(error), broken=True), name)
+        elif kind not in (None, ErrorKind.UNDECODABLE):
             cut = reader.judge_cut()
             if cut.failure and not cut.message:
-                cut = Judgement(replace(cut.failure, error_type=name), str(error), broken=True)
+                cut = ReplyCheck(replace(cut.failure, error_type=name), str(error), broken=True)
             self._conclude(cut, name)
             # An SDK sends a plain request again by itself, if it gets the error that it knows.
-            if self._scope.guards and self._log.model_request.streamed and self.failure:
+            if self._run.guards and self._log.model_request.streamed and self.failure:
                 return broken_connection(error, self.failure)
         else:
             self.closed()
         return error
 
     def _abandon(self, error: str | None = None) -> None:
-        self._end(Ending(Outcome.UNKNOWN, error=error))
-        if self._scope.guards:
+        self._end(RequestEnd(Outcome.UNKNOWN, error=error))
+        if self._run.guards:
             self._bar_calls(Failure.of(Stage.STREAM_ASSEMBLY, Cause.PARTIAL_TOOL_CALL), only_unfinished=True)
 
     def _bar_calls(self, failure: Failure, only_unfinished: bool) -> None:
         """A caller that swallows the error may still hold the pieces of a call."""
         for call in self._reader.reply.calls.values() if self._reader else ():
             if not only_unfinished or call.lacks_arguments or not call.is_usable:
-                self._scope.broken_calls[call.name] = failure
+                self._run.turns.broken_calls[call.name] = failure
 
     def _give_up(self, error: Exception) -> None:
         """Stop reading a body that is too large or undecodable, or on which the tap itself has failed."""
         with contained:
-            if isinstance(error, TooComplex) and self._scope.guards:
+            if isinstance(error, TooComplex) and self._run.guards:
                 self._conclude(self._oversized())
-            elif "DecodingError" in kinds_of(error):
+            elif self._adapter.kind_of(error) is ErrorKind.UNDECODABLE:
                 failure = Failure.of(Stage.RESPONSE_PARSE, Cause.UNEXPECTED_CONTENT)
-                self._conclude(Judgement(failure, "The body is not compressed as its headers say."))
+                self._conclude(ReplyCheck(failure, "The body is not compressed as its headers say."))
             else:
                 if not isinstance(error, TooComplex):
                     contain(error)
-                self._end(Ending(Outcome.UNKNOWN, unseen_calls=True))
+                self._end(RequestEnd(Outcome.UNKNOWN, unseen_calls=True))
         self._is_over, self._reader = True, None
 
-    def _oversized(self) -> Judgement:
+    def _oversized(self) -> ReplyCheck:
         message = f"The reply is too large to read; the limit is {self._limit / 2**20:g} MiB (LASTHOP_MAX_REPLY_MB)."
-        return Judgement(Failure.of(Stage.RESPONSE_PARSE, Cause.UNEXPECTED_CONTENT), message, broken=True)
+        return ReplyCheck(Failure.of(Stage.RESPONSE_PARSE, Cause.UNEXPECTED_CONTENT), message, broken=True)
 
-    def _end(self, ending: Ending) -> None:
+    def _end(self, ending: RequestEnd) -> None:
         if self._is_over:
             return
         self._is_over = True
-        self._catch_up()
         self._cutter.release()
-        self._scope.waiters.discard(self)
-        self._scope.attempt.abortable_requests.discard(self)
-        self._scope.attempt.activity.discard(self)
+        self._run.stops.waiters.discard(self)
+        self._run.attempt.abortable_requests.discard(self)
+        self._run.attempt.gate.busy.discard(self._id)
         reader = self._reader
         reply = reader.reply if reader else None
         if reply is not None and reply.deferred:
             ending = ending._replace(outcome=Outcome.UNKNOWN, unseen_calls=True)
         elif reply is not None and ending.outcome is not Outcome.OK and reply.calls:
             # The caller has seen these calls. Only BrokenTurn keeps it from taking them for whole.
-            ending = ending._replace(unseen_calls=not self._scope.guards or ending.outcome is Outcome.UNKNOWN)
+            ending = ending._replace(unseen_calls=not self._run.guards or ending.outcome is Outcome.UNKNOWN)
         if ending.failure is not None and self._resender is not None:
             self.resend_after = self._resender.delay_after(ending.failure)
         ending = ending._replace(was_resent=self.resend_after is not None)
         self.failure = self._log.ended(ending, reply, streamed=reader is not None and reader.streamed)
-        self.is_unpaid = self._log.has_reply_to_charge
-
-
-def _takes_none(chunk: bytes) -> bool:
-    return False
+        self.must_be_charged = self._log.has_reply_to_charge

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from lasthop._facts.facts import Failure
 from lasthop._facts.vocabulary import Outcome, Retry, Stage
-from lasthop._runtime.adapters.httpx import Decoder
-from lasthop._runtime.turns.request_log import Ending
+from lasthop._runtime.turns.adapter import Decoder
+from lasthop._runtime.turns.request_log import RequestEnd
 from lasthop._wire.classify import classify
 from lasthop._wire.provider_error import MAX_ERROR_BODY, read_error_body
 
@@ -34,11 +34,11 @@ class Refusal:
         except Exception:  # the caller will fail to decode it too, and the status still counts
             self.decode = None
 
-    def ending(self) -> Ending:
+    def ending(self) -> RequestEnd:
         if self._status in _REDIRECTS_THAT_RESEND and "location" in self._headers:
-            return Ending(Outcome.UNKNOWN)
+            return RequestEnd(Outcome.UNKNOWN)
         error = read_error_body(self._status, self._headers, bytes(self.body), time.time())
-        return Ending(Outcome.FAILED, classify(error, Stage.PROVIDER_DISPATCH), error.message)
+        return RequestEnd(Outcome.FAILED, classify(error, Stage.PROVIDER_DISPATCH), error.message)
 
     def invites_a_futile_retry(self, failure: Failure, time_left: float | None) -> bool:
         """The SDKs retry these statuses, unless a header tells them not to."""

@@ -5,10 +5,10 @@ import json
 import re
 import time
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from lasthop._diagnosis.verdicts.calls import UNLISTED
-from lasthop._diagnosis.verdicts.trail import Request
+from lasthop._diagnosis.verdicts.trail import RecordedRequest
 from lasthop._facts import facts as f
 from lasthop._facts.effects import TurnKnowledge
 from lasthop._facts.redaction import redact_text
@@ -17,18 +17,19 @@ from lasthop._rules import limits
 from lasthop._rules.history import Reading
 from lasthop._runtime.base import frameworks
 from lasthop._runtime.base.containment import contained
-from lasthop._runtime.catalog import registry
 from lasthop._runtime.evaluation import evaluators
 from lasthop._runtime.guards import metering
 from lasthop._runtime.prompts import calibration, pins
 from lasthop._runtime.state.history import is_aside
-from lasthop._runtime.state.live_run import Scope, Stop
-from lasthop._runtime.state.publishing import Source
+from lasthop._runtime.state.live_run import LiveRun
+from lasthop._runtime.state.publishing import SourceTurn
+from lasthop._runtime.state.stops import Stop
 from lasthop._runtime.tape.replay import ReplayEnds
 from lasthop._runtime.tape.resume import ServedRequest
 from lasthop._runtime.tape.writer import MAX_TAPED_BYTES, TapedQuestion
+from lasthop._runtime.turns.adapter import HttpRequest
 from lasthop._wire.reader import whole_reply
-from lasthop._wire.reply import Call, Reply
+from lasthop._wire.reply import ModelReply, ReplyCall
 from lasthop._wire.request import Api, ModelRequest
 from lasthop._wire.values import TooComplex, name
 
@@ -41,15 +42,14 @@ _TOOL_NAME = re.compile(r"[\w.:/-]{1,128}", re.ASCII)
 
 class Sending(NamedTuple):
     model_request: ModelRequest
-    request: Any
-    body: bytes
+    request: HttpRequest
     turn: int | None
     """Set if this is known to send a turn again."""
     is_nested: bool
     layer: Layer | None = None
 
 
-class Ending(NamedTuple):
+class RequestEnd(NamedTuple):
     outcome: Outcome
     failure: f.Failure | None = None
     message: str = ""
@@ -59,13 +59,16 @@ class Ending(NamedTuple):
     was_resent: bool = False
 
 
-class TurnLog:
-    def __init__(self, scope: Scope, sending: Sending, *, may_be_served: bool) -> None:
+class RequestLog:
+    """Writes down one request of a turn. A turn is one question to the model, however often it is sent."""
+
+    def __init__(self, run: LiveRun, sending: Sending, *, may_be_served: bool) -> None:
         """Raises Halt where a replay cannot go on."""
         self.status: int | None = None
         self.model_request = sending.model_request
-        self._scope = scope
+        self._run = run
         self._sending = sending
+        self._catalog = run.attempt.catalog
         self._headers: dict[str, str] = {}
         self._captured: bytearray | None = bytearray()
         self._question: TapedQuestion | None = None
@@ -73,58 +76,58 @@ class TurnLog:
         self._is_aside = is_aside.get()
         self.served = self._from_tape() if may_be_served else None
 
-        url, self._retried = sending.request.url, self._turn_retried()
-        self._host = url.host
-        self._address = f"{url.scheme}://{self._host}/{url.path.split('/')[1]}"
+        request, self._retried = sending.request, self._turn_retried()
+        self._host = request.host
+        self._address = f"{request.scheme}://{self._host}/{request.path.split('/')[1]}"
         self._seq = self.turn = 0
         self._reading = Reading()
         self._began: f.ResponseBegan | None = None
         self._undeclared: list[f.ProposedCall] = []
         self._has_usage_to_charge = False
         with contained, suppress(TooComplex, RecursionError):
-            self._reading = scope.history.read(sending.body)
+            self._reading = run.turns.history.read(sending.request.body)
         for result in self._reading.results:
             # Any other name is only something that the history says.
-            is_undeclared = result.tool in self.model_request.tools and not registry.find(result.tool or "")
+            is_undeclared = result.tool in self.model_request.tools and not self._catalog.find(result.tool or "")
             result.tool = redact_text(result.tool or "") if is_undeclared else None
 
     def charge_request(self) -> Stop | None:
         """Waits for the store."""
-        scope, layer = self._scope, self._retried and self._retried[1]
+        run, layer = self._run, self._retried and self._retried[1]
         for result in self._reading.results:
             if result.tool and result.outcome != Outcome.FAILED:
-                metering.note_success(scope, result.tool)
+                metering.note_success(run, result.tool)
         if self.served is not None:
             return None
         is_new = self._retried is None
         is_retry = layer is not None or (is_new and self._reading.repeats is not None)
-        return metering.charge(scope, limits.of_request(scope.header.limits, is_new_turn=is_new, is_retry=is_retry))
+        return metering.charge(run, limits.of_request(run.header.limits, is_new_turn=is_new, is_retry=is_retry))
 
     def sent(self) -> None:
-        scope, sending, asked, reading = self._scope, self._sending, self.model_request, self._reading
-        self._seq = scope.next_seq()
+        run, sending, asked, reading = self._run, self._sending, self.model_request, self._reading
+        self._seq = run.next_seq()
         self.turn, layer = self._retried or (self._seq, None)
         fact = f.RequestSent(
-            *(self._seq, scope.now(), self.turn, asked.api, self._host),
+            *(self._seq, run.now(), self.turn, asked.api, self._host),
             model=asked.model and redact_text(asked.model),
-            offers_undeclared=any(not _is_declared(tool) for tool in asked.tools),
+            offers_undeclared=any(not self._is_declared(tool) for tool in asked.tools),
             layer=layer,
             served=self.served is not None,
             repeats=None if self._retried else reading.repeats,
             results=tuple(reading.results),
         )
         if not self._is_aside:
-            fact.orphans, fact.lost, fact.context_limit = reading.orphans, reading.lost, scope.context_limit
+            fact.orphans, fact.lost, fact.context_limit = reading.orphans, reading.lost, run.turns.context_limit
             with contained, suppress(TooComplex, RecursionError):
                 fact.pins_missing = (
-                    pins.missing_from(scope, sending.body) if reading.is_whole and not self.served else 0
+                    pins.missing_from(run, sending.request.body) if reading.is_whole and not self.served else 0
                 )
         with contained, suppress(TooComplex, RecursionError):
-            fact.feedback = scope.attempt.publishing.feedback_in(sending.body)
-        scope.put(fact)
-        scope.attempt.content.saw_request(sending.body)
+            fact.feedback = run.attempt.publishing.feedback_in(sending.request.body)
+        run.put(fact)
+        run.attempt.content.saw_request(sending.request.body)
         with contained:
-            self._knows = scope.attempt.witness.turn_begins(sending.body)
+            self._knows = run.attempt.gate.evidence.turn_begins(sending.request.body)
 
     @property
     def has_reply_to_charge(self) -> bool:
@@ -132,21 +135,21 @@ class TurnLog:
 
     def charge_reply(self) -> Stop | None:
         """Waits for the store. Lasthop does not see an undeclared tool run, so its call is judged before it is seen."""
-        scope = self._scope
-        calls = [metering.asked_call(scope, call.tool, call.digest) for call in self._undeclared]
-        stop = metering.charge(scope, (each for call in calls for each in limits.of_call(scope.header.limits, call)))
+        run = self._run
+        calls = [metering.asked_call(run, call.tool, call.digest) for call in self._undeclared]
+        stop = metering.charge(run, (each for call in calls for each in limits.of_call(run.header.limits, call)))
         if stop is None or not calls:
             return None
-        scope.put(f.Withheld(scope.next_seq(), scope.now(), self._seq))
+        run.put(f.Withheld(run.next_seq(), run.now(), self._seq))
         return stop
 
     def _from_tape(self) -> ServedRequest | None:
-        attempt, asked, body = self._scope.attempt, self.model_request, self._sending.body
+        attempt, asked, body = self._run.attempt, self.model_request, self._sending.request.body
         replay, resume = attempt.replay, attempt.resume
         if replay is None and resume is None:
             return None
         with contained:
-            self._question = attempt.taper.question(asked, body)
+            self._question = attempt.tape_writer.question(asked, body)
         key = self._question.key if self._question else ""
         if replay is None:
             return resume.take_request(key) if resume else None
@@ -154,10 +157,12 @@ class TurnLog:
             served = replay.take_request(key, asked, body)
             for tool in self._tools_called_in(served):
                 replay.check_interceptable(
-                    tool, is_declared=registry.find(tool) is not None, is_decorated=_is_decorated(tool)
+                    tool,
+                    is_declared=self._catalog.find(tool) is not None,
+                    is_decorated=self._catalog.is_decorated(tool),
                 )
         except ReplayEnds as end:
-            raise self._scope.end_replay(end) from None
+            raise self._run.end_replay(end) from None
         return served
 
     def _tools_called_in(self, served: ServedRequest) -> list[str]:
@@ -165,20 +170,22 @@ class TurnLog:
         if (
             served.entry.status is None
             or served.entry.status >= 300
-            or (self._scope.guards and not served.entry.is_healthy)
+            or (self._run.guards and not served.entry.is_healthy)
         ):
             return []
         reply = whole_reply(self.model_request, served.entry.headers, served.body)
-        return [call.name for call in reply.calls.values() if not _runs_no_code(call)]
+        return [call.name for call in reply.calls.values() if not self._runs_no_code(call)]
 
     def _turn_retried(self) -> tuple[int, Layer | None] | None:
         """The turn that this request sends again. The openai and anthropic SDKs say whether there is one."""
-        sending, waiting = self._sending, self._scope.retriable_turns
+        sending, waiting = self._sending, self._run.turns.retriable
         is_first_try = waiting and sending.request.headers.get("x-stainless-retry-count") == "0"
         for entry in reversed(list(waiting)):
             body_hash, turn, was_redirected = entry
             if turn == sending.turn or (
-                sending.turn is None and body_hash == hash(sending.body) and (was_redirected or not is_first_try)
+                sending.turn is None
+                and body_hash == hash(sending.request.body)
+                and (was_redirected or not is_first_try)
             ):
                 try:
                     waiting.remove(entry)
@@ -187,18 +194,18 @@ class TurnLog:
                 return turn, None if was_redirected else sending.layer or Layer.TRANSPORT
         return None if sending.turn is None else (sending.turn, sending.layer or Layer.TRANSPORT)
 
-    def responded(self, status: int, headers: dict[str, str], reply: Reply | None) -> None:
-        scope, self.status = self._scope, status
+    def responded(self, status: int, headers: dict[str, str], reply: ModelReply | None) -> None:
+        run, self.status = self._run, status
         self._headers = {header: headers[header][:200] for header in _TAPED_HEADERS if header in headers}
         request_id = next((name(headers[header]) for header in _REQUEST_ID_HEADERS if header in headers), None)
         request_id = request_id and redact_text(request_id)
-        self._began = f.ResponseBegan(scope.next_seq(), scope.now(), self._seq, status, request_id)
-        scope.put(self._began)
-        scope.attempt.content.values.append(reply)
+        self._began = f.ResponseBegan(run.next_seq(), run.now(), self._seq, status, request_id)
+        run.put(self._began)
+        run.attempt.content.values.append(reply)
         if reply is not None and not self._is_aside:
             # From now, since a streaming chat may propose a block before the reply has ended.
-            runs = [each.header.id for each in scope.ancestry()]
-            scope.attempt.publishing.sources.append(Source(f.fact_id(scope.header.id, self.turn), runs, reply))
+            runs = [each.header.id for each in run.ancestry()]
+            run.attempt.publishing.sources.append(SourceTurn(f.fact_id(run.header.id, self.turn), runs, reply))
 
     def capture(self, decoded: bytes) -> None:
         if self._captured is not None:
@@ -206,11 +213,11 @@ class TurnLog:
             if len(self._captured) > MAX_TAPED_BYTES:
                 self._captured = None
 
-    def ended(self, ending: Ending, reply: Reply | None, *, streamed: bool) -> f.Failure | None:
-        scope, failure = self._scope, ending.failure
+    def ended(self, ending: RequestEnd, reply: ModelReply | None, *, streamed: bool) -> f.Failure | None:
+        run, failure = self._run, ending.failure
         fact = f.RequestEnded(
-            scope.next_seq(),
-            scope.now(),
+            run.next_seq(),
+            run.now(),
             self._seq,
             ending.outcome,
             failure,
@@ -222,44 +229,44 @@ class TurnLog:
                 self._add_reply(fact, reply)
             if failure is not None:
                 if reply is not None and reply.error is None:
-                    scope.attempt.content.values.append(self._captured)
-                fact.failure = scope.first_seen(failure, fact.seq, ending.message)
+                    run.attempt.content.values.append(self._captured)
+                fact.failure = run.first_seen(failure, fact.seq, ending.message)
         finally:
-            scope.put(fact)
+            run.put(fact)
         if failure is not None:
-            scope.history.failed(self._reading, self.turn)
-        if scope.has_limits and self.served is None and Request(None, self._began, fact).may_have_cost:
-            self._has_usage_to_charge = metering.note_usage(scope, fact)
+            run.turns.history.failed(self._reading, self.turn)
+        if run.has_limits and self.served is None and RecordedRequest(None, self._began, fact).may_have_cost:
+            self._has_usage_to_charge = metering.note_usage(run, fact)
         if ending.outcome is not Outcome.UNKNOWN:
-            scope.turn_ended(fact.failure, self.status)
+            run.turn_ended(fact.failure, self.status)
         is_redirect = self.status is not None and 300 <= self.status < 400
         if is_redirect or (failure and not streamed and failure.stage != Stage.RESPONSE_PARSE):
-            scope.retriable_turns.append((hash(self._sending.body), self.turn, is_redirect))
-            del scope.retriable_turns[:-_MAX_RETRIABLE]
+            run.turns.retriable.append((hash(self._sending.request.body), self.turn, is_redirect))
+            del run.turns.retriable[:-_MAX_RETRIABLE]
 
         healthy, served = reply if ending.outcome is Outcome.OK else None, self.served
-        witness = scope.attempt.witness
+        witness = run.attempt.gate.evidence
         if known := witness.turn_ended(
             self._knows,
             healthy,
-            (scope.header.id, self._seq),
+            (run.header.id, self._seq),
             is_served=served is not None,
             is_stale=bool(served and served.is_stale),
         ):
-            scope.put(known)
-        if scope.keeps_content:
+            run.put(known)
+        if run.keeps_content:
             self._tape(fact, ending._replace(was_resent=ending.was_resent or is_redirect), reply)
-        scope.save_if_short_lived()
+        run.save_if_short_lived()
         return fact.failure
 
-    def _tape(self, fact: f.RequestEnded, ending: Ending, reply: Reply | None) -> None:
-        scope, asked, known = self._scope, self.model_request, self._question
-        taper, captured, self._captured = scope.attempt.taper, self._captured, None
-        draft = taper.draft_request(
-            (lambda: known) if known else functools.partial(taper.question, asked, self._sending.body),
+    def _tape(self, fact: f.RequestEnded, ending: RequestEnd, reply: ModelReply | None) -> None:
+        run, asked, known = self._run, self.model_request, self._question
+        tape_writer, captured, self._captured = run.attempt.tape_writer, self._captured, None
+        draft = tape_writer.draft_request(
+            (lambda: known) if known else functools.partial(tape_writer.question, asked, self._sending.request.body),
             None if captured is None else bytes(captured),
             reply,
-            run_id=scope.header.id,
+            run_id=run.header.id,
             seq=fact.seq,
             at=fact.at,
             nested=self._sending.is_nested,
@@ -273,9 +280,9 @@ class TurnLog:
             is_healthy=ending.outcome is Outcome.OK,
             was_resent=ending.was_resent,
         )
-        scope.put(draft)
+        run.put(draft)
 
-    def _add_reply(self, fact: f.RequestEnded, reply: Reply) -> None:
+    def _add_reply(self, fact: f.RequestEnded, reply: ModelReply) -> None:
         fact.served_model = reply.model and redact_text(reply.model)
         fact.unseen_calls = fact.unseen_calls or (reply.reached_outside and self.served is None)
         if reply.usage != f.Usage() and self.served is None:
@@ -285,54 +292,48 @@ class TurnLog:
         if fact.outcome == Outcome.OK:
             self._add_healthy_reply(fact, reply)
 
-    def _add_healthy_reply(self, fact: f.RequestEnded, reply: Reply) -> None:
-        scope, body = self._scope, self._sending.body
+    def _add_healthy_reply(self, fact: f.RequestEnded, reply: ModelReply) -> None:
+        run, body = self._run, self._sending.request.body
         fact.calls = tuple(
-            map(self._proposed, reply.calls.values(), scope.history.replied(self._reading, self._seq, reply))
+            map(self._proposed, reply.calls.values(), run.turns.history.replied(self._reading, self._seq, reply))
         )
         self._reading.has_open_calls = not all(call.by_provider for call in fact.calls)
-        scope.broken_calls.clear()
-        if scope.has_limits:
-            self._undeclared = [call for call in fact.calls if not (call.by_provider or registry.find(call.tool))]
+        run.turns.broken_calls.clear()
+        if run.has_limits:
+            self._undeclared = [call for call in fact.calls if not (call.by_provider or self._catalog.find(call.tool))]
         if evaluators and not self._is_aside:
             output = (
-                json.dumps(call.values, ensure_ascii=False) for call in reply.calls.values() if _runs_no_code(call)
+                json.dumps(call.values, ensure_ascii=False) for call in reply.calls.values() if self._runs_no_code(call)
             )
-            scope.last_exchange = body, "".join(reply.text) or next(output, "")
+            run.turns.last_answer = body, "".join(reply.text) or next(output, "")
         if fact.usage and fact.usage.input_tokens and not self._is_aside:
-            calibration.note_usage(scope, body, fact.usage.input_tokens)
+            calibration.note_usage(run, body, fact.usage.input_tokens)
 
-    def _proposed(self, call: Call, digest: str) -> f.ProposedCall:
+    def _proposed(self, call: ReplyCall, digest: str) -> f.ProposedCall:
         """A name that the model made up is something that it said, and so content."""
-        offered, is_declared = self.model_request.tools, registry.find(call.name) is not None
+        offered, is_declared = self.model_request.tools, self._catalog.find(call.name) is not None
         is_built_in = call.arguments is None and call.parsed is None
         is_real = _TOOL_NAME.fullmatch(call.name) and (
             call.name in offered
             or not offered
             or is_declared
             or is_built_in
-            or limits.names(self._scope.header.limits, call.name)
+            or limits.names(self._run.header.limits, call.name)
         )
         return f.ProposedCall(
-            redact_text(call.name) if is_real else UNLISTED, _is_decorated(call.name), _runs_no_code(call), digest
+            redact_text(call.name) if is_real else UNLISTED,
+            self._catalog.is_decorated(call.name),
+            self._runs_no_code(call),
+            digest,
         )
 
+    def _is_frameworks_own(self, tool: str) -> bool:
+        return (tool.startswith(frameworks.OUTPUT_TOOL_PREFIX) or tool in frameworks.own_tools) and self._catalog.find(
+            tool
+        ) is None
 
-def _is_frameworks_own(tool: str) -> bool:
-    return (tool.startswith(frameworks.OUTPUT_TOOL_PREFIX) or tool in frameworks.own_tools) and registry.find(
-        tool
-    ) is None
+    def _runs_no_code(self, call: ReplyCall) -> bool:
+        return call.by_provider or self._is_frameworks_own(call.name)
 
-
-def _runs_no_code(call: Call) -> bool:
-    return call.by_provider or _is_frameworks_own(call.name)
-
-
-def _is_decorated(tool: str) -> bool:
-    """A tool that is only declared is seen if a framework calls it, and not if a loop of the user's own does."""
-    spec = registry.find(tool)
-    return spec is not None and spec.function is not None
-
-
-def _is_declared(tool: str) -> bool:
-    return registry.find(tool) is not None or _is_frameworks_own(tool)
+    def _is_declared(self, tool: str) -> bool:
+        return self._catalog.find(tool) is not None or self._is_frameworks_own(tool)

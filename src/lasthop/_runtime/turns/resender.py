@@ -5,7 +5,7 @@ from contextvars import ContextVar
 from lasthop._facts.facts import Failure
 from lasthop._facts.vocabulary import Layer, Retry, Stage
 from lasthop._runtime.guards import backoff
-from lasthop._runtime.state.live_run import Scope
+from lasthop._runtime.state.live_run import LiveRun
 
 client_retries: ContextVar[bool] = ContextVar("lasthop_client_retries", default=False)
 """Set where a client of the kinds below has been told to retry by itself."""
@@ -15,16 +15,16 @@ _CLIENTS_THAT_DO_NOT_RETRY = ("google-genai-sdk/", "ollama-python/")
 
 
 class Resender:
-    def __init__(self, scope: Scope, user_agent: str, *, is_own_transport: bool) -> None:
-        settings, may_resend = scope.recorder.settings, scope.guards and scope.attempt.replay is None
+    def __init__(self, run: LiveRun, user_agent: str, *, is_own_transport: bool) -> None:
+        settings, may_resend = run.recorder.settings, run.guards and run.attempt.replay is None
         needs_help = any(client in user_agent for client in _CLIENTS_THAT_DO_NOT_RETRY) and not client_retries.get()
         self.layer: Layer | None = None
         """That of the retry that was decided last."""
-        self._scope = scope
+        self._run = run
         self._made = 0
         self._left = {
             Layer.TRANSPORT: settings.transport_retries if may_resend and needs_help and not is_own_transport else 0,
-            Layer.GENERATION: scope.generation_retries if may_resend else 0,
+            Layer.GENERATION: run.turns.generation_retries if may_resend else 0,
         }
 
     @property
@@ -35,9 +35,9 @@ class Resender:
         """For a failure of which the caller has seen nothing. None if the request is not sent again."""
         was_generated = failure.stage != Stage.PROVIDER_DISPATCH or failure.retry == Retry.REGENERATE
         layer = Layer.GENERATION if was_generated else Layer.TRANSPORT
-        if not self._left[layer] or failure.retry not in (Retry.LATER, Retry.REGENERATE) or self._scope.pending_stop():
+        if not self._left[layer] or failure.retry not in (Retry.LATER, Retry.REGENERATE) or self._run.stops.pending():
             return None
-        delay = backoff.delay_before(self._made + 1, failure.retry_after_s, self._scope)
+        delay = backoff.delay_before(self._made + 1, failure.retry_after_s, self._run)
         if delay is not None:
             self._left[layer] -= 1
             self._made, self.layer = self._made + 1, layer

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from lasthop._diagnosis.reports.agent_watch import STORM_WINDOW_S, AgentStatus, Evidence, SessionStatus, status_of
+from lasthop._diagnosis.reports.agent_watch import STORM_WINDOW_S, AgentEvidence, AgentStatus, SessionStatus, status_of
 from lasthop._diagnosis.verdicts.reducer import Diagnosis
 from lasthop._diagnosis.verdicts.verdict import Verdict
 from lasthop._facts.moments import DAY_S
@@ -16,7 +16,8 @@ from lasthop._facts.wakes import AgentInfo, TaskState
 from lasthop._store.agents.selections import infos
 from lasthop._store.agents.waiting import overdue, waiting
 from lasthop._store.agents.workers import alive_and_lost
-from lasthop._store.db.database import Database, in_chunks
+from lasthop._store.db.database import in_chunks
+from lasthop._store.schema.area import Area
 from lasthop._store.schema.tables import OPEN_TASKS, PENDING, agent_tasks, agents, runs, wake_counts, wakes
 
 _MAX_SESSIONS = 20
@@ -43,40 +44,41 @@ class _Count(NamedTuple):
 _NONE = _Count(0, -math.inf)
 
 
-def statuses(database: Database, diagnose: _Diagnose, overdue_after: float) -> list[AgentStatus]:
-    """Of every agent that a worker has declared or that has a pending wake."""
-    with database.read() as connection:
-        now = database.now(connection)
-        alive, work = alive_and_lost(connection, now)[0], waiting(connection, now + DAY_S)
-        ticks = {row.name: (row.next_tick_at, row.last_tick_at) for row in connection.execute(sa.select(agents))}
-        late, pending = overdue(connection, work, alive, now - overdue_after), _pending(connection)
-        known, recent = infos(connection, sorted({*ticks, *pending})), _recent_tasks(connection, now)
-        dead = dict(connection.execute(_DEAD_LETTERS).all())
-        processed = {name: int(connection.scalar(_PROCESSED, {"agent": name}) or 0) for name in known}
-        sessions = {name: _sessions(connection, info, pending[name], recent[name]) for name, info in known.items()}
-    ids = tuple(each.run_id for its in sessions.values() for each in its if each.run_id)
-    verdicts = {
-        each.verdict.run_id: each.verdict
-        for chunk in in_chunks(ids)
-        for each in diagnose(RunFilter(ids=tuple(chunk), limit=len(chunk)))
-    }
-    found = []
-    for name, info in known.items():
-        seen = Evidence(
-            info,
-            *ticks.get(name, (None, None)),
-            overdue=[each for each in late if each.agent == name],
-            retries=[each for each in work if each.agent == name and each.is_retry and each.due_at > now],
-            workers=[worker for worker in alive if name in worker.agents],
-            latest=next(iter(diagnose(RunFilter(agent=name, roots_only=True, limit=1))), None),
-            sessions=[_with_run(each, verdicts.get(each.run_id or "")) for each in sessions[name]],
-            pending=sum(each.wakes for each in pending[name].values()),
-            processed=processed[name],
-            dead_letters=dead.get(name, 0),
-            now=now,
-        )
-        found.append(status_of(seen, overdue_after))
-    return found
+class Agents(Area):
+    def statuses(self, diagnose: _Diagnose, overdue_after: float) -> list[AgentStatus]:
+        """Of every agent that a worker has declared or that has a pending wake."""
+        with self._database.read() as connection:
+            now = self._database.now(connection)
+            alive, work = alive_and_lost(connection, now)[0], waiting(connection, now + DAY_S)
+            ticks = {row.name: (row.next_tick_at, row.last_tick_at) for row in connection.execute(sa.select(agents))}
+            late, pending = overdue(connection, work, alive, now - overdue_after), _pending(connection)
+            known, recent = infos(connection, sorted({*ticks, *pending})), _recent_tasks(connection, now)
+            dead = dict(connection.execute(_DEAD_LETTERS).all())
+            processed = {name: int(connection.scalar(_PROCESSED, {"agent": name}) or 0) for name in known}
+            sessions = {name: _sessions(connection, info, pending[name], recent[name]) for name, info in known.items()}
+        ids = tuple(each.run_id for its in sessions.values() for each in its if each.run_id)
+        verdicts = {
+            each.verdict.run_id: each.verdict
+            for chunk in in_chunks(ids)
+            for each in diagnose(RunFilter(ids=tuple(chunk), limit=len(chunk)))
+        }
+        found = []
+        for name, info in known.items():
+            seen = AgentEvidence(
+                info,
+                *ticks.get(name, (None, None)),
+                overdue=[each for each in late if each.agent == name],
+                retries=[each for each in work if each.agent == name and each.is_retry and each.due_at > now],
+                workers=[worker for worker in alive if name in worker.agents],
+                latest=next(iter(diagnose(RunFilter(agent=name, roots_only=True, limit=1))), None),
+                sessions=[_with_run(each, verdicts.get(each.run_id or "")) for each in sessions[name]],
+                pending=sum(each.wakes for each in pending[name].values()),
+                processed=processed[name],
+                dead_letters=dead.get(name, 0),
+                now=now,
+            )
+            found.append(status_of(seen, overdue_after))
+        return found
 
 
 def _pending(connection: sa.Connection) -> dict[str, dict[str, _Count]]:

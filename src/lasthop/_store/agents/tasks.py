@@ -13,6 +13,7 @@ from lasthop._store.agents.selections import OPEN_TASKS_IN_TURN, TASKS, in_lane
 from lasthop._store.agents.waiting import waiting
 from lasthop._store.agents.wakes import WAKE_COLUMNS
 from lasthop._store.db.database import Database
+from lasthop._store.schema.area import Area
 from lasthop._store.schema.heartbeats import TAKEN_OVER
 from lasthop._store.schema.tables import OPEN_TASKS, PENDING, agent_tasks, resets, runs, wakes
 
@@ -22,10 +23,7 @@ CLAIM_HOLDS = sa.exists().where(
 )
 
 
-class AgentTasks:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class AgentTasks(Area):
     def claim(self, agent: AgentInfo, session: str, worker: str, new_id: str) -> AgentTask | None:
         """Takes the session for a task that is due again, or else for a new one. None if there is neither."""
         with locked(self._database, session) as (connection, now):

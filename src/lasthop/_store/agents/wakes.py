@@ -9,7 +9,7 @@ from lasthop._facts.wakes import AgentInfo, Priority, Timer, Waiting, WakeRecord
 from lasthop._store.agents.selections import in_lane, infos
 from lasthop._store.agents.waiting import overdue, waiting
 from lasthop._store.agents.workers import alive_and_lost
-from lasthop._store.db.database import Database
+from lasthop._store.schema.area import Area
 from lasthop._store.schema.tables import OPEN_TASKS, PENDING, PROCESSED, agent_tasks, agents, wakes
 
 WAKE_COLUMNS = [wakes.c[name] for name in WakeRecord.__struct_fields__]
@@ -21,10 +21,7 @@ _MAY_HAVE_WORK = sa.select(
 )
 
 
-class Wakes:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Wakes(Area):
     def add(self, wake: WakeRecord, data: str | None, keep_s: float) -> str:
         """The wake's id, or that of the one that has its key. A time of 0 is now."""
         with self._database.write(synced=True) as connection:

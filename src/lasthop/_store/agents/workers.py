@@ -4,17 +4,14 @@ import msgspec
 import sqlalchemy as sa
 
 from lasthop._facts.wakes import WorkerRecord
-from lasthop._store.db.database import Database
 from lasthop._store.db.liveness import is_dead
+from lasthop._store.schema.area import Area
 from lasthop._store.schema.tables import workers
 
 _decode = msgspec.json.Decoder(WorkerRecord).decode
 
 
-class Workers:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Workers(Area):
     def beat(self, worker: WorkerRecord, swept_ago_s: float) -> None:
         """Its times are set here, on the store's clock."""
         with self._database.write() as connection:

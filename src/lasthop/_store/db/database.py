@@ -14,6 +14,8 @@ _Item = TypeVar("_Item")
 
 
 class Compiled(NamedTuple):
+    """A statement as its driver takes it."""
+
     sql: str
     order: tuple[str, ...] = ()
     """The names of its parameters."""
@@ -27,10 +29,9 @@ class Compiled(NamedTuple):
         return [parameters[name] for name in self.order]
 
 
-Query = tuple[Compiled, Mapping[str, Any]]
-
-
 class Database(ABC):
+    """SQLite or PostgreSQL. Every method raises `StoreError` in an outage."""
+
     _engine: sa.Engine
 
     def __init__(self, location: Location) -> None:
@@ -49,21 +50,10 @@ class Database(ABC):
         """A transaction that sees one moment of the store."""
 
     @abstractmethod
-    def read_at_once(self, timeout: float, query: Query) -> list[Any]: ...
-
-    @abstractmethod
     def write(
-        self, timeout: float = DEFAULT_TIMEOUT_S, *, synced: bool = False, ahead: Sequence[Query] = ()
+        self, timeout: float = DEFAULT_TIMEOUT_S, *, synced: bool = False
     ) -> AbstractContextManager[sa.Connection]:
-        """A transaction. A `synced` one survives a power cut; any survives the death of the process.
-
-        `ahead` is what the caller will `run` first, in order. A server may be asked for it along with BEGIN.
-        """
-
-    def write_at_once(self, timeout: float, queries: Sequence[Query], *, synced: bool) -> list[list[Any]]:
-        """A transaction that is known in advance, and is harmless if run twice. Gives each query's rows."""
-        with self.write(timeout, synced=synced) as connection:
-            return self.run_all(connection, queries)
+        """A transaction. A `synced` one survives a power cut; any survives the death of the process."""
 
     @abstractmethod
     def lock(self, connection: sa.Connection, names: Iterable[str]) -> None:
@@ -101,22 +91,15 @@ class Database(ABC):
 
     @abstractmethod
     def compile(self, statement: sa.ClauseElement) -> Compiled:
-        """For `run` and `send`, which bypass SQLAlchemy on the path where every write waits."""
+        """For `run` and `run_many`. SQLAlchemy would compile a statement with `on_conflict_*` anew each time."""
 
     @abstractmethod
+    def run_many(self, connection: sa.Connection, statement: Compiled, rows: Iterable[Mapping[str, Any]]) -> None: ...
+
     def run(self, connection: sa.Connection, statement: Compiled, parameters: Mapping[str, Any]) -> list[Any]:
         """The statement's rows."""
-
-    def run_all(self, connection: sa.Connection, queries: Sequence[Query]) -> list[list[Any]]:
-        return [self.run(connection, *query) for query in queries]
-
-    @abstractmethod
-    def send(self, connection: sa.Connection, statement: Compiled, parameters: Mapping[str, Any]) -> None:
-        """Run a statement in its turn, but perhaps only with the next one or the commit, which then raise its error."""
-
-    def send_many(self, connection: sa.Connection, statement: Compiled, rows: Iterable[Mapping[str, Any]]) -> None:
-        for row in rows:
-            self.send(connection, statement, row)
+        cursor = driver_of(connection).execute(statement.sql, statement.values(parameters))
+        return cursor.fetchall() if cursor.description else []
 
 
 def driver_of(connection: sa.Connection) -> Any:
@@ -133,3 +116,8 @@ def newest_first(query: Any, order: Sequence[sa.ColumnElement[Any]], before: Seq
     if before is not None:
         query = query.where(sa.tuple_(*order) < sa.tuple_(*before[: len(order)]))
     return query.order_by(*(column.desc() for column in order))
+
+
+def starts_with(column: sa.ColumnElement[str], prefix: str) -> sa.ColumnElement[bool]:
+    # Ids are hexadecimal, so in any collation they sort between these two.
+    return column.between(prefix, prefix + "z") & column.startswith(prefix, autoescape=True)

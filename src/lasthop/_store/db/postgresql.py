@@ -4,7 +4,7 @@ import hashlib
 import math
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
@@ -13,29 +13,17 @@ import sqlalchemy as sa
 from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy.dialects.postgresql import insert
 
-from lasthop._store.db.database import DEFAULT_TIMEOUT_S, Compiled, Database, Query
+from lasthop._store.db.database import DEFAULT_TIMEOUT_S, Compiled, Database, driver_of
 from lasthop._store.db.location import Location
 from lasthop._store.db.outages import no_answer, unusable
-from lasthop._store.db.pipeline import COMMIT, catch_up, pipeline_of
 from lasthop._store.db.slots import Slots
 from lasthop._store.db.watchdog import Watchdog
 
 _CONNECT_TIMEOUT_S = 4
 _MAX_CONNECTIONS = 8
-_LOCK_NAMES = Compiled("SELECT count(pg_advisory_xact_lock(key)) FROM unnest(CAST($1 AS bigint[])) AS key", ("keys",))
+_LOCK_NAMES = Compiled("SELECT count(pg_advisory_xact_lock(key)) FROM unnest(CAST(%s AS bigint[])) AS key", ("keys",))
 _NOW = Compiled("SELECT CAST(extract(epoch FROM clock_timestamp()) AS double precision)")
-_BEGIN_READ = Compiled("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
-_BEGIN_WRITE = Compiled("BEGIN ISOLATION LEVEL READ COMMITTED")
-# The server's own limits free its locks if this process freezes. They are per transaction to suit poolers.
-_LIMITS = Compiled(
-    "SELECT set_config('statement_timeout', $1, true), set_config('idle_in_transaction_session_timeout', $1, true)",
-    ("limit",),
-)
-_WRITE_LIMITS = {
-    True: _LIMITS,
-    False: _LIMITS._replace(sql=f"{_LIMITS.sql}, set_config('synchronous_commit', 'off', true)"),
-}
-_NUMBERED = sa.make_url("postgresql+psycopg://").get_dialect()(paramstyle="numeric_dollar")  # type: ignore[call-arg]
+_BY_POSITION = sa.make_url("postgresql+psycopg://").get_dialect()(paramstyle="format")  # type: ignore[call-arg]
 
 
 class PostgreSQL(Database):
@@ -55,29 +43,23 @@ class PostgreSQL(Database):
             isolation_level="AUTOCOMMIT",
             use_native_hstore=False,
         )
-        sa.event.listen(self._engine, "before_cursor_execute", catch_up)
         self._idle: list[sa.Connection] = []
         self._slots = Slots(_MAX_CONNECTIONS)
         self._watchdog = Watchdog()
 
     def read(self, timeout: float = 60.0) -> AbstractContextManager[sa.Connection]:
-        return self._transaction(timeout, _opening(_BEGIN_READ, _LIMITS, timeout), ())
-
-    def read_at_once(self, timeout: float, query: Query) -> list[Any]:
-        return self._at_once(timeout, _opening(_BEGIN_READ, _LIMITS, timeout), [query])[0]
+        return self._transaction(timeout, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 
     def write(
-        self, timeout: float = DEFAULT_TIMEOUT_S, *, synced: bool = False, ahead: Sequence[Query] = ()
+        self, timeout: float = DEFAULT_TIMEOUT_S, *, synced: bool = False
     ) -> AbstractContextManager[sa.Connection]:
-        return self._transaction(timeout, _opening(_BEGIN_WRITE, _WRITE_LIMITS[synced], timeout), ahead)
-
-    def write_at_once(self, timeout: float, queries: Sequence[Query], *, synced: bool) -> list[list[Any]]:
-        return self._at_once(timeout, _opening(_BEGIN_WRITE, _WRITE_LIMITS[synced], timeout), queries)
+        begin = "BEGIN ISOLATION LEVEL READ COMMITTED"
+        return self._transaction(timeout, begin if synced else f"{begin}; SET LOCAL synchronous_commit = off")
 
     def lock(self, connection: sa.Connection, names: Iterable[str]) -> None:
         digests = (hashlib.sha256(f"lasthop:{name}".encode()).digest()[:8] for name in names)
         # Always in one order, so that two writers cannot deadlock.
-        self.send(connection, _LOCK_NAMES, {"keys": sorted({int.from_bytes(key, signed=True) for key in digests})})
+        self.run(connection, _LOCK_NAMES, {"keys": sorted({int.from_bytes(key, signed=True) for key in digests})})
 
     def insert(self, table: sa.Table) -> Any:
         return insert(table)
@@ -89,16 +71,13 @@ class PostgreSQL(Database):
         return {"listed": list(values)}
 
     def compile(self, statement: sa.ClauseElement) -> Compiled:
-        return Compiled.of(statement, _NUMBERED)
+        return Compiled.of(statement, _BY_POSITION)
 
-    def run(self, connection: sa.Connection, statement: Compiled, parameters: Mapping[str, Any]) -> list[Any]:
-        return pipeline_of(connection).run(statement, parameters)
-
-    def run_all(self, connection: sa.Connection, queries: Sequence[Query]) -> list[list[Any]]:
-        return pipeline_of(connection).run_all(queries)
-
-    def send(self, connection: sa.Connection, statement: Compiled, parameters: Mapping[str, Any]) -> None:
-        pipeline_of(connection).add(statement, parameters)
+    def run_many(self, connection: sa.Connection, statement: Compiled, rows: Iterable[Mapping[str, Any]]) -> None:
+        # One message, not `executemany`: the server's limits do not cover a client that freezes in mid-pipeline.
+        with psycopg.ClientCursor(driver_of(connection)) as cursor:
+            if statements := [cursor.mogrify(statement.sql, statement.values(row)) for row in rows]:
+                cursor.execute(";".join(statements))
 
     def now(self, connection: sa.Connection) -> float:
         return float(self.run(connection, _NOW, {})[0][0])
@@ -114,20 +93,19 @@ class PostgreSQL(Database):
     def compact(self) -> None:
         """Autovacuum does it."""
 
-    def _at_once(self, timeout: float, opening: list[Query], queries: Sequence[Query]) -> list[list[Any]]:
-        with self._transaction(timeout, opening, [*queries, (COMMIT, {})]) as connection:
-            return [rows for _, rows in pipeline_of(connection).ahead[:-1]]
-
     @contextmanager
-    def _transaction(self, timeout: float, opening: list[Query], ahead: Sequence[Query]) -> Iterator[sa.Connection]:
+    def _transaction(self, timeout: float, begin: str) -> Iterator[sa.Connection]:
+        # The server's own limits free its locks if this process freezes. They are per transaction to suit poolers.
+        for limit in ("statement_timeout", "idle_in_transaction_session_timeout"):
+            begin += f"; SET LOCAL {limit} = {math.ceil(timeout * 1000)}"
         deadline, ticket = time.monotonic() + timeout, threading.Lock()
         try:
             if not self._slots.wait(ticket, deadline):
                 raise no_answer(self.location, timeout)
-            connection = self._begin(opening, ahead, deadline)
+            connection = self._begin(begin, deadline)
             try:
                 yield connection
-                pipeline_of(connection).commit()
+                driver_of(connection).execute("COMMIT", prepare=False)
                 self._watchdog.release(connection)
             except BaseException:
                 self._discard(connection)
@@ -140,7 +118,7 @@ class PostgreSQL(Database):
             self._slots.leave(ticket, None)
             self._slots.call_next()
 
-    def _begin(self, opening: list[Query], ahead: Sequence[Query], deadline: float) -> sa.Connection:
+    def _begin(self, begin: str, deadline: float) -> sa.Connection:
         while True:
             try:
                 connection, was_idle = self._idle.pop(), True
@@ -148,7 +126,7 @@ class PostgreSQL(Database):
                 connection, was_idle = self._engine.connect(), False
             try:
                 self._watchdog.watch(connection, deadline)
-                pipeline_of(connection).begin(opening, ahead)
+                driver_of(connection).execute(begin, prepare=False)
             except BaseException as error:
                 self._discard(connection)
                 # An idle connection may have died in a restart of the server.
@@ -162,7 +140,3 @@ class PostgreSQL(Database):
         self._watchdog.release(connection)
         connection.invalidate()
         connection.close()
-
-
-def _opening(begin: Compiled, limits: Compiled, timeout: float) -> list[Query]:
-    return [(begin, {}), (limits, {"limit": str(math.ceil(timeout * 1000))})]

@@ -5,7 +5,7 @@ import random
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
 from lasthop._facts.errors import StoreError
-from lasthop._store.db.database import DEFAULT_TIMEOUT_S, Compiled, Database, Query, driver_of
+from lasthop._store.db.database import DEFAULT_TIMEOUT_S, Compiled, Database, driver_of
 from lasthop._store.db.files import make_private_folder, write_private_file
 from lasthop._store.db.fork_barrier import fork_barrier
 from lasthop._store.db.location import Location
@@ -45,22 +45,8 @@ class SQLite(Database):
     def read(self, timeout: float = 60.0) -> AbstractContextManager[sa.Connection]:
         return self._transaction(time.monotonic() + min(timeout, DEFAULT_TIMEOUT_S), "BEGIN")
 
-    def read_at_once(self, timeout: float, query: Query) -> list[Any]:
-        # One statement needs no transaction. Without an idle connection, or on any trouble, it gets one.
-        if not fork_barrier.inherited_open_work:
-            with fork_barrier, suppress(IndexError, sqlite3.Error):
-                connection = self._idle.pop()
-                try:
-                    return self.run(connection, *query)
-                finally:
-                    self._idle.append(connection)
-        with self.read(timeout) as connection:
-            return self.run(connection, *query)
-
     @contextmanager
-    def write(
-        self, timeout: float = DEFAULT_TIMEOUT_S, *, synced: bool = False, ahead: Sequence[Query] = ()
-    ) -> Iterator[sa.Connection]:
+    def write(self, timeout: float = DEFAULT_TIMEOUT_S, *, synced: bool = False) -> Iterator[sa.Connection]:
         deadline = time.monotonic() + timeout
         try:
             if not self._write_turn.acquire(timeout=timeout):
@@ -93,14 +79,7 @@ class SQLite(Database):
         # By position: for each named parameter, sqlite3 would hand the interpreter to another thread.
         return Compiled.of(statement, self._engine.dialect)
 
-    def run(self, connection: sa.Connection, statement: Compiled, parameters: Mapping[str, Any]) -> list[Any]:
-        rows: list[Any] = driver_of(connection).execute(statement.sql, statement.values(parameters)).fetchall()
-        return rows
-
-    def send(self, connection: sa.Connection, statement: Compiled, parameters: Mapping[str, Any]) -> None:
-        driver_of(connection).execute(statement.sql, statement.values(parameters))
-
-    def send_many(self, connection: sa.Connection, statement: Compiled, rows: Iterable[Mapping[str, Any]]) -> None:
+    def run_many(self, connection: sa.Connection, statement: Compiled, rows: Iterable[Mapping[str, Any]]) -> None:
         driver_of(connection).executemany(statement.sql, map(statement.values, rows))
 
     def now(self, connection: sa.Connection) -> float:

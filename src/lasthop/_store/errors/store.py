@@ -8,7 +8,7 @@ from contextlib import closing
 import msgspec
 import sqlalchemy as sa
 
-from lasthop._facts.error_records import ErrorBatch, ErrorFilter, ErrorGroup, ErrorRecord, Tally
+from lasthop._facts.error_records import ErrorBatch, ErrorFilter, ErrorGroup, ErrorRecord, ErrorTally
 from lasthop._facts.moments import DAY_S
 from lasthop._store.db.database import DEFAULT_TIMEOUT_S, Database
 from lasthop._store.db.dialects import database_at
@@ -94,7 +94,7 @@ class ErrorStore:
         note = note.on_conflict_do_update(index_elements=["id"], set_=latest, where=writers.c.batch < batch.number)
         return bool(connection.execute(note.execution_options(preserve_rowcount=True)).rowcount)
 
-    def _add_up(self, connection: sa.Connection, counted: dict[str, Tally]) -> None:
+    def _add_up(self, connection: sa.Connection, counted: dict[str, ErrorTally]) -> None:
         # Always in one order, so that two writers cannot deadlock.
         rows = [
             {"fingerprint": fingerprint, "minute": int(tally.at // 60), **msgspec.structs.asdict(tally)}

@@ -4,9 +4,9 @@ import os
 
 import sqlalchemy as sa
 
-from lasthop._store.schema.migrate import MIGRATIONS, History
+from lasthop._store.schema.migrate import MIGRATIONS, Migrations
 
-HISTORY = History(os.path.join(MIGRATIONS, "errors"), "0001", "lasthop_error_version", "error migration")
+HISTORY = Migrations(os.path.join(MIGRATIONS, "errors"), "0001", "lasthop_error_version", "error migration")
 
 metadata = sa.MetaData()
 

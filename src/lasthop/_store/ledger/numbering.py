@@ -9,12 +9,13 @@ import sqlalchemy as sa
 
 from lasthop._facts.records import RunHeader
 from lasthop._facts.vocabulary import State
-from lasthop._store.db.database import Database, Query
+from lasthop._store.db.database import Database, in_chunks
 from lasthop._store.schema.tables import counters, runs, tags
 
 Numbers = dict[str, tuple[int, int | None]]
 """Number and attempt, by run id."""
 
+decode_header = msgspec.json.Decoder(RunHeader).decode
 _EMPTY_ROW = dict.fromkeys(runs.c.keys())
 
 
@@ -73,7 +74,7 @@ def register(
     if summaries:
         rows = [{**row, **summaries[header.id]} for header, row in zip(new, rows, strict=True)]
     statements = database.compiled(_Statements)
-    database.send_many(connection, statements.new_run, rows)
+    database.run_many(connection, statements.new_run, rows)
     tag_rows = [
         {
             "run_id": header.id,
@@ -84,7 +85,7 @@ def register(
         for header in new
         for name, value in header.tags.items()
     ]
-    database.send_many(connection, statements.new_tag, tag_rows)
+    database.run_many(connection, statements.new_tag, tag_rows)
     return known
 
 
@@ -107,13 +108,21 @@ def _numbers(database: Database, connection: sa.Connection, run_ids: Iterable[st
 
 def _reserve(database: Database, connection: sa.Connection, wanted: Counter[str]) -> dict[str, int]:
     """Advance the counters, and return where each stood before."""
-    rows = database.run_all(connection, [advancing(database, name, count) for name, count in wanted.items()])
-    return {name: value - count for (name, count), ((value,),) in zip(wanted.items(), rows, strict=True)}
+    return {name: advance(database, connection, name, count) - count for name, count in wanted.items()}
 
 
-def advancing(database: Database, counter: str, by: int) -> Query:
+def advance(database: Database, connection: sa.Connection, counter: str, by: int) -> int:
     """Gives the counter's new value, and holds its row until the transaction ends."""
-    return database.compiled(_Statements).advance, {"name": counter, "value": by}
+    return int(database.run(connection, database.compiled(_Statements).advance, {"name": counter, "value": by})[0][0])
+
+
+def headers_of(connection: sa.Connection, run_ids: Sequence[str]) -> dict[str, RunHeader]:
+    query = sa.select(runs.c.id, runs.c.header)
+    return {
+        run_id: decode_header(header)
+        for chunk in in_chunks(run_ids)
+        for run_id, header in connection.execute(query.where(runs.c.id.in_(chunk)))
+    }
 
 
 def _row(header: RunHeader, number: int, attempt: int | None, heartbeat_at: float, skew: float) -> dict[str, object]:

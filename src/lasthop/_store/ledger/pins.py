@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from lasthop._facts.records import Pin
 from lasthop._store.db.database import Database
+from lasthop._store.schema.area import Area
 from lasthop._store.schema.tables import pins
 
 _PINNED = (
@@ -29,5 +30,7 @@ def save(database: Database, connection: sa.Connection, changes: Sequence[Pin]) 
         )
 
 
-def load(connection: sa.Connection, conversation: str) -> list[str]:
-    return list(connection.scalars(_PINNED, {"conversation": conversation}))
+class Pins(Area):
+    def of(self, conversation: str, timeout: float) -> list[str]:
+        with self._database.read(timeout) as connection:
+            return list(connection.scalars(_PINNED, {"conversation": conversation}))

@@ -2,15 +2,17 @@
 
 import time
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 import msgspec
 import sqlalchemy as sa
+from msgspec.structs import replace
 
 from lasthop._facts.effects import TurnKnowledge
-from lasthop._facts.records import TapeRead
+from lasthop._facts.records import RunHeader, TapeRead
 from lasthop._facts.tape import LINK_SEPARATOR, AnyEntry, Tape, TapedCall, TapedRequest, TapePiece
-from lasthop._store.db.database import Database, Query, in_chunks
+from lasthop._store.db.database import Database, in_chunks
+from lasthop._store.schema.area import Area, Secret
 from lasthop._store.schema.tables import blobs, knowledge, messages, pins, runs, tape, tape_reads
 
 _COMPRESS_ABOVE = 16 * 1024
@@ -21,11 +23,27 @@ _decode_knowledge = msgspec.json.Decoder(TurnKnowledge).decode
 _FORGOTTEN = sa.select(runs.c.id).where(runs.c.forgotten_at.is_not(None), runs.c.id.in_(sa.bindparam("ids")))
 
 
-class Statements:
-    """Compiled once, because every intent stores the tape that came before it."""
+class Tapes(Area):
+    """Runs' content as people read it. Every read is logged."""
 
+    def read(self, root: RunHeader, run_ids: Sequence[str], read: TapeRead) -> Tape:
+        """The read is logged first: if that fails, nothing is read."""
+        with self._database.write(synced=True) as connection:
+            connection.execute(sa.insert(tape_reads), msgspec.structs.asdict(read))
+        with self._database.read() as connection:
+            return load_tape(connection, run_ids, root.conversation, with_requests=True)
+
+    def reads_of(self, run_id: str) -> list[TapeRead]:
+        query = sa.select(tape_reads).where(tape_reads.c.run_id == run_id).order_by(tape_reads.c.at)
+        with self._database.read() as connection:
+            return [TapeRead(**row._mapping) for row in connection.execute(query)]
+
+
+class _Statements:
     def __init__(self, database: Database) -> None:
-        forgotten = sa.exists().where(runs.c.id == sa.bindparam("owner"), runs.c.forgotten_at.is_not(None))
+        forgotten = sa.exists().where(
+            runs.c.id == sa.bindparam("run_id", type_=sa.Text), runs.c.forgotten_at.is_not(None)
+        )
         insert = database.insert_if(blobs, ~forgotten)
         extend = insert.on_conflict_do_update(
             index_elements=["conversation", "digest"],
@@ -42,8 +60,14 @@ def forgotten_runs(connection: sa.Connection, run_ids: Iterable[str]) -> set[str
     return {run for chunk in in_chunks(list(set(run_ids))) for run in connection.scalars(_FORGOTTEN, {"ids": chunk})}
 
 
-def saving(database: Database, pieces: Sequence[TapePiece], turns: Sequence[TurnKnowledge]) -> Iterator[Query]:
-    statements = database.compiled(Statements)
+def save(
+    database: Database,
+    connection: sa.Connection,
+    secret: Secret,
+    pieces: Sequence[TapePiece],
+    turns: Sequence[TurnKnowledge],
+) -> None:
+    statements = database.compiled(_Statements)
     pieces = [piece for piece in pieces if piece.expires_at > time.time()]
     contents = {
         (piece.conversation, digest, piece.entry.run_id): (content, piece.expires_at)
@@ -51,32 +75,35 @@ def saving(database: Database, pieces: Sequence[TapePiece], turns: Sequence[Turn
         for digest, content in piece.blobs.items()
     }
     # Blobs first, and in one order, so that the journal and an intent that both store a piece cannot deadlock.
-    for (conversation, digest, run_id), (content, expires_at) in sorted(contents.items()):
-        row = _blob_row(conversation, digest, content, expires_at)
-        yield statements.save_blob, {**row, "owner": run_id}
-    for piece in sorted(pieces, key=lambda piece: (piece.entry.run_id, piece.entry.seq)):
-        row = {
-            "owner": piece.entry.run_id,
-            "run_id": piece.entry.run_id,
-            "seq": piece.entry.seq,
-            "is_whole": piece.entry.body is not None and piece.entry.is_a_call,
-            "expires_at": piece.expires_at,
-            "body": msgspec.json.encode(piece.entry).decode(),
-        }
-        yield statements.save_entry, row
-    for turn in sorted(turns, key=lambda turn: turn.id):
-        yield (
-            statements.save_turn,
-            {"task_key": turn.task_key, "id": turn.id, "body": msgspec.json.encode(turn).decode()},
-        )
+    database.run_many(connection, statements.save_blob, (_blob_row(*key, *contents[key]) for key in sorted(contents)))
+    pieces.sort(key=lambda piece: (piece.entry.run_id, piece.entry.seq))
+    database.run_many(connection, statements.save_entry, map(_entry_row, pieces))
+    turn_rows = (_turn_row(turn, secret) for turn in sorted(turns, key=lambda turn: turn.id))
+    database.run_many(connection, statements.save_turn, turn_rows)
 
 
-def _blob_row(conversation: str, digest: str, content: bytes, expires_at: float) -> dict[str, object]:
+def _entry_row(piece: TapePiece) -> dict[str, object]:
+    return {
+        "run_id": piece.entry.run_id,
+        "seq": piece.entry.seq,
+        "is_whole": piece.entry.body is not None and piece.entry.is_a_call,
+        "expires_at": piece.expires_at,
+        "body": msgspec.json.encode(piece.entry).decode(),
+    }
+
+
+def _turn_row(turn: TurnKnowledge, secret: Secret) -> dict[str, object]:
+    turn = replace(turn, marks=tuple(map(secret.keyed, turn.marks)), predates=tuple(map(secret.keyed, turn.predates)))
+    return {"task_key": turn.task_key, "id": turn.id, "body": msgspec.json.encode(turn).decode()}
+
+
+def _blob_row(conversation: str, digest: str, run_id: str, content: bytes, expires_at: float) -> dict[str, object]:
     is_compressed = len(content) > _COMPRESS_ABOVE
     body = zlib.compress(content, 1) if is_compressed else content
     return {
         "conversation": conversation,
         "digest": digest,
+        "run_id": run_id,
         "body": body,
         "is_compressed": is_compressed,
         "expires_at": expires_at,
@@ -132,12 +159,3 @@ def forget(connection: sa.Connection, session: str, task_keys: Sequence[str]) ->
     for chunk in in_chunks([*task_keys, f"session:{session}"]):
         for table in (blobs, pins):
             connection.execute(sa.delete(table).where(table.c.conversation.in_(chunk)))
-
-
-def log_read(connection: sa.Connection, read: TapeRead) -> None:
-    connection.execute(sa.insert(tape_reads), msgspec.structs.asdict(read))
-
-
-def reads_of(connection: sa.Connection, run_id: str) -> list[TapeRead]:
-    rows = connection.execute(sa.select(tape_reads).where(tape_reads.c.run_id == run_id).order_by(tape_reads.c.at))
-    return [TapeRead(**row._mapping) for row in rows]

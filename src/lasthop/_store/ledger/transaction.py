@@ -1,24 +1,24 @@
 """The record of writes to the outside world.
 
 Every change to a task's effects holds the task's lock and raises its revision. So a reader that remembers a revision
-fetches only what has changed, and a write costs the same in a long task as in a short one.
+fetches only what has changed.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import msgspec
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from lasthop._facts.effects import UNSETTLED, Effect, EffectContent, Settlement, in_flight_elsewhere
+from lasthop._facts.effects import UNSETTLED, Effect, EffectContent, Settlement
 from lasthop._facts.records import TaskLedger
 from lasthop._facts.vocabulary import EffectStatus
 from lasthop._rules.settling import settled
 from lasthop._store.agents.tasks import holds
-from lasthop._store.db.database import Compiled, Database, Query, in_chunks
+from lasthop._store.db.database import Compiled, Database, in_chunks
 from lasthop._store.db.liveness import is_dead
-from lasthop._store.ledger.numbering import Numbers, advancing
+from lasthop._store.ledger.numbering import Numbers, advance
 from lasthop._store.schema.heartbeats import is_silent
 from lasthop._store.schema.tables import effect_contents, effects, runs
 
@@ -44,7 +44,9 @@ def effects_in(rows: Iterable[Sequence[Any]]) -> list[Effect]:
     ]
 
 
-def as_they_read(connection: sa.Connection, found: Iterable[Effect], silent: sa.ColumnElement[bool]) -> list[Effect]:
+def with_inferred_doubt(
+    connection: sa.Connection, found: Iterable[Effect], silent: sa.ColumnElement[bool]
+) -> list[Effect]:
     """A write in flight is in doubt once its run is silent or its process is dead."""
     found = list(found)
     run_ids = list({effect.run_id for effect in found if effect.status == EffectStatus.IN_FLIGHT})
@@ -56,15 +58,13 @@ def as_they_read(connection: sa.Connection, found: Iterable[Effect], silent: sa.
     }
     return [
         replace(effect, status=EffectStatus.IN_DOUBT.value)
-        if effect.status == EffectStatus.IN_FLIGHT and (effect.run_id not in live or is_dead(effect.process))
+        if effect.status == EffectStatus.IN_FLIGHT and (effect.run_id not in live or is_dead(effect.executor))
         else effect
         for effect in found
     ]
 
 
 class _Statements:
-    """Compiled once: building a statement costs more than a guarded write may."""
-
     def __init__(self, database: Database) -> None:
         def upsert(table: sa.Table) -> Compiled:
             insert = database.insert(table)
@@ -81,23 +81,7 @@ class _Statements:
         self.save_content = upsert(effect_contents)
 
 
-def revision_step(synced: bool) -> int:
-    """A crash takes unsynced revisions back, while copies remember them. An intent's must lie beyond all of those."""
-    return 2**20 if synced else 1
-
-
-def locking(database: Database, task_key: str, synced: bool) -> Query:
-    """Takes the task's lock, and gives its new revision."""
-    return advancing(database, revision_name(task_key), revision_step(synced))
-
-
-def opening(database: Database, task_key: str, doubts_of: str | None, synced: bool) -> list[Query]:
-    """What a `LedgerTransaction` runs first, if it will be asked for the doubts of that session."""
-    lock = locking(database, task_key, synced)
-    return [lock] if doubts_of is None else [lock, (database.compiled(_Statements).holding, {"session": doubts_of})]
-
-
-def row_of(effect: Effect, revision: int) -> dict[str, Any]:
+def _row_of(effect: Effect, revision: int) -> dict[str, Any]:
     return {
         "id": effect.id,
         "task_key": effect.task_key,
@@ -122,26 +106,29 @@ class LedgerTransaction:
         self._statements = database.compiled(_Statements)
         self._ledger = ledger
         self._saved: dict[str, Effect] = {}
-        ((self._revision,),) = database.run(connection, *locking(database, ledger.task_key, synced))
-        if self._revision != ledger.revision + revision_step(synced):
+        # A crash takes unsynced revisions back, while copies remember them. An intent's must lie beyond all of those.
+        step = 2**20 if synced else 1
+        self._revision = advance(database, connection, revision_name(ledger.task_key), step)
+        if self._revision != ledger.revision + step:
             since = {"task_key": ledger.task_key, "revision": ledger.revision}
             ledger.take(effects_in(database.run(connection, self._statements.changes, since)))
 
     def get(self, effect_id: str) -> Effect | None:
         return self._saved.get(effect_id) or self._ledger.effects.get(effect_id)
 
-    def current(self, running_here: Iterable[str] = ()) -> dict[str, Effect]:
-        """The effects as they read now. The caller vouches for those that it is running itself."""
+    def current(self, running_here: Collection[str] = ()) -> dict[str, Effect]:
+        """The effects as they read now. Those that the caller is running itself are known to be in flight."""
         current = self._ledger.effects | self._saved
-        if others := in_flight_elsewhere(current.values(), set(running_here)):
-            current.update((effect.id, effect) for effect in self._as_they_read(others))
+        in_flight = (effect for effect in current.values() if effect.status == EffectStatus.IN_FLIGHT)
+        if others := [effect for effect in in_flight if effect.id not in running_here]:
+            current.update((effect.id, effect) for effect in self._with_inferred_doubt(others))
         return current
 
     def session_doubts(self, session: str) -> list[Effect]:
         holding = effects_in(self._database.run(self.connection, self._statements.holding, {"session": session}))
         others = [effect for effect in holding if effect.task_key != self._ledger.task_key]
         return (
-            [effect for effect in self._as_they_read(others) if effect.status == EffectStatus.IN_DOUBT]
+            [effect for effect in self._with_inferred_doubt(others) if effect.status == EffectStatus.IN_DOUBT]
             if others
             else []
         )
@@ -154,10 +141,10 @@ class LedgerTransaction:
         if effect == before:
             return
         self._saved[effect.id] = effect
-        self._database.send(self.connection, self._statements.save_effect, row_of(effect, self._revision))
+        self._database.run(self.connection, self._statements.save_effect, _row_of(effect, self._revision))
         if effect.content is not None and (before is None or effect.content != before.content):
             content = {"effect_id": effect.id, **msgspec.structs.asdict(effect.content)}
-            self._database.send(self.connection, self._statements.save_content, content)
+            self._database.run(self.connection, self._statements.save_content, content)
 
     def settle(self, settlement: Settlement) -> None:
         if effect := self.get(settlement.effect_id):
@@ -175,5 +162,7 @@ class LedgerTransaction:
         self._ledger.take(self._saved.values())
         self._ledger.revision = self._revision
 
-    def _as_they_read(self, found: list[Effect]) -> list[Effect]:
-        return as_they_read(self.connection, found, is_silent(self._database.now(self.connection), self.lost_after))
+    def _with_inferred_doubt(self, found: list[Effect]) -> list[Effect]:
+        return with_inferred_doubt(
+            self.connection, found, is_silent(self._database.now(self.connection), self.lost_after)
+        )

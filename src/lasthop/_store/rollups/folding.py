@@ -83,7 +83,7 @@ def refold(database: Database, connection: sa.Connection, keys: Sequence[str]) -
         {"task_key": key, "alive_until": alive_until.get(key), "body": _encode(task).decode()}
         for key, task in tasks.items()
     ]
-    database.send_many(connection, database.compiled(_insert), rows)
+    database.run_many(connection, database.compiled(_insert), rows)
     tallies.save(database, connection, changes)
     daily_costs.save(connection, changes)
 

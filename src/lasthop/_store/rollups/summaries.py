@@ -8,16 +8,15 @@ import sqlalchemy as sa
 from lasthop._diagnosis.verdicts.blocks import repair_outcomes
 from lasthop._diagnosis.verdicts.spending import spend_by_model
 from lasthop._diagnosis.verdicts.trail import Trail
-from lasthop._facts.records import RunHeader
 from lasthop._facts.spending import Spend
 from lasthop._facts.summaries import RunSummary, TaskSummary
+from lasthop._store.ledger.numbering import decode_header
 from lasthop._store.runs.queries import load_facts, load_tasks
 from lasthop._store.runs.spending import judgements_of
 from lasthop._store.schema.heartbeats import state_now
 from lasthop._store.schema.tables import runs
 
 _decode_spend = msgspec.json.Decoder(dict[str, Spend]).decode
-_decode_header = msgspec.json.Decoder(RunHeader).decode
 # A tag may have this name too, so those few headers are decoded.
 _HEADER_IF_MAYBE_A_REPLAY = sa.case((runs.c.header.contains('"replay_of":'), runs.c.header))
 
@@ -35,7 +34,7 @@ def summaries_of(
     unsummed: dict[str, RunSummary] = {}
     for header, key, spend, *columns in connection.execute(query.where(runs.c.task_key.in_(keys))).all():
         run = RunSummary(*columns)
-        if header is not None and _decode_header(header).replay_of is not None:
+        if header is not None and decode_header(header).replay_of is not None:
             run.is_attempt = False
         tasks.setdefault(key, TaskSummary()).runs.append(run)
         if spend is None:

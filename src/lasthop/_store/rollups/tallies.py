@@ -27,8 +27,8 @@ def save(database: Database, connection: sa.Connection, changes: Iterable[Change
         dict(zip(_KEY, key, strict=True), runs=count) for key, count in _counted(changes).items() if count
     ]
     add, delete_if_empty = database.compiled(_statements)
-    database.send_many(connection, add, rows)
-    database.send_many(connection, delete_if_empty, [row for row in rows if row["runs"] < 0])
+    database.run_many(connection, add, rows)
+    database.run_many(connection, delete_if_empty, [row for row in rows if row["runs"] < 0])
 
 
 def is_stored(since: float, step_s: float) -> bool:

@@ -12,8 +12,8 @@ from lasthop._facts.errors import StoreError
 from lasthop._facts.records import Tally
 from lasthop._facts.summaries import Change
 from lasthop._store.agents import processed_wakes
-from lasthop._store.db.database import Database
 from lasthop._store.rollups import daily_costs, folding, tallies
+from lasthop._store.schema.area import Area
 from lasthop._store.schema.heartbeats import is_silent
 
 MOST_LEFT_UNFOLDED = 100
@@ -23,25 +23,21 @@ _PAUSE_S = 0.005
 _REBUILD_TIMEOUT_S = 600
 
 
-class Rollups:
-    def __init__(self, database: Database, lost_after: float | None) -> None:
-        self._database = database
-        self._lost_after = lost_after
-
-    def tally(self, since: float, step_s: float, agent: str | None) -> list[Tally]:
+class Rollups(Area):
+    def tally(self, since: float, step_s: float, agent: str | None = None) -> list[Tally]:
         if tallies.is_stored(since, step_s):
-            with self._reading(with_costs=False) as (connection, changes, _):
+            with self._corrected(with_costs=False) as (connection, changes, _):
                 return tallies.stored(connection, since, int(step_s), agent, changes)
         with self._database.read() as connection:
             silent = is_silent(self._database.now(connection), self._lost_after)
             return tallies.scanned(connection, since, step_s, agent, silent)
 
     def runs_by_state(self) -> Counter[str]:
-        with self._reading(with_costs=False) as (connection, changes, _):
+        with self._corrected(with_costs=False) as (connection, changes, _):
             return tallies.by_state(connection, changes)
 
     def costs(self, since: float, agent: str | None) -> CostReport:
-        with self._reading(with_costs=True) as (connection, changes, silent):
+        with self._corrected(with_costs=True) as (connection, changes, silent):
             return cost_report(daily_costs.sheets_since(connection, since, agent, changes, silent))
 
     def fold_steps(self, *, above: int = 0, wait: bool = False) -> Iterator[bool]:
@@ -69,7 +65,9 @@ class Rollups:
             time.sleep(_PAUSE_S)  # SQLite's other writers poll for its lock
 
     @contextmanager
-    def _reading(self, *, with_costs: bool) -> Iterator[tuple[sa.Connection, Iterator[Change], sa.ColumnElement[bool]]]:
+    def _corrected(
+        self, *, with_costs: bool
+    ) -> Iterator[tuple[sa.Connection, Iterator[Change], sa.ColumnElement[bool]]]:
         # A store that cannot be written gives the same answer, more slowly.
         with suppress(StoreError):
             self._catch_up(MOST_LEFT_UNFOLDED)

@@ -6,16 +6,13 @@ from msgspec.structs import asdict
 
 from lasthop._facts.errors import NotFound
 from lasthop._facts.investigations import CaseFile, Evidence, Investigation, Note
-from lasthop._store.db.database import Database
+from lasthop._store.schema.area import Area
 from lasthop._store.schema.tables import evidence, investigations, notes
 
 _NOTE = sa.select(*(notes.c[name] for name in Note.__struct_fields__))
 
 
-class Investigations:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Investigations(Area):
     def save(self, investigation: Investigation, snapshot: list[Evidence]) -> None:
         rows = [
             {

@@ -1,4 +1,4 @@
-"""Writes facts, heartbeats and requests to cancel."""
+"""Writes facts and heartbeats, and reads requests to cancel."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,10 +17,11 @@ from lasthop._facts.vocabulary import State
 from lasthop._store.db.database import Database, in_chunks
 from lasthop._store.db.fork_barrier import fork_barrier
 from lasthop._store.ledger import pins, tapes
-from lasthop._store.ledger.numbering import Numbers, register
+from lasthop._store.ledger.numbering import Numbers, headers_of, register
 from lasthop._store.ledger.transaction import LedgerTransaction
 from lasthop._store.runs import spending
-from lasthop._store.runs.queries import headers_of, load_facts
+from lasthop._store.runs.queries import load_facts
+from lasthop._store.schema.area import Area
 from lasthop._store.schema.tables import cancellations, facts, losses, messages, runs
 from lasthop._wire.prices import cost_usd
 
@@ -40,40 +41,60 @@ class _Statements:
         self.beat = database.compile(update.values(heartbeat_at=at, is_folded=sa.null()))
 
 
-def append(database: Database, batch: Batch, keyed: Callable[[str], str]) -> Numbers:
-    age = max(0.0, time.time() - batch.at)
-    run_ids = {run.header.id for run in batch.runs}
-    # A crash of PostgreSQL loses unsynced commits, and nothing could count them. SQLite's outlast any process.
-    synced = database.location.path is None
-    # A transaction of its own, so that a write's intent never waits for facts to be stored.
-    with database.write(synced=synced) as connection:
-        numbers = register(database, connection, [run.header for run in batch.runs], age)
-        for settlement in sorted(batch.settlements, key=lambda settlement: settlement.task_key):
-            LedgerTransaction(database, connection, TaskLedger(settlement.task_key)).settle(settlement)
-        for query in tapes.saving(database, batch.tape, batch.knowledge):
-            database.send(connection, *query)
-        pins.save(database, connection, batch.pins)
-        spending.save_judgements(database, connection, batch.evaluated)
-        forgotten = tapes.forgotten_runs(connection, (message.run_id for message in batch.messages))
+class Journal(Area):
+    """Where recording processes send their batches and heartbeats."""
 
-    _add_prices(batch)
-    rows = _fact_rows(batch.runs, keyed)
-    loss = [{"batch_id": batch.id, "at": batch.at, "count": batch.dropped}] if batch.dropped else []
-    with database.write(synced=synced) as connection:
-        insert_new(database, connection, facts, rows)
-        insert_new(database, connection, messages, message_rows(batch.messages, forgotten))
-        insert_new(database, connection, losses, loss)
-        # A child may publish what its root left unpublished, so that root is locked and summarised too.
-        roots = {run.header.root_id for run in batch.runs if any(type(fact) is RevisionStep for fact in run.facts)}
-        changed = _touch(database, connection, run_ids | roots, 0.0) if roots - run_ids else set()
-        # This locks the runs' rows, so of two writers the later one sees all facts when it summarises.
-        changed |= _touch(database, connection, run_ids, database.now(connection) - age)
-        for run in batch.runs:
-            if any(type(fact) is RevisionStep and fact.reason for fact in run.facts):
-                connection.execute(_SUMMARISE, {"run_id": run.header.id, "has_rejection": True})
-        changed |= {run.header.id for run in batch.runs if any(type(fact) in (RunEnded, Paused) for fact in run.facts)}
-        summarise(connection, sorted(changed))
-    return numbers
+    def append(self, batch: Batch) -> Numbers:
+        database, age = self._database, max(0.0, time.time() - batch.at)
+        run_ids = {run.header.id for run in batch.runs}
+        # A crash of PostgreSQL loses unsynced commits, and nothing could count them. SQLite's outlast any process.
+        synced = database.location.path is None
+        # A transaction of its own, so that a write's intent never waits for facts to be stored.
+        with database.write(synced=synced) as connection:
+            numbers = register(database, connection, [run.header for run in batch.runs], age)
+            for settlement in sorted(batch.settlements, key=lambda settlement: settlement.task_key):
+                LedgerTransaction(database, connection, TaskLedger(settlement.task_key)).settle(settlement)
+            tapes.save(database, connection, self._secret, batch.tape, batch.knowledge)
+            pins.save(database, connection, batch.pins)
+            spending.save_judgements(database, connection, batch.evaluated)
+            forgotten = tapes.forgotten_runs(connection, (message.run_id for message in batch.messages))
+
+        _add_prices(batch)
+        rows = _fact_rows(batch.runs, self._secret.keyed)
+        loss = [{"batch_id": batch.id, "at": batch.at, "count": batch.dropped}] if batch.dropped else []
+        with database.write(synced=synced) as connection:
+            insert_new(database, connection, facts, rows)
+            insert_new(database, connection, messages, message_rows(batch.messages, forgotten))
+            insert_new(database, connection, losses, loss)
+            # A child may publish what its root left unpublished, so that root is locked and summarised too.
+            roots = {run.header.root_id for run in batch.runs if any(type(fact) is RevisionStep for fact in run.facts)}
+            changed = _touch(database, connection, run_ids | roots, 0.0) if roots - run_ids else set()
+            # This locks the runs' rows, so of two writers the later one sees all facts when it summarises.
+            changed |= _touch(database, connection, run_ids, database.now(connection) - age)
+            for run in batch.runs:
+                if any(type(fact) is RevisionStep and fact.reason for fact in run.facts):
+                    connection.execute(_SUMMARISE, {"run_id": run.header.id, "has_rejection": True})
+            changed |= {
+                run.header.id for run in batch.runs if any(type(fact) in (RunEnded, Paused) for fact in run.facts)
+            }
+            summarise(connection, sorted(changed))
+        return numbers
+
+    def beat(self, run_ids: Sequence[str]) -> None:
+        with self._database.write() as connection:
+            beating = {**self._database.listing(sorted(run_ids)), "at": self._database.now(connection)}
+            self._database.run(connection, self._database.compiled(_Statements).beat, beating)
+
+    def cancelled_runs(self, run_ids: Sequence[str]) -> dict[str, str]:
+        """Who cancelled each of these runs, for those that are cancelled."""
+        came_after_the_start = (cancellations.c.session == runs.c.session) & (cancellations.c.at >= runs.c.opened_at)
+        query = sa.select(runs.c.id, cancellations.c.by).join(cancellations, came_after_the_start)
+        with self._database.read(timeout=10) as connection:
+            return {
+                run_id: by
+                for chunk in in_chunks(run_ids)
+                for run_id, by in connection.execute(query.where(runs.c.id.in_(chunk)))
+            }
 
 
 def _fact_rows(of_runs: Sequence[RunFacts], keyed: Callable[[str], str]) -> list[dict[str, object]]:
@@ -98,7 +119,7 @@ def message_rows(given: Sequence[Message], forgotten: set[str]) -> list[dict[str
 
 def insert_new(database: Database, connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:
     if rows:
-        database.send_many(connection, database.compiled(_Statements).inserts[table], rows)
+        database.run_many(connection, database.compiled(_Statements).inserts[table], rows)
 
 
 def summarise(connection: sa.Connection, run_ids: Sequence[str]) -> None:
@@ -126,35 +147,6 @@ def _attempt_trails(connection: sa.Connection, root_id: str) -> Iterator[Trail]:
     in_task = list(connection.scalars(sa.select(runs.c.id).where(runs.c.task_key == task_key)))
     members = [header.id for header in headers_of(connection, in_task).values() if header.root_id == root_id]
     yield from map(Trail, load_facts(connection, members).values())
-
-
-def beat(database: Database, run_ids: Sequence[str]) -> None:
-    with database.write() as connection:
-        beating = {**database.listing(sorted(run_ids)), "at": database.now(connection)}
-        database.send(connection, database.compiled(_Statements).beat, beating)
-
-
-def cancel_session(database: Database, session: str, by: str) -> None:
-    with database.write(synced=True) as connection:
-        note_cancellation(database, connection, session, by)
-
-
-def note_cancellation(database: Database, connection: sa.Connection, session: str, by: str) -> None:
-    stop = {"at": database.now(connection), "by": by}
-    insert = database.insert(cancellations).values(session=session, **stop)
-    connection.execute(insert.on_conflict_do_update(index_elements=["session"], set_=stop))
-
-
-def cancelled_runs(database: Database, run_ids: Sequence[str]) -> dict[str, str]:
-    """Who cancelled each of these runs, for those that are cancelled."""
-    came_after_the_start = (cancellations.c.session == runs.c.session) & (cancellations.c.at >= runs.c.opened_at)
-    query = sa.select(runs.c.id, cancellations.c.by).join(cancellations, came_after_the_start)
-    with database.read(timeout=10) as connection:
-        return {
-            run_id: by
-            for chunk in in_chunks(run_ids)
-            for run_id, by in connection.execute(query.where(runs.c.id.in_(chunk)))
-        }
 
 
 def _touch(database: Database, connection: sa.Connection, run_ids: set[str], at: float) -> set[str]:

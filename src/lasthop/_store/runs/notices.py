@@ -1,12 +1,16 @@
 """Finds the runs of which a user has yet to be told, and keeps what the user did about them."""
 
+import time
+from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
 from lasthop._diagnosis.verdicts.reducer import Diagnosis, TaskReducer
 from lasthop._facts.vocabulary import Cause, EffectStatus, Safety, State
+from lasthop._store.ledger.effect_queries import doubts_holding
 from lasthop._store.runs import queries
+from lasthop._store.schema.area import Area
 from lasthop._store.schema.heartbeats import state_now
 from lasthop._store.schema.tables import UNFINISHED_ROOTS, effects, resets, runs
 
@@ -25,7 +29,28 @@ class Standing(NamedTuple):
     """When the session's latest run started."""
 
 
-def standing(
+class Notices(Area):
+    def standing(self, session: str | None, task_key: str | None = None) -> Standing:
+        with self._reading() as (connection, silent):
+            return _standing(connection, session, task_key, silent)
+
+    def latest_state(self, session: str) -> str | None:
+        with self._reading() as (connection, silent):
+            return _of_latest_run(connection, session, state_now(silent))
+
+    def dismiss(self, run_id: str, state: str) -> None:
+        """Only in this state: a run that was taken for lost may yet stop, and have news."""
+        with self._database.write(synced=True) as connection:
+            connection.execute(sa.update(runs).where(runs.c.id == run_id).values(dismissed_as=state))
+
+    def grant_retry(self, session: str, run_id: str, may_retry: Callable[[Standing], bool]) -> None:
+        with self._database.write() as connection:
+            self._database.lock(connection, [f"retry:{run_id}"])
+            if may_retry(_standing(connection, session, None, self._is_silent(connection))):
+                connection.execute(sa.update(runs).where(runs.c.id == run_id).values(retry_granted_at=time.time()))
+
+
+def _standing(
     connection: sa.Connection, session: str | None, task_key: str | None, silent: sa.ColumnElement[bool]
 ) -> Standing:
     """One diagnosis for each of the session's tasks that has a notice, newest first."""
@@ -38,13 +63,13 @@ def standing(
         diagnosis = reducer.diagnose(reducer.live_attempt() or run_id)
         verdict = diagnosis.verdict
         if session is not None and verdict.cause == Cause.EFFECT_IN_DOUBT:
-            doubts = [each for each in queries.doubts_holding(connection, session, silent) if each.task_key != key]
+            doubts = [each for each in doubts_holding(connection, session, silent) if each.task_key != key]
             diagnosis = diagnosis._replace(session_doubts=doubts)
         is_moot = is_passed_by and verdict.retry_safety == Safety.SAFE and verdict.state != State.RUNNING
         if not is_moot and verdict.state != State.FINISHED:
             diagnoses.append(diagnosis)
     diagnoses.sort(key=lambda diagnosis: diagnosis.verdict.number or 0, reverse=True)
-    return Standing(diagnoses, of_latest_run(connection, session, runs.c.started_at) or 0)
+    return Standing(diagnoses, _of_latest_run(connection, session, runs.c.started_at) or 0)
 
 
 def _unresolved(
@@ -62,8 +87,8 @@ def _unresolved(
         other.c.parent_id.is_(None),
         (other.c.number > runs.c.number) | (finished_meanwhile & (state_now(silent) != State.RUNNING.value)),
     )
-    last_ended = of_latest_run(connection, session, runs.c.number, runs.c.ended_at.is_not(None)) or 0
-    last_decided = of_latest_run(connection, session, runs.c.number, runs.c.state.in_(_FINISHED_OR_FAILED)) or 0
+    last_ended = _of_latest_run(connection, session, runs.c.number, runs.c.ended_at.is_not(None)) or 0
+    last_decided = _of_latest_run(connection, session, runs.c.number, runs.c.state.in_(_FINISHED_OR_FAILED)) or 0
     # A cancellation or a pause gives way to anything, and a failure only to a success or another failure.
     passed_at = sa.case((runs.c.state.in_(_NO_FAILURES), last_ended), else_=last_decided)
     has_written = sa.exists().where(effects.c.task_key == runs.c.task_key, effects.c.status.not_in(_NOT_WRITTEN))
@@ -83,7 +108,7 @@ def _unresolved(
     return sorted(found, key=lambda each: each[2])[:MAX_NOTICES]
 
 
-def of_latest_run(
+def _of_latest_run(
     connection: sa.Connection,
     session: str | None,
     column: sa.ColumnElement[_Value],
@@ -93,12 +118,3 @@ def of_latest_run(
         return None
     query = sa.select(column).where(runs.c.session == session, runs.c.parent_id.is_(None), _IS_LIVE, *conditions)
     return connection.scalar(query.order_by(runs.c.number.desc()).limit(1))
-
-
-def dismiss(connection: sa.Connection, run_id: str, state: str) -> None:
-    """Only in this state: a run that was taken for lost may yet stop, and have news."""
-    connection.execute(sa.update(runs).where(runs.c.id == run_id).values(dismissed_as=state))
-
-
-def grant_retry(connection: sa.Connection, run_id: str, at: float) -> None:
-    connection.execute(sa.update(runs).where(runs.c.id == run_id).values(retry_granted_at=at))

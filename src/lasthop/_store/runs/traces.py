@@ -11,10 +11,10 @@ from lasthop._facts.records import Message, RunFacts, RunHeader
 from lasthop._facts.traces import Trace
 from lasthop._store.db.database import Compiled, Database, in_chunks
 from lasthop._store.ledger import tapes
-from lasthop._store.ledger.numbering import register
+from lasthop._store.ledger.numbering import headers_of, register
 from lasthop._store.runs import journal
-from lasthop._store.runs.queries import headers_of
 from lasthop._store.schema import tables
+from lasthop._store.schema.area import Area
 from lasthop._store.schema.tables import facts, runs, tags, traces
 
 _LOCKS = 251
@@ -26,10 +26,7 @@ _UPDATE_RUN = sa.update(runs).where(runs.c.id == sa.bindparam("run_id")).values(
 _UPDATE_TAGS = sa.update(tags).where(tags.c.run_id == sa.bindparam("id"))
 
 
-class Traces:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Traces(Area):
     def add(
         self,
         arrived: Sequence[Trace],
@@ -57,7 +54,7 @@ class Traces:
                     run = assemble(whole)
                     rebuilt += [run] if run else []
                     rows.append({"id": trace.id, "body": body, "idle_since": None if run else time.time()})
-            database.send_many(connection, database.compiled(_upsert), rows)
+            database.run_many(connection, database.compiled(_upsert), rows)
             for chunk in in_chunks(ids if import_id else []):
                 connection.execute(sa.update(traces).where(traces.c.id.in_(chunk)).values(import_id=import_id))
             known = headers_of(connection, [run.header.id for run in rebuilt if run.header.id in stored])

@@ -14,7 +14,7 @@ from lasthop._store.schema.tables import REVISION, VERSION_TABLE
 MIGRATIONS = os.path.join(os.path.dirname(os.path.dirname(__file__)), "migrations")
 
 
-class History(NamedTuple):
+class Migrations(NamedTuple):
     """The migrations of one set of tables. Several sets may share a database."""
 
     folder: str
@@ -23,16 +23,16 @@ class History(NamedTuple):
     lock: str
 
 
-_MAIN = History(MIGRATIONS, REVISION, VERSION_TABLE, "migration")
+_MAIN = Migrations(MIGRATIONS, REVISION, VERSION_TABLE, "migration")
 
 
-def stored_revision(database: Database, history: History) -> str | None:
+def stored_revision(database: Database, history: Migrations) -> str | None:
     """None if these tables were never created."""
     with database.read(DEFAULT_TIMEOUT_S) as connection:
         return _revision(connection, history)
 
 
-def migrate(database: Database, history: History = _MAIN) -> None:
+def migrate(database: Database, history: Migrations = _MAIN) -> None:
     found = stored_revision(database, history)
     if found == history.revision:
         return
@@ -61,7 +61,7 @@ def migrate(database: Database, history: History = _MAIN) -> None:
         context.stamp(scripts, history.revision)
 
 
-def _revision(connection: sa.Connection, history: History) -> str | None:
+def _revision(connection: sa.Connection, history: Migrations) -> str | None:
     if not sa.inspect(connection).has_table(history.version_table):
         return None
     versions = sa.table(history.version_table, sa.column("version_num"))

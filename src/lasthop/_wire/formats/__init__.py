@@ -6,10 +6,10 @@ from lasthop._wire.formats.gemini import GeminiReply
 from lasthop._wire.formats.ollama import OllamaReply
 from lasthop._wire.formats.openai_chat import ChatReply
 from lasthop._wire.formats.openai_responses import ResponsesReply
-from lasthop._wire.reply import Reply
+from lasthop._wire.reply import ModelReply
 from lasthop._wire.request import Api
 
-FORMATS: dict[Api, type[Reply]] = {
+FORMATS: dict[Api, type[ModelReply]] = {
     Api.OPENAI_CHAT: ChatReply,
     Api.OPENAI_RESPONSES: ResponsesReply,
     Api.ANTHROPIC: AnthropicReply,

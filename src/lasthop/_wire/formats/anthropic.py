@@ -1,10 +1,10 @@
 """Anthropic Messages."""
 
-from lasthop._wire.reply import Reply
+from lasthop._wire.reply import ModelReply
 from lasthop._wire.values import Json, count, fields, objects, text
 
 
-class AnthropicReply(Reply):
+class AnthropicReply(ModelReply):
     body_fields = ("content", "stop_reason")
 
     def read_body(self, body: Json) -> None:

@@ -1,10 +1,10 @@
 """Bedrock Converse. A stream's event is an object with one key, the event's type."""
 
-from lasthop._wire.reply import Reply
+from lasthop._wire.reply import ModelReply
 from lasthop._wire.values import Json, count, fields, objects
 
 
-class BedrockReply(Reply):
+class BedrockReply(ModelReply):
     body_fields = ("output", "stopReason")
 
     def read_body(self, body: Json) -> None:

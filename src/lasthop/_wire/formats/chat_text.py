@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct, json
 
-from lasthop._wire.reply import MAX_TEXT, Reply, TextTaker
+from lasthop._wire.reply import MAX_TEXT, ModelReply, TextTaker
 
 _LF, _CR = b"\n\r"
 _AROUND_THE_TEXT = re.compile(rb'([^\\]*?"content": ?")(?:[^"\\]|\\.)*+("[^\\]*)')
@@ -45,7 +45,7 @@ class _TextEvent(Struct, forbid_unknown_fields=True, gc=False):
 _decode_event, _decode_string = json.Decoder(_TextEvent).decode, json.Decoder(str).decode
 
 
-def text_taker(reply: Reply) -> TextTaker:
+def text_taker(reply: ModelReply) -> TextTaker:
     """An event that differs from the first only in its text and its padding is not parsed again."""
     model, keep = reply.model, reply.text.append
     head, tail, is_padded = b"", b"", False

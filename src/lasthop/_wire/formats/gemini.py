@@ -1,7 +1,7 @@
 """Gemini and Vertex AI `generateContent`. A stream's events have the shape of a whole body."""
 
 from lasthop._facts.vocabulary import Cause
-from lasthop._wire.reply import Reply
+from lasthop._wire.reply import ModelReply
 from lasthop._wire.values import Json, count, fields, objects
 
 # Vertex sends the enum's number when the request asks for `enum-encoding=int`.
@@ -13,7 +13,7 @@ _NOT_BLOCKED = (None, 0, "", "BLOCK_REASON_UNSPECIFIED", "BLOCKED_REASON_UNSPECI
 _NOT_AN_ANSWER = frozenset({"text", "thought", "thoughtSignature"})
 
 
-class GeminiReply(Reply):
+class GeminiReply(ModelReply):
     body_fields = ("candidates", "promptFeedback", "usageMetadata")
 
     def read_body(self, body: Json) -> None:

@@ -1,10 +1,10 @@
 """Ollama's `/api/chat`. A stream's lines have the shape of a whole body."""
 
-from lasthop._wire.reply import Reply
+from lasthop._wire.reply import ModelReply
 from lasthop._wire.values import Json, count, fields, objects
 
 
-class OllamaReply(Reply):
+class OllamaReply(ModelReply):
     body_fields = ("message", "done")
 
     def read_body(self, body: Json) -> None:

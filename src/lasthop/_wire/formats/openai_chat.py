@@ -5,13 +5,13 @@ from collections.abc import Hashable
 from lasthop._facts.vocabulary import Cause
 from lasthop._wire.formats.chat_text import text_taker
 from lasthop._wire.provider_error import carries_error
-from lasthop._wire.reply import Reply, TextTaker
+from lasthop._wire.reply import ModelReply, TextTaker
 from lasthop._wire.values import Json, amount, count, fields, objects, text
 
 _MAX_CHOICES = 128
 
 
-class ChatReply(Reply):
+class ChatReply(ModelReply):
     body_fields = ("choices",)
 
     def __init__(self) -> None:

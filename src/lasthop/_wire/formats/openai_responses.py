@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 
 from lasthop._facts.vocabulary import Cause
-from lasthop._wire.reply import Reply
+from lasthop._wire.reply import ModelReply
 from lasthop._wire.values import Json, amount, count, fields, objects, text
 
 _CLIENT_CALLS = frozenset(
@@ -14,7 +14,7 @@ _LAST_EVENTS = frozenset(
 )
 
 
-class ResponsesReply(Reply):
+class ResponsesReply(ModelReply):
     body_fields = ("output", "status")
 
     def __init__(self) -> None:

@@ -40,7 +40,7 @@ class Epoch(Struct):
 @router.get("/agents")
 def list_agents() -> list[AgentStatus]:
     """Each with its chain from timer to model, and up to 20 sessions."""
-    return store().agent_statuses(process.recorder().settings.slow_after)
+    return agents.statuses(store(), process.recorder().settings.slow_after)
 
 
 @router.post("/agents/run", status_code=202)
@@ -57,13 +57,13 @@ def reset_session(about: AboutSession) -> Epoch:
 @router.get("/wakes")
 def list_wakes(query: Annotated[WakeQuery, Query()]) -> list[WakeView]:
     """Latest first."""
-    return list(map(WakeView.of, store().wakes.latest(query.agent, query.session, query.pending, query.limit)))
+    return agents.wakes(store(), query.agent, query.session, query.pending, query.limit)
 
 
 @router.get("/dead-letters")
 def list_dead_letters(query: Annotated[AgentQuery, Query()]) -> list[DeadLetter]:
     """Newest first."""
-    found = store().agent_tasks.set_aside(agent=query.agent, session=query.session, limit=query.limit)
+    found = agents.set_aside(store(), query.agent, query.session, query.limit)
     return list(map(DeadLetter.of, found))
 
 

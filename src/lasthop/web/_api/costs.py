@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query
 
 from lasthop._diagnosis.reports.costs import CostReport
 from lasthop._facts.moments import DAY_S
+from lasthop._operations import totals
 from lasthop.web._filters import CostQuery
 from lasthop.web._routing import Route, store
 
@@ -16,7 +17,7 @@ router = APIRouter(route_class=Route, tags=["cost"])
 @router.get("/cost")
 def get_cost(query: Annotated[CostQuery, Query()]) -> CostReport:
     """The same object as `lasthop cost --json`."""
-    return store().costs(first_day(query.days), query.agent)
+    return totals.costs(store(), first_day(query.days), query.agent)
 
 
 def first_day(days: int) -> float:

@@ -7,8 +7,7 @@ from fastapi import APIRouter, Query
 
 from lasthop._facts.error_records import ErrorFilter, ErrorGroup, ErrorRecord
 from lasthop._facts.errors import NotFound, StoreError
-from lasthop._facts.redaction import storable
-from lasthop._runtime.errors.api import open_error_store
+from lasthop._operations import errors
 from lasthop.web._api.runs import diagnosis_of
 from lasthop.web._filters import ErrorQuery
 from lasthop.web._paging import Page, page_of
@@ -20,26 +19,23 @@ router = APIRouter(prefix="/errors", route_class=Route, tags=["errors"])
 @router.get("")
 def list_errors(query: Annotated[ErrorQuery, Query()]) -> Page[ErrorRecord]:
     """Newest first."""
-    found = open_error_store().records(_filter(query))
+    found = errors.records(error_filter(query))
     return page_of(found, query.limit, lambda record: (record.at, record.id), lambda record: record)
 
 
 @router.get("/groups")
 def list_error_groups(query: Annotated[ErrorQuery, Query()]) -> Page[ErrorGroup]:
     """The matching records by fingerprint, the most recent first."""
-    found = open_error_store().groups(_filter(query))
+    found = errors.groups(error_filter(query))
     return page_of(found, query.limit, lambda group: (group.last_at, group.fingerprint), lambda group: group)
 
 
 @router.get("/{error_id}")
 def get_error(error_id: str) -> ErrorRecord:
-    found = open_error_store().records(ErrorFilter(id=storable(error_id), limit=1))
-    if not found:
-        raise NotFound(f"No error record has the id {error_id!r}. It may have expired.")
-    return found[0]
+    return errors.find_record(error_id)
 
 
-def _filter(query: ErrorQuery) -> ErrorFilter:
+def error_filter(query: ErrorQuery) -> ErrorFilter:
     if query.run_id is None:
         return query.as_filter(())
     # Errors may outlive their run, and are wanted most when the store is away.

@@ -12,9 +12,8 @@ from pydantic import Field, StrictBool
 
 from lasthop._diagnosis.reports.notice import Notice
 from lasthop._facts.errors import InvalidDecision
-from lasthop._operations import notices
+from lasthop._operations import agents, effects, notices
 from lasthop._operations.viewer_tokens import Viewer
-from lasthop._public import decisions
 from lasthop.web._access import AsViewer
 from lasthop.web._api.bodies import Body
 from lasthop.web._filters import Id
@@ -70,7 +69,7 @@ def get_notice(request: Request, viewer: AsViewer) -> Notice | None:
 def list_notices(request: Request, viewer: AsViewer) -> SessionView:
     """A notice for each task that is neither finished nor dismissed."""
     found = _notices(request, viewer)
-    state = store(is_current=False).latest_state(viewer.session)
+    state = notices.latest_state(store(is_current=False), viewer.session)
     return SessionView(state, viewer.may_decide, found)
 
 
@@ -80,7 +79,7 @@ def ask_to_retry(request: Request, viewer: AsViewer, asked: RetryRequest) -> Ret
     notice, refusal = notices.ask_to_retry(store(), viewer.session, asked.run_id, asked.confirmed)
     if refusal is not None or notice is None:
         return _refused(request, refusal or "stale")  # type: ignore[return-value]
-    is_queued = notice.task is not None and store().agent_tasks.requeue(notice.task, viewer.session)
+    is_queued = notice.task is not None and agents.requeue_if_set_aside(store(), notice.task, viewer.session)
     return Retry(notice.run_id, notice.agent, notice.session, notice.task, is_queued)
 
 
@@ -101,10 +100,10 @@ def answer_notice(request: Request, viewer: AsViewer, answer: Answer) -> Respons
     held = {action.id for notice in shown if notice.task or not answer.yes for action in notice.held}
     with suppress(InvalidDecision):
         if answer.effect_id in in_doubt:
-            decisions.resolve(answer.effect_id, happened=answer.yes, by=by)
+            effects.resolve(store(), answer.effect_id, answer.yes, None, by)
             return None
         if answer.effect_id in held:
-            (decisions.allow if answer.yes else decisions.decline)(answer.effect_id, by=by)
+            (effects.allow if answer.yes else effects.decline)(store(), answer.effect_id, by)
             return None
     return _refused(request, "stale")
 

@@ -12,7 +12,7 @@ _GAP = 0.22
 _THINNEST = 1.0
 
 
-class Block(NamedTuple):
+class Segment(NamedTuple):
     column: int
     series: str
     value: float
@@ -23,7 +23,7 @@ class Block(NamedTuple):
 
 
 class Stacks(NamedTuple):
-    blocks: list[Block]
+    blocks: list[Segment]
     top: float
 
 
@@ -35,7 +35,9 @@ def stacked(columns: Sequence[Mapping[str, float]], order: Sequence[str]) -> Sta
         for series in sorted(column, key=lambda name: order.index(name) if name in order else len(order)):
             height = column[series] / top * 100
             y -= height
-            blocks.append(Block(place, series, column[series], (place + _GAP / 2) * step, y, step * (1 - _GAP), height))
+            blocks.append(
+                Segment(place, series, column[series], (place + _GAP / 2) * step, y, step * (1 - _GAP), height)
+            )
     return Stacks(blocks, top)
 
 

@@ -1,0 +1,87 @@
+"""All that is known of one run, as its page shows it."""
+
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from lasthop._diagnosis.reports import advice, wording
+from lasthop._diagnosis.reports.chain import Link, chain_of
+from lasthop._diagnosis.reports.effect_views import EffectView, Question, questions_in, view_of
+from lasthop._diagnosis.reports.report import report_of, report_text
+from lasthop._diagnosis.verdicts.reducer import TaskReducer
+from lasthop._diagnosis.verdicts.verdict import Finding, Verdict
+from lasthop._diagnosis.verdicts.waterfall import Span, waterfall_of
+from lasthop._facts.error_records import ErrorFilter, ErrorRecord
+from lasthop._facts.errors import StoreError
+from lasthop._facts.records import TapeRead
+from lasthop._operations.runs import diagnose
+from lasthop._runtime.errors.api import open_error_store
+
+if TYPE_CHECKING:
+    from lasthop._store.store import Store
+
+_MAX_RELATED = 20
+
+
+class RunFinding(Struct):
+    run_id: str
+    finding: Finding
+
+
+class RunDetail(Struct, kw_only=True):
+    verdict: Verdict
+    headline: str
+    explanation: str | None
+    error: str | None
+    actions: dict[str, str]
+    """The task's writes in words, by heading."""
+    caveats: list[str]
+    findings: list[RunFinding]
+    """Its own and its descendants'."""
+    next_steps: list[str]
+    decisions: list[Question]
+    chain: list[Link]
+    waterfall: list[Span]
+    effects: list[EffectView]
+    attempts: list[Verdict]
+    """The task's latest attempts, newest first."""
+    errors: list[ErrorRecord] | None
+    """Null if the error records cannot be read."""
+    tape_reads: list[TapeRead]
+    host: str
+    versions: dict[str, str]
+    report: str
+
+
+def detail_of(store: "Store", run_id: str) -> RunDetail:
+    diagnosis = diagnose(store, run_id)
+    task, header = diagnosis.task, diagnosis.run.header
+    errors = None
+    with suppress(StoreError):
+        errors = open_error_store().records(ErrorFilter(run_ids=tuple(task.family_of(header.id)), limit=_MAX_RELATED))
+    roots = sorted(
+        (run for run in task.runs.values() if run.header.parent_id is None), key=lambda run: -(run.number or 0)
+    )
+    reducer = TaskReducer(task)
+    return RunDetail(
+        verdict=diagnosis.verdict,
+        headline=wording.headline(diagnosis),
+        explanation=wording.explanation(diagnosis),
+        error=wording.error_line(diagnosis),
+        actions=dict(wording.actions(diagnosis)),
+        caveats=wording.caveats(diagnosis),
+        findings=[RunFinding(*each) for each in diagnosis.family_findings()],
+        next_steps=advice.next_steps(diagnosis, time.time()),
+        decisions=questions_in(task),
+        chain=chain_of(diagnosis),
+        waterfall=waterfall_of(task, header.id),
+        effects=[view_of(effect, task.runs[effect.run_id].header) for effect in task.effects],
+        attempts=[reducer.diagnose(run.header.id).verdict for run in roots[:_MAX_RELATED]],
+        errors=errors,
+        tape_reads=store.tapes.reads_of(header.id),
+        host=header.host,
+        versions=header.versions,
+        report=report_text(report_of(diagnosis)),
+    )

@@ -1,0 +1,38 @@
+"""Which module patches which library. Each is loaded only when the application imports that library."""
+
+import functools
+import importlib
+from types import ModuleType
+
+from lasthop._runtime.base.containment import contained
+from lasthop._runtime.base.patching import when_imported
+from lasthop._runtime.state import context
+from lasthop._store.db.fork_barrier import fork_barrier
+
+_INSTALLERS = {
+    "httpx2": "_runtime.adapters.httpx",
+    "httpx": "_runtime.adapters.httpx",
+    "httpcore2": "_runtime.adapters.httpcore",
+    "httpcore": "_runtime.adapters.httpcore",
+    "google.genai": "_runtime.adapters.google_genai",
+    "mcp": "integrations.mcp_client",
+    "pydantic_ai": "integrations.pydantic_ai",
+    "agents": "integrations.openai_agents",
+    "langchain_core.tools.base": "integrations.langchain",
+    "langchain.agents.structured_output": "integrations.langchain_output",
+    "langgraph.pregel": "integrations.langgraph",
+}
+"""The module on the right has a function `install`, which is given the module on the left."""
+
+
+@functools.cache
+def install_hooks() -> None:
+    with contained, fork_barrier:
+        context.follow_threads()
+        when_imported("multiprocessing.pool", context.follow_thread_pools)
+        for library, installer in _INSTALLERS.items():
+            when_imported(library, functools.partial(_install, installer))
+
+
+def _install(installer: str, library: ModuleType) -> None:
+    importlib.import_module(f"lasthop.{installer}").install(library)

@@ -1,0 +1,124 @@
+"""Takes a request to the provider, or to a tape, as often as need be, and its response back."""
+
+from contextvars import ContextVar
+from typing import Any
+
+from lasthop._runtime.base.containment import contained
+from lasthop._runtime.base.steps import Blocking, Invoke, Steps
+from lasthop._runtime.guards import backoff
+from lasthop._runtime.state.live_run import LiveRun
+from lasthop._runtime.tape.replay import ReplayEnds
+from lasthop._runtime.tape.resume import ServedRequest
+from lasthop._runtime.tools.call import current_call
+from lasthop._runtime.turns.adapter import Adapter
+from lasthop._runtime.turns.exchange import Exchange
+from lasthop._runtime.turns.request_log import RequestLog, Sending
+from lasthop._runtime.turns.resender import Resender
+from lasthop._runtime.turns.transport_errors import may_have_arrived
+from lasthop._wire.request import ModelRequest, may_be_model_request, read_request
+
+_in_custom_transport: ContextVar[Exchange | None] = ContextVar("lasthop_outer_exchange", default=None)
+
+
+def send(run: LiveRun, adapter: Adapter) -> Steps[Any]:
+    """Any request that is made inside a run. Gives the library's response."""
+    request, model_request = adapter.request, None
+    if may_be_model_request(request.method, request.path):
+        with contained:
+            model_request = read_request(request.path, request.body)
+    if model_request is not None:
+        return (yield from _model_request(run, adapter, model_request))
+    if run.attempt.replay is not None and not adapter.is_custom_transport:
+        detail = f"The code sent {request.method} to {request.host} outside any tool, and a replay uses no network."
+        raise run.end_replay(ReplayEnds(detail))
+    return (yield from _other_request(adapter))
+
+
+def _model_request(run: LiveRun, adapter: Adapter, model_request: ModelRequest) -> Steps[Any]:
+    if run.attempt.needs_past:
+        yield Blocking(run.attempt.load_past)
+    outer, is_custom = _in_custom_transport.get(), adapter.is_custom_transport
+    user_agent = adapter.request.headers.get("user-agent", "")
+    resender = Resender(run, user_agent, is_own_transport=is_custom or outer is not None)
+    sending = Sending(model_request, adapter.request, outer.turn if outer else None, current_call() is not None)
+    while True:
+        if outer is not None and not outer.is_taken:
+            # The standard transport, called by one of the user's, goes on with the record that was begun there.
+            exchange, outer.is_taken, served = outer, True, None
+            adapter.attach(exchange, None)
+        else:
+            run.stops.check()
+            log = RequestLog(run, sending, may_be_served=outer is None)
+            if run.has_limits and (stop := (yield Blocking(log.charge_request))):
+                raise stop.to_halt()
+            log.sent()
+            exchange, served = Exchange(run, log, adapter, resender), log.served
+            # A connection that is still being made has no socket to cut, so its timeout must end it.
+            adapter.attach(exchange, run.stops.time_left())
+        response = yield from _send_once(adapter, exchange, served)
+        if exchange.resend_after is None or (is_custom and exchange.is_taken):
+            return response
+        yield from backoff.wait(exchange.resend_after, run)
+        sending = sending._replace(turn=exchange.turn, layer=resender.layer)
+
+
+def _send_once(adapter: Adapter, exchange: Exchange, served: ServedRequest | None) -> Steps[Any]:
+    """The response, which is of no use if the exchange wants the request sent again."""
+    before, is_custom = _in_custom_transport.get(), adapter.is_custom_transport
+    _in_custom_transport.set(exchange if is_custom else before)
+    try:
+        response = _from_tape(adapter, served) if served else (yield Invoke(adapter.send))
+    except BaseException as error:
+        if is_custom and exchange.is_taken:
+            raise
+        raised = exchange.conclude_error(error)
+        if exchange.resend_after is not None:
+            return None
+        if raised is error:
+            raise
+        raise raised from None
+    finally:
+        _in_custom_transport.set(before)
+    if is_custom and exchange.is_taken:
+        return response
+    if exchange.responded(adapter.describe(response)):
+        body = adapter.tap(response, exchange)
+        close = Invoke(body.aclose if adapter.is_async else body.close)
+        try:
+            if exchange.reads_ahead:
+                yield Invoke(body.read_ahead)
+        except BaseException:
+            yield close
+            raise
+        if exchange.resend_after is not None:
+            yield close
+    elif exchange.must_be_charged:
+        yield Blocking(exchange.charge)
+        exchange.raise_if_stopped()
+    exchange.hand_over()
+    return response
+
+
+def _from_tape(adapter: Adapter, served: ServedRequest) -> Any:
+    entry, headers = served.entry, dict(served.entry.headers)
+    if entry.status is not None and entry.status >= 400:
+        # The SDK retries as often as it did then, without the waits.
+        headers.update(
+            {"retry-after-ms": "1", "x-should-retry": "true"} if served.is_retried else {"x-should-retry": "false"}
+        )
+    return adapter.answer(entry.status, headers, served.body, entry.error)
+
+
+def _other_request(adapter: Adapter) -> Steps[Any]:
+    """If a tool's own request goes unanswered, an error from that tool does not prove that nothing happened."""
+    call, is_uncertain = current_call(), True
+    try:
+        response = yield Invoke(adapter.send)
+        is_uncertain = adapter.describe(response).status >= 500 and adapter.request.method not in ("GET", "HEAD")
+        return response
+    except BaseException as error:
+        is_uncertain = may_have_arrived(adapter.kind_of(error))
+        raise
+    finally:
+        for enclosing in call.enclosing() if call and is_uncertain else ():
+            enclosing.had_unanswered_request = True
