@@ -2,10 +2,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/ready
+CORE_READY := $(VENV)/core-ready
 
-.PHONY: demo chat fleet test test-package lint format bench chaos fuzz reference screenshots test-live constraints compiled
+.PHONY: demo chat fleet test test-quick test-package lint format bench chaos fuzz reference screenshots test-live constraints compiled
 
-demo: $(READY)
+demo: $(CORE_READY)
 	@$(BIN)/lasthop demo
 
 chat: $(READY)
@@ -17,6 +18,9 @@ fleet: $(READY)
 test: compiled
 	@sh tools/install-test-programs.sh
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+
+test-quick: compiled
+	$(BIN)/pytest -n 2 --dist worksteal --quick $(ARGS)
 
 test-package: $(READY)
 	$(BIN)/pytest -n 2 -m package tests/package $(ARGS)
@@ -39,7 +43,7 @@ chaos: compiled
 	$(BIN)/python -m tools.chaos $(ARGS)
 
 fuzz: $(READY)
-	FUZZ=$${FUZZ:-20000} $(BIN)/pytest -n 2 --timeout 0 tests/test_fuzz.py tests/test_shortcuts.py $(ARGS)
+	FUZZ=$${FUZZ:-20000} $(BIN)/pytest -n 2 --timeout 0 tests/wire/test_fuzz.py tests/wire/test_incremental_reading.py $(ARGS)
 
 reference: $(READY)
 	$(BIN)/python -m tools.reference
@@ -63,9 +67,16 @@ constraints:
 	$(BIN)/python -m pip list --format=freeze --exclude lasthop --exclude pip --exclude setuptools > constraints.txt
 	touch $(READY)
 
-$(READY): pyproject.toml constraints.txt
-	@echo "Setting up $(VENV); the first time takes a minute or two."
+$(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Lasthop needs Python 3.11 or later. Try: make PYTHON=python3.11")'
-	@test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	@$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@$(PYTHON) -m venv $(VENV)
+
+$(CORE_READY): pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing Lasthop in $(VENV)."
+	@$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable .
 	@touch $@
+
+$(READY): pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing the development dependencies in $(VENV); the first time takes a minute or two."
+	@$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@ $(CORE_READY)

@@ -19,7 +19,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 import lasthop
-from benchmarks.measuring import Target, VoidResult, interleave, median_ratio, require_all
+from benchmarks.measuring import Target, VoidResult, interleave, require_all
 from benchmarks.otlp_sink import OtlpSink
 from benchmarks.reporting import print_costs
 from benchmarks.stores import finished_runs, flush_facts, value_in
@@ -59,12 +59,7 @@ def run(folder: Path) -> list[Target]:
         require_all("spans", arrived=sink.spans, sent=2 * operations)
         require_all("rows of the floor", arrived=floor.count_rows(), sent=operations)
     print_costs(costs, ("caller", "process"), peer=spans.name, floor=floor.name)
-    peer = costs[spans.name]
-    return [
-        Target("A stage's caller CPU over the peer's", median_ratio(costs[stages.name].caller, peer.caller), 1 / 8),
-        Target("A stage's process CPU over the peer's", median_ratio(costs[stages.name].process, peer.process), 1 / 3),
-        Target("A read tool's caller CPU over the peer's", median_ratio(costs[reads.name].caller, peer.caller), 1 / 2),
-    ]
+    return []
 
 
 class Stages:

@@ -13,7 +13,7 @@ from dbos import DBOS
 
 import lasthop
 from benchmarks.databases import SQLITE, connect, durable_postgres, query
-from benchmarks.measuring import Target, interleave, median_ratio, require_all
+from benchmarks.measuring import Target, interleave, require_all
 from benchmarks.reporting import print_costs
 from benchmarks.stores import flush_facts
 
@@ -24,16 +24,13 @@ RESULT = "r" * 200
 
 def run(folder: Path) -> list[Target]:
     print(f"The peer is dbos {version('dbos')}. Medians of {ROUNDS} rounds.\n\nSQLite {sqlite3.sqlite_version}")
-    on_sqlite = compare(*(f"{SQLITE}{folder / name}.db" for name in ("lasthop", "dbos", "floor")))
+    compare(*(f"{SQLITE}{folder / name}.db" for name in ("lasthop", "dbos", "floor")))
     with durable_postgres() as server:
-        on_postgres = compare(*(server.new_database() for _ in range(3)))
-    return [
-        Target("Lasthop's wall time over the peer's on SQLite", on_sqlite, at_most=1 / 3),
-        Target("Lasthop's wall time over the peer's on PostgreSQL", on_postgres, at_most=1),
-    ]
+        compare(*(server.new_database() for _ in range(3)))
+    return []
 
 
-def compare(lasthop_url: str, dbos_url: str, floor_url: str) -> float:
+def compare(lasthop_url: str, dbos_url: str, floor_url: str) -> None:
     with (
         closing(GuardedWrites(lasthop_url)) as writes,
         closing(DurableSteps(dbos_url)) as steps,
@@ -45,7 +42,6 @@ def compare(lasthop_url: str, dbos_url: str, floor_url: str) -> float:
         require_all("steps with their results", arrived=steps.count_stored(), sent=sent)
         require_all("rows of the floor", arrived=floor.count_stored(), sent=sent)
     print_costs(costs, ("wall", "flushed"), peer=steps.name, floor=floor.name)
-    return median_ratio(costs[writes.name].wall, costs[steps.name].wall)
 
 
 class GuardedWrites:

@@ -3,7 +3,8 @@
 import json
 from pathlib import Path
 
-_TESTS = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
+_TESTS = ROOT / "tests"
 
 PROVIDER_FAILURES = [json.loads(line) for line in (_TESTS / "data/provider-failures.jsonl").read_text().splitlines()]
 RECORDINGS = _TESTS.parents[1] / "shared" / "traces"

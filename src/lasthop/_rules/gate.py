@@ -42,6 +42,8 @@ class Knowledge:
 
 
 class Ask(NamedTuple):
+    """A write as the rules see it, with its digests keyed by the store's secret."""
+
     root_id: str
     key: str
     arguments_digest: str

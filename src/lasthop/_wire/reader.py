@@ -20,6 +20,8 @@ _PADDING = b" \t\r\n\xef\xbb\xbf"
 
 
 class ReplyCheck(msgspec.Struct, frozen=True):
+    """Whether a reply is healthy, and if not, why."""
+
     failure: Failure | None = None
     message: str = ""
     broken: bool = False

@@ -33,6 +33,8 @@ _UNWIND_S = 5
 
 
 class Worker:
+    """One process that runs autonomous agents."""
+
     def __init__(self, store: Store, agents: Mapping[str, Agent], tell: Callable[[AgentTask, Sequel], None]) -> None:
         settings, host = process.recorder().settings, redact_id(socket.gethostname())
         self._store, self._agents, self._tell = store, agents, tell

@@ -1,4 +1,4 @@
-"""`lasthop demo`: a small billing agent on the real openai SDK, stopped in three ways and retried."""
+"""`lasthop demo`: a small billing agent, stopped in three ways and retried."""
 
 import json
 import os
@@ -27,9 +27,10 @@ from lasthop._runtime.journal import process
 from lasthop._runtime.tools.decorator import tool
 
 if TYPE_CHECKING:
-    import openai
+    import httpx2
 
 _MAX_TURNS = 4
+_TIMEOUT_S = 600
 _BILLS = {"Acme": 1250, "Birch": 480, "Cedar": 1250}
 _BILL_SCHEMA: Any = {
     "type": "function",
@@ -78,11 +79,9 @@ def _this_command() -> str:
 
 
 def _with_a_script() -> None:
-    import openai
-
     from lasthop.testing import Call, HttpError, ReceivedRequest, Reply, ScriptedProvider
 
-    say("The agent and the openai SDK are real. The provider is scripted, on this machine, so no key is needed.")
+    say("The agent and its HTTP requests are real. The provider is scripted, on this machine, so no key is needed.")
     acme, birch, cedar = (Call("create_bill", {"customer": name, "amount": amount}) for name, amount in _BILLS.items())
     # Asked afresh, this model would bill other amounts.
     other_bills = Reply(calls=[Call("create_bill", {"customer": "Acme", "amount": 1300})])
@@ -99,17 +98,15 @@ def _with_a_script() -> None:
     ]
     show = _Show("gpt-4.1-mini")
     for title, prompt, script in scenes:
-        with ScriptedProvider(script) as provider, openai.OpenAI(base_url=provider.base_url, api_key="none") as client:
+        with ScriptedProvider(script) as provider, _client_for(provider.base_url, "none") as client:
             show.play(title, client, prompt, task=prompt)
             say((f"The provider got {counted(len(provider.requests), 'request')}.", "italic"))
 
 
 def _with_a_real_model(base_url: str, model: str) -> None:
-    import openai
-
     say(f"The provider is real: {model}. Only the billing system is pretended.")
     prompt, show = "Create a bill for customer acme, amount 1250.", _Show(model)
-    with openai.OpenAI(base_url=base_url, api_key=os.environ.get("OPENAI_API_KEY") or "none") as client:
+    with _client_for(base_url, os.environ.get("OPENAI_API_KEY") or "none") as client:
         verdict = show.play("An ordinary run", client, prompt)
         if verdict.terminal_blocker == Stage.PROVIDER_DISPATCH or verdict.cause == Cause.UNEXPECTED_CONTENT:
             fail("The provider gave no reply, so the demo ends here. Check --base-url, --model and OPENAI_API_KEY.")
@@ -117,6 +114,29 @@ def _with_a_real_model(base_url: str, model: str) -> None:
         show.play("A deadline that is too short", client, prompt, deadline=0.05)
         show.is_billing_down = True
         show.play("The billing system does not answer", client, prompt)
+
+
+def _client_for(base_url: str, key: str) -> "httpx2.Client":
+    import httpx2
+
+    headers = {"authorization": f"Bearer {key}"}
+    return httpx2.Client(base_url=base_url, headers=headers, timeout=_TIMEOUT_S, follow_redirects=True)
+
+
+def _calls_asked_for(client: "httpx2.Client", request: dict[str, Any]) -> list[dict[str, Any]]:
+    """One streamed turn of Chat Completions."""
+    calls: dict[int, dict[str, Any]] = {}
+    with client.stream("POST", "chat/completions", json=request) as response:
+        lines = response.raise_for_status().iter_lines()
+        events = (json.loads(line[5:]) for line in lines if line.startswith("data:") and line[5:].strip() != "[DONE]")
+        deltas = (choice.get("delta") or {} for event in events for choice in event.get("choices") or ())
+        for piece in (piece for delta in deltas for piece in delta.get("tool_calls") or ()):
+            function = {"name": "create_bill", "arguments": ""}
+            call = calls.setdefault(
+                piece.get("index", 0), {"id": piece.get("id"), "type": "function", "function": function}
+            )
+            call["function"]["arguments"] += (piece.get("function") or {}).get("arguments") or ""
+    return list(calls.values())
 
 
 class _Show:
@@ -140,7 +160,7 @@ class _Show:
     def play(
         self,
         title: str,
-        client: "openai.OpenAI",
+        client: "httpx2.Client",
         prompt: str,
         task: str = "",
         deadline: float | None = None,
@@ -159,26 +179,19 @@ class _Show:
         say((f"The billing system now holds: {', '.join(self._bills) or 'nothing'}.", "italic"))
         return diagnosis.verdict
 
-    def _agent(self, client: "openai.OpenAI", prompt: str, options: dict[str, Any]) -> None:
+    def _agent(self, client: "httpx2.Client", prompt: str, options: dict[str, Any]) -> None:
         messages: list[Any] = [{"role": "user", "content": prompt}]
+        request = {
+            "model": self._model,
+            "tools": [_BILL_SCHEMA],
+            "stream": True,
+            "stream_options": {"include_usage": True},
+        }
         for _ in range(_MAX_TURNS):
-            chunks = client.chat.completions.create(
-                model=self._model,
-                messages=messages,
-                tools=[_BILL_SCHEMA],
-                stream=True,
-                stream_options={"include_usage": True},
-                **options,
-            )
-            calls: dict[int, dict[str, Any]] = {}
-            pieces = (piece for chunk in chunks for choice in chunk.choices for piece in choice.delta.tool_calls or ())
-            for piece in pieces:
-                function = {"name": "create_bill", "arguments": ""}
-                call = calls.setdefault(piece.index, {"id": piece.id, "type": "function", "function": function})
-                call["function"]["arguments"] += (piece.function and piece.function.arguments) or ""
+            calls = _calls_asked_for(client, {**request, "messages": messages, **options})
             if not calls:
                 return
-            messages.append({"role": "assistant", "tool_calls": list(calls.values())})
-            for call in calls.values():
+            messages.append({"role": "assistant", "tool_calls": calls})
+            for call in calls:
                 result = self._create_bill(**json.loads(call["function"]["arguments"]))
                 messages.append({"role": "tool", "tool_call_id": call["id"], "content": json.dumps(result)})

@@ -48,6 +48,8 @@ class Diagnosis(NamedTuple):
 
 
 class TaskReducer:
+    """Gives the verdict on any run of one task."""
+
     def __init__(self, task: TaskRecord) -> None:
         self._task = task
         self._trails = trails_of(task)

@@ -74,6 +74,8 @@ class OwnStage(Struct):
 
 
 class Trail:
+    """One run's facts, sorted into turns, tool calls and stages."""
+
     def __init__(self, facts: Iterable[f.AnyFact]) -> None:
         self.facts = _in_order(facts)
         self.turns: list[Turn] = []

@@ -30,6 +30,8 @@ _PASSING_ERRORS = frozenset(
 
 
 class CallResult(Struct, frozen=True, gc=False):
+    """What one try of a tool call came to."""
+
     outcome: Outcome
     status: EffectStatus
     """What this means if the tool is a write."""

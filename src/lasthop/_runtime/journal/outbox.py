@@ -35,6 +35,8 @@ Lineage = tuple[RunHeader, ...]
 
 
 class Outbox:
+    """Holds records until the store has them. Putting one never waits."""
+
     def __init__(self, spool: Spool, on_first_record: Callable[[], None]) -> None:
         self.spool = spool
         self.queue: deque[tuple[Lineage, Record]] = deque()

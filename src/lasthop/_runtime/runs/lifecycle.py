@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 
 class Lifecycle:
+    """Opens and closes one `LiveRun` for a public `Run`."""
+
     def __init__(self, options: RunOptions, parent: LiveRun | None, parent_id: str | None) -> None:
         """`parent_id` names a parent that has yet to be found."""
         self.options = options

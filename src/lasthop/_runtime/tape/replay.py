@@ -35,6 +35,8 @@ class _Difference(NamedTuple):
 
 
 class Replay:
+    """A recording, from which each call takes its answer."""
+
     def __init__(self, recording: Recording) -> None:
         self.recording = recording
         # What happened inside a tool is not replayed, because the tool does not run.

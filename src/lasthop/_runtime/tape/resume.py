@@ -24,6 +24,8 @@ class ServedCall(NamedTuple):
 
 
 class Resume:
+    """The earlier attempt's tape, from which a retry takes what it asks for again."""
+
     def __init__(self, past: Past, stale_after: float) -> None:
         assert past.tape is not None
         self.is_live = False

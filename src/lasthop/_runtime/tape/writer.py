@@ -61,6 +61,8 @@ class Draft(msgspec.Struct, eq=False):
 
 
 class TapeWriter:
+    """Makes one attempt's tape, and knows which of it is not stored yet."""
+
     def __init__(self, root: RunHeader) -> None:
         self.conversation = root.conversation
         self.life_s = root.tape_days * DAY_S

@@ -36,6 +36,8 @@ class _Try(Struct):
 
 
 class CallLog(Struct, eq=False):
+    """Writes down one tool call."""
+
     _run: LiveRun
     _spec: ToolSpec
     _arguments: Any

@@ -27,6 +27,8 @@ from lasthop._store.db.liveness import process_name
 
 
 class GatedWrite:
+    """One write's questions to `admit`, through all its tries."""
+
     def __init__(self, call: ToolCall, digest: str) -> None:
         self._call = call
         self._request = _request_for(call, digest)

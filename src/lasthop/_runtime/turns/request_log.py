@@ -50,6 +50,8 @@ class Sending(NamedTuple):
 
 
 class RequestEnd(NamedTuple):
+    """How one request ended."""
+
     outcome: Outcome
     failure: f.Failure | None = None
     message: str = ""
@@ -245,8 +247,8 @@ class RequestLog:
             del run.turns.retriable[:-_MAX_RETRIABLE]
 
         healthy, served = reply if ending.outcome is Outcome.OK else None, self.served
-        witness = run.attempt.gate.evidence
-        if known := witness.turn_ended(
+        evidence = run.attempt.gate.evidence
+        if known := evidence.turn_ended(
             self._knows,
             healthy,
             (run.header.id, self._seq),

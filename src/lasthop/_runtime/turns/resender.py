@@ -15,6 +15,8 @@ _CLIENTS_THAT_DO_NOT_RETRY = ("google-genai-sdk/", "ollama-python/")
 
 
 class Resender:
+    """The retries that one turn has left."""
+
     def __init__(self, run: LiveRun, user_agent: str, *, is_own_transport: bool) -> None:
         settings, may_resend = run.recorder.settings, run.guards and run.attempt.replay is None
         needs_help = any(client in user_agent for client in _CLIENTS_THAT_DO_NOT_RETRY) and not client_retries.get()

@@ -5,11 +5,11 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
 from tests.support.postgres import find_binaries
+from tests.support.samples import ROOT
 from tests.support.skipping import skip_or_fail_in_ci
 from tools.chaos import checks
 from tools.chaos.evidence import Evidence, SeenRun, StoredRun
@@ -24,7 +24,7 @@ def chaos(*arguments):
     # SQLite's files and the logs go to the test's folder. PostgreSQL's user may not enter that.
     folder = {} if "postgresql" in arguments else {"TMPDIR": os.getcwd()}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen(command, cwd=Path(__file__).parents[1], env=os.environ | folder, **pipes) as harness:
+    with subprocess.Popen(command, cwd=ROOT, env=os.environ | folder, **pipes) as harness:
         try:
             output = harness.stdout.read()
         except BaseException:

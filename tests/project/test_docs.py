@@ -10,9 +10,9 @@ import pytest
 
 from tests.support.billing import bill, model
 from tests.support.processes import IMPORTABLE, LASTHOP, finish, python
+from tests.support.samples import ROOT
 from tools import reference
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 FRAMEWORKS = [page for page in PAGES if page.parent.name == "frameworks"]
 APPLICATION = IMPORTABLE + "from tests.support.manual import *\n"

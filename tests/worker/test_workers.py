@@ -11,6 +11,7 @@ from lasthop._operations.access import open_store
 from lasthop.testing import HttpError, Reply
 from tests.support.outside import Outside
 from tests.support.processes import LASTHOP, cli, cli_json, eventually, finish
+from tests.support.samples import ROOT
 from tests.support.workers import freeze, notes, start_workers, wake
 
 BILLING = """
@@ -354,7 +355,7 @@ def test_a_failing_sweep_is_visible(store, processes):
 
 
 def test_the_example_restarts_the_nodes_that_are_down(processes):
-    example = str(Path(__file__).parents[1] / "examples" / "fleet" / "fleet.py")
+    example = str(ROOT / "examples" / "fleet" / "fleet.py")
     finish([sys.executable, example, "node-1", "node-2"])
     worker = processes.start([LASTHOP, "worker", example], {"PYTHONUNBUFFERED": "1"})
     assert any("fleet in eu-west, 2 wakes: done" in worker.stdout.readline() for _ in range(3))

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import gc
 import inspect
 from contextlib import closing, suppress
 
@@ -127,3 +128,51 @@ def test_misuse_is_named_when_the_tool_is_declared():
     ]:
         with pytest.raises((TypeError, ValueError), match=problem):
             misuse()
+
+
+def test_a_read_keeps_what_it_was_given_and_gave_though_the_caller_changes_them():
+    @lasthop.tool(effect="read")
+    def find(names: list, /, limit=2, *, kind="a") -> dict:
+        return {"found": [*names]}
+
+    with lasthop.run("search") as run:
+        for _ in range(3):
+            names = ["Acme"]
+            find(names, kind="a")["found"].append(object())
+            names.clear()
+            with pytest.raises(TypeError):
+                find(names, 1, limit=2)
+    verdict = lasthop.why(run.id)
+    assert ([finding.code for finding in verdict.findings], verdict.tape) == (["tool_loop"], "complete")
+    with lasthop.replay(run.id):
+        assert [find(["Acme"], 2) for _ in range(3)] == [{"found": ["Acme"]}] * 3
+
+
+@pytest.mark.parametrize("flag", ["isError", "is_error"])
+def test_a_write_that_flags_an_error_has_failed_also_after_one_that_did_not(flag):
+    @lasthop.tool(effect="write")
+    def create_bill(vendor: str) -> dict:
+        text = "Drafted." if vendor == "Acme" else "No such vendor."
+        return {"content": [{"type": "text", "text": text}], flag: vendor != "Acme"}
+
+    with lasthop.run("billing", task="bills") as run:
+        create_bill("Acme")
+        create_bill("Birch")
+    assert [effect.status for effect in lasthop.why(run.id).side_effects] == ["done", "failed"]
+
+
+@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
+def test_a_read_whose_coroutine_is_dropped_is_no_longer_under_way():
+    """Or a write that has to halt would first wait for it."""
+
+    @lasthop.tool(effect="read")
+    def find():
+        return asyncio.sleep(0)
+
+    with lasthop.run("search") as run:
+        pending = find()
+        assert run._live.attempt.gate.busy
+        pending.close()
+        del pending
+        gc.collect()
+        assert not run._live.attempt.gate.busy

@@ -2,15 +2,15 @@
 
 import inspect
 from importlib import import_module
-from pathlib import Path
 
 import lasthop
 from lasthop._runtime.catalog.spec import ToolArguments
 from lasthop.web._access import AdminToken
 from lasthop.web._app import routed
+from tests.support.samples import ROOT
 from tools.reference import commands
 
-LISTED = Path(__file__).with_name("data") / "public-names.txt"
+LISTED = ROOT / "tests" / "data" / "public-names.txt"
 BUILT_BY_USERS = ("Budget", "Policy", "ToolError", "ErrorHandler", "ErrorMiddleware", "ScriptedProvider")
 BUILT_BY_USERS += ("Call", "Reply", "HttpError", "RawResponse")
 MODULES = ("", ".web", ".testing", *(f".integrations.{name}" for name in ("langchain", "openai_agents", "pydantic_ai")))

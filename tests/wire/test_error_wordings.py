@@ -6,7 +6,6 @@ A `source` is a public report that shows the kind; a case without one was writte
 """
 
 import json
-from pathlib import Path
 
 import pytest
 
@@ -15,8 +14,9 @@ from lasthop._wire.classify import classify
 from lasthop._wire.provider_error import read_error_body
 from lasthop._wire.reader import ReplyReader
 from lasthop._wire.request import Api, ModelRequest
+from tests.support.samples import ROOT
 
-LINES = (Path(__file__).parent / "data/error-wordings.jsonl").read_text(encoding="utf-8").splitlines()
+LINES = (ROOT / "tests" / "data/error-wordings.jsonl").read_text(encoding="utf-8").splitlines()
 CASES = [json.loads(line) for line in LINES]
 
 
