@@ -1,3 +1,4 @@
+import gc
 import os
 import secrets
 import shutil
@@ -33,6 +34,36 @@ settings.register_profile(
     "long", settings.get_profile("seeded"), derandomize=False, max_examples=int(os.environ.get("FUZZ", 1))
 )
 settings.load_profile("long" if "FUZZ" in os.environ else "seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="Only the tests that need no PostgreSQL, browser or process.")
+
+
+def pytest_generate_tests(metafunc):
+    chosen = [mark.args[0] for mark in metafunc.definition.iter_markers("parametrize")]
+    if "store" in metafunc.fixturenames and "store" not in chosen:
+        is_about_sql = metafunc.definition.get_closest_marker("sqlite_only") is None
+        metafunc.parametrize("store", ["sqlite", "postgresql"] if is_about_sql else ["sqlite"], indirect=True)
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("quick"):
+        slow = list(filter(_is_slow, items))
+        config.hook.pytest_deselected(items=slow)
+        items[:] = [item for item in items if item not in slow]
+    # The frameworks' modules would make each full collection stop every thread for a second or more.
+    gc.collect()
+    gc.freeze()
+
+
+def _is_slow(item):
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    return (
+        parameters.get("store") == "postgresql"
+        or not {"postgres", "browser", "processes"}.isdisjoint(item.fixturenames)
+        or item.get_closest_marker("starts_processes") is not None
+    )
 
 
 @pytest.fixture(autouse=True)
@@ -93,7 +124,7 @@ def postgres_template(postgres):
     return url
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture
 def store(request, tmp_path, monkeypatch):
     """An empty store of each kind. This process and those that it starts record into it.
 

@@ -20,6 +20,7 @@ def codes(run):
     return [finding.code for finding in lasthop.why(run.id).findings]
 
 
+@pytest.mark.sqlite_only
 @pytest.mark.parametrize("scene", troubles.SCENES)
 def test_a_finding_has_evidence_changes_no_state_and_shows_in_why(store, scene):
     assert codes(troubles.play(scene, is_near=True)) == []

@@ -10,6 +10,8 @@ from lasthop.testing import Call, HttpError, Reply
 from tests.support.agents import AGENTS, EVERY_WAY, langchain_model, pydantic_ai_model
 from tests.support.billing import RATE_LIMITED, Billing, asks_for, bill
 
+pytestmark = pytest.mark.sqlite_only
+
 CUT = '"amount": 12'
 
 

@@ -13,6 +13,8 @@ from tests.support.agents import AGENTS, agents_sdk_model, langchain_model, pyda
 from tests.support.billing import RATE_LIMITED, Billing, attempt, bill, model, statuses
 from tests.support.processes import write_script
 
+pytestmark = pytest.mark.sqlite_only
+
 FRAMEWORKS = ["pydantic-ai-chat", "agents-responses", "langchain-chat"]
 
 

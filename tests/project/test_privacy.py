@@ -12,7 +12,8 @@ from lasthop._diagnosis.reports.report import report_of, report_text
 from lasthop._diagnosis.reports.wording import error_line
 from lasthop._facts.echoes import without_echoes
 from lasthop._facts.redaction import redact, redact_text
-from lasthop._operations import access as api_module
+from lasthop._operations import runs as run_operations
+from lasthop._operations.access import open_store
 from lasthop.testing import Call, HttpError, RawResponse, Reply
 from tests.support.agents import AGENTS
 from tests.support.billing import Billing
@@ -53,7 +54,7 @@ def runs_that_handle_the_marker(provider, effect):
 
 def test_content_is_in_no_fact_no_json_and_no_report(store, provider):
     runs = list(runs_that_handle_the_marker(provider, "write"))
-    reports = [report_text(report_of(api_module.diagnose(api_module.open_store(), run.id))) for run in runs]
+    reports = [report_text(report_of(run_operations.diagnose(open_store(), run.id))) for run in runs]
     printed = [
         cli("runs", "--json", "--full").stdout,
         cli("why", runs[3].id, "--json").stdout,
@@ -168,7 +169,7 @@ def test_whatever_the_model_said_is_masked_in_the_report_and_shown_by_why(provid
         with suppress(lasthop.BrokenTurn):
             post(provider, api, stream=reply.cut_after is not None)
         raise ValueError(f"cannot use {echo}")
-    diagnosis = api_module.diagnose(api_module.open_store(), run.id)
+    diagnosis = run_operations.diagnose(open_store(), run.id)
     assert error_line(diagnosis).endswith(echo)
     assert error_line(diagnosis, shareable=True).endswith("cannot use …")
 

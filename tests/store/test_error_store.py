@@ -42,6 +42,7 @@ def stored(*changes, tallies=None):
     return batch
 
 
+@pytest.mark.unmade_store
 def test_the_migrations_give_the_declared_schema(store):
     open_error_store()
     history = tables.HISTORY

@@ -59,18 +59,18 @@ def check_counts(reader, everything):
             if each.run.header.started_at >= since and not each.verdict.parent_id
             if agent in (None, each.verdict.agent)
         )
-        assert {row[:-1]: row.runs for row in reader.tally(since, step_s, agent)} == expected
+        assert {row[:-1]: row.runs for row in reader.rollups.tally(since, step_s, agent)} == expected
     states, health = Counter(each.verdict.state for each in everything), health_of(reader)
     assert (health["runs"], health["running"], health["lost"]) == (len(everything), states["running"], states["lost"])
 
 
 def check_costs(reader, everything):
     for since, agent in ((0, None), ((time.time() // DAY_S - 1) * DAY_S, "billing"), (time.time() - 2.3 * DAY_S, None)):
-        assert cost_figures(reader.costs(since, agent)) == scanned_cost_figures(everything, since, agent)
+        assert cost_figures(reader.rollups.costs(since, agent)) == scanned_cost_figures(everything, since, agent)
 
 
 def check(reader):
-    everything = reader.diagnose(EVERYTHING)
+    everything = reader.runs.diagnose(EVERYTHING)
     check_counts(reader, everything)
     check_costs(reader, everything)
 
@@ -86,18 +86,18 @@ def test_the_rollups_equal_a_scan_whatever_arrives_and_whenever_it_is_folded(sto
             if arrivals.chance.random() < 0.3:
                 next(writer.rollups.fold_steps(), None)
         if arrivals.chance.random() < 0.3:
-            list(writer.prune_steps(1.5 * DAY_S))
+            list(writer.retention.prune_steps(1.5 * DAY_S))
         check(reader)
     fold(writer)
     for reader in readers:
         check(reader)
     for run_id, evaluator in store.sql("SELECT run_id, evaluator FROM lasthop_judgements"):
-        writer.judge(run_id, Judgement(evaluator or None, "evaluator_failed"))
+        writer.runs.judge(run_id, Judgement(evaluator or None, "evaluator_failed"))
     check(writer)
-    folded = writer.costs(0, None)
+    folded = writer.rollups.costs(0, None)
     writer.rollups.rebuild()
     check(writer)
-    assert folded == writer.costs(0, None)
+    assert folded == writer.rollups.costs(0, None)
 
 
 def test_pruning_everything_leaves_the_rollups_empty(store, readers):
@@ -107,7 +107,7 @@ def test_pruning_everything_leaves_the_rollups_empty(store, readers):
     store.sql("UPDATE lasthop_runs SET lost_after = 0")
     fold(readers[0])
     assert all(store.dump(table) for table in ROLLUPS)
-    list(readers[0].prune_steps(-2 * DAY_S))
+    list(readers[0].retention.prune_steps(-2 * DAY_S))
     assert store.dump(*ROLLUPS) == ""
 
 
@@ -131,7 +131,7 @@ def test_writers_folds_and_pruning_may_all_run_at_once(store, readers, monkeypat
         duties = (lambda: fold(readers[0]), lambda: list(readers[1].rollups.fold_steps()))
         for each in [*writers, *(pool.submit(meanwhile, duty) for duty in duties)]:
             each.result()
-        for each in [pool.submit(duty) for duty in (*duties, lambda: list(readers[2].prune_steps(DAY_S)))]:
+        for each in [pool.submit(duty) for duty in (*duties, lambda: list(readers[2].retention.prune_steps(DAY_S)))]:
             each.result()
     fold(readers[0])
     check(readers[0])
@@ -194,13 +194,13 @@ def test_every_filter_finds_what_a_scan_finds_page_by_page(store, readers):
             return each.run.header.started_at >= value
         return getattr(each.verdict, "terminal_blocker" if field == "blocker" else field) == value
 
-    scans = [(reader, reader.diagnose(EVERYTHING)) for reader in readers]
+    scans = [(reader, reader.runs.diagnose(EVERYTHING)) for reader in readers]
     pairs = itertools.combinations_with_replacement(single, 2)
     for given, (reader, everything) in zip(map(dict, pairs), itertools.cycle(scans)):
         place = RunFilter(**given).cursor_at
         expected = [place(each.run) for each in everything if all(matches(each, *item) for item in given.items())]
         found = []
-        while page := reader.diagnose(RunFilter(**given, limit=7, before=found[-1] if found else None)):
+        while page := reader.runs.diagnose(RunFilter(**given, limit=7, before=found[-1] if found else None)):
             found += [place(each.run) for each in page]
         assert found == sorted(expected, reverse=True), given
 
@@ -253,7 +253,7 @@ def test_a_store_from_before_the_rollups_gets_them(store):
         fold(migrated)
         assert store.dump("lasthop_cost_sheets")
         check(migrated)
-        assert len(migrated.diagnose(RunFilter(tags={"tier": "paid"}, since=1))) == 1
+        assert len(migrated.runs.diagnose(RunFilter(tags={"tier": "paid"}, since=1))) == 1
         assert sessions_shown(migrated) == (2, [("a", 2)])
 
 

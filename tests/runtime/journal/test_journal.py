@@ -13,7 +13,7 @@ import pytest
 import lasthop
 from lasthop._facts.errors import StoreError
 from lasthop._runtime.journal import outbox, process, recorder, spool
-from lasthop._store.runs import journal
+from lasthop._store.runs.journal import Journal
 from lasthop.testing import Call, Reply
 from tests.support.agents import plain_openai
 from tests.support.billing import RATE_LIMITED, Billing, asks_for, bill
@@ -49,7 +49,7 @@ def test_an_agent_does_the_same_as_with_the_journal_off(store, provider, monkeyp
     lasthop.init(mode="off")
     _, without_journal = play_the_agent(provider)
     lasthop.init()
-    is_mended, append = threading.Event(), journal.append
+    is_mended, append = threading.Event(), Journal.append
 
     def troubled_append(*arguments):
         if condition == "failing" and not is_mended.is_set():
@@ -57,7 +57,7 @@ def test_an_agent_does_the_same_as_with_the_journal_off(store, provider, monkeyp
         is_mended.wait({"slow": 0.5, "hung": None}.get(condition, 0))
         return append(*arguments)
 
-    monkeypatch.setattr(journal, "append", troubled_append)
+    monkeypatch.setattr(Journal, "append", troubled_append)
     run, with_journal = play_the_agent(provider)
     assert with_journal == without_journal
     if condition in ("hung", "failing"):

@@ -8,7 +8,8 @@ import pytest
 
 import lasthop
 from lasthop._facts.errors import StoreError
-from lasthop._store.store import Store
+from lasthop._store.ledger.area import Ledger
+from lasthop._store.run_search import Runs
 from lasthop.testing import Call, HttpError, Reply
 from tests.support.agents import MODEL
 from tests.support.billing import Billing, asks_for, attempt, bill
@@ -96,8 +97,8 @@ def test_an_outage_is_said_and_not_raised(billing, monkeypatch):
     with attempt() as run:
         billing.create_bill("Acme", 1)
         with monkeypatch.context() as outage:
-            outage.setattr(Store, "effects", away)
-            outage.setattr(Store, "diagnose", away)
+            outage.setattr(Ledger, "find", away)
+            outage.setattr(Runs, "diagnose", away)
             texts = said(run.fit(tool_loop("chat", 20), LIMIT)), run.briefing()
     assert all("could not be read" in text and "Draft bill for Acme" in text for text in texts)
     assert "No tool calls" not in texts[1]

@@ -30,6 +30,7 @@ def fail_after(provider, tools, *turns, agent="openai", style="sync", **options)
     return run
 
 
+@pytest.mark.sqlite_only
 @pytest.mark.parametrize(("agent", "style"), EVERY_WAY)
 def test_write_429_retry_leaves_one_bill_even_if_the_model_would_choose_otherwise(store, provider, agent, style):
     billing = Billing()
@@ -65,6 +66,7 @@ def test_a_retry_resumes_as_soon_as_a_store_that_hung_has_answered(provider, tmp
     assert billing.bills == [("Acme", 1250)]
 
 
+@pytest.mark.sqlite_only
 @pytest.mark.parametrize("agent", FOUR)
 @pytest.mark.parametrize("second_choice", [bill(amount=1300), Call("escalate")], ids=["arguments", "tool"])
 @pytest.mark.parametrize("tape", [True, False])

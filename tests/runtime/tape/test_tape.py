@@ -240,6 +240,7 @@ def test_incident(lasthop_replay):
 """
 
 
+@pytest.mark.sqlite_only
 def test_an_incident_is_replayed_by_command_exported_and_made_a_regression_test(store, provider):
     provider.play(model([bill()], then=RATE_LIMITED))
     command = [sys.executable, write_script(AGENT, "billing.py"), provider.base_url]

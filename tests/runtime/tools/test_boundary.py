@@ -18,6 +18,8 @@ from tests.support.ports import free_port
 from tests.support.sdk import chat
 from tests.support.wire import TLS, post
 
+pytestmark = pytest.mark.sqlite_only
+
 GATEWAY_PAGE = "<html><head><title>502 Bad Gateway</title></head><body>upstream db-7.internal</body></html>"
 TRACEBACK = 'Traceback (most recent call last):\n  File "db-7.internal.py", line 1\nKeyError: 1'
 FAILURES = [

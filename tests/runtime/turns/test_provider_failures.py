@@ -12,6 +12,8 @@ from lasthop.testing import RawResponse
 from tests.support.samples import PROVIDER_FAILURES
 from tests.support.wire import MESSAGES, split, verdict_on
 
+pytestmark = pytest.mark.sqlite_only
+
 SDK_CASES = [case for case in PROVIDER_FAILURES if case["api"].startswith(("openai", "anthropic"))]
 
 

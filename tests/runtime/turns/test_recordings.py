@@ -13,6 +13,8 @@ from lasthop.testing import RawResponse
 from tests.support.samples import RECORDINGS
 from tests.support.wire import TLS, split
 
+pytestmark = pytest.mark.sqlite_only
+
 OUT_OF_TOKENS = ("length", "max_tokens", "MAX_TOKENS", 2)
 NOT_FROM_A_MODEL = ("test_openai__test_text_response.yaml", "test_openai__test_invalid_response.yaml")
 FINDINGS = {"test_openrouter__test_openrouter_stream_error.yaml": ["context_over_limit"]}

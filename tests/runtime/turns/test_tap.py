@@ -23,6 +23,8 @@ from tests.support.ports import free_port
 from tests.support.sdk import chat
 from tests.support.wire import MESSAGES, SSE, TLS, model_request, post, rendered, split, verdict_on
 
+pytestmark = pytest.mark.sqlite_only
+
 APIS = ("openai-chat", "openai-responses", "anthropic-messages", "gemini", "ollama")
 COMPRESSORS = {"gzip": gzip.compress, "deflate": zlib.compress, "br": brotli.compress, "zstd": zstandard.compress}
 

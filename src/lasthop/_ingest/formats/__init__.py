@@ -1,1 +1,1 @@
-"""One module for each format that holds runs. Each gives a `TraceSpan` or a `Transcript`, or a `Broken` in its place."""
+"""One module for each format that holds runs. Each gives a `TraceSpan`, a `Transcript` or a `Broken`."""
