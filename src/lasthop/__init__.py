@@ -4,110 +4,64 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
-    from lasthop._diagnosis.reports.notice import Notice
-    from lasthop._diagnosis.verdicts.verdict import Verdict
+    from lasthop._diagnosis.reports.notice import Notice as Notice
+    from lasthop._diagnosis.verdicts.verdict import Verdict as Verdict
     from lasthop._facts.errors import (
-        InvalidDecision,
-        InvalidReceipt,
-        LasthopError,
-        NotFound,
-        RecordingError,
-        SettingsError,
-        StoreError,
+        InvalidDecision as InvalidDecision,
+        InvalidReceipt as InvalidReceipt,
+        LasthopError as LasthopError,
+        NotFound as NotFound,
+        RecordingError as RecordingError,
+        SettingsError as SettingsError,
+        StoreError as StoreError,
     )
-    from lasthop._facts.limits import Budget, Policy
-    from lasthop._facts.version import __version__
-    from lasthop._public.agents import agent
-    from lasthop._public.blocks import Block, Revision
-    from lasthop._public.decisions import aallow, allow, aresolve, resolve
-    from lasthop._public.lookups import acheck, aflush, awhy, check, flush, why
-    from lasthop._public.outcomes import aoutcome, evaluator, outcome
-    from lasthop._public.receipts import aacknowledge, acknowledge
-    from lasthop._public.replaying import areplay, replay
-    from lasthop._public.run import Run, current_run, run
-    from lasthop._public.sessions import Session, session
-    from lasthop._public.setup import init
-    from lasthop._public.stream import stream
-    from lasthop._public.wakes import Wake, awake, wake
-    from lasthop._rules.trimming import ContextTooLarge
-    from lasthop._runtime.base.halts import BrokenTurn, Halt
-    from lasthop._runtime.catalog.results import NOT_APPLIED, ToolError, ToolFailure
-    from lasthop._runtime.errors.api import capture
-    from lasthop._runtime.tools.decorator import declare, idempotency_key, tool
-
-__all__ = [
-    "NOT_APPLIED",
-    "Block",
-    "BrokenTurn",
-    "Budget",
-    "ContextTooLarge",
-    "Halt",
-    "InvalidDecision",
-    "InvalidReceipt",
-    "LasthopError",
-    "NotFound",
-    "Notice",
-    "Policy",
-    "RecordingError",
-    "Revision",
-    "Run",
-    "Session",
-    "SettingsError",
-    "StoreError",
-    "ToolError",
-    "ToolFailure",
-    "Verdict",
-    "Wake",
-    "__version__",
-    "aacknowledge",
-    "aallow",
-    "acheck",
-    "acknowledge",
-    "aflush",
-    "agent",
-    "allow",
-    "aoutcome",
-    "areplay",
-    "aresolve",
-    "awake",
-    "awhy",
-    "capture",
-    "check",
-    "current_run",
-    "declare",
-    "evaluator",
-    "flush",
-    "idempotency_key",
-    "init",
-    "outcome",
-    "replay",
-    "resolve",
-    "run",
-    "session",
-    "stream",
-    "tool",
-    "wake",
-    "why",
-]
+    from lasthop._facts.limits import Budget as Budget, Policy as Policy
+    from lasthop._facts.version import __version__ as __version__
+    from lasthop._public.agents import agent as agent
+    from lasthop._public.blocks import (
+        Block as Block,
+        Revision as Revision,
+        aacknowledge as aacknowledge,
+        acknowledge as acknowledge,
+    )
+    from lasthop._public.decisions import aallow as aallow, allow as allow, aresolve as aresolve, resolve as resolve
+    from lasthop._public.lookups import (
+        acheck as acheck,
+        aflush as aflush,
+        awhy as awhy,
+        check as check,
+        flush as flush,
+        why as why,
+    )
+    from lasthop._public.outcomes import aoutcome as aoutcome, evaluator as evaluator, outcome as outcome
+    from lasthop._public.replaying import areplay as areplay, replay as replay
+    from lasthop._public.run import Run as Run, current_run as current_run, run as run
+    from lasthop._public.sessions import Session as Session, session as session
+    from lasthop._public.setup import init as init
+    from lasthop._public.stream import stream as stream
+    from lasthop._public.wakes import Wake as Wake, awake as awake, wake as wake
+    from lasthop._rules.trimming import ContextTooLarge as ContextTooLarge
+    from lasthop._runtime.base.halts import BrokenTurn as BrokenTurn, Halt as Halt
+    from lasthop._runtime.catalog.results import (
+        NOT_APPLIED as NOT_APPLIED,
+        ToolError as ToolError,
+        ToolFailure as ToolFailure,
+    )
+    from lasthop._runtime.errors.api import capture as capture
+    from lasthop._runtime.tools.decorator import declare as declare, idempotency_key as idempotency_key, tool as tool
 
 _HOMES = {
     "_diagnosis.reports.notice": ("Notice",),
     "_rules.trimming": ("ContextTooLarge",),
     "_diagnosis.verdicts.verdict": ("Verdict",),
     "_facts.errors": (
-        "InvalidDecision",
-        "InvalidReceipt",
-        "LasthopError",
-        "NotFound",
-        "RecordingError",
-        "SettingsError",
-        "StoreError",
+        *("InvalidDecision", "InvalidReceipt", "LasthopError", "NotFound"),
+        *("RecordingError", "SettingsError", "StoreError"),
     ),
     "_facts.limits": ("Budget", "Policy"),
     "_public.agents": ("agent",),
     "_public.wakes": ("Wake", "awake", "wake"),
-    "_public.blocks": ("Block", "Revision"),
-    "_public.receipts": ("aacknowledge", "acknowledge"),
+    "_public.blocks": ("Block", "Revision", "aacknowledge", "acknowledge"),
     "_public.lookups": ("acheck", "aflush", "awhy", "check", "flush", "why"),
     "_public.outcomes": ("aoutcome", "evaluator", "outcome"),
     "_facts.version": ("__version__",),
@@ -124,6 +78,7 @@ _HOMES = {
 }
 
 if not _TYPE_CHECKING:
+    __all__ = sorted(name for names in _HOMES.values() for name in names)
 
     def __getattr__(name: str) -> object:
         for home, names in _HOMES.items():

@@ -15,6 +15,7 @@ from tests.support.ports import free_port
 from tests.support.processes import LASTHOP, cli, cli_json, write_script
 
 
+@pytest.mark.starts_processes
 def test_the_demo_and_the_commands_that_read_it(store):
     demo = cli("demo").stdout
     assert "provider is scripted" in demo
@@ -50,6 +51,7 @@ def test_the_demo_and_the_commands_that_read_it(store):
     assert {check["status"] for check in cli_json("doctor") if check["name"] != "clients"} == {"ok"}
 
 
+@pytest.mark.starts_processes
 def test_runs_filters(store):
     with suppress(ValueError), lasthop.run("a", session="s", task="t", tags={"team": "x", "node": 1}) as failed:
         raise ValueError
@@ -81,6 +83,7 @@ def test_runs_filters(store):
         assert [run["run_id"] for run in cli_json("runs", *filters)] == [run.id for run in expected]
 
 
+@pytest.mark.starts_processes
 def test_users_text_stays_text():
     name = "[bold]x[/]\x1b[2J\nfake #9 finished"
     with suppress(ValueError), lasthop.run(name, tags={"a\nb": name}):
@@ -94,6 +97,7 @@ def test_users_text_stays_text():
     assert "FAILED orchestration" in cli("why", env={"PYTHONIOENCODING": "ascii"}).stdout
 
 
+@pytest.mark.starts_processes
 @pytest.mark.parametrize(
     ("arguments", "problem"),
     [
@@ -122,12 +126,14 @@ def test_a_mistake_gives_one_clear_line(arguments, problem):
     assert (done.stdout, bool(done.returncode)) == ("", True)
 
 
+@pytest.mark.starts_processes
 def test_reading_before_anything_is_recorded_teaches_and_creates_nothing():
     assert "lasthop demo" in cli("why", status=1).stderr
     assert cli_json("runs") == []
     assert os.listdir() == []
 
 
+@pytest.mark.starts_processes
 def test_doctor_fails_on_a_store_that_is_away():
     assert "failed  store" in cli("doctor", "--url", f"postgresql://127.0.0.1:{free_port()}/app", status=1).stdout
 
@@ -144,6 +150,7 @@ UNCHANGED_AGENT = """
 """
 
 
+@pytest.mark.starts_processes
 @pytest.mark.parametrize(
     ("last_reply", "status", "ending"),
     [(Reply("Done."), 0, ("finished", None)), (RATE_LIMITED, 1, ("stopped", "rate_limited"))],
@@ -159,6 +166,7 @@ def test_exec_records_an_unchanged_script_as_one_run(store, provider, last_reply
     assert (run["retry_safety"], run["classification_confidence"]) == ("unknown", "confirmed")
 
 
+@pytest.mark.starts_processes
 @pytest.mark.parametrize(
     ("source", "status", "ending"),
     [
@@ -174,6 +182,7 @@ def test_exec_keeps_the_exit_status_and_says_how_the_script_ended(source, status
     assert [(run["state"], run["cause"]) for run in cli_json("runs")] == [ending]
 
 
+@pytest.mark.starts_processes
 def test_exec_claims_nothing_about_a_program_that_it_could_not_see():
     cli("exec", "--", "sh", "-c", "true")
     verdict = cli_json("why")
@@ -191,12 +200,14 @@ def test_exec_forwards_a_signal_and_keeps_the_environments_sitecustomize(process
     assert "was killed by SIGTERM" in cli("why").stdout
 
 
+@pytest.mark.starts_processes
 def test_the_demo_stops_at_a_provider_that_is_not_there():
     done = cli("demo", "--base-url", f"http://127.0.0.1:{free_port()}/v1", "--model", "m", status=1)
     assert "Check --base-url" in done.stderr
     assert [run["cause"] for run in cli_json("runs")] == ["connection_failed"]
 
 
+@pytest.mark.starts_processes
 def test_exec_reports_a_deadline_that_the_script_swallowed(provider):
     script = write_script(
         """

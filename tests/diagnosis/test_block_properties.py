@@ -1,7 +1,6 @@
 """No loss of facts makes a claim stronger, and their order of arrival does not matter."""
 
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
+from hypothesis import example, given, settings, strategies as st
 
 from lasthop._diagnosis.reports import block_wording, chain
 from lasthop._diagnosis.verdicts.blocks import standing_failure

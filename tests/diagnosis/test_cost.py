@@ -28,6 +28,7 @@ def outcomes(run):
     return [(each.evaluator, each.status, each.ok, each.score) for each in lasthop.why(run.id).outcomes]
 
 
+@pytest.mark.starts_processes
 def test_a_completed_task_bears_its_failed_attempts_and_children(store, provider):
     with suppress(RuntimeError), attempt():
         Chat(provider).turn(A_MILLION)
@@ -52,6 +53,7 @@ def test_a_completed_task_bears_its_failed_attempts_and_children(store, provider
     assert cli_json("cost", "--since", "2999-01-01")["total"]["cost_usd"] is None
 
 
+@pytest.mark.starts_processes
 def test_the_unknown_share_is_shown_and_never_as_zero(store):
     scenes.play([A_MILLION], task="a")
     scenes.play([Reply("Done.", model="house-model")], task="b")
@@ -70,6 +72,7 @@ def test_the_unknown_share_is_shown_and_never_as_zero(store):
     assert "█" * 40 in printed
 
 
+@pytest.mark.starts_processes
 def test_outcomes_show_a_fallbacks_loss_with_sizes_and_intervals(store):
     for number in range(20):
         served = "gpt-4.1-mini" if number < 10 else "gpt-4.1-nano"
@@ -86,6 +89,7 @@ def test_outcomes_show_a_fallbacks_loss_with_sizes_and_intervals(store):
     assert "Outcome by thumbs: not ok, score 1." in cli("why").stdout
 
 
+@pytest.mark.starts_processes
 def test_an_interval_is_not_rounded_to_certainty():
     for number in range(40):
         with attempt(task=number) as run:
@@ -109,6 +113,7 @@ def test_an_outcome_may_come_from_inside_the_run_and_bad_ones_are_refused():
         lasthop.outcome("0" * 24, ok=True)
 
 
+@pytest.mark.starts_processes
 def test_evaluators_run_off_the_request_and_nonsense_is_never_a_score(store, provider):
     release, seen = threading.Event(), []
 
@@ -154,6 +159,7 @@ def test_only_finished_roots_are_judged():
     assert [len(outcomes(run)) for run in runs] == [0, 0, 0, 1]
 
 
+@pytest.mark.starts_processes
 def test_the_sample_is_the_same_in_every_process_and_is_judged_before_exit():
     source = """
         import lasthop

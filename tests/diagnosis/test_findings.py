@@ -20,6 +20,7 @@ def codes(run):
     return [finding.code for finding in lasthop.why(run.id).findings]
 
 
+@pytest.mark.starts_processes
 @pytest.mark.sqlite_only
 @pytest.mark.parametrize("scene", troubles.SCENES)
 def test_a_finding_has_evidence_changes_no_state_and_shows_in_why(store, scene):
@@ -209,6 +210,7 @@ def test_a_result_without_its_call_is_an_orphan_and_an_old_error_is_no_news(prov
     assert (codes(later), codes(trimmed)) == ([], ["orphaned_tool_call"])
 
 
+@pytest.mark.starts_processes
 def test_pins_hold_for_children_and_later_runs_until_unpinned_or_forgotten(store, provider):
     with attempt(task="a") as first, lasthop.run("helper") as child:
         first.pin("Stay under $500."), first.pin("password=hunter2 is the key")

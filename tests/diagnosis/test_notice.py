@@ -47,6 +47,7 @@ def test_it_names_the_cause_the_wait_and_what_a_retry_does(store):
     ]
 
 
+@pytest.mark.starts_processes
 def test_another_process_sees_the_same_notice(store):
     run = scenes.rate_limited()
     lasthop.flush()
@@ -227,6 +228,7 @@ def test_a_childs_failure_is_no_notice_of_its_own():
     assert chat.notice() is None
 
 
+@pytest.mark.starts_processes
 def test_a_doubt_and_a_held_action_close_the_gate_until_they_are_decided(store):
     scenes.in_doubt(task="a")
     notice = chat.notice()

@@ -1,7 +1,6 @@
 """Properties of the pure reducer."""
 
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from msgspec.structs import replace
 
 from lasthop._diagnosis.reports import advice, chain, report, wording

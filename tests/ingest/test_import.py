@@ -8,8 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import lasthop
 from lasthop._ingest import intake, json_records
@@ -31,6 +30,7 @@ def verdict_of(messages, **settings):
     return verdicts()[-1]
 
 
+@pytest.mark.starts_processes
 def test_the_command_from_a_folder_to_the_run_to_open(store):
     Path("traces/old").mkdir(parents=True)
     stopped = billing_trace(RATE_LIMIT)
@@ -66,6 +66,7 @@ def test_the_command_from_a_folder_to_the_run_to_open(store):
     assert "no tape" in cli("replay", stopped.id, "--export", "tape.json", status=1).stderr
 
 
+@pytest.mark.starts_processes
 def test_standard_input_and_progress_on_a_terminal():
     ours, theirs = pty.openpty()
     done = subprocess.run(
@@ -175,6 +176,7 @@ def test_a_file_that_is_cut_off_keeps_what_came_before():
     assert len(verdicts()) == 399
 
 
+@pytest.mark.starts_processes
 def test_the_exit_status_and_the_words_for_what_cannot_be_read():
     Path("some.jsonl").write_text(f"{LINES[0]}\n{{oops\x1b[2J\n{LINES[1]}\n")
     done = cli("import", "some.jsonl", "missing.json", status=1)
@@ -373,6 +375,7 @@ def test_jaegers_errors():
     assert (verdict.agent, verdict.cause) == ("shop", "rate_limited")
 
 
+@pytest.mark.starts_processes
 def test_no_content_is_kept_but_an_errors_message_and_that_expires(store):
     trace, secret = Trace(), "sk-abcdefghijklmnop1234"
     root = trace.span("Answer CANARY for the customer today", {"input.value": "CANARY", "session.id": "chat"})

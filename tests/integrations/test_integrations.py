@@ -155,6 +155,7 @@ async def with_the_agents_sdk(provider, script):
         yield lambda: agents.Runner.run(agent, "Bill.")
 
 
+@pytest.mark.starts_processes
 @pytest.mark.parametrize("connect", [with_pydantic_ai, with_the_agents_sdk])
 @pytest.mark.parametrize("tape", [True, False])
 def test_mcp_hints_declare_tools_and_is_error_is_a_failure(provider, connect, tape):
@@ -181,6 +182,7 @@ def test_mcp_hints_declare_tools_and_is_error_is_a_failure(provider, connect, ta
     assert b"db-7" not in provider.requests[-1].body
 
 
+@pytest.mark.starts_processes
 def test_an_mcp_tool_without_hints_is_left_alone_until_it_is_declared(store):
     import mcp
 

@@ -33,6 +33,7 @@ def chaos(*arguments):
     return harness.returncode, output
 
 
+@pytest.mark.starts_processes
 @on_linux
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("kind", KINDS)
@@ -46,6 +47,7 @@ def test_the_guarantees_outlast_every_kind_of_fault(kind):
         assert re.search(rf"^  {fault} +[1-9]", output, re.MULTILINE), output
 
 
+@pytest.mark.starts_processes
 @on_linux
 @pytest.mark.timeout(600)
 def test_unguarded_agents_are_caught_repeating_writes():

@@ -33,6 +33,7 @@ def environment(provider):
     return {"OPENAI_BASE_URL": provider.base_url, "OPENAI_API_KEY": "none", "PATH": path}
 
 
+@pytest.mark.starts_processes
 @each([page for page in PAGES if blocks(page, "python") and page not in FRAMEWORKS])
 def test_the_python_examples_run(page, environment):
     source = "\n".join([APPLICATION, f"with inside({page.stem!r}, globals()):", "    exec(open('page.py').read())"])
@@ -40,6 +41,7 @@ def test_the_python_examples_run(page, environment):
     python(source, env=environment)
 
 
+@pytest.mark.starts_processes
 @each(FRAMEWORKS)
 def test_a_frameworks_example_bills_once_though_it_is_retried(page, environment, provider):
     (example,) = blocks(page, "python")
@@ -48,6 +50,7 @@ def test_a_frameworks_example_bills_once_though_it_is_retried(page, environment,
     assert len(provider.requests) == 3  # the turn that led to the write is not paid for again
 
 
+@pytest.mark.starts_processes
 @each([page for page in PAGES if re.search("^lasthop (?!serve)", "".join(blocks(page, "sh")), re.MULTILINE)])
 def test_the_commands_run(page, environment):
     run_id = python(f"{APPLICATION}print(prepare_files())", env=environment).stdout.strip()

@@ -1,6 +1,9 @@
+import pytest
+
 from tests.support.processes import python
 
 
+@pytest.mark.starts_processes
 def test_lasthop_works_without_what_only_posix_has():
     """The standard library and the SDK are imported first, since they go by the platform's name."""
     done = python(

@@ -52,6 +52,7 @@ def runs_that_handle_the_marker(provider, effect):
     lasthop.flush()
 
 
+@pytest.mark.starts_processes
 def test_content_is_in_no_fact_no_json_and_no_report(store, provider):
     runs = list(runs_that_handle_the_marker(provider, "write"))
     reports = [report_text(report_of(run_operations.diagnose(open_store(), run.id))) for run in runs]
@@ -73,6 +74,7 @@ def test_with_no_tape_and_only_reads_content_is_nowhere_in_the_store(store, prov
     assert MARKER not in (store.dump() + files.decode("latin-1")).upper()
 
 
+@pytest.mark.starts_processes
 def test_secrets_are_redacted_wherever_they_enter(store, provider):
     @lasthop.tool(effect="write", summary="Connect {user} with {password} to {url}")
     def connect(user: str, password: str, url: str, options: dict) -> dict:

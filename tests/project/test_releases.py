@@ -89,6 +89,7 @@ def test_a_recording_gives_back_lasthops_own_classes(release):
     assert (replayed[0].code, replayed[0].applied) == ("not_found", False)
 
 
+@pytest.mark.starts_processes
 def test_this_release_tapes_its_own_classes_under_the_same_names(release):
     things = [*own_errors(), *own_values()]
     with lasthop.run("classes") as run:

@@ -33,6 +33,7 @@ def draft(chat, text, feedback=None):
     return chat.turn(Reply(text)).content
 
 
+@pytest.mark.starts_processes
 def test_a_rejected_answer_stops_at_validation_and_the_provider_is_not_blamed(store, provider):
     with attempt() as run:
         run.block("A").propose(draft(Chat(provider), "Two bills.")).reject("total_missing", feedback=FEEDBACK)
@@ -153,6 +154,7 @@ def test_feedback_is_found_as_whole_words_however_it_is_escaped(provider, feedba
     assert (lasthop.why(run.id).blocks[0].revisions[0].consumed_by_turn == 1) is is_found
 
 
+@pytest.mark.starts_processes
 def test_a_child_in_another_process_may_publish_what_its_parent_rejected(store):
     source = """
         import json, sys, lasthop
@@ -165,6 +167,7 @@ def test_a_child_in_another_process_may_publish_what_its_parent_rejected(store):
     assert (ending(run)[0], run.notice(), cli_json("runs", "--state", "stopped")) == ("finished", None, [])
 
 
+@pytest.mark.starts_processes
 def test_a_receipt_outranks_an_error_of_the_send_and_the_report_has_no_content():
     with suppress(OSError), attempt() as run, run.block().propose("Private diagnosis").sending() as receipt:
         raise TimeoutError("cannot send 'Private diagnosis'")
@@ -231,6 +234,7 @@ def test_a_result_that_was_replaced_or_never_sent_is_not_consumed(provider):
     assert [(call.proposed_by_turn, call.consumed_by_turn) for call in calls] == [(1, 2), (2, None), (3, None)]
 
 
+@pytest.mark.starts_processes
 def test_a_later_attempt_in_another_process_continues_the_block(store, provider):
     with attempt() as first:
         first.block("A").propose(draft(Chat(provider), "first")).reject("total_missing", feedback=FEEDBACK)
@@ -322,11 +326,13 @@ def test_a_childs_rejection_is_no_failure_of_the_child():
     assert (ending(child)[0], lasthop.why(run.id).findings) == ("finished", [])
 
 
+@pytest.mark.starts_processes
 def test_a_script_under_exec_stops_at_its_rejection():
     script = write_script("import lasthop\nlasthop.current_run().block().propose('text').reject('bad')")
     assert "stopped at publication_validation" in cli("exec", "--", sys.executable, script).stderr
 
 
+@pytest.mark.starts_processes
 def test_the_block_without_a_receipt_is_named(store):
     with attempt() as run:
         a, b, _ = (run.block(name).propose(name).committed().emitted() for name in "ABC")
@@ -346,6 +352,7 @@ def test_an_expected_block_that_never_came_holds_delivery_back():
     assert (ending(run)[3], blocks(run)) == ("partial", {"B": ([], None), "A": (["emitted", "rendered"], None)})
 
 
+@pytest.mark.starts_processes
 def test_a_receipt_speaks_of_its_own_revision_only_and_may_come_late_from_anywhere(store):
     with attempt() as run:
         first = run.block().propose("one").committed().emitted()
@@ -393,6 +400,7 @@ def test_free_text_is_no_reason_code(code):
     assert (ending(run)[0], lasthop.why(run.id).facts_missing) == ("finished", 0)
 
 
+@pytest.mark.starts_processes
 def test_the_repair_rate_counts_proven_chains_with_the_unknowns_beside_it(store, provider):
     for task, (sent, is_accepted) in enumerate([(FEEDBACK, True), (FEEDBACK, False), (None, True), (None, True)]):
         with attempt(task=task) as run:

@@ -1,11 +1,14 @@
 """What `init` and the facade load, and when `init` replaces the recorder."""
 
+import pytest
+
 import lasthop
 from lasthop._runtime.base.settings import Settings
 from lasthop._runtime.journal import process
 from tests.support.processes import python
 
 
+@pytest.mark.starts_processes
 def test_init_loads_little_and_still_sees_a_library_that_is_imported_later():
     python(
         """
@@ -34,6 +37,7 @@ def test_an_init_that_changes_nothing_keeps_the_recorder():
     assert process.recorder() is before
 
 
+@pytest.mark.starts_processes
 def test_a_fork_waits_for_a_name_that_another_thread_is_loading():
     python(
         """

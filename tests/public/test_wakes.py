@@ -32,6 +32,7 @@ def gap():
     return status.first_gap and status.first_gap.stage
 
 
+@pytest.mark.starts_processes
 def test_a_wake_is_durable_with_no_worker_and_needs_no_dbos(store):
     source = """
         import os, sys, lasthop
@@ -115,6 +116,7 @@ def test_a_cron_expression_keeps_its_hour_when_the_clocks_change():
     assert timers.checked_timer("s", timedelta(minutes=5), "UTC") == timers.checked_timer("s", "5m", "UTC")
 
 
+@pytest.mark.starts_processes
 def test_doctor_and_the_notice_say_why_it_is_not_running(store):
     wake(at=time.time() - 600)
     assert "fleet stops at worker: no live worker" in cli("doctor", status=1).stdout
@@ -170,6 +172,7 @@ def test_nothing_runs_between_a_reset_and_its_hook(store):
     assert (hook.is_reset, claim(hooked), claim(AgentInfo("other"))) == (True, None, None)
 
 
+@pytest.mark.starts_processes
 def test_a_backoff_is_named_and_a_wake_is_not_overdue_for_having_waited_on_a_long_run(store):
     open_store().workers.beat(WorkerRecord("w", ["fleet"], "host", "elsewhere 1 1", 0, 600), 0)
     wake()
@@ -183,6 +186,7 @@ def test_a_backoff_is_named_and_a_wake_is_not_overdue_for_having_waited_on_a_lon
     assert "still has fleet" in cli("retire", "fleet", status=1).stderr
 
 
+@pytest.mark.starts_processes
 def test_a_retired_agent_raises_no_more_alarms(store):
     claim(replace(FLEET, timer=timers.checked_timer("s", "1h", "UTC")))
     store.sql("UPDATE lasthop_agents SET next_tick_at = next_tick_at - 86400")
@@ -190,6 +194,7 @@ def test_a_retired_agent_raises_no_more_alarms(store):
     assert (statuses(open_store(), 30), lasthop.session("s").notice()) == ([], None)
 
 
+@pytest.mark.starts_processes
 def test_data_expires_only_once_its_task_has_ended_and_forget_deletes_it(store):
     wake(data="processed")
     open_store().agent_tasks.settle(claim(), Sequel(TaskState.DONE))
@@ -241,6 +246,7 @@ def test_a_bad_agent_is_refused(given, named):
         lasthop.agent("fleet", **given)
 
 
+@pytest.mark.starts_processes
 @pytest.mark.parametrize(
     ("source", "named"),
     [

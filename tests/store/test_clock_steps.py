@@ -2,12 +2,15 @@
 
 import time
 
+import pytest
+
 import lasthop
 from tests.support.processes import eventually, python
 
 AN_HOUR_AHEAD = "UPDATE lasthop_runs SET heartbeat_at = heartbeat_at + 3600"
 
 
+@pytest.mark.starts_processes
 def test_a_killed_run_is_lost_though_its_last_heartbeat_is_dated_ahead(store):
     killed = """
         import os, lasthop

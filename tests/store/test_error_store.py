@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 import lasthop
 from lasthop._facts.error_records import ErrorBatch, ErrorFilter, ErrorRecord, ErrorTally
-from lasthop._runtime.errors import backlog, capturing, limiter
+from lasthop._runtime.errors import backlog, capturing
 from lasthop._runtime.errors.api import capture, flush_errors, forget_errors, open_error_store
 from lasthop._runtime.errors.fingerprint import Identity
 from lasthop._runtime.errors.writers import error_writer
@@ -120,7 +120,7 @@ def test_a_storm_is_counted_exactly_and_a_rare_error_gets_through(store, monkeyp
 
 
 def test_the_limits_hold_refill_and_keep_room_for_rare_errors():
-    limits = limiter.Limiter()
+    limits = backlog.Limiter()
 
     def admitted(identities, now=0):
         return sum(limits.admits(identity, now) for identity in identities)
@@ -186,6 +186,7 @@ def test_a_server_that_hangs_gets_the_records_later_and_lets_a_process_end(store
         assert [record.id for record in records()] == [given]
 
 
+@pytest.mark.starts_processes
 def test_reading_a_store_that_is_away_raises():
     url = f"postgresql://127.0.0.1:{free_port()}/app"
     lasthop.init(errors_url=url)
@@ -194,6 +195,7 @@ def test_reading_a_store_that_is_away_raises():
     assert "failed  errors" in cli("doctor", status=1, env={"LASTHOP_ERRORS_URL": url}).stdout
 
 
+@pytest.mark.starts_processes
 def test_a_short_script_and_its_forks_store_each_error_once(store):
     source = """
         capture(message="before")
@@ -210,6 +212,7 @@ def test_a_short_script_and_its_forks_store_each_error_once(store):
     assert sorted(record.message for record in records()) == ["before", "child False", "child True", "last", "only"]
 
 
+@pytest.mark.starts_processes
 def test_a_script_that_ends_at_once_creates_the_store(store):
     python(IMPORTS + "        logging.getLogger().addHandler(ErrorHandler()); logging.error('only')")
     assert [record.message for record in records()] == ["only"]
@@ -224,6 +227,7 @@ def test_without_threads_a_flush_stores_the_errors(monkeypatch):
     assert [record.id for record in records()] == [given]
 
 
+@pytest.mark.starts_processes
 def test_forgetting_a_session_leaves_no_copy(store):
     forget_errors("s")
     assert not Path(".lasthop/lasthop-errors.db").exists()
@@ -249,6 +253,7 @@ def leave_expired_errors():
     assert "Old" in dump()
 
 
+@pytest.mark.starts_processes
 def test_prune_deletes_expired_errors_and_doctor_counts_the_rest(store):
     leave_expired_errors()
     assert open_error_store().totals() == {"stored": 0, "suppressed": 0, "dropped": 0}

@@ -46,6 +46,7 @@ def test_many_processes_may_start_at_once_on_an_empty_store(store, processes):
     assert store.sql("SELECT count(*) FROM lasthop_effects WHERE status = 'done'") == [(8,)]
 
 
+@pytest.mark.starts_processes
 def test_a_store_from_a_newer_release_is_named_and_left_alone(store):
     cli("demo")
     store.sql("UPDATE lasthop_version SET version_num = '9999'")
@@ -106,6 +107,7 @@ def fail_after_a_write(vendor, is_in_doubt=False, **run_arguments):
     return run
 
 
+@pytest.mark.starts_processes
 def test_content_expires_before_facts_and_leaves_no_copy(store):
     lasthop.init(tape_days=1e-5)
     run = fail_after_a_write("Zanzibar")
@@ -118,6 +120,7 @@ def test_content_expires_before_facts_and_leaves_no_copy(store):
     assert [effect.status for effect in lasthop.why(run.id).side_effects] == ["done"]
 
 
+@pytest.mark.starts_processes
 def test_prune_keeps_doubt_live_tasks_and_rising_numbers(store):
     old, in_doubt = fail_after_a_write("Acme"), fail_after_a_write("Birch", is_in_doubt=True)
     first_attempt = fail_after_a_write("Cedar", task="t")
@@ -133,6 +136,7 @@ def test_prune_keeps_doubt_live_tasks_and_rising_numbers(store):
     assert fail_after_a_write("Dune").number == 5
 
 
+@pytest.mark.starts_processes
 def test_retention_runs_by_itself_but_not_in_a_command_that_reads(store):
     old = fail_after_a_write("Acme")
     process.close_all()

@@ -39,6 +39,7 @@ def failing(message, **options):
     return run
 
 
+@pytest.mark.starts_processes
 def test_runs_are_the_clis_objects_and_take_its_filters(store, api):
     limited, crashed = scenes.rate_limited(tags={"workspace": "a=b"}), scenes.crashed(session="other", task="t")
     lasthop.flush()
@@ -183,6 +184,7 @@ def test_a_transcript_claims_no_duration(api, anyone):
     assert durations(f"/runs/{timed.id}")
 
 
+@pytest.mark.starts_processes
 def test_the_tape_is_read_only_by_a_post_which_is_logged(store, api):
     run = scenes.rate_limited(prompt="zebrafish")
     assert "zebrafish" not in api.get(f"/runs/{run.id}/detail").text
@@ -200,6 +202,7 @@ def test_the_tape_is_read_only_by_a_post_which_is_logged(store, api):
     assert api.post(f"/runs/{scenes.crashed(tape=False).id}/tape", json={}).status_code == 409
 
 
+@pytest.mark.starts_processes
 @pytest.mark.parametrize("source", ["run", "runs", "error_group", "errors"])
 def test_a_diagnosis_outlives_retention_but_not_forget(store, api, source):
     with suppress(KeyError), attempt() as run:

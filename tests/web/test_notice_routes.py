@@ -117,6 +117,7 @@ def test_only_an_operator_gets_the_link_to_the_errors(user, api):
     assert links == [None, f"errors?run_id={run.id}", f"errors?run_id={run.id}"]
 
 
+@pytest.mark.starts_processes
 def test_a_token_is_refused_if_it_is_forged_expired_or_of_another_store(anyone):
     def status(token):
         return anyone.get(

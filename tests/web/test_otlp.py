@@ -207,6 +207,7 @@ def test_partial_success_counts_the_spans_that_were_left_out(post, monkeypatch):
     assert answer.partial_success.rejected_spans == 1 + 24
 
 
+@pytest.mark.starts_processes
 def test_a_trace_is_a_run_once_it_shows_an_agent(store, post):
     trace, health = Trace(), Trace()
     root = trace.span("POST /chat", kind=2)

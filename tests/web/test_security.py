@@ -171,10 +171,12 @@ def test_without_a_token_serve_prints_a_link_that_signs_in(processes):
     assert "No runs yet" in answer.text
 
 
+@pytest.mark.starts_processes
 def test_a_mounted_server_without_a_token_prints_one():
     assert re.search(r"/sign-in\?token=[\w-]{32}", python("import lasthop.web; lasthop.web.create_app()").stderr)
 
 
+@pytest.mark.starts_processes
 def test_serve_names_what_is_wrong():
     with socket.create_server(("127.0.0.1", port := free_port())):
         assert (

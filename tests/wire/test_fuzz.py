@@ -6,8 +6,7 @@ import re
 
 import msgspec
 import pytest
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
+from hypothesis import example, given, settings, strategies as st
 
 from lasthop._diagnosis.reports.report import report_of
 from lasthop._diagnosis.verdicts.reducer import TaskReducer
@@ -22,7 +21,6 @@ from lasthop._ingest.json_records import JsonRecords
 from lasthop._ingest.spans import Broken
 from lasthop._runtime.base.settings import Settings
 from lasthop._wire.classify import classify
-from lasthop._wire.formats.openai_chat import ChatReply
 from lasthop._wire.provider_error import read_error_body
 from lasthop._wire.reader import ReplyReader
 from lasthop._wire.request import read_request
@@ -70,13 +68,10 @@ def read(request, chunks):
 
 
 @given(st.data(), st.sampled_from(STREAMS), st.integers(1, 900))
-def test_a_stream_reads_the_same_however_it_is_cut_and_without_the_shortcut(data, stream, size):
+def test_a_stream_reads_the_same_however_it_is_cut(data, stream, size):
     request, body = stream[0], data.draw(damaged(stream[1], STREAM_PIECES))
     whole = read(request, [body])
     assert read(request, split(body, size)) == whole
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ChatReply, "text_taker", lambda self: None)
-        assert read(request, [body]) == whole
 
 
 TEXT_EVENT = b'data: {"model":"m","choices":[{"index":0,"delta":{"content":"%b"%b},"finish_reason":null}]%b}\n\n'
@@ -99,18 +94,15 @@ ODD_ENDS = [b"", b',"obfuscation":"x"', b',"obfuscation":"yz"', b',"obfuscation"
 
 @settings(max_examples=300)
 @given(st.data(), st.sampled_from(ODD_KEYS), st.sampled_from(ODD_ENDS))
-def test_events_that_look_alike_read_as_each_does_alone(data, keys, end):
+def test_events_that_look_alike_read_the_same_together_and_one_by_one(data, keys, end):
     parts = (st.sampled_from(choices) for choices in (ODD_TEXTS, [keys] * 9 + ODD_KEYS, [end] * 5 + ODD_ENDS))
     later = data.draw(st.lists(st.tuples(*parts), min_size=1, max_size=3))
     events = [TEXT_EVENT % each for each in [(b"Hi", b"", b""), (b"c", keys, end), *later]]
     request = STREAMS[0][0]
-    quick = read(request, events)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ChatReply, "text_taker", lambda self: None)
-        assert read(request, events) == quick
+    assert read(request, events) == read(request, [b"".join(events)])
 
 
-def test_the_shortcut_does_not_pass_over_bytes_that_a_client_cannot_decode():
+def test_bytes_that_a_client_cannot_decode_are_not_passed_over():
     request, body = STREAMS[0]
     events = body.split(b"\n\n")
     events[5] = events[5].replace(b"scripted", b"\xff")

@@ -3,8 +3,7 @@
 import json
 import tomllib
 
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from packaging.requirements import Requirement
 
 from lasthop._facts.records import RunHeader

@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from lasthop._diagnosis.reports.agent_watch import AgentStatus
-from lasthop._diagnosis.reports.wake_views import WakeView
+from lasthop._diagnosis.reports.agent_watch import AgentStatus, WakeView
 from lasthop._facts.errors import InvalidDecision, NotFound
 from lasthop._facts.wakes import AgentTask
 from lasthop._operations.access import only_match

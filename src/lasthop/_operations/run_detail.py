@@ -2,7 +2,6 @@
 
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -18,9 +17,7 @@ from lasthop._facts.errors import StoreError
 from lasthop._facts.records import TapeRead
 from lasthop._operations.runs import diagnose
 from lasthop._runtime.errors.api import open_error_store
-
-if TYPE_CHECKING:
-    from lasthop._store.store import Store
+from lasthop._store.store import Store
 
 _MAX_RELATED = 20
 
@@ -55,7 +52,7 @@ class RunDetail(Struct, kw_only=True):
     report: str
 
 
-def detail_of(store: "Store", run_id: str) -> RunDetail:
+def detail_of(store: Store, run_id: str) -> RunDetail:
     diagnosis = diagnose(store, run_id)
     task, header = diagnosis.task, diagnosis.run.header
     errors = None

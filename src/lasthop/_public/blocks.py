@@ -1,11 +1,11 @@
-"""`run.block`: a piece of a task's answer, and its revisions on their way to the user."""
+"""`run.block`: a piece of a task's answer, and its revisions on their way to the user; and `lasthop.acknowledge`."""
 
 import inspect
 import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Iterator
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from msgspec.structs import replace
 
@@ -15,11 +15,15 @@ from lasthop._facts.receipts import new_receipt, read_receipt
 from lasthop._facts.records import Message
 from lasthop._facts.redaction import redact_text
 from lasthop._facts.vocabulary import BlockStep, Cause, Mode, Stage
+from lasthop._operations import access
+from lasthop._operations.receipts import acknowledge_in
 from lasthop._runtime.base.containment import contained
 from lasthop._runtime.base.exceptions import is_failure
 from lasthop._runtime.base.ids import new_id
 from lasthop._runtime.base.plain import call_digest, to_plain
+from lasthop._runtime.base.threads import in_thread
 from lasthop._runtime.guards.blame import blame
+from lasthop._runtime.journal import process
 from lasthop._runtime.state.live_run import LiveRun
 
 _REASON_CODE = re.compile(r"[A-Za-z][\w.:-]{0,63}", re.ASCII)
@@ -170,3 +174,17 @@ def _as_plain(content: Any) -> Any:
 def _record(live: LiveRun, fact: f.AnyFact) -> None:
     if live.header.mode != Mode.OFF:
         live.put(fact)
+
+
+def acknowledge(receipt: str, status: Literal["received", "rendered"], *, up_to: int | None = None) -> None:
+    """Record that the client has this revision, or has put it on its screen. Neither implies the other.
+
+    It may come late, twice and from any process. With `up_to`, it stands for the run's emissions from the first to
+    that sequence number, which must not be past the receipt's own. Raises `InvalidReceipt` or `StoreError`.
+    """
+    if process.recorder().settings.mode is not Mode.OFF:
+        acknowledge_in(access.open_store(), receipt, status, up_to)
+
+
+async def aacknowledge(receipt: str, status: Literal["received", "rendered"], *, up_to: int | None = None) -> None:
+    await in_thread(acknowledge, receipt, status, up_to=up_to)

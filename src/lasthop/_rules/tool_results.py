@@ -1,6 +1,5 @@
 """Tells a failure that a tool returned from data. When in doubt it is data: a false alarm breaks a working agent."""
 
-import itertools
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -26,9 +25,6 @@ _ENVELOPE = frozenset(
 )
 _TELLING = frozenset({"error", "errormessage", "errors", "status", "statuscode", "ok", "success"})
 _ERROR_FLAGS = ("isError", "is_error")
-_KEYS_OF_DATA: set[str] = set()
-"""Keys that were seen to be none of those. Most results have no others, and need no closer look."""
-_MAX_KEYS_OF_DATA = 2000
 _PAYLOADS = frozenset({"data", "result", "results", "items", "rows"})
 _FAILED_STATUSES = ("failed", "failure", "rejected", "timeout")
 _ERROR_OPENING = re.compile(
@@ -72,8 +68,6 @@ class ReturnedFailure(NamedTuple):
 
 
 def failure_in(result: object, *, is_write: bool, arguments: Mapping[str, Any] | None = None) -> ReturnedFailure | None:
-    if type(result) is dict and _KEYS_OF_DATA.issuperset(result):
-        return None
     if isinstance(result, str) and result.lstrip().startswith("{") and len(result) < _MAX_ERROR_TEXT:
         result = parse(result)
     if isinstance(result, str):
@@ -128,10 +122,6 @@ def _plain_key(key: object) -> str:
 
 def _in_object(result: Mapping[Any, Any], is_write: bool, arguments: Mapping[str, Any]) -> ReturnedFailure | None:
     if _TELLING.isdisjoint(map(_plain_key, result)):
-        if len(_KEYS_OF_DATA) < _MAX_KEYS_OF_DATA:
-            keys = (key for key in itertools.islice(result, 100) if type(key) is str and len(key) < 50)
-            # A flag that is false here may be true in the next result.
-            _KEYS_OF_DATA.update(key for key in keys if key not in _ERROR_FLAGS)
         return None
     given = [value for value in arguments.values() if isinstance(value, str | int) and type(value) is not bool]
     # What a write echoes of its arguments says nothing about how it went, be it an id or an error that it logs.

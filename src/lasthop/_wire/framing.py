@@ -77,13 +77,6 @@ class ServerSentEvents(JsonLines):
     def buffered(self) -> int:
         return len(self._partial) + len(self._data)
 
-    @property
-    def is_between_events(self) -> bool:
-        return not (self._partial or self._data or self._name or self._after_carriage_return)
-
-    def skip(self, length: int) -> None:
-        self._offset += length
-
     def _read_line(self, line: bytes) -> Json | None:
         if line.startswith(b"data:"):
             return self._read_data(line[5:].lstrip())

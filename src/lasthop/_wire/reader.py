@@ -10,7 +10,7 @@ from lasthop._wire.classify import classify
 from lasthop._wire.formats import FORMATS
 from lasthop._wire.framing import DONE, MALFORMED, AwsEventStream, Event, Framer, JsonLines, ServerSentEvents
 from lasthop._wire.provider_error import carries_error, read_error
-from lasthop._wire.reply import ModelReply, TextTaker
+from lasthop._wire.reply import ModelReply
 from lasthop._wire.request import Api, ModelRequest
 from lasthop._wire.values import NOT_JSON, Json, TooComplex, objects, parse
 
@@ -42,8 +42,6 @@ class ReplyReader:
         self._content_type = headers.get("content-type", "").lower()
         self._body = bytearray()
         self._framer: Framer | None = None
-        self._take_text: TextTaker | None = None
-        """Most events only add text. This takes those without parsing them in full."""
         self._is_one_document = False
         self._has_events = False
         self._malformed = False
@@ -66,24 +64,7 @@ class ReplyReader:
         return self.reply.ended or (self.reply.error is not None and bool(self.reply.calls))
 
     def feed(self, data: bytes) -> None:
-        if self._request.api is Api.OPENAI_CHAT and (data.startswith(b"data: ") or b"\n\ndata: " in data):
-            *events, data = data.split(b"\n\n")
-            for event in events:
-                self._feed(event + b"\n\n")
-        if data:
-            self._feed(data)
-
-    def _feed(self, data: bytes) -> None:
         self.received += len(data)
-        if self._take_text is not None and isinstance(self._framer, ServerSentEvents) and self._take_text(data):
-            self._framer.skip(len(data))
-        else:
-            self._parse(data)
-        held = 0 if self.hold_from is None else self.received - self.hold_from
-        if (self._framer.buffered if self._framer else len(self._body)) + max(held, self.reply.size) > self._limit:
-            raise TooComplex
-
-    def _parse(self, data: bytes) -> None:
         if self._framer is None:
             self._body += data
             self._framer = None if self._is_one_document else self._choose_framer()
@@ -91,8 +72,9 @@ class ReplyReader:
                 data, self._body = bytes(self._body), bytearray()
         if self._framer is not None:
             self._read_events(self._framer.feed(data))
-        is_between_events = isinstance(self._framer, ServerSentEvents) and self._framer.is_between_events
-        self._take_text = self.reply.text_taker() if is_between_events and not self.reply.ended else None
+        held = 0 if self.hold_from is None else self.received - self.hold_from
+        if (self._framer.buffered if self._framer else len(self._body)) + max(held, self.reply.size) > self._limit:
+            raise TooComplex
 
     def judge(self) -> ReplyCheck:
         """The judgement on a body that has ended in good order, or is decided."""

@@ -1,6 +1,6 @@
 """A model's reply as it is assembled, in terms that every format shares."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from typing import ClassVar
 
 from lasthop._facts.facts import Usage
@@ -30,10 +30,6 @@ BAD_ENDINGS = by_word(
     }
 )
 _PROMISES_A_CALL = frozenset({"tool_calls", "tool_use", "function_call"})
-
-
-TextTaker = Callable[[bytes], bool]
-"""Reads one whole event if it only adds text. Of any other it reads nothing, and returns False."""
 
 
 class ReplyCall:
@@ -103,10 +99,6 @@ class ModelReply:
 
     def read_event(self, event: Json) -> None:
         raise NotImplementedError
-
-    def text_taker(self) -> TextTaker | None:
-        """While the reply is only text: what reads the next whole events, for as long as they only add to that."""
-        return None
 
     def set_model(self, value: object) -> None:
         if value and value != self.model:

@@ -4,8 +4,7 @@ import itertools
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from pydantic_ai import RunContext
-from pydantic_ai import messages as m
+from pydantic_ai import RunContext, messages as m
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.models import ModelRequestContext
 

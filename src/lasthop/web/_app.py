@@ -15,7 +15,7 @@ from lasthop._facts.version import __version__
 from lasthop._runtime.journal import process
 from lasthop.web import _assets, _failures, _monitoring, _otlp
 from lasthop.web._access import AdminToken, operator
-from lasthop.web._api import agents, costs, diagnoses, effects, errors, notices, overview, receipts, runs
+from lasthop.web._api import agents, diagnoses, effects, errors, notices, receipts, runs, totals
 from lasthop.web._guards import Guards
 from lasthop.web._pages import console, forms, sign_in
 from lasthop.web._routing import NEXT_CURSOR, SCHEMA_REFERENCE, answer_types
@@ -51,7 +51,7 @@ def routed(token: AdminToken, texts: Mapping[str, str] | None = None) -> FastAPI
     for_operators = [Depends(operator)]
     for part in (notices, receipts):
         app.include_router(part.router, prefix="/api/v1")
-    for part in (overview, runs, effects, errors, diagnoses, costs, agents):
+    for part in (totals, runs, effects, errors, diagnoses, agents):
         app.include_router(part.router, prefix="/api/v1", dependencies=for_operators)
     for router in (_monitoring.router, _otlp.router):
         app.include_router(router)

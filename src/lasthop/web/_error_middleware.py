@@ -15,8 +15,7 @@ from lasthop._runtime.base.ids import new_correlation_id
 from lasthop._runtime.errors.api import flush_errors
 from lasthop._runtime.errors.capturing import Occurrence, Tags, amend, record
 from lasthop._runtime.errors.fingerprint import Identity, without_values
-from lasthop._runtime.errors.marks import marks_of
-from lasthop._runtime.errors.request import WebRequest, current_request
+from lasthop._runtime.errors.marks import WebRequest, current_request, marks_of
 
 Scope = MutableMapping[str, Any]
 Message = MutableMapping[str, Any]

@@ -103,6 +103,7 @@ def test_the_same_key_with_other_arguments_is_a_conflict(store):
     assert billing.bills == [("Acme", 1250)]
 
 
+@pytest.mark.starts_processes
 def test_a_diverging_retry_is_held_until_it_is_allowed_or_accounted_for(store):
     billing = Billing()
     with attempt() as first:
@@ -125,6 +126,7 @@ def test_a_diverging_retry_is_held_until_it_is_allowed_or_accounted_for(store):
     assert [effect["decided_by"] for effect in cli_json("effects", "--status", "refused")] == [None, "ann"]
 
 
+@pytest.mark.starts_processes
 def test_doubt_holds_every_write_until_a_person_resolves_it(store):
     flaky, billing = Flaky(), Billing()
     effect_id = flaky.leave_in_doubt()
@@ -405,6 +407,7 @@ def test_a_redacted_result_never_reaches_the_outside_world(store):
     assert charged == []
 
 
+@pytest.mark.starts_processes
 def test_a_write_without_a_summary_is_named_by_its_redacted_arguments(store):
     with attempt():
         lasthop.tool(effect="write", name="add_user")(lambda name, password: None)("ann", "opaque")

@@ -15,8 +15,7 @@ from typing import NamedTuple
 
 import httpx2
 import pytest
-from hypothesis import Phase, seed, settings
-from hypothesis import strategies as st
+from hypothesis import Phase, seed, settings, strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
     initialize,

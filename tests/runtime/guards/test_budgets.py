@@ -55,6 +55,7 @@ def test_an_endless_loop_stops_at_exactly_its_budget(provider, name, style):
         assert lasthop.why(run.id).cause == "budget_exceeded"
 
 
+@pytest.mark.starts_processes
 def test_a_halt_that_is_swallowed_still_ends_the_task(store, provider):
     with pytest.raises(lasthop.Halt) as halt, attempt(budget=Budget(model_calls=1)) as run:
         for _ in range(3):
@@ -304,6 +305,7 @@ def test_a_fan_out_across_processes_never_passes_a_limit(store, provider, proces
     assert store.sql("SELECT count(*), count(DISTINCT task_key) FROM lasthop_runs") == [(reached["children"] + 1, 1)]
 
 
+@pytest.mark.starts_processes
 def test_a_child_in_another_process_belongs_to_the_task(store):
     source = """
         import sys, lasthop
@@ -349,6 +351,7 @@ def test_bad_limits_are_named():
         attempt(parent="00-abc-def-01")
 
 
+@pytest.mark.starts_processes
 def test_a_request_that_was_not_waited_for_is_unknown_and_not_free(provider):
     provider.play([Reply("Late.", delay_s=30), Reply("Done.")])
     with attempt(budget=Budget(tokens=1000)) as run:

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pydantic
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import lasthop
 from lasthop import Policy
@@ -163,6 +162,7 @@ def test_a_record_that_is_not_whole_does_not_pass(store):
         lasthop.check(run.id)
 
 
+@pytest.mark.starts_processes
 def test_the_command_fails_for_ci():
     assert "Nothing was checked" in cli("check", "--allow", "verify", status=2).stderr
     with attempt(task="a"):
@@ -183,6 +183,7 @@ def test_the_command_fails_for_ci():
         assert [each["run_id"] for each in cli_json("check", "--policy", source, status=1)] == [bad.id]
 
 
+@pytest.mark.starts_processes
 @pytest.mark.parametrize(
     ("content", "words"),
     [("{", "not valid JSON"), ('{"atmost": {}}', "must hold some of allow"), ('{"at_most": {"a": -1}}', "0 or more")],
@@ -192,6 +193,7 @@ def test_a_bad_policy_file_is_named(content, words):
     assert words in cli("check", "--policy", "rules.json", status=2).stderr
 
 
+@pytest.mark.starts_processes
 def test_bad_rules_are_named():
     for rules, words in (
         ({"allow": [print]}, "names as strings"),

@@ -66,6 +66,7 @@ def test_slots_admit_so_many_at_once_in_the_order_of_arrival():
     assert [slots.wait(ticket, time.monotonic()) for ticket in tickets[2:]] == [True, False]
 
 
+@pytest.mark.starts_processes
 @pytest.mark.parametrize(
     ("first_use", "module"),
     [
@@ -106,6 +107,7 @@ def test_a_fork_during_a_first_use_does_not_hang_the_child(first_use, module):
     assert python(source).stdout == "0\n"
 
 
+@pytest.mark.starts_processes
 def test_a_first_run_and_error_import_nothing_that_a_fork_would_not_wait_for():
     source = """
         import sys, threading

@@ -119,6 +119,7 @@ ONE_RUN = """
 """
 
 
+@pytest.mark.starts_processes
 def test_a_process_exits_while_the_store_hangs_and_another_delivers_its_facts(store):
     cli("demo")
     with closing(store.lock_out_writers()):
@@ -171,6 +172,7 @@ def test_a_postgresql_that_stops_answering_cannot_hold_a_write_for_ever(postgres
         assert (billing.bills, lasthop.why(run.id).cause) == ([], "ledger_unavailable")
 
 
+@pytest.mark.starts_processes
 def test_dropped_facts_are_counted_and_lower_that_runs_confidence(store, monkeypatch):
     monkeypatch.setattr(recorder, "MAX_QUEUED", 20)
     monkeypatch.setattr(spool, "MAX_BYTES", 0)
@@ -209,6 +211,7 @@ def test_with_no_store_and_no_spool_memory_stays_bounded_and_the_loss_is_reporte
     assert "dropped 405 records" in caplog.text
 
 
+@pytest.mark.starts_processes
 def test_a_damaged_spool_file_is_kept_and_holds_nothing_up(store):
     folder = Path(process.recorder().spool.folders[0])
     folder.mkdir(parents=True)

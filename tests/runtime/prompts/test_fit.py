@@ -8,8 +8,7 @@ import pickle
 import anthropic
 import openai
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import lasthop
 from lasthop._rules.trimming import ContextTooLarge

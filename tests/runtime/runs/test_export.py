@@ -84,6 +84,7 @@ def test_without_the_store_the_span_says_unknown(tmp_path):
     assert (span.attributes["lasthop.run_id"], span.attributes["lasthop.state"]) == (run.id, "unknown")
 
 
+@pytest.mark.starts_processes
 def test_json_lines_hold_what_the_array_does_over_several_pages(store):
     for number in range(230):
         with suppress(KeyError), lasthop.run("billing", session="chat", tags={"note": "a\u2028b"}):
@@ -96,6 +97,7 @@ def test_json_lines_hold_what_the_array_does_over_several_pages(store):
     assert "Choose one" in cli("runs", "--csv", "--json", status=2).stderr
 
 
+@pytest.mark.starts_processes
 def test_csv_cells_stay_text():
     kept = {"chat-7": "chat-7", 'a,"b"': 'a,"b"', "Müller": "Müller", "a\n=1": "a\\n=1", "a;=1+1": "a;'=1+1"}
     risky = ["=HYPERLINK(1)", "+1", "-a", "@SUM(A1)", " =1", "\uff1d1", "00123", "1e5", "3-4", "TRUE", "MARCH1", "'a"]

@@ -241,6 +241,7 @@ def test_an_exception_from_a_package_that_shares_a_frameworks_name_is_the_applic
     assert ending(run) == ("stopped", "orchestration", "application_error")
 
 
+@pytest.mark.starts_processes
 def test_a_pools_workers_leave_their_facts_although_they_are_killed(store, provider):
     provider.play([Reply(calls=[Call("send_money")])])
     python(
@@ -292,6 +293,7 @@ def test_a_write_by_a_task_that_outlives_its_failed_run_is_still_recorded(store)
     assert (verdict.state, [effect.status for effect in verdict.side_effects]) == ("stopped", ["done"])
 
 
+@pytest.mark.starts_processes
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.parametrize("store_is_open", [False, True])
 def test_forks_record_into_the_run_and_never_end_it(store, store_is_open):
@@ -334,6 +336,7 @@ def test_forks_record_into_the_run_and_never_end_it(store, store_is_open):
     )
 
 
+@pytest.mark.starts_processes
 def test_off_records_nothing_and_starts_nothing(provider):
     done = python(
         """

@@ -59,6 +59,7 @@ def test_the_tape_holds_no_credential_from_headers_or_urls(store, provider):
     assert "opaque" not in store.dump()
 
 
+@pytest.mark.starts_processes
 def test_a_run_says_whether_its_tape_is_complete_partial_expired_or_off(store, provider):
     with attempt(tape=False) as off:
         post(provider)
@@ -240,6 +241,7 @@ def test_incident(lasthop_replay):
 """
 
 
+@pytest.mark.starts_processes
 @pytest.mark.sqlite_only
 def test_an_incident_is_replayed_by_command_exported_and_made_a_regression_test(store, provider):
     provider.play(model([bill()], then=RATE_LIMITED))
@@ -263,6 +265,7 @@ def test_an_incident_is_replayed_by_command_exported_and_made_a_regression_test(
     assert (Path("bills.txt").read_text(), len(provider.requests)) == ("Acme\n", 4)
 
 
+@pytest.mark.starts_processes
 def test_no_replay_starts_under_a_python_that_would_ignore_lasthop(provider):
     with attempt() as run:
         post(provider)
@@ -280,6 +283,7 @@ def test_no_replay_starts_under_a_python_that_would_ignore_lasthop(provider):
     assert Path("ran.txt").exists()
 
 
+@pytest.mark.starts_processes
 def test_a_recording_is_read_as_editors_save_it_and_a_bad_one_is_named(provider):
     with attempt() as run:
         post(provider)

@@ -5,8 +5,7 @@ import json
 import zlib
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from lasthop._wire.classify import classify
 from lasthop._wire.provider_error import read_error_body
@@ -124,6 +123,7 @@ MEASURED_CLIENT = """
 STATED_LIMIT_MIB = 4 * 32
 
 
+@pytest.mark.starts_processes
 @pytest.mark.parametrize("kind", ENDLESS)
 def test_an_endless_body_is_cut_off_within_the_stated_memory(provider, kind):
     provider.play([ENDLESS[kind]()])
@@ -132,6 +132,7 @@ def test_an_endless_body_is_cut_off_within_the_stated_memory(provider, kind):
     assert float(growth_mib) < STATED_LIMIT_MIB
 
 
+@pytest.mark.starts_processes
 @pytest.mark.parametrize(
     ("mode", "opening", "piece"), [("observe", b"data: ", b"x"), ("guard", b"\n", TEXT)], ids=["line", "text"]
 )

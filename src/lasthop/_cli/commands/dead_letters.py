@@ -9,7 +9,7 @@ import typer
 from lasthop._cli.lookup import existing_store, nothing_recorded
 from lasthop._cli.options import AsJson, Limit, Url
 from lasthop._cli.output import local_time, print_json, print_table, say
-from lasthop._diagnosis.reports.wake_views import DeadLetter
+from lasthop._diagnosis.reports.agent_watch import DeadLetter
 from lasthop._facts.errors import NotFound
 from lasthop._facts.redaction import redact_id
 from lasthop._operations import agents as actions

@@ -6,7 +6,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     import httpx2
 
 _MAX_TURNS = 4
+_TRIES = 3
 _TIMEOUT_S = 600
 _BILLS = {"Acme": 1250, "Birch": 480, "Cedar": 1250}
 _BILL_SCHEMA: Any = {
@@ -126,7 +127,13 @@ def _client_for(base_url: str, key: str) -> "httpx2.Client":
 def _calls_asked_for(client: "httpx2.Client", request: dict[str, Any]) -> list[dict[str, Any]]:
     """One streamed turn of Chat Completions."""
     calls: dict[int, dict[str, Any]] = {}
-    with client.stream("POST", "chat/completions", json=request) as response:
+    for tries_left in reversed(range(_TRIES)):
+        response = client.send(client.build_request("POST", "chat/completions", json=request), stream=True)
+        # As the providers' SDKs do.
+        if response.status_code != 429 or response.headers.get("x-should-retry") == "false" or not tries_left:
+            break
+        response.close()
+    with closing(response):
         lines = response.raise_for_status().iter_lines()
         events = (json.loads(line[5:]) for line in lines if line.startswith("data:") and line[5:].strip() != "[DONE]")
         deltas = (choice.get("delta") or {} for event in events for choice in event.get("choices") or ())

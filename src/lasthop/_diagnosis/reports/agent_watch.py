@@ -1,4 +1,4 @@
-"""Why an autonomous agent is not running: the chain from its timer to its model."""
+"""An autonomous agent as an operator sees it: its wakes, and why it is not running."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,8 +9,9 @@ from lasthop._diagnosis.reports.chain import Link
 from lasthop._diagnosis.reports.wording import headline
 from lasthop._diagnosis.verdicts.phrases import counted, duration
 from lasthop._diagnosis.verdicts.reducer import Diagnosis
+from lasthop._facts.moments import iso_time
 from lasthop._facts.vocabulary import Outcome, State
-from lasthop._facts.wakes import AgentInfo, Waiting, WorkerRecord
+from lasthop._facts.wakes import AgentInfo, AgentTask, Waiting, WakeRecord, WorkerRecord
 
 STORM_WINDOW_S = 300
 OK, FAILED, UNKNOWN = Outcome.OK.value, Outcome.FAILED.value, Outcome.UNKNOWN.value
@@ -143,3 +144,41 @@ def _model(latest: Diagnosis | None) -> tuple[str, str]:
 
 def _ago(seen: AgentEvidence, at: float) -> str:
     return f"{duration(max(0.0, seen.now - at))} ago"
+
+
+class WakeView(Struct):
+    id: str
+    agent: str
+    session: str
+    priority: str
+    reason: str
+    key: str | None
+    at: str
+    task: str | None
+    """Null while it is pending."""
+
+    @classmethod
+    def of(cls, wake: WakeRecord) -> "WakeView":
+        return cls(
+            wake.id, wake.agent, wake.session, wake.priority, wake.reason, wake.key, iso_time(wake.at), wake.task
+        )
+
+
+class DeadLetter(Struct):
+    id: str
+    """The `task` of its runs."""
+    agent: str
+    session: str
+    state: str
+    """`dead`, or `paused` if it waits for a person."""
+    wakes: int
+    attempts: int
+    at: str
+    run_id: str | None
+    cause: str | None
+    diagnosis: str | None
+
+    @classmethod
+    def of(cls, task: AgentTask) -> "DeadLetter":
+        same = {name: getattr(task, name) for name in cls.__struct_fields__ if name != "at"}
+        return cls(**same, at=iso_time(task.ended_at or task.created_at))

@@ -29,40 +29,40 @@ class Notice(Struct, frozen=True, kw_only=True):
 
     run_id: str
     agent: str
-    session: str | None
-    task: str | None
-    attempt: int | None
+    session: str | None = None
+    task: str | None = None
+    attempt: int | None = None
     correlation_id: str
     state: str
     """`queued`, `running`, `slow`, `paused`, `stopped`, `cancelled` or `lost`; or `overdue`, which has no run."""
-    terminal_blocker: str | None
-    cause: str | None
+    terminal_blocker: str | None = None
+    cause: str | None = None
     title: str
-    explanation: str | None
-    advice: str | None
+    explanation: str | None = None
+    advice: str | None = None
     """`wait`, `retry`, `decide`, `change` or `ask_admin`."""
-    next_step: str | None
-    retry_at: str | None
-    retry_in_s: float | None
-    quiet_s: float | None
+    next_step: str | None = None
+    retry_at: str | None = None
+    retry_in_s: float | None = None
+    quiet_s: float | None = None
     retry_safety: str
-    retry_effect: str | None
+    retry_effect: str | None = None
     """What a retry will do."""
     retry_gate: str
     """`open`, `confirm` (ask the user first) or `closed`."""
     version: str
     """Changes with the ledger. A confirmation holds only for the version that the user saw."""
-    done: list[Action]
-    under_way: list[Action]
-    in_doubt: list[Action]
-    held: list[Action]
-    allowed: list[Action]
-    unseen: list[str]
+    done: list[Action] = []
+    under_way: list[Action] = []
+    in_doubt: list[Action] = []
+    held: list[Action] = []
+    allowed: list[Action] = []
+    unseen: list[str] = []
     """Tools that the model asked for and that are not declared."""
-    pause_reason: str | None
-    provider_message: str | None
-    provider_request_id: str | None
-    timeline: list[Event]
+    pause_reason: str | None = None
+    provider_message: str | None = None
+    provider_request_id: str | None = None
+    timeline: list[Event] = []
     report: str
     text_keys: dict[str, str]
     """For each field that is a text, its key in the table of texts."""

@@ -4,8 +4,7 @@ from collections import Counter
 
 from lasthop._diagnosis.reports.wording import headline, run_name
 from lasthop._diagnosis.verdicts.reducer import Diagnosis
-from lasthop._facts.vocabulary import EffectStatus, Safety, State
-from lasthop._facts.vocabulary import FindingCode as Code
+from lasthop._facts.vocabulary import EffectStatus, FindingCode as Code, Safety, State
 
 _TO_OPEN = 5
 _STOP, _RISKY_STOP = "stop", "stop whose retry may duplicate"

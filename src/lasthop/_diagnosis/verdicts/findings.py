@@ -17,8 +17,7 @@ from lasthop._facts.causes import describe
 from lasthop._facts.effects import Effect
 from lasthop._facts.records import TaskRecord
 from lasthop._facts.spending import Spend
-from lasthop._facts.vocabulary import Cause, EffectStatus
-from lasthop._facts.vocabulary import FindingCode as Code
+from lasthop._facts.vocabulary import Cause, EffectStatus, FindingCode as Code
 
 LOOP_AT = 3
 AMPLIFIED_AT = 6

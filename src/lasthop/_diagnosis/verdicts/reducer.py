@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
-from lasthop._diagnosis.verdicts import safety
-from lasthop._diagnosis.verdicts import verdict as v
+from lasthop._diagnosis.verdicts import safety, verdict as v
 from lasthop._diagnosis.verdicts.blocks import Publication, publication_of
 from lasthop._diagnosis.verdicts.ending import Ending, ending_in
 from lasthop._diagnosis.verdicts.findings import Subject, findings_of

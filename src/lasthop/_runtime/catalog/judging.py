@@ -29,7 +29,7 @@ _PASSING_ERRORS = frozenset(
 )
 
 
-class CallResult(Struct, frozen=True, gc=False):
+class CallResult(Struct, frozen=True):
     """What one try of a tool call came to."""
 
     outcome: Outcome
@@ -42,23 +42,15 @@ class CallResult(Struct, frozen=True, gc=False):
     retry_after_s: float | None = None
 
 
-_OK, _EMPTY = CallResult(Outcome.OK, EffectStatus.DONE), CallResult(Outcome.EMPTY, EffectStatus.DONE)
-_DATA = frozenset({dict, str, list})
-_MAY_BE_EMPTY = _DATA | {tuple, set}
-
-
 def judge_result(
     spec: ToolSpec, result: Any, arguments: Any = None, had_unanswered_request: bool = False
 ) -> CallResult:
-    if type(result) in _DATA:
-        failure = _failure_in_data(spec, result, result, arguments)
-    elif frameworks.is_one_of(result, frameworks.PAUSE_RESULTS):
+    if frameworks.is_one_of(result, frameworks.PAUSE_RESULTS):
         return CallResult(Outcome.UNKNOWN, EffectStatus.FAILED)
-    else:
-        failure = _failure_of(spec, result, arguments or {})
+    failure = _failure_of(spec, result, arguments or {})
     if failure is None:
-        is_empty = not spec.is_write if result is None else type(result) in _MAY_BE_EMPTY and not result
-        return _EMPTY if is_empty else _OK
+        is_empty = not spec.is_write if result is None else type(result) in (dict, str, list, tuple, set) and not result
+        return CallResult(Outcome.EMPTY if is_empty else Outcome.OK, EffectStatus.DONE)
     is_uncertain = had_unanswered_request or failure.code in UNCERTAIN_CODES
     status = EffectStatus.IN_DOUBT if is_uncertain else EffectStatus.FAILED
     return CallResult(
@@ -79,10 +71,6 @@ def _failure_of(spec: ToolSpec, result: Any, arguments: dict[str, Any]) -> Retur
     # A read's object may be a row about an error. A write's is about the write.
     names = field_names(result) if spec.is_write else None
     shape = result if names is None else {name: getattr(result, name, None) for name in names}
-    return _failure_in_data(spec, result, shape, arguments)
-
-
-def _failure_in_data(spec: ToolSpec, result: Any, shape: Any, arguments: Any) -> ReturnedFailure | None:
     if spec.options.detect_errors and (failure := failure_in(shape, is_write=spec.is_write, arguments=arguments)):
         return failure
     return None if spec.is_valid_result(result) else ReturnedFailure("invalid_result")

@@ -15,8 +15,7 @@ from lasthop._runtime.base.exceptions import error_text, location_of
 from lasthop._runtime.base.ids import new_id
 from lasthop._runtime.errors import fingerprint
 from lasthop._runtime.errors.fingerprint import Identity
-from lasthop._runtime.errors.marks import faults_in, marks_of, run_left_by
-from lasthop._runtime.errors.request import Sighting, WebRequest, current_request
+from lasthop._runtime.errors.marks import Sighting, WebRequest, current_request, faults_in, marks_of, run_left_by
 from lasthop._runtime.errors.text import MAX_MESSAGE, bounded, id_text, tag_texts, traceback_text
 from lasthop._runtime.errors.writers import error_writer
 from lasthop._runtime.journal import process

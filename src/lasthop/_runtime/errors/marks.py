@@ -1,6 +1,8 @@
-"""What an exception carries with it: the run that it left, and whether it has been captured."""
+"""What an exception is tied to: the run that it left, the web request that it ended, and its record."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from lasthop._facts.records import RunHeader
@@ -8,12 +10,39 @@ from lasthop._facts.vocabulary import Cause
 from lasthop._runtime.base import frameworks
 from lasthop._runtime.base.exceptions import is_failure, links
 from lasthop._runtime.base.halts import Halt
-from lasthop._runtime.errors.request import Sighting, current_request
 
 if TYPE_CHECKING:
     from lasthop._runtime.state.live_run import LiveRun
 
 _DISCONNECTS = frozenset({"starlette.ClientDisconnect", "starlette.WebSocketDisconnect", "uvicorn.ClientDisconnected"})
+
+
+@dataclass(eq=False)
+class WebRequest:
+    id: str
+    method: str
+    path: str
+    status: int | None = None
+    tag_readers: list[Callable[[], Mapping[str, Any] | None]] = field(default_factory=list)
+    """Called only for an error, by when the request has been routed and its user is known."""
+    failed_run: RunHeader | None = None
+    """The latest run that an exception left. The application may turn that into a plain 5xx response."""
+    sighting: "Sighting | None" = None
+    """The latest exception that was captured as an error. A 5xx response then needs no record of its own."""
+
+
+@dataclass(eq=False)
+class Sighting:
+    """An exception has been captured, so whoever sees it next adds no record."""
+
+    record_id: str | None
+    """None if it was only counted."""
+    level: str
+    status: int | None
+    request: WebRequest | None
+
+
+current_request: ContextVar[WebRequest | None] = ContextVar("lasthop_request", default=None)
 
 
 class Marks(dict[str, Any]):

@@ -11,9 +11,9 @@ from lasthop._facts.wakes import BY_TAKEOVER
 from lasthop._rules.gate import Decision, GateAction
 from lasthop._runtime.base.containment import contain, contained, log
 from lasthop._runtime.base.steps import Blocking, Pause, Steps
-from lasthop._runtime.gate import ledger_link
 from lasthop._runtime.gate.data import Admission, WriteRequest
 from lasthop._runtime.gate.intent import Decode, Intent, Superseded
+from lasthop._runtime.gate.settling import open_store
 from lasthop._runtime.state.live_run import LiveRun
 from lasthop._runtime.state.stops import Stop
 
@@ -85,7 +85,7 @@ def _look_for_evidence(run: LiveRun) -> None:
     attempt = run.attempt
     with contained:
         try:
-            store = ledger_link.open_store(run)
+            store = open_store(run)
             past = store.ledger.past(attempt.root, run.recorder.settings.ledger_timeout, with_tape=False)
         except StoreError:  # the next decision reports it
             return

@@ -14,9 +14,8 @@ from lasthop._rules.gate import Ask, Decision, GateAction
 from lasthop._runtime.base.containment import contained
 from lasthop._runtime.base.frozen import NotStorable
 from lasthop._runtime.base.ids import new_id
-from lasthop._runtime.gate import ledger_link
 from lasthop._runtime.gate.data import Admission, Doubt, WriteRequest, version_of
-from lasthop._runtime.gate.settling import settle
+from lasthop._runtime.gate.settling import open_store, settle, transaction
 from lasthop._runtime.state.live_run import LiveRun
 from lasthop._store.db.liveness import is_dead
 
@@ -49,10 +48,10 @@ class Intent:
         pieces = []
         with contained:
             pieces = [piece for draft in drafts if (piece := draft.piece())]
-        with ledger_link.transaction(run) as ledger:
+        with transaction(run) as ledger:
             decision = self._decide(ledger, record_refusal)
             if self.is_recorded:
-                ledger_link.open_store(run).ledger.save_tape_with(ledger, pieces, turns)
+                open_store(run).ledger.save_tape_with(ledger, pieces, turns)
         if self.is_recorded:
             for draft in drafts:
                 draft.stored()
@@ -96,7 +95,7 @@ class Intent:
 
     def _ask(self) -> Ask:
         request, proposal, evidence = self._request, self._request.proposal, self._state.evidence
-        store = ledger_link.open_store(self._run)
+        store = open_store(self._run)
         if proposal is None:
             same_turn = evidence.learn_from_call(request.tool, request.arguments_digest, store)
         else:
@@ -190,7 +189,7 @@ class Intent:
 
     def _new_effect(self, ask: Ask, decision: Decision) -> Effect:
         run, request = self._run, self._request
-        header, now, keyed = run.header, run.now(), ledger_link.open_store(run).secret.keyed
+        header, now, keyed = run.header, run.now(), open_store(run).secret.keyed
         expires_at = time.time() + run.recorder.settings.ledger_content_s
         return Effect(
             id=new_id(),

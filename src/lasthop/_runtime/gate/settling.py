@@ -1,7 +1,9 @@
-"""`settle`: tells the ledger how a write ended."""
+"""`settle` tells the ledger how a write ended. What it could not store goes with the attempt's next `transaction`."""
 
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
 from lasthop._facts.effects import Settlement
 from lasthop._facts.errors import StoreError
@@ -9,9 +11,38 @@ from lasthop._facts.records import TaskLedger
 from lasthop._facts.vocabulary import EffectStatus
 from lasthop._rules import settling
 from lasthop._runtime.base.containment import contained
-from lasthop._runtime.gate import ledger_link
 from lasthop._runtime.gate.data import Reconciled
 from lasthop._runtime.state.live_run import LiveRun
+from lasthop._store.db.outages import no_answer
+
+if TYPE_CHECKING:
+    from lasthop._store.ledger.transaction import LedgerTransaction
+    from lasthop._store.store import Store
+
+
+def open_store(run: LiveRun) -> "Store":
+    return run.recorder.connector.open(run.recorder.settings.ledger_timeout)
+
+
+@contextmanager
+def transaction(run: LiveRun, *, synced: bool = True) -> Iterator["LedgerTransaction"]:
+    """It also stores the run, and results that the attempt could not store before, so decisions see them."""
+    recorder, state, store = run.recorder, run.attempt.gate, open_store(run)
+    timeout, lock = recorder.settings.ledger_timeout, state.lock
+    if not lock.acquire(timeout=timeout):
+        raise no_answer(recorder.settings.url, timeout)
+    try:
+        unsaved = list(state.unsaved_settlements.values())
+        new_runs = recorder.unnumbered(run)
+        with store.ledger.transaction(state.ledger, timeout, synced=synced, new_runs=new_runs) as ledger:
+            for settlement in unsaved:
+                ledger.settle(settlement)
+            yield ledger
+        recorder.note_answer(ledger.numbers)
+        for settlement in unsaved:
+            state.unsaved_settlements.pop(settlement.effect_id, None)
+    finally:
+        lock.release()
 
 
 def settle(run: LiveRun, outcome: Settlement | Reconciled | None, *, may_wait: bool = True) -> None:
@@ -32,7 +63,7 @@ def settle(run: LiveRun, outcome: Settlement | Reconciled | None, *, may_wait: b
 def _store(run: LiveRun, settlement: Settlement) -> bool:
     # Not synced: a result that a power cut loses leaves the write in doubt, which is safe.
     with contained, suppress(StoreError):
-        with ledger_link.transaction(run, synced=False) as ledger:
+        with transaction(run, synced=False) as ledger:
             ledger.settle(settlement)
         return True
     return False
@@ -45,12 +76,10 @@ def _record_reconciled(run: LiveRun, found: Reconciled) -> None:
         return
     with suppress(StoreError):
         if asked.task_key == run.header.task_key:
-            transaction = ledger_link.transaction(run)
+            locked = transaction(run)
         else:  # another task of the run's session
-            transaction = ledger_link.open_store(run).ledger.transaction(
-                TaskLedger(asked.task_key), settings.ledger_timeout
-            )
-        with transaction as ledger:
+            locked = open_store(run).ledger.transaction(TaskLedger(asked.task_key), settings.ledger_timeout)
+        with locked as ledger:
             effect = ledger.current()[asked.id]
             if (effect.status, effect.sends) == (EffectStatus.IN_DOUBT, asked.sends):
                 now, keep_s = time.time(), settings.ledger_content_s

@@ -4,18 +4,21 @@ import hashlib
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
 
 import msgspec
 
 from lasthop._facts.facts import Failure
+from lasthop._facts.redaction import redact_text
+from lasthop._rules import accounting
 from lasthop._rules.history import HistoryReader, Reading
-from lasthop._runtime.state.shown_results import shows
+from lasthop._rules.tool_results import mcp_text
+from lasthop._runtime.base.frozen import NotStorable, Thaw
 from lasthop._wire.reply import ModelReply
 from lasthop._wire.splitter import Splitter
-from lasthop._wire.values import parse
+from lasthop._wire.values import fields, parse
 
 is_aside: ContextVar[bool] = ContextVar("lasthop_aside", default=False)
 _MAX_EXPECTED = 256
@@ -95,3 +98,26 @@ class RecentTurns:
         """Refused requests that a client may send again: the body's hash, the turn, and whether it was redirected."""
         self.broken_calls: dict[str, Failure] = {}
         """By tool: why a call that a broken reply began must not run."""
+
+
+def shows(shown: str, frozen: Any) -> bool:
+    try:
+        views = _views(frozen)
+    except NotStorable:
+        return False
+    return any(accounting.shows_result(text, view) for text in {shown, redact_text(shown)} for view in views)
+
+
+def _views(frozen: Any) -> list[Any]:
+    recorded = Thaw(build_types=False)(frozen)
+    if "is_error" in fields(recorded) and "content" in recorded:
+        said = mcp_text(recorded["content"])
+        return [
+            parse(said) if said.startswith(("{", "[")) else said,
+            *filter(None, [recorded.get("structured_content")]),
+        ]
+    from pydantic_core import to_jsonable_python
+
+    with suppress(Exception):
+        return [recorded, *(to_jsonable_python(Thaw()(frozen), by_alias=by_alias) for by_alias in (True, False))]
+    return [recorded]

@@ -20,8 +20,7 @@ from lasthop._runtime.journal.outbox import Lineage, Record
 from lasthop._runtime.journal.recorder import Recorder
 from lasthop._runtime.state.attempt import Attempt
 from lasthop._runtime.state.history import RecentTurns
-from lasthop._runtime.state.lifetime import Lifetime
-from lasthop._runtime.state.stops import Stop, Stops
+from lasthop._runtime.state.stops import Lifetime, Stop, Stops
 
 if TYPE_CHECKING:
     from lasthop._runtime.tape.replay import ReplayEnds

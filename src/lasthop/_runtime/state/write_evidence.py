@@ -17,7 +17,7 @@ from lasthop._rules.gate import Knowledge
 from lasthop._runtime.base.ids import new_id
 from lasthop._runtime.base.plain import call_digest, to_plain
 from lasthop._runtime.catalog.registry import Catalog
-from lasthop._runtime.state.shown_results import shows
+from lasthop._runtime.state.history import shows
 from lasthop._wire.conversation import ShownCall, shown_calls
 from lasthop._wire.reply import ModelReply
 from lasthop._wire.splitter import split_request

@@ -13,11 +13,10 @@ from lasthop._runtime.base.ids import new_id
 from lasthop._runtime.state.live_run import LiveRun
 from lasthop._runtime.state.stops import Stop
 from lasthop._runtime.turns.adapter import Adapter, Decoder, ErrorKind, HttpResponse
-from lasthop._runtime.turns.refusal import Refusal
+from lasthop._runtime.turns.failures import Refusal, broken_connection, failure_before_response
 from lasthop._runtime.turns.request_log import RequestEnd, RequestLog
 from lasthop._runtime.turns.resender import Resender
 from lasthop._runtime.turns.socket_cutter import SocketCutter
-from lasthop._runtime.turns.transport_errors import broken_connection, failure_before_response
 from lasthop._wire.provider_error import MAX_ERROR_BODY
 from lasthop._wire.reader import ReplyCheck, ReplyReader
 from lasthop._wire.values import TooComplex

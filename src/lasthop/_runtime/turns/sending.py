@@ -12,9 +12,9 @@ from lasthop._runtime.tape.resume import ServedRequest
 from lasthop._runtime.tools.call import current_call
 from lasthop._runtime.turns.adapter import Adapter
 from lasthop._runtime.turns.exchange import Exchange
+from lasthop._runtime.turns.failures import may_have_arrived
 from lasthop._runtime.turns.request_log import RequestLog, Sending
 from lasthop._runtime.turns.resender import Resender
-from lasthop._runtime.turns.transport_errors import may_have_arrived
 from lasthop._wire.request import ModelRequest, may_be_model_request, read_request
 
 _in_custom_transport: ContextVar[Exchange | None] = ContextVar("lasthop_outer_exchange", default=None)

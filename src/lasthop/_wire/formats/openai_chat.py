@@ -3,9 +3,8 @@
 from collections.abc import Hashable
 
 from lasthop._facts.vocabulary import Cause
-from lasthop._wire.formats.chat_text import text_taker
 from lasthop._wire.provider_error import carries_error
-from lasthop._wire.reply import ModelReply, TextTaker
+from lasthop._wire.reply import ModelReply
 from lasthop._wire.values import Json, amount, count, fields, objects, text
 
 _MAX_CHOICES = 128
@@ -24,10 +23,6 @@ class ChatReply(ModelReply):
 
     def read_event(self, event: Json) -> None:
         self._read(event, "delta")
-
-    def text_taker(self) -> TextTaker | None:
-        is_only_text = self.has_content and not self.calls and 0 in self._choice_finished
-        return text_taker(self) if is_only_text else None
 
     def _read(self, document: Json, part: str) -> None:
         self.set_model(document.get("model"))

@@ -6,8 +6,7 @@ from fastapi import APIRouter, Query
 from msgspec import Struct
 from pydantic import Field
 
-from lasthop._diagnosis.reports.agent_watch import AgentStatus
-from lasthop._diagnosis.reports.wake_views import DeadLetter, WakeView
+from lasthop._diagnosis.reports.agent_watch import AgentStatus, DeadLetter, WakeView
 from lasthop._operations import agents
 from lasthop._public import sessions, wakes
 from lasthop._runtime.journal import process

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 
 from lasthop._facts.investigations import CaseFile, Investigation, InvestigationStatus, Note, NoteKind
 from lasthop._facts.redaction import storable
-from lasthop._operations import investigations, snapshots
+from lasthop._operations import investigations
 from lasthop.web._api.bodies import Signed
 from lasthop.web._api.errors import error_filter
 from lasthop.web._filters import DiagnosisQuery, ErrorQuery, RunQuery, Words
@@ -88,14 +88,14 @@ def set_status(diagnosis_id: PathId, new: NewStatus) -> None:
     investigations.add_note(store(), diagnosis_id, NoteKind.STATUS.value, new.status.value, new.by)
 
 
-def _snapshot_of(source: Source, query: str) -> snapshots.Snapshot:
+def _snapshot_of(source: Source, query: str) -> investigations.Snapshot:
     if source == "run":
-        return snapshots.of_run(store(), query)
+        return investigations.of_run(store(), query)
     if source == "error_group":
-        return snapshots.of_group(error_filter(ErrorQuery(fingerprint=query or "none")))
+        return investigations.of_group(error_filter(ErrorQuery(fingerprint=query or "none")))
     described = unquote_plus(query).replace("&", ", ") or "all"
     given = {name: each if name == "tag" else each[-1] for name, each in parse_qs(query).items()}
-    unpaged = {**given, "cursor": None, "limit": snapshots.MAX_ITEMS}
+    unpaged = {**given, "cursor": None, "limit": investigations.MAX_ITEMS}
     if source == "runs":
-        return snapshots.of_runs(store(), f"Runs: {described}", RunQuery.model_validate(unpaged).as_filter())
-    return snapshots.of_errors(f"Errors: {described}", error_filter(ErrorQuery.model_validate(unpaged)))
+        return investigations.of_runs(store(), f"Runs: {described}", RunQuery.model_validate(unpaged).as_filter())
+    return investigations.of_errors(f"Errors: {described}", error_filter(ErrorQuery.model_validate(unpaged)))

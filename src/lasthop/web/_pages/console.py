@@ -13,7 +13,7 @@ from lasthop._facts.errors import NotFound, StoreError
 from lasthop._facts.investigations import InvestigationStatus
 from lasthop._facts.moments import DAY_S, iso_time
 from lasthop._facts.vocabulary import Cause, State
-from lasthop.web._api import agents, costs, diagnoses, effects, errors, overview, runs
+from lasthop.web._api import agents, diagnoses, effects, errors, runs, totals
 from lasthop.web._filters import (
     AgentQuery,
     CostQuery,
@@ -44,7 +44,7 @@ _RUN_ID = re.compile(r"\b[0-9a-f]{24}(?=(?:[0-9a-f]{8})?\b)|^[0-9a-f]{6,23}$")
 
 @router.get("/")
 def overview_page(request: Request, query: Annotated[OverviewQuery, Query()]) -> Response:
-    found = overview.get_overview(query)
+    found = totals.get_overview(query)
     return render(
         request,
         "overview.html",
@@ -119,7 +119,7 @@ def error_page(request: Request, error_id: str) -> Response:
 
 @router.get("/cost")
 def cost_page(request: Request, query: Annotated[CostQuery, Query()]) -> Response:
-    report, first = costs.get_cost(query), costs.first_day(query.days)
+    report, first = totals.get_cost(query), totals.first_day(query.days)
     days = [iso_time(first + place * DAY_S)[:10] for place in range(query.days)]
     models = [row.name for row in report.by_model if row.cost_usd]
     plot = charts.stacked([report.daily_cost_by_model.get(day, {}) for day in days], models)

@@ -1,4 +1,4 @@
-"""Cost per completed task, and outcomes by served model."""
+"""Counts over many runs: their states and causes over time, and their cost."""
 
 import time
 from typing import Annotated
@@ -8,13 +8,19 @@ from fastapi import APIRouter, Query
 from lasthop._diagnosis.reports.costs import CostReport
 from lasthop._facts.moments import DAY_S
 from lasthop._operations import totals
-from lasthop.web._filters import CostQuery
+from lasthop._operations.totals import Overview
+from lasthop.web._filters import CostQuery, OverviewQuery
 from lasthop.web._routing import Route, store
 
-router = APIRouter(route_class=Route, tags=["cost"])
+router = APIRouter(route_class=Route)
 
 
-@router.get("/cost")
+@router.get("/overview", tags=["runs"])
+def get_overview(query: Annotated[OverviewQuery, Query()]) -> Overview:
+    return totals.overview(store(), query.window, query.agent)
+
+
+@router.get("/cost", tags=["cost"])
 def get_cost(query: Annotated[CostQuery, Query()]) -> CostReport:
     """The same object as `lasthop cost --json`."""
     return totals.costs(store(), first_day(query.days), query.agent)
