@@ -4,6 +4,7 @@ import secrets
 import shutil
 import time
 
+import certifi
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -66,11 +67,21 @@ def _is_slow(item):
     )
 
 
+@pytest.fixture(scope="session")
+def one_certificate(tmp_path_factory):
+    """Each new SDK client reads the trusted certificates, and all of them take a tenth of a second."""
+    path, end = tmp_path_factory.mktemp("trusted") / "one.pem", "-----END CERTIFICATE-----\n"
+    path.write_text(certifi.contents().partition(end)[0] + end)
+    return path
+
+
 @pytest.fixture(autouse=True)
-def _isolated(tmp_path, monkeypatch):
+def _isolated(request, tmp_path, monkeypatch, one_certificate):
     """Each test has its own folder and recorder, and fails on a contained error or an attempt to leave loopback."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    if request.node.get_closest_marker("package") is None:
+        monkeypatch.setenv("SSL_CERT_FILE", str(one_certificate))
     for declared in ("_named", "_patterns", "_hinted"):
         monkeypatch.setattr(declared_tools, declared, {})
     yield

@@ -22,6 +22,8 @@ def origin(monkeypatch, request):
     monkeypatch.setenv("LASTHOP_ADMIN_TOKEN", ADMIN_TOKEN)
     monkeypatch.setenv("LASTHOP_ALLOWED_ORIGINS", "https://app.example.com")
     monkeypatch.setenv("LASTHOP_ALLOWED_HOSTS", "ops.example.com, *.corp.example")
+    # A busy machine must not pass for a store that is away. The tests of outages have servers of their own.
+    monkeypatch.setattr("lasthop.web._routing._STORE_PATIENCE_S", 10)
     lasthop.init()
     with serving(Starlette(routes=[Mount(PREFIX, lasthop.web.create_app())])) as started:
         yield started
