@@ -46,7 +46,7 @@ def test_the_demo_and_the_commands_that_read_it(store):
     assert len(cli("why", "--questions").stdout.splitlines()) == 12
 
     report = cli("report", limited).stdout
-    for part in (limited, runs[-1]["correlation_id"], "rate_limited", "Rate limit reached", "HTTP 429", "openai="):
+    for part in (limited, runs[-1]["correlation_id"], "rate_limited", "Rate limit reached", "HTTP 429", "httpx2="):
         assert part in report
     assert {check["status"] for check in cli_json("doctor") if check["name"] != "clients"} == {"ok"}
 
