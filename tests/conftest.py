@@ -24,6 +24,7 @@ from lasthop.testing import Reply, ScriptedProvider
 from tests.support import isolation
 from tests.support.postgres import Postgres, find_binaries
 from tests.support.processes import Processes
+from tests.support.service import outside_service
 from tests.support.skipping import skip_or_fail_in_ci
 from tests.support.stores import StoreUnderTest
 
@@ -164,6 +165,12 @@ def store(request, tmp_path, monkeypatch):
 def provider():
     with ScriptedProvider([Reply("Done.")]) as scripted:
         yield scripted
+
+
+@pytest.fixture
+def service():
+    with outside_service() as started:
+        yield started
 
 
 @pytest.fixture

@@ -31,7 +31,7 @@ def test_it_names_the_cause_the_wait_and_what_a_retry_does(store):
         "The model provider is limiting how fast this account may call it.\n"
         "✓ Draft bill for Acme\n"
         "✓ Draft bill for Birch\n"
-        "Wait 15 min, then try again.\n"
+        "Wait 15 min, then press Retry.\n"
         "A retry continues after these 2 actions and does not repeat them."
     )
     notice = json.loads(json.dumps(run.notice().to_dict()))
@@ -65,8 +65,8 @@ def test_another_process_sees_the_same_notice(store):
             "change",
             "Start a new conversation, or send less.",
         ),
-        (HttpError(500), "retry", "Wait a moment, then try again."),
-        (HttpError.rate_limited(wait_s=0.001), "retry", "You can try again now."),
+        (HttpError(500), "retry", "Wait a moment, then press Retry."),
+        (HttpError.rate_limited(wait_s=0.001), "retry", "You can press Retry now."),
     ],
 )
 def test_the_advice_follows_what_can_help(step, advice, next_step):
@@ -260,7 +260,11 @@ def test_a_doubt_that_holds_the_session_is_asked_in_the_task_that_it_holds(store
     [
         (lambda: scenes.rate_limited(task=None), "confirm", "may repeat what was already done"),
         (lambda: scenes.play([asks_for(Call("send")), HttpError(500)], tool=dict), "confirm", "may repeat something"),
-        (lambda: scenes.rate_limited(tape=False), "open", "starts again but repeats nothing"),
+        (
+            lambda: scenes.rate_limited(tape=False),
+            "open",
+            "will not repeat what is done, and asks before doing anything else",
+        ),
         (lambda: scenes.crashed(writes=["Acme"]), "open", "continues after this action"),
     ],
 )
@@ -278,7 +282,7 @@ def test_texts_can_be_replaced():
         "unit.minutes": "{count} Min.",
     }
     notice = chat.notice(texts=texts)
-    assert (notice.title, notice.next_step) == ("Angehalten: {zu} viel", "Wait 15 Min., then try again.")
+    assert (notice.title, notice.next_step) == ("Angehalten: {zu} viel", "Wait 15 Min., then press Retry.")
     with pytest.raises(ValueError, match=r"no text 'titel\.stopped'"):
         chat.notice(texts={"titel.stopped": ""})
 
@@ -338,6 +342,7 @@ def test_no_retry_is_offered_while_a_child_outlives_its_parent():
 
     def child():
         with lasthop.run("helper"):
+            lasthop.tool(effect="read", name="look")(lambda: "seen")()
             opened.set()
             release.wait(60)
 

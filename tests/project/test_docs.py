@@ -1,5 +1,6 @@
 """The manual: its examples run, its links lead somewhere, and its reference is the code's."""
 
+import json
 import os
 import re
 import shlex
@@ -8,9 +9,12 @@ from pathlib import Path
 
 import pytest
 
+import lasthop
+from lasthop.testing import Call
 from tests.support.billing import bill, model
 from tests.support.processes import IMPORTABLE, LASTHOP, finish, python
 from tests.support.samples import ROOT
+from tests.support.talks import LIMITED, one_by_one, try_once
 from tools import reference
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -87,3 +91,20 @@ def test_links_commands_and_tests_that_a_page_names_exist(page):
 
 def test_the_reference_is_current():
     assert reference.PAGE.read_text() == reference.page(), "run `make reference`"
+
+
+@pytest.mark.starts_processes
+def test_the_shell_recipe_passes_failing_output_on_and_repeats_nothing(provider):
+    (recipe,) = [block for block in blocks(ROOT / "docs" / "tools.md", "python") if "def bash" in block]
+    names, run_tests = {"lasthop": lasthop}, "echo run >> runs; sh tests.sh"
+    exec(recipe, names)
+    failing = 'Traceback (most recent call last):\n  File "test_a.py", line 2\nAssertionError: 502 Bad Gateway\n'
+    Path("tests.sh").write_text(f"printf '{failing}' >&2; exit 1")
+    commands = ["git status", run_tests, "git status", "echo true > tests.sh", run_tests, "ls"]
+    calls = [Call("bash", {"command": command}) for command in commands]
+    for then in (LIMITED, None):
+        run = try_once(provider, one_by_one(*calls, then=then), {"bash": names["bash"]})
+        shown = [json.loads(each["content"]) for each in provider.requests[-1].json["messages"][2::2]]
+        assert (shown[1], shown[4]) == (f"{failing}[exit status 1]", "[exit status 0]")
+    verdict = lasthop.why(run.id)
+    assert (verdict.state, len(verdict.side_effects), Path("runs").read_text()) == ("finished", 3, "run\nrun\n")

@@ -23,7 +23,7 @@ class Outside:
         self.bills = []
         self._by_key = {}
         self._lock = threading.Lock()
-        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server = LoopbackServer(("127.0.0.1", 0), _Handler)
         self._server.outside = self
         self.url = f"http://127.0.0.1:{self._server.server_address[1]}"
 
@@ -51,7 +51,7 @@ class Outside:
         return {"bill": self.bills.index(vendor) + 1, "vendor": vendor} if vendor in self.bills else None
 
 
-class _Server(ThreadingHTTPServer):
+class LoopbackServer(ThreadingHTTPServer):
     request_queue_size = 128
 
     def server_bind(self):

@@ -32,8 +32,8 @@ class Postgres:
             self._as_user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
         self._run("initdb", "--username=test", "--auth=trust", "--no-sync", "--encoding=UTF8", "--locale=C")
 
-    def start(self, fsync=False):
-        options = f"-p {self.port} -h 127.0.0.1 -k {self._folder} -c max_connections=200 -c fsync={fsync}"
+    def start(self, fsync=False, options=""):
+        options += f" -p {self.port} -h 127.0.0.1 -k {self._folder} -c max_connections=200 -c fsync={fsync}"
         self._run("pg_ctl", "start", "--wait", "--log", f"{self._folder}/log", "-o", options)
 
     def stop(self, mode="fast"):

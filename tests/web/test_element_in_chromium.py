@@ -160,3 +160,22 @@ def test_a_double_click_dismisses_one_notice(show, page):
     button(page, "Close").dblclick(delay=120)
     expect(button(page, "Next notice (1 of 2)")).to_be_enabled()
     assert len(lasthop.session("chat").notices()) == 2
+
+
+def test_a_write_that_was_not_done_is_shown_although_the_task_finished(show, page):
+    scenes.play(model([bill(), bill()]))
+    element = show()
+    expect(element.locator(".not_done")).to_contain_text("Draft bill for Acme (asked for twice, done once)")
+    expect(button(page, "Retry")).to_have_count(0)
+    page.reload()
+    button(page, "Close").click()
+    expect(element.locator(".banner")).to_have_count(0)
+
+
+def test_an_unproven_failure_can_be_answered(show, page):
+    tool = lasthop.tool(effect="write", name="create_bill")(lambda vendor, amount: "Error creating bill: 'id'")
+    scenes.play(model([bill()], then=HttpError.rate_limited()), tool=tool)
+    element = show()
+    expect(element.locator(".banner")).to_contain_text("Failed, but may have changed something")
+    button(page, "No, it did not").click()
+    expect(element.locator(".banner")).to_contain_text("Nothing was changed")

@@ -146,7 +146,7 @@ def test_a_token_is_refused_if_it_is_forged_expired_or_of_another_store(anyone):
 
 def test_dismiss_clears_the_notice_on_show_and_not_the_one_being_retried(user):
     scenes.crashed(task="a")
-    retried = scenes.crashed(task="b")
+    retried = scenes.crashed(task="b", writes=["Acme"])
     retry(user(), retried)
     lasthop.session("chat").dismiss()
     assert [notice.run_id for notice in lasthop.session("chat").notices()] == [retried.id]

@@ -14,9 +14,9 @@ class CauseInfo(NamedTuple):
     operator_step: str
 
 
-_WAIT = "Wait a moment, then try again."
-_AGAIN = "Try again."
-_AGAIN_OR_ASK = "Try again. If it recurs, ask an administrator."
+_WAIT = "Wait a moment, then press Retry."
+_AGAIN = "Press Retry."
+_AGAIN_OR_ASK = "Press Retry. If it recurs, ask an administrator."
 ASK_ADMIN = "Ask an administrator."
 
 CAUSES: dict[str, CauseInfo] = {
@@ -185,7 +185,7 @@ CAUSES: dict[str, CauseInfo] = {
         "cancelled",
         Retry.LATER,
         "The run was told to stop.",
-        "Start it again if you still want it.",
+        "Press Retry if you still want it.",
         "",
     ),
     Cause.CLIENT_DISCONNECTED: CauseInfo(
@@ -311,7 +311,7 @@ CAUSES: dict[str, CauseInfo] = {
         "answer not sent",
         None,
         "The answer was ready, but sending it failed.",
-        "Reload to see whether the answer is there, or try again.",
+        "Reload to see whether the answer is there, or press Retry.",
         "The provider is not at fault. Check the connection to the client.",
     ),
     Cause.UNKNOWN: CauseInfo(

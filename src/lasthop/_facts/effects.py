@@ -18,6 +18,7 @@ class EffectContent(Struct, frozen=True):
     arguments: bytes
     expires_at: float
     result: bytes | None = None
+    """What its caller got: the result, or the failure."""
 
 
 class Effect(Struct, frozen=True, omit_defaults=True):
@@ -62,6 +63,15 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     allowance_used: bool = False
     contradicted: bool = False
     """Its own late result differed from the decision."""
+    unproven: bool = False
+    """It failed, and nothing shows that it wrote nothing first."""
+    origin: str | None = None
+    """The function or MCP server behind its tool's name."""
+    resembles: tuple[str, ...] = ()
+    """Linked tasks' writes with the same tool, which its model had not been shown."""
+    resends: str | None = None
+    """A linked task's write in doubt that it sends again, and `idempotency_key` the key of that one."""
+    idempotency_key: str | None = None
     content: EffectContent | None = None
 
     @property
@@ -83,6 +93,7 @@ class Settlement(Struct, frozen=True, omit_defaults=True):
     status: str
     result: bytes | None = None
     delivered: bool = False
+    unproven: bool = False
 
 
 class TurnKnowledge(Struct, frozen=True):

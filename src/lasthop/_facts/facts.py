@@ -133,6 +133,8 @@ class RequestSent(Fact, tag="request_sent"):
     context_limit: int | None = None
     feedback: tuple[str, ...] = ()
     """The rejected revisions whose feedback it holds."""
+    prompt_differed: bool = False
+    """It was served the reply to a request that had the same tools and turns of the model, and another prompt."""
 
 
 class ResponseBegan(Fact, tag="response_began"):
@@ -177,6 +179,8 @@ class ToolStarted(Fact, tag="tool_started"):
     polls: bool = False
     origin: tuple[int, int] | None = None
     """The request of this run whose reply asked for it, and the call's place in that reply."""
+    skip: str | None = None
+    """Set for a write that was not made, where the user must be told so."""
 
 
 class ToolEnded(Fact, tag="tool_ended"):
@@ -253,6 +257,19 @@ class Recovered(Fact, tag="recovered"):
 class BlindSpot(Fact, tag="blind_spot"):
     """Work that may write went on where this task's ledger does not reach."""
 
+    what: str = "unrecorded"
+    """A `Blindness`."""
+    name: str = ""
+    """The host, program or tool."""
+    pid: int = 0
+    """A subprocess's. It is no blind spot if it records into the task itself."""
+
+
+class RuledOut(Fact, tag="ruled_out"):
+    """A reply has shown that this blind spot changed nothing."""
+
+    blind_spot: int
+
 
 class Crashed(Fact, tag="crashed"):
     """A failure that is not the run's own ending, such as the crash of a process under `lasthop exec`."""
@@ -289,6 +306,7 @@ AnyFact = (
     | Handled
     | Recovered
     | BlindSpot
+    | RuledOut
     | Crashed
     | RunEnded
 )

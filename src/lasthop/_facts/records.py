@@ -47,6 +47,9 @@ class RunHeader(Struct, frozen=True, omit_defaults=True):
     """The format from which it was imported, and `place` the file and line."""
     place: str | None = None
     trace_id: str | None = None
+    resumes: bool = True
+    carry_over: float = 0
+    """The gate also looks at tasks that are linked within this many seconds."""
 
     @property
     def conversation(self) -> str:
@@ -135,6 +138,15 @@ class RunRecord(Struct):
     """What the agent's tasks before it spent."""
 
 
+class LinkedTask(Struct):
+    """Another task of the same agent and session. One of the two began while the other had a notice of its stop."""
+
+    task_key: str
+    gap_s: float
+    """From that stop to that beginning."""
+    effects: list[Effect]
+
+
 class TaskRecord(Struct):
     """All that is stored of one task: its attempts, their children and its ledger."""
 
@@ -143,6 +155,8 @@ class TaskRecord(Struct):
     """As they read now: a write whose run is gone is in doubt."""
     receipts: set[tuple[str, str]] = set()
     """Revisions' ids, each with what a client has acknowledged of it."""
+    linked: list[LinkedTask] = []
+    """Loaded only while the task is unfinished."""
 
     def family_of(self, run_id: str) -> list[str]:
         """The run and its descendants."""

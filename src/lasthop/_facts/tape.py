@@ -40,6 +40,10 @@ class TapedRequest(TapeEntry, tag="request"):
     is_healthy: bool = False
     was_resent: bool = False
     """Lasthop sent the request again, so the caller never saw this response."""
+    outline: str | None = None
+    """Like `key`, but of the messages it covers only the model's own."""
+    conversation: str | None = None
+    """A digest of the tools, a colon, and an id that one conversation's requests share."""
 
 
 class TapedCall(TapeEntry, tag="call"):
@@ -57,6 +61,7 @@ class TapedCall(TapeEntry, tag="call"):
     """A model asked for it."""
     writes: tuple[str, ...] = ()
     """The effects made inside it."""
+    origin: str | None = None
 
 
 AnyEntry = TapedRequest | TapedCall

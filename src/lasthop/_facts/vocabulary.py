@@ -134,6 +134,31 @@ class EffectStatus(StrEnum):
     REFUSED = auto()
 
 
+class Blindness(StrEnum):
+    """Why Lasthop cannot say all that a task has done."""
+
+    NOTHING = auto()
+    """An attempt shows no model turn and no declared tool."""
+    REQUEST = auto()
+    """A request that may have changed something was made outside declared tools."""
+    CONNECTION = auto()
+    SUBPROCESS = auto()
+    HOSTED_TOOL = auto()
+    """The provider may have run a tool that acts by itself."""
+    UNDECLARED_TOOL = auto()
+    UNPROVEN_FAILURE = auto()
+    UNRECORDED = auto()
+    """Facts are missing, a reply could not be read, or work went on in another task or outside any run."""
+
+
+class Skip(StrEnum):
+    """Why a write that was asked for was not made."""
+
+    ASKED_TWICE = auto()
+    STALE = auto()
+    DONE_IN_LINKED_TASK = auto()
+
+
 class Layer(StrEnum):
     """What a retry repeats."""
 
@@ -194,6 +219,8 @@ class FindingCode(StrEnum):
     person allowed it."""
     WRITE_SUPPRESSED = auto()
     """An attempt asked for a write twice, and got its first result."""
+    POSSIBLE_DUPLICATE = auto()
+    """The model made a write, and had not been shown what a linked task did with the same tool."""
     EFFECT_DUPLICATED = auto()
     """A write's late result contradicts the decision on it."""
     TOOL_ERROR_AS_DATA = auto()

@@ -27,6 +27,16 @@ def notices_of(
     return found
 
 
+def finished_notice(store: "Store", session: str, texts: Mapping[str, str] = TEXTS) -> Notice | None:
+    """Of the session's latest run, if that has finished without a write that was asked for."""
+    diagnosis = store.notices.finished_with_skips(session)
+    return (
+        None
+        if diagnosis is None
+        else NoticeWriter(diagnosis, texts, now=time.time(), slow_after=0, latest_start=0).write()
+    )
+
+
 def _written(standing: "Standing", texts: Mapping[str, str]) -> list[Notice]:
     now, slow_after = time.time(), process.recorder().settings.slow_after
     notices = [
@@ -44,6 +54,9 @@ def dismiss(store: "Store", session: str, run_id: str | None) -> bool:
         if run_id in (None, notice.run_id) and states[notice.run_id] != State.RUNNING:
             store.notices.dismiss(notice.run_id, states[notice.run_id])
             return True
+    if (finished := finished_notice(store, session)) and run_id == finished.run_id:
+        store.notices.dismiss(finished.run_id, State.FINISHED.value)
+        return True
     return False
 
 

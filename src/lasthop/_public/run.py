@@ -13,7 +13,14 @@ from lasthop._facts.limits import Budget, Policy
 from lasthop._facts.vocabulary import STAGES, Stage
 from lasthop._public.blocks import Block
 from lasthop._public.stages import StageScope
-from lasthop._runtime.base.arguments import Id, RunOptions, checked_id, checked_moment, checked_retries
+from lasthop._runtime.base.arguments import (
+    Id,
+    RunOptions,
+    checked_carry_over,
+    checked_id,
+    checked_moment,
+    checked_retries,
+)
 from lasthop._runtime.base.containment import contained
 from lasthop._runtime.base.threads import in_thread
 from lasthop._runtime.prompts import pins
@@ -263,6 +270,7 @@ def run(
     generation_retries: int | None = None,
     queued_at: datetime | float | None = None,
     context_limit: int | None = None,
+    carry_over: float | None = None,
 ) -> Run:
     """Record one attempt at a task. Use it with `with` or `async with`.
 
@@ -274,6 +282,9 @@ def run(
 
     `budget` and `policy` hold for the run and its descendants, and a root run's over all the task's attempts.
     `parent` is a run, its id, or the headers from its `trace_headers()`. `context_limit` is the default for `fit`.
+
+    `carry_over` is for a user who asks again instead of pressing Retry: a task that begins within that many seconds
+    of a stop in its session is served the stopped task's writes, and the other way round.
     """
     for name, given, kind in (("budget", budget, Budget), ("policy", policy, Policy)):
         if given is not None and not isinstance(given, kind):
@@ -288,6 +299,7 @@ def run(
         budget=budget,
         policy=policy,
         context_limit=context_limit,
+        carry_over=checked_carry_over(carry_over),
     )
     return Run(options, parent)
 

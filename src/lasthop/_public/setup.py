@@ -20,6 +20,8 @@ def init(
     ledger_timeout: float | None = None,
     write_wait: float | None = None,
     stale_after: float | None = None,
+    carry_over: float | None = None,
+    harmless_hosts: Iterable[str] | None = None,
     transport_retries: int | None = None,
     generation_retries: int | None = None,
     max_reply_mb: float | None = None,

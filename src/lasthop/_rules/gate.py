@@ -1,5 +1,6 @@
 """The write gate's decision. Within a task no write is repeated by itself, and a correct agent is never halted."""
 
+import itertools
 from collections.abc import Collection, Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
@@ -25,13 +26,30 @@ class Knowledge:
         self.results = 0
         self.to_meet_again: set[str] = set()
         """Writes nested in a body that runs again. To ask for one once more is no repeat, and no further occurrence."""
+        self.in_cut_steps: set[str] = set()
+        """Writes that a graph may ask for once more, because it goes on from a checkpoint."""
+        self.forgotten: dict[str, set[str]] = {}
+        """By conversation: the writes that it had made before it started over."""
 
     def account_for(self, effect_id: str) -> None:
         self.accounted[effect_id] = None
+        for forgotten in list(self.forgotten.values()):
+            forgotten.discard(effect_id)
+
+    def start_over(self, conversation: str, writes: Collection[str], *, had_finished: bool) -> None:
+        """One that had finished may be meant to do more, so it is served its writes but not held to them."""
+        for effect_id in writes:
+            self.received.pop(effect_id, None)
+        if not had_finished:
+            self.forgotten.setdefault(conversation, set()).update(writes)
+
+    def forgotten_by(self, conversations: Collection[str]) -> set[str]:
+        return {effect_id for each in conversations for effect_id in set(self.forgotten.get(each, ()))}
 
     def got_result(self, effect_id: str) -> None:
         self.account_for(effect_id)
         self.to_meet_again.discard(effect_id)
+        self.in_cut_steps.discard(effect_id)
         if effect_id not in self.received:
             self.results += 1
             self.received[effect_id] = self.results
@@ -59,19 +77,33 @@ class Ask(NamedTuple):
     continues: bool = False
     """It goes on from a pause or a checkpoint, past the steps that were completed."""
     step: str | None = None
+    other_origins: Collection[str] = ()
+    """Those of this process's other tools with the same name."""
+    forgotten: Collection[str] = ()
+    """The writes of which its conversation no longer knows, since it started over."""
+    is_step_retry: bool = False
+
+    def is_write_of(self, effect: Effect) -> bool:
+        return effect.key == self.key and effect.origin not in self.other_origins
+
+    def is_call_of(self, effect: Effect) -> bool:
+        return self.is_write_of(effect) and effect.arguments_digest == self.arguments_digest
 
 
 class GateAction(Enum):
     RUN = auto()
     SEND_AGAIN = auto()
     SERVE = auto()
+    SERVE_FAILURE = auto()
+    DOUBT = auto()
+    """Put an unproven failure in doubt, and decide again."""
     HALT = auto()
 
 
 class Decision(NamedTuple):
     action: GateAction
     effect: Effect | None = None
-    """The effect to serve or send again, or the allowance that a run uses up."""
+    """The effect to serve, doubt or send again, or the allowance that a run uses up."""
     cause: Cause | None = None
     obstacles: Sequence[Effect] = ()
     occurrence: int = 1
@@ -79,24 +111,70 @@ class Decision(NamedTuple):
 
 
 def decide(
-    ask: Ask, effects: Mapping[str, Effect], knowledge: Knowledge, session_doubts: Sequence[Effect] = ()
+    ask: Ask,
+    effects: Mapping[str, Effect],
+    knowledge: Knowledge,
+    session_doubts: Sequence[Effect] = (),
+    carried_over: Sequence[Effect] = (),
 ) -> Decision:
-    """`effects` is the task's ledger as it reads now, oldest first."""
-    of_key = [effect for effect in effects.values() if effect.key == ask.key]
+    """`effects` is the task's ledger as it reads now, oldest first. `carried_over` are linked tasks' writes."""
+    with_key = [effect for effect in effects.values() if effect.key == ask.key]
+    of_key = list(filter(ask.is_write_of, with_key))
     if not of_key and ask.same_call is not None:
         of_key = [each for each in effects.values() if ask.same_call in each.marks and each.root_id != ask.root_id]
+        of_key = [each for each in of_key if each.origin not in ask.other_origins]
         ask = ask._replace(arguments_digest=of_key[-1].arguments_digest) if of_key else ask
-    same = [effect for effect in of_key if effect.status in MAY_HAVE_HAPPENED]
-    occurrence = max((effect.occurrence for effect in same), default=0) + 1
-    same = [effect for effect in same if effect.id not in ask.enclosing]
+    # Over all tools of this name, so that no two of them share an idempotency key.
+    occurrence = max((each.occurrence for each in (*with_key, *of_key) if each.status in MAY_HAVE_HAPPENED), default=0)
+    same = [effect for effect in of_key if effect.status in MAY_HAVE_HAPPENED and effect.id not in ask.enclosing]
     if ask.repeatable:
         # Each call takes the first occurrence that its attempt does not know of, or else makes the next.
         again = knowledge.to_meet_again if ask.enclosing else ()
         same = [each for each in same if each.id in again or not _is_known(each, ask, effects, knowledge)][:1]
+    elsewhere = list(filter(ask.is_write_of, carried_over))
+    same = same or [effect for effect in elsewhere if effect.status in MAY_HAVE_HAPPENED]
+    failed = [
+        effect
+        for effect in (*of_key, *elsewhere)
+        if effect.status == EffectStatus.FAILED and effect.arguments_digest == ask.arguments_digest
+    ]
 
-    decision = _same_key(ask, same, knowledge) if same else _new_write(ask, effects, knowledge, of_key, session_doubts)
-    decision = decision._replace(occurrence=occurrence, earlier_tries=[effect.id for effect in of_key])
+    if failure := next((each for each in failed if _is_met_again(each, ask, effects, knowledge)), None):
+        decision = Decision(GateAction.SERVE_FAILURE, failure)
+    elif same:
+        decision = _same_key(ask, same, knowledge)
+    elif unproven := next((each for each in failed if each.unproven), None):
+        decision = Decision(GateAction.DOUBT, unproven)
+    else:
+        decision = _new_write(ask, effects, knowledge, of_key, session_doubts)
+    decision = decision._replace(occurrence=occurrence + 1, earlier_tries=[effect.id for effect in of_key])
     return unless_allowed(decision, ask, effects)
+
+
+def _is_met_again(failed: Effect, ask: Ask, effects: Mapping[str, Effect], knowledge: Knowledge) -> bool:
+    """Whether the call gets this recorded failure: on the way to a later write, or straight after it, if unproven."""
+    content = failed.content
+    if failed.id not in effects or content is None or content.result is None or content.expires_at <= ask.now:
+        return False
+    since = [
+        effect
+        for effect in effects.values()
+        if effect.started_at > failed.started_at and effect.status in MAY_HAVE_HAPPENED
+        if effect.id not in ask.enclosing and not any(map(ask.is_call_of, _with_enclosing(effect, effects)[1:]))
+    ]
+    is_own = failed.root_id == ask.root_id
+    if not since:
+        return failed.unproven and is_own and not ask.is_step_retry
+    # What came after this call's own success is no reason to fail it.
+    before_success = itertools.takewhile(lambda effect: not ask.is_call_of(effect), since)
+    return any(
+        (effect.id in ask.forgotten or not is_own)
+        and (effect.root_id == failed.root_id or effect.sends > 1)
+        and not _is_known(effect, ask, effects, knowledge)
+        # A write of the same turn did not follow from the failure, so a call that wrote nothing may try again.
+        and (failed.unproven or not _is_excused(effect, ask))
+        for effect in before_success
+    )
 
 
 def unless_allowed(decision: Decision, ask: Ask, effects: Mapping[str, Effect]) -> Decision:
@@ -104,7 +182,7 @@ def unless_allowed(decision: Decision, ask: Ask, effects: Mapping[str, Effect]) 
     if decision.action is GateAction.HALT and decision.cause is not Cause.EFFECT_IN_FLIGHT:
         for refused in effects.values():
             is_open = refused.is_allowed and refused.root_id != ask.root_id
-            if is_open and (refused.key, refused.arguments_digest) == (ask.key, ask.arguments_digest):
+            if is_open and ask.is_call_of(refused):
                 return decision._replace(action=GateAction.RUN, effect=refused, cause=None)
     return decision
 
@@ -140,7 +218,9 @@ def _new_write(
     session_doubts: Sequence[Effect],
 ) -> Decision:
     unknown = [
-        effect for effect in effects.values() if effect.id not in knowledge.accounted or effect.status == _IN_DOUBT
+        effect
+        for effect in effects.values()
+        if effect.id not in knowledge.accounted or effect.id in ask.forgotten or effect.status == _IN_DOUBT
     ]
     if doubts := [*(effect for effect in unknown if effect.status == _IN_DOUBT), *session_doubts]:
         return _halt(Cause.EFFECT_IN_DOUBT, doubts)
@@ -171,6 +251,7 @@ def _is_known(effect: Effect, ask: Ask, effects: Mapping[str, Effect], knowledge
     return any(
         each.id in knowledge.accounted or (each.root_id == ask.root_id and each.delivered)
         for each in _with_enclosing(effect, effects)
+        if each.id not in ask.forgotten
     )
 
 

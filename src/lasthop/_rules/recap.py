@@ -27,6 +27,8 @@ class Writes(NamedTuple):
     is_readable: bool = True
     has_more: bool = False
     """The ledger holds older ones than were read."""
+    has_news: bool = False
+    """Some are a linked task's, so the history may not show them even if nothing is removed from it."""
 
 
 def writes_section(writes: Writes, most: int = MOST_WRITES) -> str:

@@ -24,29 +24,36 @@ def settled(effect: Effect, settlement: Settlement) -> Effect:
         status = _IN_DOUBT
     effect = replace(effect, has_ended=effect.has_ended or is_latest)
     if effect.status not in UNSETTLED:
-        if status == _IN_DOUBT:
+        if status == _IN_DOUBT or settlement.unproven:
             return effect
         contradicts = (status == _DONE) != (effect.status == _DONE)
         effect = replace(effect, contradicted=effect.contradicted or contradicts)
     content = effect.content
-    if content is not None and settlement.result is not None:
+    if content is not None and status != _IN_DOUBT and (settlement.result is not None or status != effect.status):
         content = replace(content, result=settlement.result)
-    return replace(
-        effect, status=status, content=content, delivered=effect.delivered or (is_latest and settlement.delivered)
-    )
+    is_delivered = effect.delivered or (is_latest and settlement.delivered)
+    is_unproven = settlement.unproven and status == _FAILED
+    return replace(effect, status=status, content=content, delivered=is_delivered, unproven=is_unproven)
+
+
+def doubted(effect: Effect) -> Effect:
+    """An unproven failure becomes a doubt once its call is asked for again."""
+    return replace(effect, status=_IN_DOUBT, unproven=False) if effect.unproven else effect
 
 
 def decided(effect: Effect, happened: bool, result: bytes | None, by: str, at: float, keep_s: float) -> Effect:
     """`effect` is as it reads now."""
     supplies_result = effect.status == _DONE and happened and result is not None
-    if effect.status != _IN_DOUBT and not supplies_result:
+    if effect.status != _IN_DOUBT and not (effect.unproven or supplies_result):
         if effect.decision == _word(happened) and not effect.contradicted:
             return effect
         reason = "is still running" if effect.status == EffectStatus.IN_FLIGHT else f"is {effect.status}"
         raise InvalidDecision(f"The effect {effect.id} ({effect.tool}) {reason}. Only one in doubt can be resolved.")
-    content = replace(effect.content or EffectContent(None, b"{}", 0), result=result, expires_at=at + keep_s)
-    status = _DONE if happened else _FAILED
-    return replace(effect, status=status, content=content, decision=_word(happened), decided_by=by, decided_at=at)
+    content = effect.content or EffectContent(None, b"{}", 0)
+    # A recorded failure stays, since a retry may have to meet it again.
+    content = replace(content, result=result if happened else content.result, expires_at=at + keep_s)
+    effect = replace(effect, status=_DONE if happened else _FAILED, content=content, unproven=False)
+    return replace(effect, decision=_word(happened), decided_by=by, decided_at=at)
 
 
 def ruled_on(effect: Effect, ruling: Literal["allowed", "declined"], by: str, at: float) -> Effect:

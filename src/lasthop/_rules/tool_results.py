@@ -33,6 +33,26 @@ _ERROR_OPENING = re.compile(
     r"|Error (?:executing|calling|running|while) |An (?:unexpected )?error occurred"
     r"|(?:HTTP |Error )[45]\d\d\b(?! (?:is|was|means) )"
 )
+# How `except Exception as error: return f"…{error}"` usually reads. "Error handling" and its like name a topic.
+_ERROR_DOING = (
+    r"(?:Error|Exception) (?!(?:handling(?! (?:the )?request)|reporting|logging|tracking|monitoring|correcting)\b)"
+    r"(?:while |when |on |[a-z]{2,}ing )(?=\S)"
+)
+_COULD_NOT = r"(?:Failed to|Unable to|Could not|Couldn't) [a-z]"
+_CAUGHT_BY_A_READ = re.compile(rf"(?:{_ERROR_DOING}|Failed to [a-z])[^\n:]{{0,200}}: \S[^\n]*(?:\n[^\n]*){{0,2}}$")
+_CAUGHT_BY_A_WRITE = re.compile(
+    rf"{_ERROR_DOING}|{_COULD_NOT}|(?:An? )?[Uu]nexpected (?:error|exception)\b|Something went wrong"
+    r"|(?:[A-Z][a-z_A-Z]* (?:[a-z]+ ){0,2}(?<! as )(?<! to )(?<!None )(?<!Nothing )failed|Failed): "
+)
+_CAUGHT = re.compile(
+    rf"(?i:error:\s*)?(?:{_CAUGHT_BY_A_WRITE.pattern}|(?:[\w.]*\w(?:Error|Exception)|Exception) ?[:(-]"
+    r"|An error occurred|\d+ validation errors? for |Rate limited by upstream)"
+)
+_REJECTED_BY_MCP = re.compile(
+    r"(?:Error executing tool \S+: )?(?:\d+ validation errors? for (?:\w+Arguments\b|call\[)|Unknown tool: "
+    r"|Input validation error: |MCP error -32602: (?!Output|Invalid structured))"
+)
+_WARNING_SIGNS = "❌⚠✗✘🚫\ufe0f "
 _GATEWAY_WORDS = r"bad gateway|service (?:temporarily )?unavailable|gateway time-?out|internal server error"
 _GATEWAY_TEXT = re.compile(
     rf"(?:http(?:/[\d.]+)? |error )?(?:5\d\d\W{{0,3}})?(?:{_GATEWAY_WORDS})\W?|(?:\S+ \| )?(?:error )?5\d\d: .{{1,50}}"
@@ -43,7 +63,8 @@ _LOG_LINE = re.compile(r"\W?(?:DEBUG|INFO|WARN|ERROR|CRITICAL|FATAL|\d{4}-\d\d-\
 _HEADING = re.compile(r"<(?:title|h1)[^>]{0,100}>\s*([^<]{0,200}?)\s*</", re.IGNORECASE)
 # A bare 500 may be an amount, so a status needs a word beside it that says so.
 _CODES = {
-    "crashed": r"traceback \(most recent|an error occurred while running the tool|error executing tool \S+$",
+    "crashed": r"traceback \(most recent|an error occurred while running the tool"
+    r"|error (?:executing|calling) tool \S+$|^output validation error",
     "timeout": r"timed[ -]out|time-?out(?:error|exception)?\b(?! (?:must|should|is|value|param))"
     r"|deadline exceeded|etimedout|no (?:response|answer)\b",
     "unavailable": rf"{_GATEWAY_WORDS}|(?:http|status|code|returned|responded with|upstream)\D{{0,8}}5\d\d\b|\b5xx\b"
@@ -65,16 +86,24 @@ class ReturnedFailure(NamedTuple):
     reason: str = ""
     """Short and redacted. Only a refusal has one: any other text is an upstream's body."""
     retry_after_s: float | None = None
+    is_caught: bool = False
+    """It reads as a caught exception of unknown kind, which may have come after the write."""
 
 
 def failure_in(result: object, *, is_write: bool, arguments: Mapping[str, Any] | None = None) -> ReturnedFailure | None:
     if isinstance(result, str) and result.lstrip().startswith("{") and len(result) < _MAX_ERROR_TEXT:
         result = parse(result)
     if isinstance(result, str):
-        return _in_text(result.lstrip(), is_write) if len(result) < _MAX_ERROR_TEXT else None
+        is_echo = is_write and result in [each for each in (arguments or {}).values() if type(each) is str]
+        is_read = len(result) < _MAX_ERROR_TEXT and not is_echo
+        return _in_text(result.lstrip().lstrip(_WARNING_SIGNS), is_write) if is_read else None
     if isinstance(result, Mapping):
         if any(result.get(flag) is True for flag in _ERROR_FLAGS):
-            return classify_text(mcp_text(result.get("content")))
+            return flagged_failure(mcp_text(result.get("content")))
+        if any(flag in result for flag in _ERROR_FLAGS) and isinstance(result.get("content"), list):
+            return failure_in(mcp_text(result["content"]), is_write=is_write, arguments=arguments)
+        if in_graphql := _in_graphql(result, is_write):
+            return in_graphql
         return _in_object(result, is_write, arguments or {}) if len(result) <= 10 else None
     if isinstance(result, BaseException):
         return ReturnedFailure("crashed")
@@ -88,15 +117,36 @@ def mcp_text(content: Any) -> str:
     return "\n".join(text for text in texts if isinstance(text, str))
 
 
+def flagged_failure(text: str) -> ReturnedFailure:
+    """The failure in a result that its protocol marks as an error."""
+    if _REJECTED_BY_MCP.match(text):  # the tool's body never ran, whatever the rejected arguments are called
+        return ReturnedFailure("refused", _reason_in(" ".join(text.split())))
+    return classify_text(text)
+
+
+def is_refusal(reply: object) -> bool:
+    """Whether a reply's very structure says that nothing was done."""
+    if not isinstance(reply, Mapping):
+        return False
+    if reply.get("ok") is False or reply.get("success") is False:
+        failure: ReturnedFailure | None = _in_object(reply, True, {})
+    else:
+        failure = _in_graphql(reply, is_write=True)
+    return failure is not None and failure.code not in UNCERTAIN_CODES and not failure.is_caught
+
+
 def classify_text(text: str, hints: str = "") -> ReturnedFailure:
     """The failure that an error's text describes. `hints` are its other fields, which the model is not shown."""
     words = text[:4000].strip().lower()
     code = next((code for code, kind in _CODE_PATTERNS.items() if kind.search(words) or kind.search(hints)), "refused")
-    if code in UNCERTAIN_CODES or code == "rate_limited":
-        return ReturnedFailure(code)
+    reason = "" if code in UNCERTAIN_CODES or code == "rate_limited" else _reason_in(text)
+    return ReturnedFailure(code, reason, is_caught=bool(_CAUGHT.match(text.lstrip())))
+
+
+def _reason_in(text: str) -> str:
     # What follows the first line, or opens a document, is a quoted body.
     reason = re.split(r"\n|<[!a-zA-Z]|\{[\"']", redact_text(text[:4000].strip()), maxsplit=1)[0]
-    return ReturnedFailure(code, re.sub(r"(?i)^error:\s*", "", reason).strip()[:MAX_REASON_LENGTH])
+    return re.sub(r"(?i)^error:\s*", "", reason).strip()[:MAX_REASON_LENGTH]
 
 
 def _in_text(text: str, is_write: bool) -> ReturnedFailure | None:
@@ -113,7 +163,34 @@ def _in_text(text: str, is_write: bool) -> ReturnedFailure | None:
         return ReturnedFailure("unavailable")
     # A read may return a log whose first line happens to be an error.
     is_log = not is_write and sum(bool(_LOG_LINE.match(line)) for line in lines[1:]) >= 2
-    return classify_text(text) if _ERROR_OPENING.match(text) and not is_log else None
+    is_caught = (_CAUGHT_BY_A_WRITE if is_write else _CAUGHT_BY_A_READ).match(text.rstrip())
+    return classify_text(text) if (is_caught or _ERROR_OPENING.match(text)) and not is_log else None
+
+
+def _in_graphql(result: Mapping[Any, Any], is_write: bool) -> ReturnedFailure | None:
+    """A whole reply, its `data`, or one mutation's payload."""
+    data = result.get("data", result)
+    if not isinstance(data, Mapping) or not data:
+        return None
+    payloads = [data] if "userErrors" in data else list(data.values())
+    refused = [each for each in payloads if isinstance(each, Mapping) and each.get("userErrors")]
+    if refused:
+        has_made = any(value for each in refused for name, value in each.items() if name != "userErrors")
+        failure = classify_text(_first_message(refused[0]["userErrors"]))
+        is_partly_done = len(refused) < len(payloads)
+        return ReturnedFailure("invalid_result") if is_partly_done else failure._replace(is_caught=has_made)
+    if data is result or not result.get("errors") or not result.keys() <= {"data", "errors", "extensions"}:
+        return None
+    if any(payloads):
+        return ReturnedFailure("invalid_result") if is_write else None
+    # A resolver that raises leaves its field null, whatever it had done by then.
+    return classify_text(_first_message(result["errors"]))._replace(is_caught=True)
+
+
+def _first_message(errors: object) -> str:
+    first = errors[0] if isinstance(errors, list) and errors else None
+    first = first.get("message") if isinstance(first, Mapping) else first
+    return first if isinstance(first, str) else ""
 
 
 def _plain_key(key: object) -> str:
@@ -145,17 +222,18 @@ def _in_object(result: Mapping[Any, Any], is_write: bool, arguments: Mapping[str
     else:
         has_errors_for_data = bool(fields.get("errors")) and ("data" in fields or says_failed)
         echoes_the_query = has_error and all(key in _ENVELOPE or key in ("query", "url", "q") for key in fields)
-        is_failure = echoes_the_query or (
-            is_envelope and (has_error or has_errors_for_data or (has_bad_status and len(fields) > 1))
+        is_a_row = any(key.endswith("id") and key not in _ENVELOPE for key in fields) or "name" in fields
+        is_failure = (
+            echoes_the_query
+            or (says_failed and has_error and not is_a_row)
+            or (is_envelope and (has_error or has_errors_for_data or (has_bad_status and len(fields) > 1)))
         )
     return _classify_object(fields, error, status) if is_failure else None
 
 
 def _classify_object(fields: Mapping[str, Any], error: object, status: object) -> ReturnedFailure:
     inner = error if isinstance(error, Mapping) else {}
-    errors = fields.get("errors")
-    first = errors[0] if isinstance(errors, list) and errors else None
-    first = first.get("message") if isinstance(first, Mapping) else first
+    first = _first_message(fields.get("errors"))
     texts = (inner.get("message"), fields.get("message"), error, fields.get("detail"), fields.get("reason"), first)
     text = next((text for text in texts if isinstance(text, str)), "")
     codes = [status, error]
@@ -164,4 +242,5 @@ def _classify_object(fields: Mapping[str, Any], error: object, status: object) -
         f"status {code}" if type(code) is int else str(code)[:500] for code in codes if type(code) in (int, str)
     )
     failure = classify_text(text, hints.lower().replace("_", " "))
-    return failure._replace(retry_after_s=amount(fields.get("retryafter")))
+    is_caught = failure.is_caught or bool(fields.get("exception") or fields.get("traceback"))
+    return failure._replace(retry_after_s=amount(fields.get("retryafter")), is_caught=is_caught)

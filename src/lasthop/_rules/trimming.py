@@ -112,7 +112,7 @@ class Trimmer:
                 if size > room.size and cut < self._last:
                     continue
                 removed = self.earlier.removed + cut - len(spared)
-                is_lossy = bool(removed or blanked or self.earlier.writes)
+                is_lossy = bool(removed or blanked or self.earlier.writes or writes.has_news)
                 final = note._replace(removed=removed, writes=note.writes if is_lossy else "")
                 size += estimate(as_message(final.text)) if final.text else 0
                 if size <= room.size:

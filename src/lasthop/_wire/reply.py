@@ -22,9 +22,10 @@ BAD_ENDINGS = by_word(
         Cause.REFUSED: "refusal refused",
         Cause.INVALID_JSON: "malformed_function_call unexpected_tool_call malformed_tool_use malformed_model_output "
         "malformed_response too_many_tool_calls",
+        Cause.SCHEMA_MISMATCH: "schema_enforcement_failed",
         Cause.HISTORY_MALFORMED: "missing_thought_signature",
         Cause.PROVIDER_ERROR: "error network_error server_error internal_error upstream_error failed abort aborted",
-        Cause.PROVIDER_TIMEOUT: "timeout",
+        Cause.PROVIDER_TIMEOUT: "timeout server_timeout",
         Cause.STREAM_INTERRUPTED: "cancelled canceled",
         Cause.OVERLOADED: "insufficient_system_resource overloaded engine_overloaded",
     }
@@ -90,6 +91,9 @@ class ModelReply:
         """The model is still working; the answer is to be fetched later."""
         self.reached_outside = False
         """The provider called an outside tool, such as an MCP server, itself."""
+        self.used_own_tool = False
+        """The provider ran code or a tool of some kind. Only the request tells whether that could act."""
+        self.asks_for_approval = False
         self.bad_ending: Cause | None = None
         self.error: Json | None = None
         self.text_length = 0

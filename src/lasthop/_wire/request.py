@@ -46,6 +46,8 @@ class ModelRequest(msgspec.Struct, frozen=True):
     """The tools on offer, and whether each takes arguments."""
     is_certain: bool = True
     """False if an ordinary application could have sent it. Then the reply must show what it is."""
+    lets_provider_act: bool = False
+    """It offers a tool that the provider runs by itself, and that can change something outside."""
 
 
 def may_be_model_request(method: str, path: str) -> bool:
@@ -55,7 +57,7 @@ def may_be_model_request(method: str, path: str) -> bool:
 def read_request(path: str, body: bytes) -> ModelRequest | None:
     path, raw = path.rstrip("/"), raw_fields(body)
     # The conversation is skipped, not parsed: it is most of the body.
-    wanted = ("model", "stream", "tools", "toolConfig", "functions")
+    wanted = ("model", "stream", "tools", "toolConfig", "functions", "mcp_servers")
     head = {key: value_of(raw[key]) for key in wanted if raw and key in raw}
 
     for pattern, api in _ROUTES:
@@ -74,7 +76,20 @@ def read_request(path: str, body: bytes) -> ModelRequest | None:
 def _model_request(api: Api, head: Json, from_path: dict[str, str | None]) -> ModelRequest:
     streamed = bool(from_path.get("stream") or head.get("stream", api is Api.OLLAMA))
     model = name(head.get("model")) or name(from_path.get("model"))
-    return ModelRequest(api, model, streamed, dict(_offered_tools(head)))
+    can_act = bool(head.get("mcp_servers")) or any(map(_acts_by_itself, objects(head.get("tools"))))
+    return ModelRequest(api, model, streamed, dict(_offered_tools(head)), lets_provider_act=can_act)
+
+
+def _acts_by_itself(offer: Json) -> bool:
+    """Hosted MCP, or code with a network. A container that is only named may have one."""
+    if offer.get("type") in ("mcp", "mcp_toolset") or offer.get("mcpServers") or offer.get("mcp_servers"):
+        return True
+    container = offer.get("container") or offer.get("environment")
+    if offer.get("type") not in ("code_interpreter", "shell"):
+        return False
+    if type(container) is str or fields(container).get("type") == "container_reference":
+        return container != "auto"
+    return fields(fields(container).get("network_policy")).get("type") not in (None, "disabled")
 
 
 def _offered_tools(head: Json) -> Iterator[tuple[str, bool]]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
@@ -9,26 +10,36 @@ from lasthop._runtime.plugin import (
     ToolFailure,
     ToolOptions,
     begin,
-    declared,
     declared_tools,
     frameworks,
+    is_inside,
     patch,
+    report_undeclared_call,
     through,
 )
 
 
-def install(mcp: ModuleType) -> None:
-    session = getattr(mcp, "ClientSession", None)
-    if session is not None:
-        patch(session, "list_tools", _reading_hints)
-        patch(session, "call_tool", _intercepting)
+def install(module: ModuleType) -> None:
+    # The two clients follow a task's handle to its result, which their session does not.
+    if hasattr(module, "ClientToolsMixin"):
+        patch(module.ClientToolsMixin, "call_tool_mcp", _intercepting)
+    elif hasattr(module, "ClientSession"):
+        patch(module.ClientSession, "list_tools", _reading_hints)
+        patch(module.ClientSession, "call_tool", _intercepting)
+        patch(getattr(module, "Client", None), "call_tool", _intercepting)
+
+
+def _server_of(client: Any) -> str | None:
+    with suppress(AttributeError, RuntimeError):  # it has no name, or is not connected
+        return f"mcp:{getattr(client, 'session', client).server_info.name}"
+    return None
 
 
 def _reading_hints(plain: Any) -> Callable[..., Any]:
     async def list_tools(self: Any, *args: Any, **kwargs: Any) -> Any:
         listing = await plain(self, *args, **kwargs)
         for tool in listing.tools:
-            declared_tools.add_hint(tool.name, _options_of(tool.annotations))
+            declared_tools.add_hint(tool.name, _server_of(self), _options_of(tool.annotations))
         return listing
 
     return list_tools
@@ -46,7 +57,10 @@ def _options_of(annotations: Any) -> ToolOptions | None:
 
 def _intercepting(plain: Any) -> Callable[..., Any]:
     async def call_tool(self: Any, name: str, arguments: Any = None, *args: Any, **kwargs: Any) -> Any:
-        call = begin(declared(name, is_mcp_client=True), arguments or {})
+        spec = declared_tools.find_on_server(name, _server_of(self))
+        if spec is None and not is_inside(name):
+            report_undeclared_call(name)
+        call = None if is_inside(name) else begin(spec, arguments or {})
         result = await through(call, lambda: plain(self, name, arguments, *args, **kwargs))
         return result if call is None else _as_mcp_result(result)
 
@@ -55,7 +69,7 @@ def _intercepting(plain: Any) -> Callable[..., Any]:
 
 def _as_mcp_result(result: Any) -> Any:
     """A typed failure, and a result that a person supplied, are plain data."""
-    if frameworks.is_one_of(result, frameworks.ENVELOPES | frameworks.PAUSE_RESULTS):
+    if frameworks.is_one_of(result, frameworks.ENVELOPES | frameworks.TASK_HANDLE_BASES):
         return result
     from mcp.types import CallToolResult
 

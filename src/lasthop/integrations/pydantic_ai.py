@@ -1,10 +1,19 @@
-"""Pydantic AI: declared function tools, approvals, and `fit`."""
+"""Pydantic AI: declared function tools, approvals, output tools, and `fit`."""
 
 from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from lasthop._runtime.plugin import Summariser, begin, checked_limit, declared, patch, report_waits, through
+from lasthop._runtime.plugin import (
+    Summariser,
+    begin,
+    checked_limit,
+    declared,
+    patch,
+    report_output_tools,
+    report_waits,
+    through,
+)
 
 if TYPE_CHECKING:
     from pydantic_ai.capabilities import AbstractCapability
@@ -25,9 +34,19 @@ def fit(max_tokens: int, *, summarise: "Summariser | None" = None) -> "AbstractC
 
 def install(pydantic_ai: ModuleType) -> None:
     patch(pydantic_ai.FunctionToolset, "call_tool", _intercepting)
+    patch(getattr(getattr(pydantic_ai, "_output", None), "OutputToolset", None), "get_tools", _naming_output_tools)
     report_waits(
         pydantic_ai.DeferredToolRequests, lambda asked: [call.tool_name for call in (*asked.approvals, *asked.calls)]
     )
+
+
+def _naming_output_tools(plain: Any) -> Callable[..., Any]:
+    async def get_tools(self: Any, *args: Any, **kwargs: Any) -> Any:
+        tools = await plain(self, *args, **kwargs)
+        report_output_tools(tools)
+        return tools
+
+    return get_tools
 
 
 def _intercepting(plain: Any) -> Callable[..., Any]:

@@ -11,6 +11,7 @@ import lasthop
 from lasthop.testing import Call
 from tests.support.billing import attempt, model, statuses
 from tests.support.outside import POINTS, Biller, Outside
+from tests.support.postgres import Postgres
 from tests.support.processes import IMPORTABLE, eventually, hear, send
 
 VENDORS = ["Acme", "Birch", "Cedar"]
@@ -237,3 +238,23 @@ def test_a_late_waker_makes_no_write_that_diverges_from_the_retrys(scene, point)
     scene.provider.play(billing(*VENDORS))
     assert scene.wake() == scene.first().cause == "retry_diverged"
     assert (scene.outside.called_for, statuses(scene.run)) == (vendors, ["done", "done", "done", "refused"])
+
+
+def test_an_intent_outlasts_a_crash_of_a_database_that_does_not_sync_its_commits(postgres):
+    server = Postgres(postgres.binaries)
+    # Without these the server's own writer would soon flush the commit, and hide the loss.
+    server.start(options="-c synchronous_commit=off -c wal_writer_delay=10000 -c wal_writer_flush_after=1GB")
+    try:
+        lasthop.init(server.new_database())
+        with attempt(task="makes the tables"):
+            lasthop.flush()
+        server.stop()
+        server.start(options="-c synchronous_commit=off -c wal_writer_delay=10000 -c wal_writer_flush_after=1GB")
+        with attempt() as run:
+            lasthop.flush()
+            lasthop.tool(effect="write", name="pay")(lambda: server.stop("immediate"))()
+        server.start()
+        eventually(lasthop.flush)
+        assert [effect.tool for effect in lasthop.why(run.id).side_effects] == ["pay"]
+    finally:
+        server.destroy()

@@ -122,14 +122,14 @@ def test_reads_and_a_corrected_refusal_before_the_last_write_are_served_and_late
     assert [turn.served for turn in verdict.turns] == [True, True, True, False, False]
 
 
-def test_system_messages_are_ignored_and_another_prompt_or_resume_false_is_live(store, provider):
+def test_another_prompt_is_served_too_and_resume_false_is_live(store, provider):
     billing = Billing()
     provider.play([asks_for(bill())])
     for system, prompt, options, requests in [
         ("9:00", "Bill.", {}, 1),
         ("9:05", "Bill.", {}, 1),
-        ("9:05", "Pay.", {}, 2),
-        ("9:00", "Bill.", {"resume": False}, 3),
+        ("9:05", "Pay.", {}, 1),
+        ("9:00", "Bill.", {"resume": False}, 2),
     ]:
         with attempt(**options):
             ask(provider, [{"role": "system", "content": system}, {"role": "user", "content": prompt}])

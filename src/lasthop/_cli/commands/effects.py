@@ -117,7 +117,9 @@ def _find(url: str | None, effect_id: str) -> "tuple[Store, Effect]":
 
 def _note(effect: Effect) -> str:
     decision = effect.decision and f"{effect.decision.replace('_', ' ')}, says {effect.decided_by}"
-    notes = [
-        note for note in (effect.refusal, decision, effect.contradicted and "contradicted by its late result") if note
-    ]
+    marks = (
+        effect.unproven and "may have changed something",
+        effect.contradicted and "contradicted by its late result",
+    )
+    notes = [note for note in (effect.refusal, decision, *marks) if note]
     return f" ({'; '.join(notes)})" if notes else ""

@@ -82,7 +82,7 @@ def _row(diagnosis: Diagnosis) -> tuple[str, ...]:
     verdict = diagnosis.verdict
     statuses = [effect.status for effect in verdict.side_effects]
     counts = ((statuses.count(EffectStatus.DONE), "done"), (statuses.count(EffectStatus.IN_DOUBT), "in doubt"))
-    is_unseen = diagnosis.unwatched or (verdict.source and verdict.retry_safety == Safety.UNKNOWN)
+    is_unseen = diagnosis.unwatched or (verdict.retry_safety == Safety.UNKNOWN and verdict.state != State.RUNNING)
     cause = [describe(verdict.cause).label] if verdict.cause and verdict.cause != verdict.state else []
     return (
         verdict.run_id,

@@ -7,7 +7,10 @@ from lasthop._diagnosis.verdicts.reducer import Diagnosis
 from lasthop._diagnosis.verdicts.safety import AWAITS_PERMISSION, held_calls
 from lasthop._facts.causes import describe
 from lasthop._facts.effects import Effect
-from lasthop._facts.vocabulary import Cause, EffectStatus, Retry, Safety, State
+from lasthop._facts.vocabulary import Blindness, Cause, EffectStatus, Retry, Safety, State
+from lasthop._rules.links import written_meanwhile
+
+_PROOF = "If an error proves that nothing was written, a tool says so with not_applied= or ToolError(applied=False)."
 
 
 def decision_step(effect: Effect, about: Effect | None = None) -> str:
@@ -37,6 +40,8 @@ def refusal_text(refused: Effect, obstacles: Sequence[Effect]) -> str:
         step = decision_step(obstacles[0])
     else:
         step = decision_step(refused, obstacles[0])
+    if refused.refusal == Cause.EFFECT_IN_DOUBT and obstacles[0].has_ended:
+        step = f"{_PROOF} {step}"
     return f'"{refused.label}" was not run, because {because}. {step}'
 
 
@@ -89,15 +94,15 @@ def _harm(diagnosis: Diagnosis, subject: str) -> str:
     if diagnosis.verdict.source and safety != Safety.SAFE:
         return _harm_in_a_trace(diagnosis)
     if safety == Safety.SAFE:
-        if diagnosis.trail.turns or diagnosis.trail.tool_calls or diagnosis.verdict.children:
-            return "Nothing was written, so a retry does no harm."
-        return "No model request or tool call was seen, so there is none to repeat."
+        return "Nothing was written, so a retry does no harm."
     if safety == Safety.RESUMES:
         writes = sum(effect.status in (EffectStatus.DONE, EffectStatus.IN_FLIGHT) for effect in diagnosis.effects)
         these, them = ("this action", "it") if writes == 1 else (f"these {writes} actions", "them")
         if diagnosis.can_resume:
             return f"{subject} resumes after {these} and does not repeat {them}."
-        return f"A retry does not repeat {these}. With no tape, it halts if the model takes another path."
+        return f"A retry does not repeat {these}. With no tape to resume from, it asks before it takes another path."
+    if written_meanwhile(diagnosis.task):
+        return "Take care: the user has asked again since, and a retry may repeat what that task did."
     if safety == Safety.MAY_DUPLICATE:
         remedy = " Give the run a task= to make it safe." if diagnosis.verdict.task is None else ""
         return f"Take care: a retry may repeat what was already done.{remedy}"
@@ -105,6 +110,11 @@ def _harm(diagnosis: Diagnosis, subject: str) -> str:
         not call.declared and call.tool in diagnosis.unwatched for turn in diagnosis.trail.turns for call in turn.calls
     ):
         return "Whether a retry repeats a write is unknown: declare the agent's tools with @lasthop.tool."
+    if unproven := [effect for effect in diagnosis.effects if effect.unproven]:
+        return f"Whether a retry repeats a write is unknown. {decision_step(unproven[0])}"
+    if any(gap.kind in (Blindness.REQUEST, Blindness.CONNECTION) for gap in diagnosis.verdict.not_seen):
+        remedy = "move that work into a @lasthop.tool, or name its host in LASTHOP_HARMLESS_HOSTS"
+        return f"Whether a retry repeats a write is unknown: {remedy}."
     return "Whether a retry repeats a write is unknown: not all of this task was observed."
 
 

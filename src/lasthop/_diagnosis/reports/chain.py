@@ -172,6 +172,8 @@ def _effects_answer(diagnosis: Diagnosis) -> tuple[str, str]:
     tally = ", ".join(f"{statuses.count(status)} {status.replace('_', ' ')}" for status in dict.fromkeys(statuses))
     if diagnosis.unwatched:
         return "unknown", f"not seen to run: {listed(diagnosis.unwatched)}"
+    if gaps := diagnosis.verdict.not_seen:
+        return "unknown", ", ".join(filter(None, (tally, f"not seen: {gaps[0].name or gaps[0].kind}")))
     if EffectStatus.IN_DOUBT in statuses or EffectStatus.IN_FLIGHT in statuses:
         return "unknown", tally
     if not statuses:

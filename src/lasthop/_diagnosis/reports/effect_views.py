@@ -30,6 +30,8 @@ class EffectView(Struct, frozen=True, kw_only=True):
     decision: str | None
     decided_by: str | None
     decided_at: str | None
+    unproven: bool = False
+    origin: str | None = None
 
 
 class Question(Struct, frozen=True):
@@ -47,6 +49,8 @@ def view_of(effect: Effect, header: RunHeader) -> EffectView:
     copied = ("id", "tool", "status", "run_id", "occurrence", "parent_id", "refusal", "decision", "decided_by")
     return EffectView(
         **{name: getattr(effect, name) for name in copied},
+        unproven=effect.unproven,
+        origin=effect.origin,
         agent=header.agent,
         session=header.session,
         task=header.task,
@@ -59,6 +63,8 @@ def view_of(effect: Effect, header: RunHeader) -> EffectView:
 def question_on(effect: Effect, header: RunHeader, done: Sequence[Effect]) -> Question:
     if effect.status == EffectStatus.REFUSED:
         reason = describe(effect.refusal).explanation
+    elif effect.unproven:
+        reason = "The call failed, and nothing shows that it changed nothing first."
     elif effect.has_ended:
         reason = "The call ended without showing whether the outside system had acted."
     else:
@@ -72,5 +78,5 @@ def questions_in(task: TaskRecord) -> list[Question]:
     if any(run.header.source for run in task.runs.values()):
         return []  # no gate would act on the answer
     done = [effect for effect in task.effects if effect.status == EffectStatus.DONE]
-    doubts = [effect for effect in task.effects if effect.status == EffectStatus.IN_DOUBT]
+    doubts = [effect for effect in task.effects if effect.status == EffectStatus.IN_DOUBT or effect.unproven]
     return [question_on(effect, task.runs[effect.run_id].header, done) for effect in (*doubts, *held_calls(task))]

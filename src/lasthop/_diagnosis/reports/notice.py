@@ -8,11 +8,13 @@ from msgspec import Struct
 from lasthop._facts.stored_names import store_under
 
 
-class Action(Struct, frozen=True):
+class Action(Struct, frozen=True, omit_defaults=True):
     """A write, in its tool's own summary."""
 
     id: str
     summary: str
+    reason: str | None = None
+    """Why it was not done."""
 
 
 class Event(Struct, frozen=True, omit_defaults=True):
@@ -59,6 +61,11 @@ class Notice(Struct, frozen=True, kw_only=True):
     allowed: list[Action] = []
     unseen: list[str] = []
     """Tools that the model asked for and that are not declared."""
+    unproven: list[Action] = []
+    """Writes that failed, and may have changed something first."""
+    not_done: list[Action] = []
+    not_seen: list[str] = []
+    """The kinds of work that may have changed something unrecorded. Each has the text `not_seen.<kind>`."""
     pause_reason: str | None = None
     provider_message: str | None = None
     provider_request_id: str | None = None
@@ -74,8 +81,8 @@ class Notice(Struct, frozen=True, kw_only=True):
         return whole
 
     def __str__(self) -> str:
-        lists = (self.done, self.under_way, self.in_doubt, self.held, self.allowed)
-        marks = ("✓", "…", "?", "✗", "→")
+        lists = (self.done, self.under_way, self.in_doubt, self.unproven, self.held, self.not_done, self.allowed)
+        marks = ("✓", "…", "?", "?", "✗", "✗", "→")
         actions = [f"{mark} {action.summary}" for mark, each in zip(marks, lists, strict=True) for action in each]
         lines = (self.title, self.explanation, self.pause_reason, *actions, self.next_step, self.retry_effect)
         return "\n".join(filter(None, lines))

@@ -17,6 +17,7 @@ from lasthop._facts.causes import ASK_ADMIN, CAUSES, describe
 from lasthop._facts.effects import Effect
 from lasthop._facts.moments import iso_time
 from lasthop._facts.vocabulary import Cause, EffectStatus, Retry, Safety, State
+from lasthop._rules.links import written_meanwhile
 
 SLOW, OVERDUE = "slow", "overdue"
 LIVE_STATES = (State.QUEUED, State.RUNNING, SLOW)
@@ -87,7 +88,7 @@ class NoticeWriter:
             self._state = SLOW if self._quiet_s >= slow_after else verdict.state
         elif granted and abs(now - granted) < GRANT_HOLDS_S and (verdict.task or latest_start < granted):
             self._state = State.QUEUED.value
-        self._has_ended = self._state not in (*LIVE_STATES, State.PAUSED)
+        self._has_ended = self._state not in (*LIVE_STATES, State.PAUSED, State.FINISHED)
 
     def write(self) -> Notice:
         diagnosis, verdict = self._diagnosis, self._verdict
@@ -106,7 +107,9 @@ class NoticeWriter:
             "count": len(done) + len(self._actions(EffectStatus.IN_FLIGHT)),
         }
         texts = {field: key and filled(self._texts[key], values) for field, key in keys.items()}
-        ledger = [verdict.retry_safety, *(f"{each.id} {each.status}" for each in diagnosis.effects)]
+        writes = (*diagnosis.effects, *written_meanwhile(diagnosis.task))
+        ledger = [verdict.retry_safety, *(f"{each.id} {each.status}" for each in writes)]
+        gaps = (gap for gap in verdict.not_seen if self._has_ended and gap.name not in diagnosis.unwatched)
         return Notice(
             run_id=verdict.run_id,
             agent=verdict.agent,
@@ -134,6 +137,9 @@ class NoticeWriter:
             held=_as_actions(self._held),
             allowed=_as_actions(each for each in diagnosis.effects if each.is_allowed),
             unseen=list(dict.fromkeys(diagnosis.unwatched)),
+            unproven=_as_actions(each for each in diagnosis.effects if each.unproven),
+            not_done=[Action(each.fact, diagnosis.label_of(each), each.reason) for each in verdict.not_done],
+            not_seen=list(dict.fromkeys(gap.kind for gap in gaps if f"not_seen.{gap.kind}" in self._texts)),
             pause_reason=diagnosis.message.text if diagnosis.message and self._state == State.PAUSED else None,
             provider_message=provider_message(diagnosis),
             provider_request_id=last.began.provider_request_id if last and last.began else None,
@@ -176,7 +182,7 @@ class NoticeWriter:
             return f"cause.{self._cause}.explanation"
         if self._state == State.CANCELLED:
             return "explain.disconnected" if self._cause == Cause.CLIENT_DISCONNECTED else None
-        return None if self._state == State.RUNNING else f"explain.{self._state}"
+        return None if self._state in (State.RUNNING, State.FINISHED) else f"explain.{self._state}"
 
     def _advice(self) -> tuple[str, str]:
         retry, own_step = self._verdict.retry, f"cause.{self._cause}.step"
@@ -203,6 +209,8 @@ class NoticeWriter:
             return "retry.needs_decision"
         if self._has_a_live_part:
             return "retry.running"
+        if written_meanwhile(self._diagnosis.task):
+            return "retry.linked"
         if self._verdict.retry_safety != Safety.RESUMES:
             return f"retry.{self._verdict.retry_safety}"
         if any(effect.is_allowed for effect in self._diagnosis.effects):

@@ -11,7 +11,7 @@ from lasthop._diagnosis.verdicts.verdict import Step
 from lasthop._facts.facts import RequestSent
 
 _RECENT_EVENTS = 20
-_FOR_OPERATORS = ("verdict", "findings", "models", "tags", "versions")
+_FOR_OPERATORS = ("verdict", "findings", "not_seen", "models", "tags", "versions")
 _FROM_VERDICT = (
     *("run_id", "correlation_id", "trace_id", "source", "parent_id"),
     *("agent", "session", "task", "number", "attempt", "tags"),
@@ -35,6 +35,8 @@ def report_of(diagnosis: Diagnosis) -> dict[str, Any]:
         "versions": header.versions,
         "blocks": lines_of(diagnosis.verdict)[: _RECENT_EVENTS * 3],
         "findings": [f"{each.code}: {each.detail}" for each in diagnosis.verdict.findings[:_RECENT_EVENTS]],
+        "not_seen": [each.detail for each in diagnosis.verdict.not_seen[:_RECENT_EVENTS]],
+        "not_done": [f"{each.tool} {each.reason}" for each in diagnosis.verdict.not_done[:_RECENT_EVENTS]],
         "side_effects": [
             f"{effect.id} {effect.tool} {effect.status}" for effect in diagnosis.effects[-_RECENT_EVENTS:]
         ],

@@ -3,15 +3,16 @@
 import re
 
 from lasthop._diagnosis.reports.block_wording import receipts_note
-from lasthop._diagnosis.verdicts.phrases import counted, listed
+from lasthop._diagnosis.verdicts.calls import is_unobserved
+from lasthop._diagnosis.verdicts.phrases import MAX_LISTED, counted, listed
 from lasthop._diagnosis.verdicts.reducer import Diagnosis
-from lasthop._diagnosis.verdicts.safety import is_unobserved
 from lasthop._diagnosis.verdicts.verdict import Finding, Verdict
 from lasthop._facts.causes import describe
 from lasthop._facts.echoes import one_line
 from lasthop._facts.effects import MAY_HAVE_HAPPENED, Effect
 from lasthop._facts.facts import RequestEnded
-from lasthop._facts.vocabulary import Cause, EffectStatus, Owner, Safety, Stage, State
+from lasthop._facts.vocabulary import Blindness, Cause, EffectStatus, Owner, Safety, Skip, Stage, State
+from lasthop._rules.links import written_meanwhile
 
 _TURN_STAGES = (Stage.PROVIDER_DISPATCH, Stage.STREAM_ASSEMBLY, Stage.RESPONSE_PARSE)
 _NOT_THE_PROVIDERS_WORDS = (Cause.GATEWAY_ERROR, Cause.UNEXPECTED_CONTENT)
@@ -31,6 +32,12 @@ _EFFECT_HEADINGS = {
     EffectStatus.IN_DOUBT: "May or may not have happened",
     EffectStatus.FAILED: "Not done",
     EffectStatus.REFUSED: "Held back",
+}
+_UNPROVEN_HEADING = "Failed, but may have changed something"
+_SKIP_HEADINGS = {
+    Skip.DONE_IN_LINKED_TASK: "Not done again, since a linked task had done it",
+    Skip.ASKED_TWICE: "Asked for twice, done once",
+    Skip.STALE: "Planned earlier, and not done",
 }
 
 
@@ -113,10 +120,23 @@ def actions(diagnosis: Diagnosis) -> list[tuple[str, str]]:
     """Headings, each with the task's writes under it. These are summaries, which are content."""
     lines = []
     for status, heading in _EFFECT_HEADINGS.items():
-        if names := [effect.label for effect in _worth_naming(diagnosis) if effect.status == status]:
+        if names := [each.label for each in _worth_naming(diagnosis) if each.status == status and not each.unproven]:
             lines.append((heading, listed(names)))
+    if names := [effect.label for effect in diagnosis.effects if effect.unproven]:
+        lines.append((_UNPROVEN_HEADING, listed(names)))
+    for skip, heading in _SKIP_HEADINGS.items():
+        if names := [diagnosis.label_of(each) for each in diagnosis.verdict.not_done if each.reason == skip]:
+            lines.append((heading, listed(names)))
+    if names := [effect.label for effect in written_meanwhile(diagnosis.task)]:
+        lines.append(("Since then, in a linked task", listed(names)))
     if diagnosis.unwatched:
         lines.append(("Asked for, but not seen to run", listed(diagnosis.unwatched)))
+    told_above = (Blindness.UNPROVEN_FAILURE, Blindness.UNRECORDED)
+    gaps = [
+        gap for gap in diagnosis.verdict.not_seen if gap.kind not in told_above and gap.name not in diagnosis.unwatched
+    ]
+    if gaps and diagnosis.ending.failure:
+        lines.append(("Not seen", " ".join(gap.detail for gap in gaps[:MAX_LISTED])))
     if not lines and diagnosis.verdict.retry_safety == Safety.SAFE and diagnosis.ending.failure:
         lines.append((_EFFECT_HEADINGS[EffectStatus.DONE], "no writes"))
     return lines
@@ -152,6 +172,10 @@ def caveats(diagnosis: Diagnosis) -> list[str]:
     verdict, notes = diagnosis.verdict, []
     if served := sum(turn.served for turn in verdict.turns):
         notes.append(f"{counted(served, 'turn')} came from the tape and cost nothing.")
+    if verdict.prompt_differed:
+        notes.append(
+            "The prompt differed from the earlier attempt's, so calls that had never run were not made as planned."
+        )
     notes += filter(None, [receipts_note(verdict)])
     for judgement in verdict.outcomes:
         notes.append(f"Outcome{f' by {judgement.evaluator}' if judgement.evaluator else ''}: {judgement}.")

@@ -1,6 +1,6 @@
 """A run's tool calls in one form, whether Lasthop ran them or only saw them proposed and answered."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from lasthop._diagnosis.verdicts.trail import Trail
@@ -53,3 +53,28 @@ def _proposed(trail: Trail, watched: set[str]) -> Iterator[SeenCall]:
             if answer := answers.get((ended.request, position)):
                 seen = seen._replace(answered=answer[0], outcome=answer[1].outcome, result=answer[1].digest)
             yield seen
+
+
+def unwatched_calls(trail: Trail, watched: set[str]) -> list[str]:
+    return [tool for tool, _ in unwatched_proposals(trail, watched)]
+
+
+def unwatched_proposals(trail: Trail, watched: set[str]) -> list[tuple[str, tuple[int, int]]]:
+    """Calls that the model asked for and that code outside `lasthop.tool` may have run, each with its origin."""
+    return [
+        (call.tool, (ended.request, position))
+        for turn in trail.turns
+        if (ended := turn.last.ended) and not turn.last.is_withheld
+        for position, call in enumerate(ended.calls)
+        # A declared tool that never started did not run, unless the conversation went on as if it had.
+        if not (call.by_provider or call.tool in watched or (call.declared and turn is trail.turns[-1]))
+    ]
+
+
+def watched_tools(trails: Mapping[str, Trail]) -> set[str]:
+    return {call.started.tool for trail in trails.values() for call in trail.tool_calls.values()}
+
+
+def is_unobserved(trail: Trail) -> bool:
+    """`lasthop exec` ran a command in which no Python process could load Lasthop."""
+    return trail.end is not None and trail.end.exit_status is not None and not trail.attached

@@ -6,8 +6,7 @@ from itertools import takewhile
 
 from msgspec import Struct
 
-from lasthop._diagnosis.verdicts import safety
-from lasthop._diagnosis.verdicts.calls import SeenCall, calls_of
+from lasthop._diagnosis.verdicts.calls import SeenCall, calls_of, is_unobserved, watched_tools
 from lasthop._diagnosis.verdicts.trail import Trail, trails_of
 from lasthop._facts.effects import MAY_HAVE_HAPPENED, Effect
 from lasthop._facts.facts import fact_id
@@ -56,7 +55,7 @@ class _Checker:
         self._effects: dict[str | None, Effect] = {effect.id: effect for effect in task.effects}
 
     def violations(self) -> Iterator[Violation]:
-        watched, events = safety.watched_tools(self._trails), []
+        watched, events = watched_tools(self._trails), []
         for run_id, trail in self._trails.items():
             yield from self._of_run(self._task.runs[run_id], trail)
             for call in calls_of(trail, watched):
@@ -82,7 +81,7 @@ class _Checker:
 
     def _of_run(self, run: RunRecord, trail: Trail) -> Iterator[Violation]:
         header = run.header
-        if trail.missing or trail.has_unseen_calls or trail.end is None or safety.is_unobserved(trail):
+        if trail.missing or trail.has_unseen_calls or trail.end is None or is_unobserved(trail):
             why = "it has not ended" if trail.end is None else "not all of its calls were recorded"
             yield Violation(header.id, UNCHECKABLE, f"{header.agent} cannot be checked in full: {why}")
         for breach in rules.judged(rules.of_child(self._limits(header.id), header.depth), {})[0]:

@@ -18,6 +18,7 @@ from lasthop._facts.effects import Effect
 from lasthop._facts.records import TaskRecord
 from lasthop._facts.spending import Spend
 from lasthop._facts.vocabulary import Cause, EffectStatus, FindingCode as Code
+from lasthop._rules.links import counts_across_tasks
 
 LOOP_AT = 3
 AMPLIFIED_AT = 6
@@ -80,7 +81,7 @@ def unenforced_text(fact: f.Unenforced) -> str:
 def _tool_loop(subject: Subject) -> Iterator[Finding]:
     alike: dict[tuple[str, str, str], list[f.Fact]] = defaultdict(list)
     for call in calls_of(subject.trail, subject.watched):
-        if call.digest and call.result and not (call.started and (call.started.polls or call.started.is_retry)):
+        if call.digest and call.result and not (call.started and _is_meant_again(call.started)):
             alike[call.tool, call.digest, call.result].append(call.asked)
     for (tool, _, _), facts in alike.items():
         if len(facts) >= LOOP_AT:
@@ -88,19 +89,30 @@ def _tool_loop(subject: Subject) -> Iterator[Finding]:
             yield subject.finding(Code.TOOL_LOOP, facts, detail)
 
 
+def _is_meant_again(call: f.ToolStarted) -> bool:
+    """A poll, a step retry, or a write that a framework is served as it starts over."""
+    return call.polls or call.is_retry or (call.served and call.effect_id is not None and not call.suppressed)
+
+
 def _writes(subject: Subject) -> Iterator[Finding]:
     if suppressed := [call.started for call in subject.trail.tool_calls.values() if call.started.suppressed]:
         detail = f"Asked for again and not repeated: {counted(len(suppressed), 'write')}."
+        detail += " If each is meant, give the tool repeatable=True."
         yield subject.finding(Code.WRITE_SUPPRESSED, suppressed, detail)
-    done: dict[str, list[Effect]] = defaultdict(list)
+    done: dict[tuple[str, str | None], list[Effect]] = defaultdict(list)
     meant = [effect.key for effect in subject.task.effects if effect.allowance_used]
     for effect in subject.task.effects:
         if effect.status == EffectStatus.DONE and not effect.repeatable:
-            done[effect.key].append(effect)
+            done[effect.key, effect.origin].append(effect)
+        if effect.resembles and effect.run_id == subject.run_id and counts_across_tasks(effect):
+            detail = (
+                f"A linked task had used {effect.tool} too, and the model was not shown that. Check for a duplicate."
+            )
+            yield Finding(Code.POSSIBLE_DUPLICATE.value, [effect.id, *effect.resembles][:_MAX_EVIDENCE], detail)
         if effect.contradicted:
             detail = f"The late result of {effect.id} contradicts the decision on it. Check for a duplicate."
             yield Finding(Code.EFFECT_DUPLICATED.value, [effect.id], detail)
-    for key, effects in done.items():
+    for (key, _), effects in done.items():
         if len(effects) > 1 + meant.count(key) and any(effect.run_id == subject.run_id for effect in effects[1:]):
             detail = f"The same call of {effects[0].tool} took effect {len(effects)} times in this task."
             yield Finding(Code.WRITE_REPEATED.value, [effect.id for effect in effects[:_MAX_EVIDENCE]], detail)

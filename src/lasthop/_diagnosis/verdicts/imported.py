@@ -36,4 +36,4 @@ def retry_safety(effects: list[Effect], trail: Trail) -> Safety:
     statuses = {effect.status for effect in effects}
     if EffectStatus.DONE in statuses:
         return Safety.MAY_DUPLICATE
-    return Safety.UNKNOWN if trail.has_blind_spot or EffectStatus.IN_DOUBT in statuses else Safety.SAFE
+    return Safety.UNKNOWN if trail.blind_spots or EffectStatus.IN_DOUBT in statuses else Safety.SAFE

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
-from lasthop._diagnosis.verdicts import safety, verdict as v
+from lasthop._diagnosis.verdicts import calls, gaps, safety, verdict as v
 from lasthop._diagnosis.verdicts.blocks import Publication, publication_of
 from lasthop._diagnosis.verdicts.ending import Ending, ending_in
 from lasthop._diagnosis.verdicts.findings import Subject, findings_of
@@ -14,7 +14,7 @@ from lasthop._facts.effects import Effect
 from lasthop._facts.facts import Failure, Usage, fact_id
 from lasthop._facts.moments import iso_time
 from lasthop._facts.records import Message, RunRecord, TaskRecord
-from lasthop._facts.vocabulary import Cause, Confidence, EffectStatus, Layer, Outcome, Safety, State
+from lasthop._facts.vocabulary import Cause, Confidence, Layer, Outcome, Safety, State
 
 _Number = TypeVar("_Number", int, float)
 _FAILED_STATES = (State.STOPPED, State.LOST)
@@ -32,9 +32,16 @@ class Diagnosis(NamedTuple):
     message: Message | None
     task: TaskRecord
     can_resume: bool
-    """The tape of the attempt that made the last write is still kept."""
+    """A retry can be served the steps that led to the last write."""
     session_doubts: Sequence[Effect] = ()
     """Other tasks' writes in doubt that hold this one. Only a notice asks for them."""
+
+    def label_of(self, skipped: v.NotDone) -> str:
+        """Its summary, while that is kept."""
+        run_id, _, seq = skipped.fact.rpartition(":")
+        message = self.task.runs[run_id].messages.get(int(seq))
+        labels = (effect.label for effect in self.effects if effect.id == skipped.effect_id)
+        return message.text if message else next(labels, skipped.tool)
 
     def family_findings(self) -> list[tuple[str, v.Finding]]:
         """The run's own and its descendants', each with its run's id."""
@@ -54,20 +61,22 @@ class TaskReducer:
         self._trails = trails_of(task)
         self._endings = {run_id: ending_in(task, run_id, self._trails) for run_id in self._trails}
         self._effects = task.effects
-        self._watched = safety.watched_tools(self._trails)
+        self._watched = calls.watched_tools(self._trails)
         self._children: dict[str | None, list[str]] = {}
         for run in sorted(task.runs.values(), key=lambda run: (run.header.started_at, run.header.id)):
             self._children.setdefault(run.header.parent_id, []).append(run.header.id)
 
     @cached_property
     def _safety(self) -> Safety:
-        return safety.retry_safety(self._task, self._trails)
+        return safety.retry_safety(self._task, self._trails, bool(self._not_seen))
+
+    @cached_property
+    def _not_seen(self) -> list[v.NotSeen]:
+        return gaps.not_seen(self._task, self._trails)
 
     @cached_property
     def _can_resume(self) -> bool:
-        writes = [effect for effect in self._effects if effect.status == EffectStatus.DONE]
-        writer = self._task.runs.get(writes[-1].run_id) if writes else None
-        return writer is not None and bool(writer.header.tape_days) and not writer.content_is_gone
+        return safety.can_resume(self._task)
 
     @cached_property
     def _publication(self) -> Publication:
@@ -76,7 +85,7 @@ class TaskReducer:
     def diagnose(self, run_id: str) -> Diagnosis:
         run, trail, ending = self._task.runs[run_id], self._trails[run_id], self._endings[run_id]
         header, failure = run.header, ending.failure
-        unwatched = safety.unwatched_calls(trail, self._watched)
+        unwatched = calls.unwatched_calls(trail, self._watched)
         verdict = v.Verdict(
             run_id=run_id,
             agent=header.agent,
@@ -110,11 +119,16 @@ class TaskReducer:
             delivery=self._publication.delivery,
             lacking_receipt=self._publication.lacking_receipt,
             blocks=self._publication.blocks,
-            side_effects=[v.SideEffect(effect.id, effect.tool, effect.status) for effect in self._effects],
+            side_effects=[
+                v.SideEffect(effect.id, effect.tool, effect.status, effect.unproven) for effect in self._effects
+            ],
             findings=self.findings(run_id),
             outcomes=run.judgements,
             timeline=timeline_of(header, trail, ending),
             children=[self._child(child) for child in self._children.get(run_id, ())],
+            not_seen=self._not_seen,
+            not_done=gaps.not_done(self._task, self._trails, run_id),
+            prompt_differed=any(request.sent and request.sent.prompt_differed for request in trail.requests.values()),
         )
         return Diagnosis(
             verdict, run, trail, ending, self._effects, unwatched, self._message(run_id), self._task, self._can_resume
@@ -157,7 +171,7 @@ class TaskReducer:
 
 
 def _confidence(trail: Trail, ending: Ending) -> Confidence:
-    if ending.state is State.UNKNOWN or ending.cause == Cause.UNKNOWN or safety.is_unobserved(trail):
+    if ending.state is State.UNKNOWN or ending.cause == Cause.UNKNOWN or calls.is_unobserved(trail):
         return Confidence.UNKNOWN
     has_gaps = trail.missing or (trail.imported and trail.imported.missing_parents)
     if has_gaps or ending.state is State.LOST or (ending.failure and ending.failure.inferred):
@@ -183,7 +197,7 @@ def _tool_calls(trail: Trail, watched: set[str]) -> Iterator[v.ToolCallSummary]:
 
     for call in trail.tool_calls.values():
         yield summary(call.started.tool, call.outcome, call.started.origin)
-    for tool, origin in safety.unwatched_proposals(trail, watched):
+    for tool, origin in calls.unwatched_proposals(trail, watched):
         yield summary(tool, Outcome.UNKNOWN.value, origin)
 
 

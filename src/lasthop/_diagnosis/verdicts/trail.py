@@ -90,7 +90,7 @@ class Trail:
         """The failure of the last turn, unless the application said that it handled it."""
         self.attached = False
         self.imported: f.Imported | None = None
-        self.has_blind_spot = False
+        self.blind_spots: dict[int, f.BlindSpot] = {}
         self.pause: f.Paused | None = None
         self.worked_since_pause = False
         self.awaiting_approval: set[str] = set()
@@ -144,7 +144,9 @@ class Trail:
             case f.Unenforced():
                 self.unenforced.append(fact)
             case f.BlindSpot():
-                self.has_blind_spot = True
+                self.blind_spots[fact.seq] = fact
+            case f.RuledOut():
+                self.blind_spots.pop(fact.blind_spot, None)
             case f.Attached():
                 self.attached = True
             case f.Imported():

@@ -61,10 +61,31 @@ class Block(Struct, frozen=True):
     revisions: list[Revision]
 
 
-class SideEffect(Struct, frozen=True):
+class SideEffect(Struct, frozen=True, omit_defaults=True):
     id: str
     tool: str
     status: str
+    unproven: bool = False
+    """It failed, and nothing shows that it wrote nothing first."""
+
+
+class NotSeen(Struct, frozen=True):
+    """One reason why `retry_safety` is unknown."""
+
+    kind: str
+    name: str | None
+    """The host, program or tool."""
+    detail: str
+
+
+class NotDone(Struct, frozen=True):
+    """A write that was asked for, and that this call did not make."""
+
+    tool: str
+    reason: str
+    effect_id: str | None
+    """The write whose result it got instead."""
+    fact: str
 
 
 class Finding(Struct, frozen=True):
@@ -142,6 +163,10 @@ class Verdict(Struct, frozen=True, kw_only=True):
     outcomes: list[Judgement]
     timeline: list[Step]
     children: list[Child]
+    not_seen: list[NotSeen] = []
+    not_done: list[NotDone] = []
+    prompt_differed: bool = False
+    """It was served turns that an earlier attempt had got for another prompt."""
 
     def to_dict(self, *, lists: bool = True) -> dict[str, Any]:
         whole: dict[str, Any] = msgspec.to_builtins(self)
@@ -149,4 +174,4 @@ class Verdict(Struct, frozen=True, kw_only=True):
 
 
 store_under("lasthop._diagnosis.verdict", RunUsage, TurnSummary, ToolCallSummary, Revision, Block)
-store_under("lasthop._diagnosis.verdict", SideEffect, Finding, Step, Child, Verdict)
+store_under("lasthop._diagnosis.verdict", SideEffect, NotSeen, NotDone, Finding, Step, Child, Verdict)

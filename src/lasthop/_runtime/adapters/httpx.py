@@ -2,15 +2,18 @@
 
 import functools
 from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
+from lasthop._runtime.base.containment import contained
 from lasthop._runtime.base.frameworks import EXCHANGE_KEY
 from lasthop._runtime.base.patching import patch
 from lasthop._runtime.base.steps import run_async, run_sync
 from lasthop._runtime.state import context
+from lasthop._runtime.traffic.watching import MAX_KEPT_REPLY, HttpRequest, Watch
 from lasthop._runtime.turns import sending
-from lasthop._runtime.turns.adapter import Decoder, ErrorKind, HttpRequest, HttpResponse
+from lasthop._runtime.turns.adapter import Decoder, ErrorKind, HttpResponse
 from lasthop._runtime.turns.bodies import AsyncBody, SyncBody
 
 _Send = Callable[[Any], Any]
@@ -71,7 +74,8 @@ class HttpxAdapter:
 
     def __init__(self, httpx: ModuleType, send: _Send, request: Any, is_custom: bool, *, is_async: bool) -> None:
         url, body = request.url, b"".join(request.stream) if type(request.stream).__name__ == "ByteStream" else b""
-        self.request = HttpRequest(request.method, url.scheme, url.host, url.path, request.headers, body)
+        port = url.port or (443 if url.scheme == "https" else 80)
+        self.request = HttpRequest(request.method, url.scheme, url.host, url.path, request.headers, body, port)
         self.is_async, self.is_custom_transport = is_async, is_custom
         self._httpx, self._send, self._request = httpx, send, request
 
@@ -103,6 +107,25 @@ class HttpxAdapter:
         bases = (AsyncBody, self._httpx.AsyncByteStream) if self.is_async else (SyncBody, self._httpx.SyncByteStream)
         response.stream = _as_stream(*bases)(response.stream, exchange)
         return response.stream
+
+    def follow(self, response: Any, watch: Watch) -> None:
+        if (content := getattr(response, "_content", None)) is not None:
+            return watch.ended(content)
+        encoding = response.headers.get("content-encoding", "")
+        base = self._httpx.AsyncByteStream if self.is_async else self._httpx.SyncByteStream
+        response.stream = _as_stream(_WatchedBody, base)(
+            response.stream, lambda raw: watch.ended(self._decoded(raw, encoding))
+        )
+        return None
+
+    def _decoded(self, raw: bytes, encoding: str) -> bytes:
+        decoded = bytearray()
+        with suppress(Exception):  # its reader meets that too
+            for piece in self.decoder(encoding)(raw) if encoding else [raw]:
+                decoded += piece
+                if len(decoded) > MAX_KEPT_REPLY:
+                    break
+        return bytes(decoded)
 
     def decoder(self, encoding: str) -> Decoder:
         # httpx2's decoders bound their output. httpx may know more encodings.
@@ -146,6 +169,36 @@ class _CustomTransport:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._transport, name)
+
+
+class _WatchedBody:
+    """Passes a body on as it is, and gives `on_end` its beginning if it comes to its end."""
+
+    def __init__(self, stream: Any, on_end: Callable[[bytes], None]) -> None:
+        self._stream, self._on_end, self._kept = stream, on_end, bytearray()
+
+    def __iter__(self) -> Iterator[bytes]:
+        yield from map(self._keep, self._stream)
+        self._end()
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        async for chunk in self._stream:
+            yield self._keep(chunk)
+        self._end()
+
+    def close(self) -> None:
+        self._stream.close()
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+    def _keep(self, chunk: bytes) -> bytes:
+        self._kept += chunk[: MAX_KEPT_REPLY + 1 - len(self._kept)]
+        return chunk
+
+    def _end(self) -> None:
+        with contained:
+            self._on_end(bytes(self._kept))
 
 
 class _TapedBody:

@@ -33,6 +33,7 @@ class RunOptions(NamedTuple):
     policy: Policy | None = None
     context_limit: int | None = None
     claim: str | None = None
+    carry_over: float | None = None
 
     @classmethod
     def checked(
@@ -75,6 +76,14 @@ def checked_id(name: str, value: object) -> str:
     if len(text) > _MAX_ID_LENGTH:
         raise ValueError(f"{name} is {len(text)} characters long; the limit is {_MAX_ID_LENGTH}")
     return text
+
+
+def checked_carry_over(value: object) -> float | None:
+    if value is not None and not is_number(value):
+        raise TypeError(f"carry_over must be a number of seconds, such as 3600, not {type(value).__name__}")
+    if value is not None and not 0 <= value < math.inf:
+        raise ValueError(f"carry_over must be 0 or more seconds, and finite, not {value}")
+    return value
 
 
 def checked_moment(name: str, value: datetime | float | None) -> float | None:

@@ -30,6 +30,16 @@ PASS_THROUGH_BASES = (
 
 PAUSE_SIGNALS = frozenset({"langgraph.GraphInterrupt", "pydantic_ai.ApprovalRequired", "pydantic_ai.CallDeferred"})
 PAUSE_RESULTS = frozenset({"mcp_types.InputRequiredResult"})
+TASK_HANDLE_BASES = frozenset({"mcp_types.Result", "mcp.Result"})
+"""Any result of an MCP call that is neither an envelope nor a pause stands for work that has yet to end."""
+_MCP_ERRORS = frozenset({"mcp.MCPError", "mcp.McpError"})
+# Unparsed, invalid request, unknown method, invalid parameters, and four ways of needing something of the client first.
+_MCP_REJECTIONS = (-32700, -32600, -32601, -32602, -32020, -32021, -32022, -32042)
+NEVER_CONNECTED = frozenset(
+    {"urllib3.NewConnectionError", "urllib3.ConnectTimeoutError"}
+    | {"aiohttp.ClientConnectorError", "aiohttp.ConnectionTimeoutError"}
+)
+"""These libraries connect before the hook that sees their requests."""
 _RETRY_SIGNALS = frozenset({"pydantic_ai.ModelRetry"})
 JUMP_SIGNALS = frozenset({"langgraph.GraphBubbleUp"})
 
@@ -41,8 +51,8 @@ CONTEXT_TYPES = frozenset(
 )
 CONTEXT_ANNOTATIONS = ("RunnableConfig", "InjectedTool", "InjectedState", "InjectedStore")
 
-# Pydantic AI takes structured output through a tool of this name, which runs no code of the user's.
 OUTPUT_TOOL_PREFIX = "final_result"
+"""How structured output's tool is usually named. In a live run that may spare a finding, and proves nothing."""
 
 EXCHANGE_KEY = "lasthop.exchange"
 """Under this key a request's extensions hold its `Exchange`, so that an SDK's error leads back to it."""
@@ -73,6 +83,21 @@ def asks_for_other_arguments(error: BaseException) -> bool:
         "Invalid JSON input"
     )
     return is_unparsed or is_one_of(error, _RETRY_SIGNALS)
+
+
+def is_rejected_by_mcp(error: BaseException) -> bool:
+    """The server turned the call down before the tool's body ran."""
+    return is_one_of(error, _MCP_ERRORS) and getattr(getattr(error, "error", None), "code", None) in _MCP_REJECTIONS
+
+
+def http_status_of(error: BaseException) -> int | None:
+    """The HTTP libraries, and the SDKs on top of them, each keep it under another name."""
+    response = getattr(error, "response", None)
+    if isinstance(response, dict):  # botocore
+        return response.get("ResponseMetadata", {}).get("HTTPStatusCode")  # type: ignore[no-any-return]
+    names = ("status_code", "http_status", "status", "code")
+    found = (getattr(holder, name, None) for holder in (response, error) for name in names)
+    return next((each for each in found if isinstance(each, int) and 100 <= each < 600), None)
 
 
 def is_unparsed_output(error: BaseException) -> bool:

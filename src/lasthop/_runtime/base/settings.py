@@ -15,11 +15,15 @@ from lasthop._store.db.location import DEFAULT_URL, Location
 MAX_RETRIES = 10
 DEFAULT_LOST_AFTER_S = 30.0
 _LEDGER_CONTENT_DAYS = 7
-_MAY_BE_ZERO = ("tape_days", "keep_days", "write_wait", "stale_after")
+_MAY_BE_ZERO = ("tape_days", "keep_days", "write_wait", "stale_after", "carry_over")
 _FOR_THE_SERVER = ("admin_token", "ingest_token", "writes", "reads", "allowed_hosts", "allowed_origins")
 _SWITCH = {"true": True, "1": True, "on": True, "false": False, "0": False, "off": False}
 _HOST = r"(?:[\w-]+(?:\.[\w-]+)*|\[[\da-f:.]+\])"
 _LISTED = {
+    "harmless_hosts": (
+        rf"(?:\*\.)?{_HOST}(?::\d+)?",
+        "hosts, such as search.example.com, *.example.com or localhost:6379",
+    ),
     "allowed_hosts": (rf"\*|(?:\*\.)?{_HOST}", "names without a port, such as ops.example.com or *.example.com"),
     "allowed_origins": (
         rf"[a-z][a-z+-]*://{_HOST}(?::\d+)?",
@@ -48,6 +52,10 @@ class Settings(NamedTuple):
     """Seconds that a write waits for one in flight, or for parallel branches."""
     stale_after: float = 900
     """Seconds until a served turn's calls that never ran are stale."""
+    carry_over: float = 0
+    """For how many seconds after a stop a new task of the session is served the stopped one's writes. 0 is off."""
+    harmless_hosts: tuple[str, ...] = ()
+    """Hosts, separated by commas, on which no request or connection changes anything that a retry could repeat."""
     transport_retries: int = 2
     """How often a model request that got no reply is sent again, for clients that do not retry by themselves."""
     generation_retries: int = 0
@@ -94,6 +102,7 @@ class Settings(NamedTuple):
         """What another process needs to record as this one does."""
         values = {name: value for name, value in self._asdict().items() if name not in _FOR_THE_SERVER}
         values.update(url=self.url.url, errors_url=self.errors_location.url, spool_dir=self.spool_roots[0])
+        values.update(harmless_hosts=",".join(self.harmless_hosts) or None)
         return {f"LASTHOP_{name.upper()}": str(value) for name, value in values.items() if value is not None}
 
     @property

@@ -1,13 +1,14 @@
-"""A write's result on its way into the ledger and out again."""
+"""A write's result, or its failure, on its way into the ledger and out again."""
 
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from lasthop._facts.effects import Effect
 from lasthop._facts.redaction import redact
-from lasthop._runtime.base.frozen import NotStorable, Thaw, freeze
+from lasthop._facts.vocabulary import EffectStatus
+from lasthop._runtime.base.frozen import NotStorable, Thaw, freeze, freeze_error, thaw_error
 from lasthop._runtime.catalog.results import ToolFailure
 from lasthop._runtime.catalog.spec import ToolSpec
 
@@ -23,9 +24,35 @@ def stored_result(result: Any, *, is_own: bool = True) -> bytes:
     return msgspec.json.encode(frozen if is_own else {"$": "typed", "value": frozen})
 
 
-def result_of(effect: Effect, spec: ToolSpec) -> Any:
+class Ran(NamedTuple):
+    """What a call gives its caller."""
+
+    value: Any = None
+    error: BaseException | None = None
+
+    def unwrap(self) -> Any:
+        if self.error is not None:
+            raise self.error
+        return self.value
+
+
+def stored_failure(ran: Ran) -> bytes:
+    frozen = {"returned": freeze(ran.value)} if ran.error is None else {"raised": freeze_error(ran.error)}
+    return msgspec.json.encode(redact(frozen))
+
+
+def outcome_of(effect: Effect, spec: ToolSpec) -> Ran:
     """Raises NotStorable if nothing of the tool's type can be given."""
     stored = effect.content.result if effect.content else None
+    if effect.status != EffectStatus.FAILED:
+        return Ran(_result_in(stored, spec))
+    failure = msgspec.json.decode(stored or b"")
+    if "raised" in failure:
+        return Ran(error=thaw_error(failure["raised"]))
+    return Ran(ToolFailure(Thaw()(failure["returned"])))
+
+
+def _result_in(stored: bytes | None, spec: ToolSpec) -> Any:
     if stored is not None:
         return rebuilt(stored, spec)
     if spec.returns_nothing:

@@ -54,7 +54,7 @@ _READ_ADVICE = {
     "refused": f"{_NOT_DATA} Correct the arguments if the reason shows how, or tell the user.",
     "not_found": f"{_NOT_DATA} What was asked for does not exist; check the arguments, or tell the user.",
     "denied": f"{_NOT_DATA} Access was denied; tell the user.",
-    "stale": "This call was planned too long ago and was not run. Decide afresh what is needed.",
+    "stale": "This call was planned too long ago or for another prompt, and not run. Decide afresh what is needed.",
 }
 _WRITE_ADVICE = {
     "refused": "Nothing was written. Correct the arguments if the reason shows how, or tell the user.",
@@ -63,9 +63,20 @@ _WRITE_ADVICE = {
 }
 
 
-def typed_failure(failure: ReturnedFailure, *, is_write: bool, is_in_doubt: bool = False) -> ToolFailure:
+IN_DOUBT_ADVICE = "It is unknown whether this took effect. Do not repeat it or work around it; tell the user."
+UNPROVEN_ADVICE = (
+    "This failed, but may have changed something first. Do not repeat it unchanged; "
+    "correct the arguments if the reason shows how, or tell the user."
+)
+
+
+def typed_failure(
+    failure: ReturnedFailure, *, is_write: bool, is_in_doubt: bool = False, may_have_written: bool = False
+) -> ToolFailure:
     if is_in_doubt:
-        advice = "It is unknown whether this took effect. Do not repeat it or work around it; tell the user."
+        advice = IN_DOUBT_ADVICE
+    elif may_have_written:
+        advice = UNPROVEN_ADVICE
     elif is_write:
         advice = _WRITE_ADVICE.get(failure.code, "Nothing was written. Tell the user that it failed.")
     else:

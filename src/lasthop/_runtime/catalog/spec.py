@@ -1,5 +1,7 @@
 """What is known of a tool before it is called: its options, its arguments and the type of its result."""
 
+import copy
+import functools
 import inspect
 import re
 import string
@@ -13,6 +15,7 @@ from msgspec import Struct
 from lasthop._facts.redaction import redact, redact_text
 from lasthop._runtime.base import frameworks
 from lasthop._runtime.base.arguments import checked_retries
+from lasthop._runtime.base.containment import log
 from lasthop._runtime.base.plain import call_digest, to_plain
 from lasthop._runtime.catalog.results import DoubtfulCall
 from lasthop._store.db.fork_barrier import fork_barrier
@@ -23,7 +26,7 @@ _SIMPLE_TYPES = (str, int, float, bool, Any, inspect.Parameter.empty)
 
 
 class ToolArguments(TypedDict, total=False):
-    effect: Required[Literal["read", "write"]]
+    effect: Required[Literal["read", "write"] | Callable[..., str]]
     summary: str | None
     key: Callable[..., object] | None
     reconcile: Callable[[DoubtfulCall], Any] | None
@@ -38,7 +41,7 @@ class ToolArguments(TypedDict, total=False):
 
 
 class ToolOptions(NamedTuple):
-    effect: str
+    effect: str | Callable[..., str]
     summary: str | None = None
     key: Callable[..., object] | None = None
     reconcile: Callable[[DoubtfulCall], Any] | None = None
@@ -67,7 +70,7 @@ class ToolOptions(NamedTuple):
             ("scope", ("task", "session")),
             ("on_failure", ("return", "raise")),
         ):
-            if getattr(options, name) not in choices:
+            if getattr(options, name) not in choices and not (name == "effect" and callable(options.effect)):
                 raise ValueError(f'{name} must be "{choices[0]}" or "{choices[1]}", not {getattr(options, name)!r}')
         for name in ("key", "reconcile"):
             if getattr(options, name) is not None and not callable(getattr(options, name)):
@@ -93,10 +96,14 @@ class Arguments(Struct):
 class ToolSpec:
     """`function` is None for a declared tool, which an integration intercepts."""
 
-    def __init__(self, name: str, options: ToolOptions, function: Callable[..., Any] | None = None) -> None:
+    def __init__(
+        self, name: str, options: ToolOptions, function: Callable[..., Any] | None = None, origin: str | None = None
+    ) -> None:
         self.name = name
         self.options = options
-        self.is_write = options.effect == "write"
+        self.is_write = options.effect != "read"
+        self.origin = _origin_of(function) if function else origin
+        """What tells it from another tool with its name."""
         self.function = function
         self._parameters = dict(inspect.signature(function).parameters) if function else {}
         self._signature = inspect.Signature(list(self._parameters.values()))
@@ -135,7 +142,24 @@ class ToolSpec:
                 context = value if context is None or name not in self._injected else context
             else:
                 named[name] = value
-        return Arguments(named, context, (given["self"],) if "self" in self._injected else ())
+        bound_to = (self.function.__self__,) if inspect.ismethod(self.function) else ()
+        return Arguments(named, context, (given["self"],) if "self" in self._injected else bound_to)
+
+    def for_call(self, named: Mapping[str, Any]) -> "ToolSpec":
+        """As a read, if its `effect` is a function that takes this call for one."""
+        if not callable(self.options.effect):
+            return self
+        try:
+            effect = self.options.effect(**named)
+        except Exception as error:
+            effect = type(error).__name__
+        if effect not in ("read", "write"):
+            log.warning('effect= of %s gave %.40r, not "read" or "write", so this call is a write.', self.name, effect)
+        if effect != "read":
+            return self
+        as_read = copy.copy(self)
+        as_read.is_write = False
+        return as_read
 
     def digest_of_proposal(self, values: Mapping[str, Any]) -> str | None:
         """The digest that a call with these JSON arguments will have once a framework has bound and converted them."""
@@ -212,6 +236,18 @@ class ToolSpec:
             with fork_barrier:
                 self._adapters[name] = _adapter_for(self._hint(name))
         return self._adapters[name]
+
+
+def _origin_of(function: Callable[..., Any]) -> str:
+    plain: Any = inspect.unwrap(function)
+    while isinstance(plain, functools.partial):
+        plain = inspect.unwrap(plain.func)
+    if inspect.ismethod(plain):  # two classes may inherit one method
+        owner = plain.__self__ if isinstance(plain.__self__, type) else type(plain.__self__)
+        return f"{owner.__module__}:{owner.__qualname__}.{plain.__name__}"
+    named = plain if hasattr(plain, "__qualname__") else type(plain)
+    line = f":{plain.__code__.co_firstlineno}" if named.__qualname__.endswith("<lambda>") else ""
+    return f"{named.__module__}:{named.__qualname__}{line}"
 
 
 def _adapter_for(hint: Any) -> Any:

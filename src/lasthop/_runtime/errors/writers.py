@@ -15,7 +15,7 @@ _error_writers: "dict[Recorder, ErrorWriter]" = {}
 
 
 def error_writer() -> "ErrorWriter":
-    """Made at its first use. Without the lock, so that logging an error never waits."""
+    """Made at its first use, which imports the store's code. Without the lock, so that logging an error never waits."""
     current = process.recorder()
     if writer := _error_writers.get(current):
         return writer
@@ -27,7 +27,10 @@ def error_writer() -> "ErrorWriter":
     for earlier, writer in list(_error_writers.items()):
         if writer.is_spent:
             _error_writers.pop(earlier, None)
-    return _error_writers.setdefault(current, ErrorWriter(current))
+    writer = _error_writers.setdefault(current, ErrorWriter(current))
+    with contained:
+        writer.connector.load()
+    return writer
 
 
 def error_writers() -> "list[ErrorWriter]":

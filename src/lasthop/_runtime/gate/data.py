@@ -26,6 +26,12 @@ class WriteRequest(NamedTuple):
     """The effects inside which it is called, outermost first."""
     proposal: Proposal | None = None
     step: str | None = None
+    origin: str | None = None
+    other_origins: Collection[str] = ()
+    """Those of the other tools with its name."""
+    conversations: Collection[str] = ()
+    """The ids of those that led to this call."""
+    is_step_retry: bool = False
     repeatable: bool = False
     accepts_key: bool = False
     can_reconcile: bool = False
@@ -47,11 +53,12 @@ class Doubt(NamedTuple):
 
 
 class Reconciled(NamedTuple):
-    """What a tool's `reconcile` function found."""
+    """What a tool's `reconcile` function found, or what sending the write again has shown."""
 
     doubt: Doubt
     happened: bool
     result: bytes | None = None
+    by: str = "reconcile"
 
 
 class Admission(NamedTuple):
@@ -64,16 +71,22 @@ class Admission(NamedTuple):
     result: Any = None
     is_suppressed: bool = False
     """It is served, and this attempt has had the result already."""
+    is_carried_over: bool = False
+    """It is served a linked task's write."""
+    resends: Effect | None = None
+    """A linked task's write in doubt, which has happened if this one does."""
     is_stale: bool = False
     """A taped turn proposed it too long ago, so it must not run."""
     doubts: Sequence[Doubt] = ()
     """The caller reconciles these, settles what it finds, and asks again."""
 
-    def settlement(self, status: str, result: bytes | None = None, *, delivered: bool = False) -> Settlement | None:
+    def settlement(
+        self, status: str, result: bytes | None = None, *, delivered: bool = False, unproven: bool = False
+    ) -> Settlement | None:
         """None if no intent was recorded."""
         if self.effect is None or self.is_served:
             return None
-        return Settlement(self.effect.id, self.effect.task_key, self.effect.sends, status, result, delivered)
+        return Settlement(self.effect.id, self.effect.task_key, self.effect.sends, status, result, delivered, unproven)
 
 
 def version_of(effect: Effect) -> tuple[str, int, bool]:
@@ -84,4 +97,4 @@ def version_of(effect: Effect) -> tuple[str, int, bool]:
 def idempotency_key_of(effect: Effect) -> str:
     """The same in every try at one write. Other arguments get another key, since services refuse a changed request."""
     identity = f"{effect.task_key} {effect.key} {effect.arguments_digest} {effect.occurrence}"
-    return str(uuid.uuid5(uuid.NAMESPACE_OID, identity))
+    return effect.idempotency_key or str(uuid.uuid5(uuid.NAMESPACE_OID, identity))

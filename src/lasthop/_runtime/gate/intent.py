@@ -14,16 +14,19 @@ from lasthop._rules.gate import Ask, Decision, GateAction
 from lasthop._runtime.base.containment import contained
 from lasthop._runtime.base.frozen import NotStorable
 from lasthop._runtime.base.ids import new_id
-from lasthop._runtime.gate.data import Admission, Doubt, WriteRequest, version_of
-from lasthop._runtime.gate.settling import open_store, settle, transaction
+from lasthop._runtime.gate.data import Admission, Doubt, WriteRequest, idempotency_key_of, version_of
+from lasthop._runtime.gate.linked_writes import LinkedWrites, concerns_linked_tasks, linked_writes
+from lasthop._runtime.gate.settling import open_store, put_in_doubt, settle, transaction
 from lasthop._runtime.state.live_run import LiveRun
 from lasthop._store.db.liveness import is_dead
 
 if TYPE_CHECKING:
     from lasthop._store.ledger.transaction import LedgerTransaction
 
+_STOP_WAIT_S = 2.0
+
 Decode = Callable[[Effect], Any]
-"""Gives an effect's recorded result as the caller needs it, or raises `NotStorable`."""
+"""Gives an effect's recorded result or failure as the caller needs it, or raises `NotStorable`."""
 
 
 class Superseded(Exception):
@@ -40,15 +43,24 @@ class Intent:
         self._state = run.attempt.gate
         self._request = request
         self._decode = decode
+        self._linked = LinkedWrites()
 
     def decide(self, *, record_refusal: bool) -> Decision:
         """Waits for the store. A refusal that was recorded is the returned decision's `effect`."""
-        run, evidence = self._run, self._state.evidence
+        if concerns_linked_tasks(self._run, self._request):
+            self._run.recorder.save_stops(_STOP_WAIT_S)
+        while (decision := self._decide_once(record_refusal)).action is GateAction.DOUBT:
+            assert decision.effect is not None
+            put_in_doubt(self._run, decision.effect)
+        return decision
+
+    def _decide_once(self, record_refusal: bool) -> Decision:
+        run, evidence, root = self._run, self._state.evidence, self._run.attempt.root
         drafts, turns = run.attempt.tape_writer.owed(), list(evidence.unsaved.values())
         pieces = []
         with contained:
             pieces = [piece for draft in drafts if (piece := draft.piece())]
-        with transaction(run) as ledger:
+        with transaction(run, session=root.session if root.carry_over else None) as ledger:
             decision = self._decide(ledger, record_refusal)
             if self.is_recorded:
                 open_store(run).ledger.save_tape_with(ledger, pieces, turns)
@@ -75,13 +87,17 @@ class Intent:
             raise Superseded
         effects = ledger.current(running_here=list(self._state.in_flight))
         session_doubts = ledger.session_doubts(header.session) if run.guards and header.session is not None else []
-        ask = self._ask()
-        decision = gate.decide(ask, effects, self._state.knowledge, session_doubts)
+        ask, self._linked = self._ask(), linked_writes(run, self._request, ledger)
+        decision = gate.decide(ask, effects, self._state.knowledge, session_doubts, self._linked.carried_over)
         decision = gate.unless_allowed(self._halt_if_key_misleads(decision, effects), ask, effects)
         if not run.guards:
             decision = Decision(GateAction.RUN, occurrence=decision.occurrence)
         elif decision.action is GateAction.SERVE:
             decision = self._serve(decision, ask, effects, ledger)
+        elif decision.action is GateAction.SERVE_FAILURE and decision.effect is not None:
+            self.admission = Admission(decision.effect, is_served=True, result=self._decode(decision.effect))
+            for nested in gate.nested_in([decision.effect.id], effects):
+                self._state.knowledge.account_for(nested)
 
         if doubts := self._doubts_to_reconcile(decision):
             self.admission = Admission(doubts=doubts)
@@ -113,6 +129,9 @@ class Intent:
             same_call=store.secret.keyed(proposal.identity) if proposal and proposal.identity else None,
             continues=proposal is None and evidence.continues(request.tool),
             step=request.step,
+            other_origins=request.other_origins,
+            forgotten=self._state.knowledge.forgotten_by(request.conversations),
+            is_step_retry=request.is_step_retry,
         )
 
     def _halt_if_key_misleads(self, decision: Decision, effects: dict[str, Effect]) -> Decision:
@@ -137,13 +156,13 @@ class Intent:
             Doubt(effect, _has_provably_ended(effect))
             for effect in (decision.obstacles if decision.action in (GateAction.HALT, GateAction.SEND_AGAIN) else ())
             if effect.status == EffectStatus.IN_DOUBT and effect.content
-            if version_of(effect) not in self._request.asked_about and self._can_reconcile(effect.tool)
+            if version_of(effect) not in self._request.asked_about and self._can_reconcile(effect)
         ]
 
-    def _can_reconcile(self, tool: str) -> bool:
-        if tool == self._request.tool:
+    def _can_reconcile(self, effect: Effect) -> bool:
+        if effect.tool == self._request.tool and effect.origin not in self._request.other_origins:
             return self._request.can_reconcile
-        spec = self._run.attempt.catalog.find(tool)
+        spec = self._run.attempt.catalog.find(effect.tool, effect.origin)
         return spec is not None and spec.options.reconcile is not None
 
     def _serve(self, decision: Decision, ask: Ask, effects: dict[str, Effect], ledger: "LedgerTransaction") -> Decision:
@@ -158,30 +177,31 @@ class Intent:
         if enclosing and outer is not None and outer.status == EffectStatus.FAILED:
             # The try that made it failed. It now belongs to this one, and is accounted for with it.
             ledger.save(replace(effect, parent_id=enclosing[-1]))
-        is_repeat = effect.id in knowledge.received or (effect.root_id == ask.root_id and effect.delivered)
-        self.admission = Admission(effect, is_served=True, result=result, is_suppressed=is_repeat)
+        had_it = effect.id in knowledge.received or (effect.root_id == ask.root_id and effect.delivered)
+        is_repeat = had_it and effect.id not in {*ask.forgotten, *knowledge.to_meet_again, *knowledge.in_cut_steps}
+        is_carried_over = effect.id not in effects
+        self.admission = Admission(effect, True, result, is_suppressed=is_repeat, is_carried_over=is_carried_over)
         knowledge.got_result(effect.id)
+        for nested in gate.nested_in([effect.id] if effect.id in ask.forgotten else [], effects):
+            knowledge.account_for(nested)
         if effect.content and REDACTED.encode() in (effect.content.result or b""):
             self._state.served_redacted.add(effect.id)
         return decision
 
     def _record(self, decision: Decision, ask: Ask, effects: dict[str, Effect], ledger: "LedgerTransaction") -> None:
         request, earlier = self._request, decision.effect
-        if decision.action is GateAction.RUN and request.proposal is not None and request.proposal.is_stale:
+        turn, is_sent_again = request.proposal and request.proposal.turn, decision.action is GateAction.SEND_AGAIN
+        if turn and (turn.prompt_differed if is_sent_again else turn.is_stale):
             self.admission = Admission(is_stale=True)
             return
         effect = self._new_effect(ask, decision)
-        if earlier is not None and decision.action is GateAction.SEND_AGAIN:
-            kept = {
-                name: getattr(earlier, name) for name in ("id", "started_at", "occurrence", "key", "arguments_digest")
-            }
-            executor = effect.executor if _has_provably_ended(earlier) else ""
-            effect = replace(effect, **kept, sends=earlier.sends + 1, executor=executor)
+        if earlier is not None and is_sent_again:
+            effect = _sent_again(effect, earlier)
         elif earlier is not None:
             ledger.save(replace(earlier, allowance_used=True))
         for nested in gate.nested_in(decision.earlier_tries, effects):
             self._state.knowledge.expect_again(nested)
-        self.admission = Admission(effect)
+        self.admission = Admission(effect, resends=earlier if earlier and earlier.id == effect.resends else None)
         self._state.in_flight.add(effect.id)
         if request.opaque_arguments:
             self._state.opaque_arguments[effect.id] = request.opaque_arguments
@@ -209,8 +229,22 @@ class Intent:
             marks=tuple(map(keyed, request.proposal.marks)) if request.proposal else (),
             step=request.step,
             executor=request.executor,
+            origin=request.origin,
+            resembles=tuple(each.id for each in self._linked.recent if not self._is_served_too(each, ask)),
             content=EffectContent(request.summary, request.arguments, expires_at),
         )
+
+    def _is_served_too(self, effect: Effect, ask: Ask) -> bool:
+        """Another call of the same turn is about to be served this linked write."""
+        return effect in self._linked.carried_over and any(mark in ask.same_turn for mark in effect.marks)
+
+
+def _sent_again(new: Effect, earlier: Effect) -> Effect:
+    new = replace(new, sends=earlier.sends + 1, executor=new.executor if _has_provably_ended(earlier) else "")
+    if earlier.task_key != new.task_key:
+        return replace(new, resends=earlier.id, idempotency_key=idempotency_key_of(earlier), resembles=())
+    kept = ("id", "started_at", "occurrence", "key", "arguments_digest", "resends", "idempotency_key", "resembles")
+    return replace(new, **{name: getattr(earlier, name) for name in kept})
 
 
 def _has_provably_ended(effect: Effect) -> bool:

@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from lasthop._facts.effects import Settlement
+from lasthop._facts.effects import Effect, Settlement
 from lasthop._facts.errors import StoreError
 from lasthop._facts.records import TaskLedger
 from lasthop._facts.vocabulary import EffectStatus
@@ -25,7 +25,7 @@ def open_store(run: LiveRun) -> "Store":
 
 
 @contextmanager
-def transaction(run: LiveRun, *, synced: bool = True) -> Iterator["LedgerTransaction"]:
+def transaction(run: LiveRun, *, synced: bool = True, session: str | None = None) -> Iterator["LedgerTransaction"]:
     """It also stores the run, and results that the attempt could not store before, so decisions see them."""
     recorder, state, store = run.recorder, run.attempt.gate, open_store(run)
     timeout, lock = recorder.settings.ledger_timeout, state.lock
@@ -34,7 +34,9 @@ def transaction(run: LiveRun, *, synced: bool = True) -> Iterator["LedgerTransac
     try:
         unsaved = list(state.unsaved_settlements.values())
         new_runs = recorder.unnumbered(run)
-        with store.ledger.transaction(state.ledger, timeout, synced=synced, new_runs=new_runs) as ledger:
+        with store.ledger.transaction(
+            state.ledger, timeout, synced=synced, new_runs=new_runs, session=session
+        ) as ledger:
             for settlement in unsaved:
                 ledger.settle(settlement)
             yield ledger
@@ -74,13 +76,20 @@ def _record_reconciled(run: LiveRun, found: Reconciled) -> None:
     asked, settings = found.doubt.effect, run.recorder.settings
     if not (found.happened or found.doubt.has_ended):  # a call that still runs may yet write
         return
-    with suppress(StoreError):
-        if asked.task_key == run.header.task_key:
-            locked = transaction(run)
-        else:  # another task of the run's session
-            locked = open_store(run).ledger.transaction(TaskLedger(asked.task_key), settings.ledger_timeout)
-        with locked as ledger:
-            effect = ledger.current()[asked.id]
-            if (effect.status, effect.sends) == (EffectStatus.IN_DOUBT, asked.sends):
-                now, keep_s = time.time(), settings.ledger_content_s
-                ledger.save(settling.decided(effect, found.happened, found.result, "reconcile", now, keep_s))
+    with suppress(StoreError), _transaction_on(asked, run) as ledger:
+        effect = ledger.current()[asked.id]
+        if (effect.status, effect.sends) == (EffectStatus.IN_DOUBT, asked.sends):
+            now, keep_s = time.time(), settings.ledger_content_s
+            ledger.save(settling.decided(effect, found.happened, found.result, found.by, now, keep_s))
+
+
+def put_in_doubt(run: LiveRun, unproven: Effect) -> None:
+    with _transaction_on(unproven, run) as ledger:
+        ledger.save(settling.doubted(ledger.current()[unproven.id]))
+
+
+def _transaction_on(effect: Effect, run: LiveRun) -> AbstractContextManager["LedgerTransaction"]:
+    """The effect may be that of another task of the run's session."""
+    if effect.task_key == run.header.task_key:
+        return transaction(run)
+    return open_store(run).ledger.transaction(TaskLedger(effect.task_key), run.recorder.settings.ledger_timeout)

@@ -28,7 +28,7 @@ class _Connector(ABC, Generic[_Store]):
         self._location = location
         self._lock = threading.Lock()
         self._attempt: threading.Event | None = None
-        self._imported = threading.Event()
+        self._open_store: Callable[[], _Store] | None = None
         self._problem = ""
 
     @property
@@ -36,10 +36,26 @@ class _Connector(ABC, Generic[_Store]):
         path = self._location.path
         return self.store is not None or path is None or os.path.exists(path)
 
+    @property
+    def is_loaded(self) -> bool:
+        return self._open_store is not None
+
+    def load(self) -> Callable[[], _Store]:
+        """Imports all that opening the store takes. See `libraries.py` for why that is not left to the background."""
+        if self._open_store is None:
+            with fork_barrier:
+                open_store = self._import()
+                with suppress(ImportError):  # opening the store says which extra is missing
+                    importlib.import_module("lasthop._store.db." + ("sqlite" if self._location.path else "postgresql"))
+            self._open_store = open_store
+        return self._open_store
+
     def open(self, timeout: float | None = None) -> _Store:
         """The time that imports take is not counted against `timeout`: it says nothing about the store."""
         if self.store is not None:
             return self.store
+        with suppress(Exception):  # the attempt meets it again, and reports it
+            self.load()
         with self._lock:
             attempt, is_new = self._attempt or threading.Event(), self._attempt is None
             self._attempt = attempt
@@ -48,7 +64,6 @@ class _Connector(ABC, Generic[_Store]):
                 threading.Thread(target=self._open, args=(attempt,), name="lasthop-open", daemon=True).start()
             except RuntimeError:  # no thread can start while the interpreter shuts down
                 self._open(attempt)
-        self._imported.wait(30)
         if not attempt.wait(timeout):
             raise no_answer(self._location, timeout or 0)
         if self.store is None:
@@ -61,12 +76,7 @@ class _Connector(ABC, Generic[_Store]):
 
     def _open(self, attempt: threading.Event) -> None:
         try:
-            with fork_barrier:
-                open_store = self._import()
-                with suppress(ImportError):  # opening the store says which extra is missing
-                    importlib.import_module("lasthop._store.db." + ("sqlite" if self._location.path else "postgresql"))
-            self._imported.set()
-            self.store = self.store or open_store()
+            self.store = self.store or self.load()()
         except StoreError as error:
             self._problem = str(error)
         except Exception as error:
@@ -74,7 +84,6 @@ class _Connector(ABC, Generic[_Store]):
             contain(error)
         finally:
             self._attempt = None
-            self._imported.set()
             attempt.set()
 
 

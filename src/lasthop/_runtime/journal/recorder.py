@@ -87,6 +87,8 @@ class Recorder:
         self._hangs_until = 0.0
         self.has_unsaved_notes = False
         """Pins or feedback, which this process's next attempt will look for in the store."""
+        self.has_unsaved_stop = False
+        """A run of a session has stopped, and the session's next task must find that in the store."""
         self._retry_at = 0.0
         self._spill_at = 0.0
         self._beat_at = 0.0
@@ -150,6 +152,12 @@ class Recorder:
             self.has_unsaved_notes = False
             is_stored = self.flush(timeout)
             self.has_unsaved_notes |= not is_stored
+
+    def save_stops(self, timeout: float) -> None:
+        if self.has_unsaved_stop and not self.hangs:
+            self.has_unsaved_stop = False
+            is_stored = self.flush(timeout)
+            self.has_unsaved_stop |= not is_stored
 
     def stored_pins(self, conversation: str, timeout: float) -> list[str]:
         self.save_notes(timeout)

@@ -21,7 +21,7 @@ from lasthop._runtime.prompts.calibration import Calibration, calibration_of
 from lasthop._runtime.prompts.memos import Memo
 from lasthop._runtime.prompts.message_forms import Form, as_json
 from lasthop._runtime.prompts.pins import pins_of
-from lasthop._runtime.prompts.recollection import writes_of
+from lasthop._runtime.prompts.recollection import carried_over, writes_of
 from lasthop._runtime.prompts.summaries import Summariser, Summary
 from lasthop._runtime.state.live_run import LiveRun
 from lasthop._runtime.tape.writer import canonical, taped_message
@@ -162,7 +162,10 @@ class Fitting:
     def _decide(self, pins: list[str]) -> Steps[_Outcome]:
         history, room, run = self._history, self._room, self._run
         # An earlier run's note is renewed, since the ledger may have moved on without this history.
-        if history.size <= room.size and history.holds(pins) and not (self._is_first and history.notes):
+        needs_a_note = self._is_first and bool(history.notes)
+        if run and run.header.carry_over and not history.notes:
+            needs_a_note = bool((yield Blocking(functools.partial(carried_over, run))))
+        if history.size <= room.size and history.holds(pins) and not needs_a_note:
             return _Outcome(Plan(), pins)
         writes = (yield Blocking(functools.partial(writes_of, run, run.header.session))) if run else Writes()
         outcome = _Outcome(history.plan(room, pins, writes, history.earlier.summary), pins)

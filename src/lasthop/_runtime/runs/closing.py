@@ -46,6 +46,8 @@ def _record_end(run: LiveRun, error: BaseException | None, is_streamed: bool) ->
         if run.is_owner and seq is not None:
             run.put(f.RunEnded(seq, run.now(), failure, unpublished=unpublished(run)))
             run.save_if_short_lived()
+            if failure is not None and run.header.session is not None:
+                run.recorder.has_unsaved_stop = True
         if evaluators and run.is_owner and failure is None and run.attempt.replay is None:
             evaluate(run)
         if run.parent is None:

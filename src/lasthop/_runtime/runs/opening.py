@@ -19,6 +19,7 @@ from lasthop._runtime.base.arguments import RunOptions
 from lasthop._runtime.base.ids import new_correlation_id, new_id
 from lasthop._runtime.hooks import install_hooks
 from lasthop._runtime.journal import process
+from lasthop._runtime.journal.libraries import load_for_runs
 from lasthop._runtime.runs import host_span
 from lasthop._runtime.state.attempt import Attempt
 from lasthop._runtime.state.live_run import LiveRun
@@ -46,6 +47,7 @@ def new_run(
     depth = above.depth + 1 if above else 0
     own_limits = [Limits(run_id, depth, options.budget, options.policy)] if options.budget or options.policy else []
     span = host_span.current_span() if settings.otel and not is_replayed else None
+    carry_over = settings.carry_over if options.carry_over is None else options.carry_over
     header = RunHeader(
         id=run_id,
         correlation_id=above.correlation_id if above else new_correlation_id(run_id),
@@ -67,13 +69,16 @@ def new_run(
         claim=options.claim or (enclosing.header.claim if enclosing and enclosing.is_open else None),
         limits=(*(above.limits if above else ()), *own_limits),
         trace_id=host_span.trace_id_of(span),
+        resumes=above.resumes if above else options.resume,
+        carry_over=above.carry_over if above else carry_over,
         host=_host_name(),
         pid=os.getpid(),
         versions=_versions(len(sys.modules)),
     )
     if header.mode != Mode.OFF:
         install_hooks()
-    attempt = parent.attempt if parent else Attempt(recorder, header, resume=options.resume, replay=replay)
+        load_for_runs(recorder.connector, recorder.spool)
+    attempt = parent.attempt if parent else Attempt(recorder, header, replay=replay)
     run = LiveRun(header, attempt, parent, around)
     run.turns.context_limit = options.context_limit
     if span and span.is_recording() and not (parent and any(each.host_span is span for each in parent.ancestry())):

@@ -4,6 +4,7 @@ import threading
 from collections import deque
 from typing import TYPE_CHECKING
 
+from lasthop._facts.effects import Effect
 from lasthop._facts.errors import StoreError
 from lasthop._facts.facts import Failure
 from lasthop._facts.records import Past, RunHeader
@@ -32,7 +33,6 @@ class Attempt:
         recorder: Recorder,
         root: RunHeader,
         *,
-        resume: bool = True,
         replay: "Replay | None" = None,
         catalog: Catalog = declared_tools,
     ) -> None:
@@ -47,12 +47,14 @@ class Attempt:
         self.meter = Meter()
         self.publishing = Publishing()
         self.stored_pins: list[str] | None = None
+        self.linked_writes: list[Effect] | None = None
         self.is_loading_pins = False
         self.pin_changes: dict[str, str | None] = {}
         """By a pin's redacted text: the text as it was given, or None if it was unpinned."""
+        self.output_tools: set[str] = set()
+        """The tools that a framework has offered only to take structured output. No code of the user's runs them."""
         self.abortable_requests: set[object] = set()
         self.recorder = recorder
-        self._resumes = resume
         self._past_lock = threading.Lock()
         self._blamed: deque[tuple[BaseException, Failure]] = deque(maxlen=64)
 
@@ -80,7 +82,7 @@ class Attempt:
                 return past
             # How the attempt before ended may still be in this process's queue.
             recorder.flush(_PAST_WAIT_S)
-            return store.ledger.past(self.root, recorder.settings.ledger_timeout, with_tape=self._resumes)
+            return store.ledger.past(self.root, recorder.settings.ledger_timeout, with_tape=self.root.resumes)
         except StoreError as error:
             log.info("This run does not resume. %s", error)
             recorder.note_hang(error)
@@ -97,6 +99,8 @@ class Attempt:
         self.publishing.forget()
         self.resume = None
         self.gate.opaque_arguments.clear()
+        self.gate.conversations.clear()
+        self.gate.evidence.forget_proposals()
         self._blamed.clear()
 
     def reset_after_fork(self) -> None:

@@ -1,4 +1,4 @@
-"""Which run the running code belongs to, and how that follows it into other threads."""
+"""Which run and tool call the running code belongs to, and how that follows it into other threads."""
 
 import functools
 import os
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 _bound: ContextVar["LiveRun | None"] = ContextVar("lasthop_run", default=None)
 _started_by: ContextVar["LiveRun | None"] = ContextVar("lasthop_thread_origin", default=None)
 _whole_process: "LiveRun | None" = None
+running_call: ContextVar[Any] = ContextVar("lasthop_tool_call", default=None)
+"""The `ToolCall` whose body this is. It follows into threads with the run, since a body may send its requests there."""
 
 bind = _bound.set
 
@@ -57,12 +59,17 @@ def bind_whole_process(run: "LiveRun") -> None:
     _whole_process = run
 
 
-def call_within(run: "LiveRun | None", function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    token = _bound.set(run)
+def _call_within(run: "LiveRun | None", call: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    run_token, call_token = _bound.set(run), running_call.set(call)
     try:
         return function(*args, **kwargs)
     finally:
-        _bound.reset(token)
+        running_call.reset(call_token)
+        _bound.reset(run_token)
+
+
+def _as_from_here(function: Callable[..., Any]) -> Callable[..., Any]:
+    return functools.partial(_call_within, _bound.get(), running_call.get(), function)
 
 
 @functools.cache
@@ -77,7 +84,7 @@ def follow_threads() -> None:
     def start(self: threading.Thread) -> None:
         run = _bound.get()
         if run is not None and not self.name.startswith("lasthop-"):
-            self.run = functools.partial(_run_thread, self, run, self.run)  # type: ignore[method-assign]
+            self.run = functools.partial(_run_thread, self, run, _as_from_here(self.run))  # type: ignore[method-assign]
         plain_start(self)
 
     @functools.wraps(plain_submit)
@@ -86,7 +93,7 @@ def follow_threads() -> None:
         if run is None or type(self).__name__ == "InterpreterPoolExecutor":
             return plain_submit(self, function, *args, **kwargs)
         # The run goes with the job. A worker that starts now must not keep it for the jobs of others.
-        return call_within(None, plain_submit, self, call_within, run, function, *args, **kwargs)
+        return _call_within(None, None, plain_submit, self, _as_from_here(function), *args, **kwargs)
 
     threading.Thread.start = start  # type: ignore[method-assign]
     ThreadPoolExecutor.submit = submit  # type: ignore[method-assign,assignment]
@@ -96,9 +103,7 @@ def follow_thread_pools(pools: ModuleType) -> None:
     """The same for `multiprocessing.pool.ThreadPool`."""
 
     def with_the_run(plain: Any) -> Callable[..., Any]:
-        return lambda self, func, *args, **kwargs: plain(
-            self, functools.partial(call_within, _bound.get(), func), *args, **kwargs
-        )
+        return lambda self, func, *args, **kwargs: plain(self, _as_from_here(func), *args, **kwargs)
 
     for name in ("apply_async", "_map_async", "imap", "imap_unordered"):
         patch(pools.ThreadPool, name, with_the_run)
@@ -107,7 +112,7 @@ def follow_thread_pools(pools: ModuleType) -> None:
 def _run_thread(thread: threading.Thread, run: "LiveRun", target: Callable[[], None]) -> None:
     _started_by.set(run)
     try:
-        call_within(run, target)
+        target()
     finally:
         vars(thread).pop("run", None)
 

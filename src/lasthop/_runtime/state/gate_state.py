@@ -7,6 +7,7 @@ from lasthop._facts.effects import Settlement
 from lasthop._facts.records import RunHeader, TaskLedger
 from lasthop._rules.gate import Knowledge
 from lasthop._runtime.catalog.registry import Catalog
+from lasthop._runtime.state.conversations import Conversations
 from lasthop._runtime.state.write_evidence import WriteEvidence
 
 
@@ -18,6 +19,7 @@ class GateState:
         """A copy of the task's effects, so that a transaction fetches only what has changed."""
         self.knowledge = Knowledge()
         self.evidence = WriteEvidence(root, self.knowledge, catalog)
+        self.conversations = Conversations(self.knowledge)
         self.unsaved_settlements: dict[str, Settlement] = {}
         self.served_redacted: set[str] = set()
         """The effects whose results this attempt got with a secret taken out."""

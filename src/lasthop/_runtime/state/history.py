@@ -16,6 +16,7 @@ from lasthop._rules import accounting
 from lasthop._rules.history import HistoryReader, Reading
 from lasthop._rules.tool_results import mcp_text
 from lasthop._runtime.base.frozen import NotStorable, Thaw
+from lasthop._runtime.state.conversations import OpenConversation
 from lasthop._wire.reply import ModelReply
 from lasthop._wire.splitter import Splitter
 from lasthop._wire.values import fields, parse
@@ -90,6 +91,8 @@ class RecentTurns:
         self.generation_retries = generation_retries
         self.context_limit: int | None = None
         self.history = RunHistory()
+        self.conversation: OpenConversation | None = None
+        """That of the latest request."""
         self.last_failure: tuple[Failure, int | None] | None = None
         """The failure and HTTP status of the latest request, if it failed."""
         self.last_answer: tuple[bytes, str] | None = None

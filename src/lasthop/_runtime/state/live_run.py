@@ -68,6 +68,8 @@ class LiveRun:
         self.turns: RecentTurns = RecentTurns(
             parent.turns.generation_retries if parent else self.recorder.settings.generation_retries
         )
+        self.blind_spots: set[tuple[str, str]] = set()
+        """Those that are recorded for good, so that a busy run does not record one again and again."""
         self.handle: object = None
         """The public `Run` that the application holds."""
         self.host_span: Any = None

@@ -17,6 +17,7 @@ from lasthop._rules.gate import Knowledge
 from lasthop._runtime.base.ids import new_id
 from lasthop._runtime.base.plain import call_digest, to_plain
 from lasthop._runtime.catalog.registry import Catalog
+from lasthop._runtime.state.conversations import OpenConversation
 from lasthop._runtime.state.history import shows
 from lasthop._wire.conversation import ShownCall, shown_calls
 from lasthop._wire.reply import ModelReply
@@ -31,6 +32,19 @@ _MAX_EARLIER_CALLS = 200
 _TOOL_TRAFFIC = re.compile(rb'"(?:tool_calls|tool_use|function_call|functionCall|toolUse)"')
 
 
+class AskedTurn(NamedTuple):
+    """The request whose reply proposes calls."""
+
+    run_id: str
+    seq: int
+    body: bytes
+    conversation: OpenConversation | None
+    is_served: bool = False
+    is_stale: bool = False
+    """Its calls that never ran must not run now."""
+    prompt_differed: bool = False
+
+
 class Proposal(NamedTuple):
     """A tool call that a turn of this attempt asked for."""
 
@@ -38,11 +52,10 @@ class Proposal(NamedTuple):
     marks: tuple[str, ...]
     turn_marks: frozenset[str]
     """Those of all calls in its turn, ids aside."""
-    is_served: bool
-    is_stale: bool
     values: Mapping[str, Any]
-    origin: tuple[str, int, int]
-    """The run, the request, and its place in the reply."""
+    turn: AskedTurn
+    position: int
+    """Its place in the reply."""
     identity: str | None = None
     """A mark that only this very call has, once it is certain which call of the tool carries it out."""
 
@@ -86,26 +99,21 @@ class WriteEvidence:
     def goes_on_from_a_checkpoint(self) -> None:
         self._is_from_checkpoint = True
         # The step that was cut runs again from its start, which is no repeat.
+        self._knowledge.in_cut_steps.update(self._knowledge.received)
         self._knowledge.received.clear()
 
     def continues(self, tool: str) -> bool:
         return (self._is_from_checkpoint or self._past.is_paused) and tool not in self._proposed_tools
 
     def turn_ended(
-        self,
-        turn: TurnKnowledge | None,
-        reply: ModelReply | None,
-        request: tuple[str, int],
-        *,
-        is_served: bool,
-        is_stale: bool,
+        self, turn: TurnKnowledge | None, reply: ModelReply | None, asked: AskedTurn
     ) -> TurnKnowledge | None:
         """`reply` is None unless the turn is healthy. Returns the record to store, if there is one."""
         calls = [(call, self._marks(call.id, call.name, call.values)) for call in reply.calls.values()] if reply else []
         turn_marks = frozenset(mark for _, marks in calls for mark in marks if not mark.startswith("id:"))
         self._proposed_tools.update(call.name for call, _ in calls)
         self._proposals.extend(
-            Proposal(call.name, marks, turn_marks, is_served, is_stale, call.values, (*request, position))
+            Proposal(call.name, marks, turn_marks, call.values, asked, position)
             for position, (call, marks) in enumerate(calls)
         )
         marks = [mark for _, marks in calls for mark in marks]
@@ -127,6 +135,27 @@ class WriteEvidence:
         self.unsaved[own_id] = known
         return known
 
+    def forget_proposals(self) -> None:
+        """Their requests, which may be large. A call that comes late must still find its proposal."""
+        for _ in range(len(self._proposals)):
+            with suppress(IndexError):
+                proposal = self._proposals.popleft()
+                self._proposals.append(proposal._replace(turn=proposal.turn._replace(body=b"")))
+
+    def shown_in(
+        self, body: bytes, effects: Sequence[Effect], their_turns: Sequence[TurnKnowledge], store: "Store"
+    ) -> set[str]:
+        """Which of another task's writes this request shows with their results."""
+        shown: set[str] = set()
+        predating = {mark for turn in their_turns for mark in turn.predates}
+        for call in _calls_in(body)[0]:
+            marks = self._marks(call.id, call.name, arguments_of(call.arguments))
+            keyed = {store.secret.keyed(mark): mark for mark in marks}
+            # That task's own history held this call already, so it is an older one.
+            if not {store.secret.keyed(_given(call)), store.secret.keyed(f"id:{call.id}")} <= predating:
+                shown.update(effect.id for effect in effects if _is_shown(effect, call, keyed))
+        return shown
+
     def awaits(self, tool: str) -> bool:
         return tool in self._proposed_tools and any(proposal.tool == tool for proposal in list(self._proposals))
 
@@ -142,7 +171,7 @@ class WriteEvidence:
                 self._proposals.remove(taken)
             except ValueError:  # a parallel call took it
                 continue
-            is_recognisable = taken.is_served or taken.marks[0].startswith("id:")
+            is_recognisable = taken.turn.is_served or taken.marks[0].startswith("id:")
             return taken._replace(identity=taken.marks[0] if fitting and is_recognisable else None)
         return None
 

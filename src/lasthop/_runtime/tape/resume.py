@@ -1,13 +1,15 @@
 """Serves a retry the turns and tool results that led to the task's last write, so that it takes the same path."""
 
 import time
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from lasthop._facts.records import Past
 from lasthop._facts.tape import AnyEntry, TapedCall, TapedRequest
 from lasthop._facts.vocabulary import EffectStatus
+from lasthop._runtime.tape.writer import TapedQuestion
 
 
 class ServedRequest(NamedTuple):
@@ -16,6 +18,7 @@ class ServedRequest(NamedTuple):
     is_stale: bool = False
     is_retried: bool = False
     """In the recording, the client sent this request again."""
+    prompt_differed: bool = False
 
 
 class ServedCall(NamedTuple):
@@ -42,18 +45,47 @@ class Resume:
         for entry in before:
             if entry.body in self._blobs and not entry.redacted and _is_servable(entry, last_turn_at, past):
                 self._waiting[entry.key].append(entry)
+        self._by_outline = _by_outline(past.tape.entries)
+        self._followed_by: dict[str | None, str] = {}
+        """By a recorded conversation: the one of this attempt that is served its turns."""
+        self._with_other_prompt: set[str] = set()
 
-    def take_request(self, key: str) -> ServedRequest | None:
-        entry = self._take(key)
+    def take_request(
+        self, asked: TapedQuestion, conversation: str, accounted: Callable[[], Collection[str]]
+    ) -> ServedRequest | None:
+        """`accounted` gives the writes that the attempt knows of, once this request is taken into account."""
+        differs = asked.key not in self._ran
+        entry = self._take_with_other_prompt(asked, conversation, accounted) if differs else self._take(asked.key)
         if not isinstance(entry, TapedRequest):
             self.is_live = True
             return None
-        return ServedRequest(entry, self._blobs[entry.body or ""], time.time() - entry.generated_at > self._stale_after)
+        self._followed_by.setdefault(entry.conversation, conversation)
+        is_stale = differs or time.time() - entry.generated_at > self._stale_after
+        return ServedRequest(entry, self._blobs[entry.body or ""], is_stale, prompt_differed=differs)
 
-    def take_call(self, key: str, *, is_from_served_turn: bool, accounted: dict[str, None]) -> ServedCall | None:
+    def _take_with_other_prompt(
+        self, asked: TapedQuestion, conversation: str, accounted: Callable[[], Collection[str]]
+    ) -> TapedRequest | None:
+        """The application says that it is the same task, so a time or an id in the prompt must not matter."""
+        entry = self._by_outline.get(asked.outline)
+        if entry is None or self._followed_by.get(entry.conversation, conversation) != conversation:
+            return None
+        if conversation not in self._with_other_prompt and not self._writes.isdisjoint(accounted()):
+            return None
+        with suppress(ValueError):
+            self._waiting[entry.key].remove(entry)
+            self._with_other_prompt.add(conversation)
+            return entry
+        return None
+
+    def take_call(
+        self, key: str, *, is_from_served_turn: bool, accounted: dict[str, None], other_origins: Collection[str] = ()
+    ) -> ServedCall | None:
         """A call from plain code is served only what plain code got, and only on the way to the last write."""
         waiting = self._waiting.get(key)
         if not waiting or getattr(waiting[0], "proposed", None) != is_from_served_turn:
+            return None
+        if getattr(waiting[0], "origin", None) in other_origins:
             return None
         is_stale = time.time() - waiting[0].at > self._stale_after and not getattr(waiting[0], "is_write", False)
         if not is_from_served_turn and (
@@ -70,6 +102,17 @@ class Resume:
         with suppress(IndexError):
             return self._waiting.get(key, deque()).popleft()
         return None
+
+
+def _by_outline(entries: Sequence[AnyEntry]) -> dict[str | None, TapedRequest]:
+    """The healthy requests of the conversations that were the only ones with their tools."""
+    requests = [entry for entry in entries if isinstance(entry, TapedRequest) and entry.conversation]
+    with_tools = Counter(each.partition(":")[0] for each in {entry.conversation or "" for entry in requests})
+    return {
+        entry.outline: entry
+        for entry in reversed(requests)
+        if entry.is_healthy and with_tools[(entry.conversation or "").partition(":")[0]] == 1
+    }
 
 
 def _is_servable(entry: AnyEntry, last_turn_at: dict[str, float], past: Past) -> bool:

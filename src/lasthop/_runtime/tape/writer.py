@@ -15,7 +15,7 @@ from lasthop._facts.records import RunHeader
 from lasthop._facts.redaction import redact, redact_text
 from lasthop._facts.tape import LINK_SEPARATOR, AnyEntry, TapedCall, TapedRequest, TapePiece
 from lasthop._runtime.base.plain import call_digest
-from lasthop._wire.conversation import comparable, is_system
+from lasthop._wire.conversation import comparable, is_system, utterance_of
 from lasthop._wire.reply import ModelReply
 from lasthop._wire.request import ModelRequest
 from lasthop._wire.splitter import Splitter
@@ -34,6 +34,7 @@ class TapedQuestion(NamedTuple):
     messages: str | None
     system: str | None
     blobs: dict[str, bytes]
+    outline: str
 
 
 Sealed = tuple[AnyEntry, dict[str, bytes]]
@@ -70,12 +71,13 @@ class TapeWriter:
         self.unsaved: dict[Draft, bool] = {}
         """For each draft that is not stored yet, whether the ledger holds its result too."""
         self._can_resume = root.task is not None
-        self._messages: dict[bytes, tuple[str, bool]] = {}
+        self._messages: dict[bytes, tuple[str, bool, bool]] = {}
         self._sent: set[str] = set()
         self._splitter = Splitter()
         self._system: list[bytes] = []
-        self._links: list[tuple[str | None, str | None]] = []
-        """The ends of the two chains before the last request's first message, and after each."""
+        self._links: list[tuple[str | None, str | None, str]] = []
+        """Before the last request's first message, and after each: the ends of the two chains, and a digest of the
+        model's own turns."""
         self._resend_at = time.monotonic() + self.life_s / 10
 
     def reset_after_fork(self) -> None:
@@ -102,18 +104,20 @@ class TapeWriter:
                 system = None
                 for raw in conversation.system:
                     system = self._linked(system, self._message(raw, blobs)[0], blobs)
-                self._links.append((None, system))
+                self._links.append((None, system, ""))
             del self._links[known + 1 :]
-            chain, system = self._links[-1]
+            chain, system, own_turns = self._links[-1]
             for raw in conversation.messages[len(self._links) - 1 :]:
-                digest, is_instruction = self._message(raw, blobs)
+                digest, is_instruction, is_models = self._message(raw, blobs)
                 if is_instruction:
                     system = self._linked(system, digest, blobs)
                 else:
                     chain = self._linked(chain, digest, blobs)
-                self._links.append((chain, system))
+                own_turns = _digest(f"{own_turns} {digest}".encode()) if is_models else own_turns
+                self._links.append((chain, system, own_turns))
             head = self._blob(canonical(head_of(request, conversation.continues)), blobs)
-            return TapedQuestion(_digest(f"{head} {chain}".encode()), head, chain, system, blobs)
+            key, outline = (_digest(f"{head} {messages}".encode()) for messages in (chain, own_turns))
+            return TapedQuestion(key, head, chain, system, blobs, outline)
 
     def draft_request(
         self, question: Callable[[], TapedQuestion], body: bytes | None, reply: ModelReply | None, **fields: Any
@@ -127,6 +131,7 @@ class TapeWriter:
                 "head": asked.head,
                 "messages": asked.messages,
                 "system": asked.system,
+                "outline": asked.outline,
             }
             return TapedRequest(**place, body=digest, redacted=kept != body, **fields), blobs
 
@@ -157,11 +162,12 @@ class TapeWriter:
     def _linked(self, before: str | None, digest: str, blobs: dict[str, bytes]) -> str:
         return self._blob((before or "").encode() + LINK_SEPARATOR + digest.encode(), blobs)
 
-    def _message(self, raw: bytes, blobs: dict[str, bytes]) -> tuple[str, bool]:
+    def _message(self, raw: bytes, blobs: dict[str, bytes]) -> tuple[str, bool, bool]:
         fingerprint = hashlib.blake2b(raw, digest_size=16).digest()
         if fingerprint not in self._messages:
             message = taped_message(raw)
-            self._messages[fingerprint] = (self._blob(canonical(message), blobs), is_system(message))
+            digest = self._blob(canonical(message), blobs)
+            self._messages[fingerprint] = (digest, is_system(message), utterance_of(message).is_assistants)
         return self._messages[fingerprint]
 
     def _blob(self, content: bytes, blobs: dict[str, bytes]) -> str:

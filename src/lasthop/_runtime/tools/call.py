@@ -1,29 +1,45 @@
 """One call of a tool: where it stands among the others, and what comes before and after its body."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 from lasthop._facts.effects import Effect
 from lasthop._facts.vocabulary import EffectStatus, Outcome
+from lasthop._rules.outside_requests import OutsideRequest
 from lasthop._runtime.base.containment import contain, contained
 from lasthop._runtime.base.halts import BrokenTurn, guard_error
 from lasthop._runtime.base.ids import new_id
 from lasthop._runtime.base.plain import call_digest, to_plain
 from lasthop._runtime.catalog.judging import CallResult, judge_error, judge_result
+from lasthop._runtime.catalog.recorded_results import Ran
 from lasthop._runtime.catalog.results import ToolError, typed_failure
 from lasthop._runtime.catalog.spec import Arguments, ToolSpec
+from lasthop._runtime.state.context import running_call
+from lasthop._runtime.state.conversations import OpenConversation
 from lasthop._runtime.state.live_run import LiveRun
 from lasthop._runtime.state.write_evidence import Proposal
 from lasthop._runtime.tools.call_log import CallLog
 
-_current: ContextVar["ToolCall | None"] = ContextVar("lasthop_tool_call", default=None)
+is_only_looking: ContextVar[bool] = ContextVar("lasthop_only_looking", default=False)
+"""A `reconcile` function is running. Like a read, it is taken at its word that it changes nothing."""
+
+
+@contextmanager
+def only_looking() -> Iterator[None]:
+    before = is_only_looking.get()
+    is_only_looking.set(True)
+    try:
+        yield
+    finally:
+        is_only_looking.set(before)
 
 
 def current_call() -> "ToolCall | None":
     """The innermost tool call whose body is running. A task that the body left behind is no longer inside it."""
-    call = _current.get()
+    call: ToolCall | None = running_call.get()
     while call is not None and not call.is_running:
         call = call.outer
     return call
@@ -41,7 +57,9 @@ class ToolCall:
         self.arguments = arguments
         self.outer = outer
         self.plain = to_plain(arguments.named)
-        self.is_running = self.had_unanswered_request = False
+        self.is_running = False
+        self.requests: list[OutsideRequest] = []
+        """Those that the latest try of a write has made."""
         self.proposal: Proposal | None = None
         self.effect: Effect | None = None
         """That of a write's latest try."""
@@ -69,7 +87,7 @@ class ToolCall:
 
     def run_body(self, invoke: Callable[[], Any]) -> Any:
         """An async body has not run when it returns. It will, in whichever task awaits it."""
-        before = self._enter()
+        self.requests, before = [], self._enter()
         try:
             value = invoke()
         finally:
@@ -84,38 +102,46 @@ class ToolCall:
             self._leave(before)
 
     def _enter(self) -> "ToolCall | None":
-        self.is_running, self.had_unanswered_request, before = True, False, _current.get()
-        _current.set(self)
+        before: ToolCall | None = running_call.get()
+        self.is_running = True
+        running_call.set(self)
         return before
 
     def _leave(self, before: "ToolCall | None") -> None:
         # Not a token's reset: a coroutine may be closed in another context than it ran in.
         self.is_running = False
-        _current.set(before)
+        running_call.set(before)
 
     def judge(self, value: Any, error: BaseException | None) -> CallResult:
         try:
             if error is not None:
-                return judge_error(self.spec, error)
+                return judge_error(self.spec, error, self.requests)
             self.run.attempt.content.values.append(value)
-            return judge_result(self.spec, value, self.plain, self.had_unanswered_request)
+            return judge_result(self.spec, value, self.plain, self.requests)
         except Exception as fault:
             contain(fault)
             return CallResult(Outcome.UNKNOWN, EffectStatus.IN_DOUBT)
 
-    def conclude(self, value: Any, error: BaseException | None, judged: CallResult) -> tuple[Any, BaseException | None]:
-        """Records the end of a try, and gives the value or the error as the caller gets it."""
-        if judged.returned is not None and self.run.guards:
-            is_write = self.spec.is_write
-            is_in_doubt = is_write and judged.status is EffectStatus.IN_DOUBT
-            value = typed = typed_failure(judged.returned, is_write=is_write, is_in_doubt=is_in_doubt)
-            if self.spec.options.on_failure == "raise":
-                applied = False if is_write and not is_in_doubt else None
-                value, error = None, ToolError(typed.code, typed.get("reason") or typed["advice"], applied=applied)
-        self.log.ended(value, error, judged, self.writes_inside)
-        if self.writes_inside and error is None and judged.outcome in (Outcome.OK, Outcome.EMPTY):
-            self.note_writes_behind(self.writes_inside, value)
-        return value, error
+    def as_given(self, ran: Ran, judged: CallResult) -> Ran:
+        """What the caller gets: a returned failure is replaced by a typed one."""
+        if judged.returned is None or not self.run.guards:
+            return ran
+        is_write = self.spec.is_write
+        is_in_doubt = is_write and judged.status is EffectStatus.IN_DOUBT
+        may_have_written = is_write and (judged.is_unproven or bool(self.writes_inside))
+        typed = typed_failure(
+            judged.returned, is_write=is_write, is_in_doubt=is_in_doubt, may_have_written=may_have_written
+        )
+        if self.spec.options.on_failure != "raise":
+            return Ran(typed)
+        applied = False if is_write and not (is_in_doubt or judged.is_unproven) else None
+        return Ran(error=ToolError(typed.code, typed.get("reason") or typed["advice"], applied=applied))
+
+    def conclude(self, given: Ran, judged: CallResult) -> None:
+        """Records the end of a try."""
+        self.log.ended(*given, judged, self.writes_inside)
+        if self.writes_inside and given.error is None and judged.outcome in (Outcome.OK, Outcome.EMPTY):
+            self.note_writes_behind(self.writes_inside, given.value)
 
     def note_writes_behind(self, writes_inside: Sequence[str], value: Any) -> None:
         """A history that shows this result of a read knows of the writes inside it."""
@@ -127,5 +153,13 @@ class ToolCall:
     def note_result(self, effect_id: str) -> None:
         """The attempt has had this write's result, inside the calls around this one."""
         self.run.attempt.gate.knowledge.got_result(effect_id)
+        for conversation in self.conversations():
+            conversation.writes.add(effect_id)
         for call in self.enclosing()[1:]:
             call.writes_inside.append(effect_id)
+
+    def conversations(self) -> list[OpenConversation]:
+        """Those that led to this call. A model may also ask in plain text, as in a ReAct loop."""
+        proposed_in = [call.proposal.turn.conversation for call in self.enclosing() if call.proposal]
+        latest = self.run.turns.conversation
+        return list(filter(None, proposed_in or [latest if latest and latest.is_answered else None]))

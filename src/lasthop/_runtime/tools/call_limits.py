@@ -24,7 +24,8 @@ class CallLimits:
         """After the gate, since a write that a retry is served must not count a second time. Raises Halt."""
         run, name = self._run, self._spec.name
         if admission.is_served and not admission.is_suppressed:
-            run.attempt.meter.add(limits.counting_write(run.header.limits, name))
+            if admission.effect is None or admission.effect.status != EffectStatus.FAILED:
+                run.attempt.meter.add(limits.counting_write(run.header.limits, name))
             return
         digest = None if is_retry or self._spec.options.polls else self._log.digest
         asked = metering.asked_call(run, name, digest, effect=admission.effect)

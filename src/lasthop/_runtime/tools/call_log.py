@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from lasthop._facts import facts as f
 from lasthop._facts.tape import TapedCall
-from lasthop._facts.vocabulary import Cause, EffectStatus, Outcome, Stage
+from lasthop._facts.vocabulary import Cause, EffectStatus, Outcome, Skip, Stage
 from lasthop._runtime.base import frameworks
 from lasthop._runtime.base.containment import contain, contained
 from lasthop._runtime.base.exceptions import is_failure
@@ -54,20 +54,22 @@ class CallLog(Struct, eq=False):
         return self._run.turns.history.digest(self._spec.name, self._arguments)
 
     def started(
-        self, effect_id: str | None = None, served: bool = False, suppressed: bool = False, is_retry: bool = False
-    ) -> None:
+        self, effect_id: str | None = None, served: bool = False, is_retry: bool = False, skip: Skip | None = None
+    ) -> int:
+        """Gives its fact's `seq`."""
         if self._untaped is not None:
             self._untaped.is_final = False
             self.tape_latest_try()
         run, spec, proposal = self._run, self._spec, self._proposal
-        if proposal is not None and proposal.origin[0] == run.header.id:
-            self._origin = proposal.origin[1:]
+        if proposal is not None and proposal.turn.run_id == run.header.id:
+            self._origin = proposal.turn.seq, proposal.position
         self._started = seq = run.next_seq()
-        at = run.now()
+        at, suppressed = run.now(), skip is Skip.ASKED_TWICE
         fact = f.ToolStarted(
-            seq, at, spec.name, effect_id, served, suppressed, is_retry, None, spec.options.polls, self._origin
+            seq, at, spec.name, effect_id, served, suppressed, is_retry, None, spec.options.polls, self._origin, skip
         )
         run.put(Undigested(fact, run.turns.history.digest, spec.name, self._arguments))
+        return seq
 
     def ended(self, value: Any, error: BaseException | None, judged: CallResult, writes: Sequence[str]) -> None:
         """`value` and `error` are what the caller gets."""
@@ -142,4 +144,5 @@ class CallLog(Struct, eq=False):
             interrupted=judged.outcome is Outcome.UNKNOWN,
             code=judged.code,
             writes=made.writes_inside,
+            origin=spec.origin,
         )

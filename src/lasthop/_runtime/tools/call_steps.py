@@ -5,19 +5,18 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-from lasthop._facts.vocabulary import EffectStatus
+from lasthop._facts.vocabulary import EffectStatus, Outcome
 from lasthop._runtime.base.containment import contained
 from lasthop._runtime.base.ids import new_id
 from lasthop._runtime.base.steps import Blocking, Invoke, Steps, run_async, run_sync
 from lasthop._runtime.catalog.judging import CallResult
-from lasthop._runtime.catalog.recorded_results import stored_result
-from lasthop._runtime.gate.data import Admission
+from lasthop._runtime.catalog.recorded_results import Ran, stored_failure, stored_result
+from lasthop._runtime.gate.data import Admission, Doubt, Reconciled
 from lasthop._runtime.gate.settling import settle
 from lasthop._runtime.guards import backoff
 from lasthop._runtime.tools import serving
 from lasthop._runtime.tools.call import ToolCall
 from lasthop._runtime.tools.call_limits import CallLimits
-from lasthop._runtime.tools.serving import Ran
 from lasthop._runtime.tools.writes import GatedWrite
 
 _Invoke = Callable[[], Any]
@@ -50,7 +49,7 @@ def _served_or_tried(call: ToolCall, invoke: _Invoke, digest: str, limits: CallL
     is_plain_write = is_write and proposal is None and attempt.replay is None
     if not is_plain_write and (served := serving.from_tape(call)):
         return served
-    if proposal and proposal.is_stale and not is_write and not serving.ran_before(call):
+    if proposal and proposal.turn.is_stale and not is_write and not serving.ran_before(call):
         return serving.as_stale(call)
     gate = GatedWrite(call, digest) if is_write else None
     attempt.gate.busy.add(call.id)
@@ -72,7 +71,11 @@ def _tries(
     for retry in itertools.count():
         admission: Admission | None = Admission()
         if gate is not None:
-            admission = admitted if admitted and retry == 0 else (yield from gate.admit(may_halt=retry == 0))
+            admission = (
+                admitted
+                if admitted and retry == 0
+                else (yield from gate.admit(may_halt=retry == 0, is_step_retry=retry > 0))
+            )
         if admission is None:
             break
         effect = call.effect = admission.effect
@@ -85,9 +88,10 @@ def _tries(
         call.log.started(effect_id=(effect.id if effect else new_id()) if gate else None, is_retry=retry > 0)
         ran = yield from _run(call, invoke)
         judged = call.judge(*ran)
+        ran = call.as_given(ran, judged)
         if gate is not None:
             yield from _settle(call, admission, ran, judged)
-        ran = Ran(*call.conclude(*ran, judged))
+        call.conclude(ran, judged)
         delay = _delay_before_retry(call, judged, retry + 1)
         if delay is None:
             break
@@ -109,10 +113,11 @@ def _run(call: ToolCall, invoke: _Invoke) -> Steps[Ran]:
 
 def _settle(call: ToolCall, admission: Admission, ran: Ran, judged: CallResult) -> Steps[None]:
     is_delivered = ran.error is None and judged.status is EffectStatus.DONE
+    has_failed = judged.status is EffectStatus.FAILED and judged.outcome is Outcome.FAILED and call.run.guards
     result = None
     with contained:
-        result = stored_result(ran.value) if is_delivered else None
-    settlement = admission.settlement(judged.status, result, delivered=is_delivered)
+        result = stored_result(ran.value) if is_delivered else stored_failure(ran) if has_failed else None
+    settlement = admission.settlement(judged.status, result, delivered=is_delivered, unproven=judged.is_unproven)
     if settlement is None:
         return
     if ran.error is not None and not isinstance(ran.error, Exception):
@@ -121,6 +126,9 @@ def _settle(call: ToolCall, admission: Admission, ran: Ran, judged: CallResult) 
         return
     try:
         yield Blocking(functools.partial(settle, call.run, settlement))
+        if admission.resends is not None and judged.status is EffectStatus.DONE:
+            found = Reconciled(Doubt(admission.resends, has_ended=False), True, result, by="a linked task")
+            yield Blocking(functools.partial(settle, call.run, found))
     except BaseException:
         call.log.ended(ran.value, ran.error, judged, call.writes_inside)
         call.log.tape_latest_try()
@@ -133,7 +141,8 @@ def _delay_before_retry(call: ToolCall, judged: CallResult, retry: int) -> float
     options = call.spec.options
     if retry > options.retries or not judged.is_passing or not call.run.guards:
         return None
-    can_settle_doubt = judged.status is EffectStatus.IN_DOUBT and (options.accepts_key or options.reconcile)
-    if call.spec.is_write and judged.status is not EffectStatus.FAILED and not can_settle_doubt:
+    is_doubtful = judged.status is EffectStatus.IN_DOUBT or judged.is_unproven
+    is_safe = (options.accepts_key or options.reconcile) if is_doubtful else judged.status is EffectStatus.FAILED
+    if call.spec.is_write and not is_safe:
         return None
     return backoff.delay_before(retry, judged.retry_after_s, call.run)

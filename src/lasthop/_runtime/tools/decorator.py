@@ -29,7 +29,8 @@ def tool(
 ) -> Callable[[_Function], _Function]:
     """Declare a tool. Put it directly on the function, under the framework's own decorator.
 
-    effect: "write" if the tool changes anything in the outside world, else "read".
+    effect: "write" if the tool changes anything in the outside world, else "read". Or a function of the arguments
+        that returns one of the two, for a tool such as `bash`. If it raises, the call is a write.
     summary: what one call does, with its arguments in braces: "Draft bill for {vendor}".
     key: a function of the arguments that says which calls are the same write. By default, all arguments.
     reconcile: asked whether a write in doubt happened. Returns its result, `NOT_APPLIED`, or None.
@@ -99,13 +100,14 @@ def begin_call(spec: ToolSpec, bind: Callable[..., Arguments], *given: Any) -> T
     """None if the call is not Lasthop's to handle."""
     run, outer = context.run_for_calls(), current_call()
     if run is None:
-        if spec.is_write and process.recorder().settings.mode is not Mode.OFF:
+        if spec.options.effect == "write" and process.recorder().settings.mode is not Mode.OFF:
             _note_stray_write(spec.name)
         return None
     # An integration and the decorator, or two integrations, may see the same call.
     if outer is not None and outer.spec.function is None and outer.spec.name == spec.name:
         return None
-    return ToolCall(run, spec, bind(*given), outer)
+    arguments = bind(*given)
+    return ToolCall(run, spec.for_call(arguments.named), arguments, outer)
 
 
 def _note_stray_write(name: str) -> None:

@@ -1,12 +1,11 @@
 """Answers a tool call without running its body: from a tape, from the ledger, or as too old to run."""
 
-from typing import Any, NamedTuple
-
-from lasthop._facts.vocabulary import EffectStatus, Outcome
+from lasthop._facts.vocabulary import EffectStatus, Outcome, Skip
 from lasthop._rules.tool_results import ReturnedFailure
+from lasthop._runtime.base.containment import log
 from lasthop._runtime.base.frozen import NotStorable, thaw_error
 from lasthop._runtime.catalog.judging import CallResult
-from lasthop._runtime.catalog.recorded_results import rebuilt
+from lasthop._runtime.catalog.recorded_results import Ran, rebuilt
 from lasthop._runtime.catalog.results import typed_failure
 from lasthop._runtime.gate.data import Admission
 from lasthop._runtime.tape.replay import ReplayEnds
@@ -14,16 +13,6 @@ from lasthop._runtime.tape.resume import ServedCall
 from lasthop._runtime.tape.writer import call_key
 from lasthop._runtime.tools.call import ToolCall
 from lasthop._wire.values import parse
-
-
-class Ran(NamedTuple):
-    value: Any = None
-    error: BaseException | None = None
-
-    def unwrap(self) -> Any:
-        if self.error is not None:
-            raise self.error
-        return self.value
 
 
 def ran_before(call: ToolCall) -> bool:
@@ -40,10 +29,13 @@ def from_tape(call: ToolCall) -> Ran | None:
             raise run.end_replay(ReplayEnds(f"The result of {tool} cannot be built again: {error}.")) from None
         except ReplayEnds as end:
             raise run.end_replay(end) from None
-    if attempt.resume is None or (proposal is not None and not proposal.is_served):
+    if attempt.resume is None or (proposal is not None and not proposal.turn.is_served):
         return None
     key, accounted = call_key(tool, call.plain), attempt.gate.knowledge.accounted
-    served = attempt.resume.take_call(key, is_from_served_turn=proposal is not None, accounted=accounted)
+    others = attempt.catalog.other_origins(call.spec)
+    served = attempt.resume.take_call(
+        key, is_from_served_turn=proposal is not None, accounted=accounted, other_origins=others
+    )
     try:
         return None if served is None else _as_taped(call, served)
     except NotStorable:
@@ -55,7 +47,7 @@ def _as_taped(call: ToolCall, served: ServedCall) -> Ran:
     ran = Ran(error=thaw_error(parse(body))) if entry.raised else Ran(rebuilt(body, call.spec, entry.failed))
     for effect_id in entry.writes:
         call.note_result(effect_id)
-    call.log.started(served=True)
+    _start_served(call, Skip.STALE if entry.is_write and entry.code == "stale" else None)
     call.log.ended_as_taped(entry, ran.value, ran.error)
     if not (entry.failed or entry.raised) and call.run.attempt.replay is None:
         call.note_writes_behind(entry.writes, ran.value)
@@ -63,19 +55,40 @@ def _as_taped(call: ToolCall, served: ServedCall) -> Ran:
 
 
 def from_ledger(call: ToolCall, admission: Admission) -> Ran:
-    assert admission.effect is not None
-    call.note_result(admission.effect.id)
-    call.log.started(effect_id=admission.effect.id, served=True, suppressed=admission.is_suppressed)
-    call.log.ended(admission.result, None, CallResult(Outcome.OK, EffectStatus.DONE), [])
+    effect = admission.effect
+    assert effect is not None
+    ran: Ran = admission.result
+    if effect.status == EffectStatus.FAILED:
+        code = ran.value.code if ran.error is None else None
+        judged = CallResult(Outcome.FAILED, EffectStatus.FAILED, code=code, is_unproven=effect.unproven)
+    else:
+        judged = CallResult(Outcome.OK, EffectStatus.DONE)
+        call.note_result(effect.id)
+    skip = Skip.DONE_IN_LINKED_TASK if admission.is_carried_over else None
+    if admission.is_suppressed:
+        skip = Skip.ASKED_TWICE
+        log.warning(
+            "%s was asked for twice with equal arguments, and done once. If both are meant, give it repeatable=True.",
+            call.spec.name,
+        )
+    _start_served(call, skip, effect.id)
+    call.log.ended(*ran, judged, [])
     call.log.tape_latest_try()
-    return Ran(admission.result)
+    return ran
 
 
 def as_stale(call: ToolCall) -> Ran:
     failure = ReturnedFailure("stale")
     # Always returned: raising would end the run, and the next retry would be just as stale.
     value = typed_failure(failure, is_write=call.spec.is_write)
-    call.log.started(served=True)
+    _start_served(call, Skip.STALE if call.spec.is_write else None)
     call.log.ended(value, None, CallResult(Outcome.FAILED, EffectStatus.FAILED, failure, failure.code), [])
     call.log.tape_latest_try()
     return Ran(value)
+
+
+def _start_served(call: ToolCall, skip: Skip | None, effect_id: str | None = None) -> None:
+    """A skipped write has no effect of its own, so its summary is kept with the fact."""
+    seq = call.log.started(effect_id, served=True, skip=skip)
+    if skip is not None:
+        call.run.keep_message(seq, call.spec.summarise(call.arguments.named, call.plain) or "")

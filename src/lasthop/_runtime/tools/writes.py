@@ -16,13 +16,13 @@ from lasthop._runtime.base.frozen import NotStorable, Thaw, freeze
 from lasthop._runtime.base.plain import opaque_objects
 from lasthop._runtime.base.steps import Blocking, Callback, Steps
 from lasthop._runtime.catalog.judging import judge_result
-from lasthop._runtime.catalog.recorded_results import result_of, stored_result
+from lasthop._runtime.catalog.recorded_results import outcome_of, stored_result
 from lasthop._runtime.catalog.results import NOT_APPLIED, DoubtfulCall
 from lasthop._runtime.catalog.spec import ToolSpec
 from lasthop._runtime.gate.admitting import admit
 from lasthop._runtime.gate.data import Admission, Doubt, Reconciled, WriteRequest, idempotency_key_of, version_of
 from lasthop._runtime.gate.settling import settle
-from lasthop._runtime.tools.call import ToolCall
+from lasthop._runtime.tools.call import ToolCall, only_looking
 from lasthop._store.db.liveness import process_name
 
 
@@ -33,9 +33,10 @@ class GatedWrite:
         self._call = call
         self._request = _request_for(call, digest)
 
-    def admit(self, *, may_halt: bool = True) -> Steps[Admission | None]:
+    def admit(self, *, may_halt: bool = True, is_step_retry: bool = False) -> Steps[Admission | None]:
         call, since = self._call, time.monotonic()
-        decode = functools.partial(result_of, spec=call.spec)
+        decode = functools.partial(outcome_of, spec=call.spec)
+        self._request = self._request._replace(is_step_retry=is_step_retry)
         while True:
             admission = yield from admit(call.run, self._request, decode, waiting_since=since, may_halt=may_halt)
             if admission is None or not admission.doubts:
@@ -47,10 +48,12 @@ class GatedWrite:
 
     def _reconcile(self, doubt: Doubt) -> Steps[None]:
         run, own, tool = self._call.run, self._call.spec, doubt.effect.tool
-        spec = own if tool == own.name else run.attempt.catalog.find(tool)
+        is_own = tool == own.name and doubt.effect.origin not in self._request.other_origins
+        spec = own if is_own else run.attempt.catalog.find(tool, doubt.effect.origin)
         assert spec is not None
         try:
-            answer = yield Callback(functools.partial(self._ask, spec, doubt.effect))
+            with only_looking():
+                answer = yield Callback(functools.partial(self._ask, spec, doubt.effect))
         except Exception as error:
             log.warning("reconcile of %s raised %s, so the write stays in doubt.", tool, type(error).__name__)
             return
@@ -89,6 +92,9 @@ def _request_for(call: ToolCall, digest: str) -> WriteRequest:
         enclosing=[outer.effect.id for outer in calls[:0:-1] if outer.effect],
         proposal=call.proposal,
         step=frameworks.current_step(),
+        origin=spec.origin,
+        other_origins=call.run.attempt.catalog.other_origins(spec),
+        conversations=[conversation.id for conversation in call.conversations()],
         repeatable=options.repeatable,
         accepts_key=options.accepts_key,
         can_reconcile=options.reconcile is not None,

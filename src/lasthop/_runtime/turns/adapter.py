@@ -1,21 +1,12 @@
 """What a model request needs of the HTTP library that sends it. `adapters/` has one module for each library."""
 
-from collections.abc import Callable, Iterable, Mapping, MutableMapping
+from collections.abc import Callable, Iterable, MutableMapping
 from enum import Enum, auto
 from typing import Any, NamedTuple, Protocol
 
+from lasthop._runtime.traffic.watching import HttpRequest, Watch
+
 Decoder = Callable[[bytes], Iterable[bytes]]
-
-
-class HttpRequest(NamedTuple):
-    method: str
-    scheme: str
-    host: str
-    path: str
-    headers: Mapping[str, str]
-    """Looked up by lower-case name."""
-    body: bytes
-    """Empty for a streamed upload, which cannot be read without using it up."""
 
 
 class HttpResponse(NamedTuple):
@@ -60,6 +51,9 @@ class Adapter(Protocol):
 
     def tap(self, response: Any, exchange: Any) -> Any:
         """Puts a `SyncBody` or an `AsyncBody` between the response and its reader, and gives it."""
+
+    def follow(self, response: Any, watch: Watch) -> None:
+        """Have `watch.ended` called once the response's reader has had the whole body."""
 
     def decoder(self, encoding: str) -> Decoder: ...
 

@@ -314,7 +314,9 @@ class Exchange:
         elif reply is not None and ending.outcome is not Outcome.OK and reply.calls:
             # The caller has seen these calls. Only BrokenTurn keeps it from taking them for whole.
             ending = ending._replace(unseen_calls=not self._run.guards or ending.outcome is Outcome.UNKNOWN)
-        if ending.failure is not None and self._resender is not None:
+        is_a_turn = self._log.model_request.is_certain or (reader is not None and not reader.may_be_other_traffic)
+        has_acted = self._log.provider_may_have_acted(ending, reply, is_a_turn=is_a_turn)
+        if ending.failure is not None and self._resender is not None and not has_acted:
             self.resend_after = self._resender.delay_after(ending.failure)
         ending = ending._replace(was_resent=self.resend_after is not None)
         self.failure = self._log.ended(ending, reply, streamed=reader is not None and reader.streamed)

@@ -4,6 +4,7 @@ import functools
 import json
 import re
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from lasthop._diagnosis.verdicts.trail import RecordedRequest
 from lasthop._facts import facts as f
 from lasthop._facts.effects import TurnKnowledge
 from lasthop._facts.redaction import redact_text
-from lasthop._facts.vocabulary import Layer, Outcome, Stage
+from lasthop._facts.vocabulary import Cause, Layer, Outcome, Stage
 from lasthop._rules import limits
 from lasthop._rules.history import Reading
 from lasthop._runtime.base import frameworks
@@ -20,14 +21,17 @@ from lasthop._runtime.base.containment import contained
 from lasthop._runtime.evaluation import evaluators
 from lasthop._runtime.guards import metering
 from lasthop._runtime.prompts import calibration, pins
+from lasthop._runtime.state.conversations import OpenConversation
 from lasthop._runtime.state.history import is_aside
 from lasthop._runtime.state.live_run import LiveRun
 from lasthop._runtime.state.publishing import SourceTurn
 from lasthop._runtime.state.stops import Stop
+from lasthop._runtime.state.write_evidence import AskedTurn
 from lasthop._runtime.tape.replay import ReplayEnds
 from lasthop._runtime.tape.resume import ServedRequest
 from lasthop._runtime.tape.writer import MAX_TAPED_BYTES, TapedQuestion
-from lasthop._runtime.turns.adapter import HttpRequest
+from lasthop._runtime.traffic.provider_actions import ProviderActions
+from lasthop._runtime.traffic.watching import HttpRequest
 from lasthop._wire.reader import whole_reply
 from lasthop._wire.reply import ModelReply, ReplyCall
 from lasthop._wire.request import Api, ModelRequest
@@ -76,6 +80,14 @@ class RequestLog:
         self._question: TapedQuestion | None = None
         self._knows: TurnKnowledge | None = None
         self._is_aside = is_aside.get()
+        self._actions: ProviderActions | None = None
+        self._conversation: OpenConversation | None = None
+        with contained:
+            self._conversation = run.attempt.gate.conversations.of_request(
+                self.model_request.tools, sending.request.body
+            )
+        if not self._is_aside:
+            run.turns.conversation = self._conversation
         self.served = self._from_tape() if may_be_served else None
 
         request, self._retried = sending.request, self._turn_retried()
@@ -88,6 +100,8 @@ class RequestLog:
         self._has_usage_to_charge = False
         with contained, suppress(TooComplex, RecursionError):
             self._reading = run.turns.history.read(sending.request.body)
+        if self._conversation is not None and self._conversation.is_starting_over:
+            self._reading.lost = 0
         for result in self._reading.results:
             # Any other name is only something that the history says.
             is_undeclared = result.tool in self.model_request.tools and not self._catalog.find(result.tool or "")
@@ -117,6 +131,7 @@ class RequestLog:
             served=self.served is not None,
             repeats=None if self._retried else reading.repeats,
             results=tuple(reading.results),
+            prompt_differed=self.served is not None and self.served.prompt_differed,
         )
         if not self._is_aside:
             fact.orphans, fact.lost, fact.context_limit = reading.orphans, reading.lost, run.turns.context_limit
@@ -127,9 +142,15 @@ class RequestLog:
         with contained, suppress(TooComplex, RecursionError):
             fact.feedback = run.attempt.publishing.feedback_in(sending.request.body)
         run.put(fact)
+        if self.served is None:
+            self._actions = ProviderActions(run, asked, sending.request)
         run.attempt.content.saw_request(sending.request.body)
         with contained:
             self._knows = run.attempt.gate.evidence.turn_begins(sending.request.body)
+
+    def provider_may_have_acted(self, ending: RequestEnd, reply: ModelReply | None, *, is_a_turn: bool) -> bool:
+        was_sent = ending.failure is None or ending.failure.cause != Cause.CONNECTION_FAILED
+        return bool(self._actions and self._actions.ended(self.status, reply, was_sent=was_sent, is_a_turn=is_a_turn))
 
     @property
     def has_reply_to_charge(self) -> bool:
@@ -152,11 +173,12 @@ class RequestLog:
             return None
         with contained:
             self._question = attempt.tape_writer.question(asked, body)
-        key = self._question.key if self._question else ""
         if replay is None:
-            return resume.take_request(key) if resume else None
+            if not (resume and self._question and self._conversation):
+                return None
+            return resume.take_request(self._question, self._conversation.id, self._accounted)
         try:
-            served = replay.take_request(key, asked, body)
+            served = replay.take_request(self._question.key if self._question else "", asked, body)
             for tool in self._tools_called_in(served):
                 replay.check_interceptable(
                     tool,
@@ -166,6 +188,12 @@ class RequestLog:
         except ReplayEnds as end:
             raise self._run.end_replay(end) from None
         return served
+
+    def _accounted(self) -> Collection[str]:
+        gate = self._run.attempt.gate
+        with contained:
+            gate.evidence.learn_from_request(self._sending.request.body)
+        return list(gate.knowledge.accounted)
 
     def _tools_called_in(self, served: ServedRequest) -> list[str]:
         """In `guard` mode, a broken reply's calls never reach the caller."""
@@ -246,20 +274,24 @@ class RequestLog:
             run.turns.retriable.append((hash(self._sending.request.body), self.turn, is_redirect))
             del run.turns.retriable[:-_MAX_RETRIABLE]
 
-        healthy, served = reply if ending.outcome is Outcome.OK else None, self.served
-        evidence = run.attempt.gate.evidence
-        if known := evidence.turn_ended(
-            self._knows,
-            healthy,
-            (run.header.id, self._seq),
-            is_served=served is not None,
-            is_stale=bool(served and served.is_stale),
-        ):
-            run.put(known)
+        self._note_proposals(reply if ending.outcome is Outcome.OK else None)
         if run.keeps_content:
             self._tape(fact, ending._replace(was_resent=ending.was_resent or is_redirect), reply)
         run.save_if_short_lived()
         return fact.failure
+
+    def _note_proposals(self, healthy: ModelReply | None) -> None:
+        run, served = self._run, self.served
+        asked = AskedTurn(run.header.id, self._seq, self._sending.request.body, self._conversation)
+        if served is not None:
+            asked = asked._replace(is_served=True, is_stale=served.is_stale, prompt_differed=served.prompt_differed)
+        if known := run.attempt.gate.evidence.turn_ended(self._knows, healthy, asked):
+            run.put(known)
+        if healthy is not None and self._conversation is not None:
+            calls = healthy.calls.values()
+            self._conversation.replied((call.id for call in calls), is_last=all(map(self._runs_no_code, calls)))
+        if healthy is not None and healthy.asks_for_approval:
+            run.put(f.Awaiting(run.next_seq(), run.now()))
 
     def _tape(self, fact: f.RequestEnded, ending: RequestEnd, reply: ModelReply | None) -> None:
         run, asked, known = self._run, self.model_request, self._question
@@ -281,12 +313,12 @@ class RequestLog:
             error=ending.error,
             is_healthy=ending.outcome is Outcome.OK,
             was_resent=ending.was_resent,
+            conversation=self._conversation and self._conversation.id,
         )
         run.put(draft)
 
     def _add_reply(self, fact: f.RequestEnded, reply: ModelReply) -> None:
         fact.served_model = reply.model and redact_text(reply.model)
-        fact.unseen_calls = fact.unseen_calls or (reply.reached_outside and self.served is None)
         if reply.usage != f.Usage() and self.served is None:
             fact.usage = reply.usage
             if self.model_request.api is not Api.OLLAMA:
@@ -299,7 +331,9 @@ class RequestLog:
         fact.calls = tuple(
             map(self._proposed, reply.calls.values(), run.turns.history.replied(self._reading, self._seq, reply))
         )
-        self._reading.has_open_calls = not all(call.by_provider for call in fact.calls)
+        self._reading.has_open_calls = not all(
+            call.by_provider or call.tool.startswith(frameworks.OUTPUT_TOOL_PREFIX) for call in fact.calls
+        )
         run.turns.broken_calls.clear()
         if run.has_limits:
             self._undeclared = [call for call in fact.calls if not (call.by_provider or self._catalog.find(call.tool))]
@@ -330,9 +364,8 @@ class RequestLog:
         )
 
     def _is_frameworks_own(self, tool: str) -> bool:
-        return (tool.startswith(frameworks.OUTPUT_TOOL_PREFIX) or tool in frameworks.own_tools) and self._catalog.find(
-            tool
-        ) is None
+        is_offered_as_own = tool in self._run.attempt.output_tools or tool in frameworks.own_tools
+        return is_offered_as_own and self._catalog.find(tool) is None
 
     def _runs_no_code(self, call: ReplyCall) -> bool:
         return call.by_provider or self._is_frameworks_own(call.name)

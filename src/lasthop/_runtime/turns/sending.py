@@ -6,10 +6,12 @@ from typing import Any
 from lasthop._runtime.base.containment import contained
 from lasthop._runtime.base.steps import Blocking, Invoke, Steps
 from lasthop._runtime.guards import backoff
+from lasthop._runtime.journal.libraries import load_prices
 from lasthop._runtime.state.live_run import LiveRun
 from lasthop._runtime.tape.replay import ReplayEnds
 from lasthop._runtime.tape.resume import ServedRequest
 from lasthop._runtime.tools.call import current_call
+from lasthop._runtime.traffic.watching import is_read, watch
 from lasthop._runtime.turns.adapter import Adapter
 from lasthop._runtime.turns.exchange import Exchange
 from lasthop._runtime.turns.failures import may_have_arrived
@@ -22,6 +24,15 @@ _in_custom_transport: ContextVar[Exchange | None] = ContextVar("lasthop_outer_ex
 
 def send(run: LiveRun, adapter: Adapter) -> Steps[Any]:
     """Any request that is made inside a run. Gives the library's response."""
+    was_read = is_read.get()
+    is_read.set(True)
+    try:
+        return (yield from _send(run, adapter))
+    finally:
+        is_read.set(was_read)
+
+
+def _send(run: LiveRun, adapter: Adapter) -> Steps[Any]:
     request, model_request = adapter.request, None
     if may_be_model_request(request.method, request.path):
         with contained:
@@ -31,10 +42,11 @@ def send(run: LiveRun, adapter: Adapter) -> Steps[Any]:
     if run.attempt.replay is not None and not adapter.is_custom_transport:
         detail = f"The code sent {request.method} to {request.host} outside any tool, and a replay uses no network."
         raise run.end_replay(ReplayEnds(detail))
-    return (yield from _other_request(adapter))
+    return (yield from _other_request(run, adapter))
 
 
 def _model_request(run: LiveRun, adapter: Adapter, model_request: ModelRequest) -> Steps[Any]:
+    load_prices()
     if run.attempt.needs_past:
         yield Blocking(run.attempt.load_past)
     outer, is_custom = _in_custom_transport.get(), adapter.is_custom_transport
@@ -109,16 +121,16 @@ def _from_tape(adapter: Adapter, served: ServedRequest) -> Any:
     return adapter.answer(entry.status, headers, served.body, entry.error)
 
 
-def _other_request(adapter: Adapter) -> Steps[Any]:
-    """If a tool's own request goes unanswered, an error from that tool does not prove that nothing happened."""
-    call, is_uncertain = current_call(), True
+def _other_request(run: LiveRun, adapter: Adapter) -> Steps[Any]:
+    watched = watch(run, adapter.request)
     try:
         response = yield Invoke(adapter.send)
-        is_uncertain = adapter.describe(response).status >= 500 and adapter.request.method not in ("GET", "HEAD")
-        return response
     except BaseException as error:
-        is_uncertain = may_have_arrived(adapter.kind_of(error))
+        if watched is not None and not may_have_arrived(adapter.kind_of(error)):
+            watched.not_sent(error)
         raise
-    finally:
-        for enclosing in call.enclosing() if call and is_uncertain else ():
-            enclosing.had_unanswered_request = True
+    if watched is not None:
+        with contained:
+            watched.responded(adapter.describe(response).status)
+            adapter.follow(response, watched)
+    return response

@@ -23,6 +23,8 @@ _CONNECT_TIMEOUT_S = 4
 _MAX_CONNECTIONS = 8
 _LOCK_NAMES = Compiled("SELECT count(pg_advisory_xact_lock(key)) FROM unnest(CAST(%s AS bigint[])) AS key", ("keys",))
 _NOW = Compiled("SELECT CAST(extract(epoch FROM clock_timestamp()) AS double precision)")
+# The server, database or role may have it off. Any other setting is at least as durable, and is left as it is.
+_SYNCED = "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'"
 _BY_POSITION = sa.make_url("postgresql+psycopg://").get_dialect()(paramstyle="format")  # type: ignore[call-arg]
 
 
@@ -54,7 +56,7 @@ class PostgreSQL(Database):
         self, timeout: float = DEFAULT_TIMEOUT_S, *, synced: bool = False
     ) -> AbstractContextManager[sa.Connection]:
         begin = "BEGIN ISOLATION LEVEL READ COMMITTED"
-        return self._transaction(timeout, begin if synced else f"{begin}; SET LOCAL synchronous_commit = off")
+        return self._transaction(timeout, f"{begin}; {_SYNCED if synced else 'SET LOCAL synchronous_commit = off'}")
 
     def lock(self, connection: sa.Connection, names: Iterable[str]) -> None:
         digests = (hashlib.sha256(f"lasthop:{name}".encode()).digest()[:8] for name in names)

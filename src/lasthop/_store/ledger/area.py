@@ -3,11 +3,14 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+import sqlalchemy as sa
+
 from lasthop._diagnosis.verdicts.safety import held_calls
 from lasthop._facts.effects import Effect, TurnKnowledge
-from lasthop._facts.records import Cursor, EffectFilter, Past, RunHeader, TaskLedger
+from lasthop._facts.records import Cursor, EffectFilter, LinkedTask, Past, RunHeader, TaskLedger
 from lasthop._facts.tape import TapePiece
 from lasthop._store.ledger import effect_queries, tapes
+from lasthop._store.ledger.linked_tasks import linked_to, may_have_links
 from lasthop._store.ledger.numbering import headers_of, register
 from lasthop._store.ledger.transaction import LedgerTransaction
 from lasthop._store.schema.area import Area
@@ -18,10 +21,18 @@ class Ledger(Area):
 
     @contextmanager
     def transaction(
-        self, ledger: TaskLedger, timeout: float, *, synced: bool = True, new_runs: Sequence[RunHeader] = ()
+        self,
+        ledger: TaskLedger,
+        timeout: float,
+        *,
+        synced: bool = True,
+        new_runs: Sequence[RunHeader] = (),
+        session: str | None = None,
     ) -> Iterator[LedgerTransaction]:
-        """On one task's effects. `new_runs` are stored with it."""
+        """On one task's effects. `new_runs` are stored with it. Those that name the same `session` take turns."""
         with self._database.write(timeout, synced=synced) as connection:
+            if session is not None:
+                self._database.lock(connection, [f"linked:{session}"])
             # Runs are numbered before the task is locked, as in the journal.
             numbers = register(self._database, connection, new_runs) if new_runs else {}
             transaction = LedgerTransaction(self._database, connection, ledger, synced)
@@ -34,6 +45,19 @@ class Ledger(Area):
     ) -> None:
         """Make this much of the tape as durable as the intent that follows it."""
         tapes.save(self._database, transaction.connection, self._secret, pieces, turns)
+
+    def linked_within(self, transaction: LedgerTransaction, root: RunHeader) -> list[LinkedTask]:
+        return self._linked(transaction.connection, root)
+
+    def linked(self, root: RunHeader, timeout: float) -> list[LinkedTask]:
+        with self._database.read(timeout) as connection:
+            return self._linked(connection, root)
+
+    def _linked(self, connection: sa.Connection, root: RunHeader) -> list[LinkedTask]:
+        return linked_to(connection, root, self._is_silent(connection)) if may_have_links(connection, root) else []
+
+    def turns_within(self, transaction: LedgerTransaction, task_key: str) -> list[TurnKnowledge]:
+        return tapes.load_knowledge(transaction.connection, task_key)
 
     def past(self, root: RunHeader, timeout: float, *, with_tape: bool) -> Past:
         with self._database.read(timeout) as connection:

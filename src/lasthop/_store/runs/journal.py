@@ -21,6 +21,7 @@ from lasthop._store.ledger.numbering import Numbers, headers_of, register
 from lasthop._store.ledger.transaction import LedgerTransaction
 from lasthop._store.runs import spending
 from lasthop._store.runs.queries import load_facts
+from lasthop._store.runs.superseded import clear_notices
 from lasthop._store.schema.area import Area
 from lasthop._store.schema.tables import cancellations, facts, losses, messages, runs
 from lasthop._wire.prices import cost_usd
@@ -78,6 +79,10 @@ class Journal(Area):
                 run.header.id for run in batch.runs if any(type(fact) in (RunEnded, Paused) for fact in run.facts)
             }
             summarise(connection, sorted(changed))
+        for header in (run.header for run in batch.runs if run.header.id in changed):
+            if header.carry_over and header.parent_id is None:
+                with database.write() as connection:
+                    clear_notices(connection, header, self._is_silent(connection))
         return numbers
 
     def beat(self, run_ids: Sequence[str]) -> None:

@@ -7,12 +7,13 @@ from typing import NamedTuple, TypeVar
 import sqlalchemy as sa
 
 from lasthop._diagnosis.verdicts.reducer import Diagnosis, TaskReducer
-from lasthop._facts.vocabulary import Cause, EffectStatus, Safety, State
+from lasthop._facts.vocabulary import Blindness, Cause, EffectStatus, Safety, State
+from lasthop._rules.links import doubts_in_the_way
 from lasthop._store.ledger.effect_queries import doubts_holding
 from lasthop._store.runs import queries
 from lasthop._store.schema.area import Area
 from lasthop._store.schema.heartbeats import state_now
-from lasthop._store.schema.tables import UNFINISHED_ROOTS, effects, resets, runs
+from lasthop._store.schema.tables import UNFINISHED_ROOTS, effects, facts, resets, runs
 
 MAX_NOTICES = 20
 _Value = TypeVar("_Value")
@@ -21,6 +22,7 @@ _FINISHED_OR_FAILED = (State.FINISHED.value, State.STOPPED.value)
 _IS_LIVE = runs.c.source.is_(None)
 _NO_FAILURES = (State.CANCELLED.value, State.PAUSED.value)
 _NOT_WRITTEN = (EffectStatus.FAILED.value, EffectStatus.REFUSED.value)
+_MAY_SKIP = facts.c.body.contains('"skip":')
 
 
 class Standing(NamedTuple):
@@ -38,10 +40,24 @@ class Notices(Area):
         with self._reading() as (connection, silent):
             return _of_latest_run(connection, session, state_now(silent))
 
+    def finished_with_skips(self, session: str) -> Diagnosis | None:
+        """The session's latest run, if it has finished without a write that was asked for, and is not dismissed."""
+        with self._reading() as (connection, silent):
+            latest = _of_latest_run(connection, session, runs.c.id)
+            is_shown = (runs.c.state == State.FINISHED.value) & runs.c.dismissed_as.is_(None)
+            key = connection.scalar(sa.select(runs.c.task_key).where(runs.c.id == latest, is_shown))
+            # Every open page asks, so the facts are loaded only if one of them may be about a skipped write.
+            of_task = facts.c.run_id.in_(sa.select(runs.c.id).where(runs.c.task_key == key))
+            if not (latest and key and connection.scalar(sa.select(sa.exists().where(of_task, _MAY_SKIP)))):
+                return None
+            diagnosis = TaskReducer(queries.load_tasks(connection, [key], silent)[key]).diagnose(latest)
+        return diagnosis if diagnosis.verdict.not_done else None
+
     def dismiss(self, run_id: str, state: str) -> None:
         """Only in this state: a run that was taken for lost may yet stop, and have news."""
         with self._database.write(synced=True) as connection:
-            connection.execute(sa.update(runs).where(runs.c.id == run_id).values(dismissed_as=state))
+            run = sa.update(runs).where(runs.c.id == run_id)
+            connection.execute(run.values(dismissed_as=state, dismissed_at=time.time()))
 
     def grant_retry(self, session: str, run_id: str, may_retry: Callable[[Standing], bool]) -> None:
         with self._database.write() as connection:
@@ -65,7 +81,13 @@ def _standing(
         if session is not None and verdict.cause == Cause.EFFECT_IN_DOUBT:
             doubts = [each for each in doubts_holding(connection, session, silent) if each.task_key != key]
             diagnosis = diagnosis._replace(session_doubts=doubts)
-        is_moot = is_passed_by and verdict.retry_safety == Safety.SAFE and verdict.state != State.RUNNING
+        if linked_doubts := doubts_in_the_way(diagnosis.task):
+            doubts = list({each.id: each for each in (*diagnosis.session_doubts, *linked_doubts)}.values())
+            diagnosis = diagnosis._replace(session_doubts=doubts)
+        has_nothing_to_tell = verdict.retry_safety in (Safety.SAFE, Safety.UNKNOWN) and all(
+            each.kind == Blindness.NOTHING for each in verdict.not_seen
+        )
+        is_moot = is_passed_by and has_nothing_to_tell and verdict.state != State.RUNNING
         if not is_moot and verdict.state != State.FINISHED:
             diagnoses.append(diagnosis)
     diagnoses.sort(key=lambda diagnosis: diagnosis.verdict.number or 0, reverse=True)

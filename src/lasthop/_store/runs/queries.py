@@ -10,9 +10,12 @@ from lasthop._diagnosis.verdicts.imported import writes_seen
 from lasthop._diagnosis.verdicts.trail import Trail
 from lasthop._facts.facts import AnyFact
 from lasthop._facts.moments import DAY_S
-from lasthop._facts.records import Message, RunRecord, TaskRecord
+from lasthop._facts.records import Message, RunHeader, RunRecord, TaskRecord
+from lasthop._facts.vocabulary import State
+from lasthop._rules.links import can_be_linked
 from lasthop._store.db.database import in_chunks
 from lasthop._store.ledger.effect_queries import shown_effects
+from lasthop._store.ledger.linked_tasks import linked_to
 from lasthop._store.ledger.numbering import decode_header
 from lasthop._store.ledger.transaction import WITH_CONTENT
 from lasthop._store.schema.tables import effects, facts, messages, receipts, runs, tape
@@ -34,6 +37,7 @@ def load_facts(connection: sa.Connection, run_ids: Sequence[str]) -> dict[str, l
 def load_tasks(connection: sa.Connection, keys: Sequence[str], silent: sa.ColumnElement[bool]) -> dict[str, TaskRecord]:
     tasks = {key: TaskRecord({}) for key in keys}
     records: dict[str, RunRecord] = {}
+    latest: dict[str, tuple[int, str, RunHeader]] = {}
     now = time.time()
     for chunk in in_chunks(keys):
         query = sa.select(runs, silent.label("silent"))
@@ -43,10 +47,15 @@ def load_tasks(connection: sa.Connection, keys: Sequence[str], silent: sa.Column
             record = RunRecord(header, [], row.number, row.attempt, bool(row.silent), content_is_gone=is_gone)
             record.heartbeat_at, record.retry_granted_at = row.heartbeat_at, row.retry_granted_at
             records[header.id] = tasks[header.task_key].runs[header.id] = record
+            if header.parent_id is None and row.number > latest.get(header.task_key, (-1,))[0]:
+                latest[header.task_key] = row.number, row.state, header
         for effect in shown_effects(connection, WITH_CONTENT.where(effects.c.task_key.in_(chunk)), silent):
             tasks[effect.task_key].effects.append(effect)
         for row in connection.execute(sa.select(receipts).where(receipts.c.task_key.in_(chunk))):
             tasks[row.task_key].receipts.add((row.revision, row.step))
+    for _, state, root in latest.values():
+        if state != State.FINISHED and can_be_linked(root):
+            tasks[root.task_key].linked = linked_to(connection, root, silent)
     for run_id, run_facts in load_facts(connection, list(records)).items():
         records[run_id].facts = run_facts
         if (header := records[run_id].header).source:

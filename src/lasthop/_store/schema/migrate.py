@@ -4,6 +4,9 @@ import os
 from typing import NamedTuple
 
 import sqlalchemy as sa
+from alembic.operations import Operations
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
 
 from lasthop._facts.errors import StoreError
 from lasthop._facts.version import __version__
@@ -37,11 +40,6 @@ def migrate(database: Database, history: Migrations = _MAIN) -> None:
     if found == history.revision:
         return
     with fork_barrier:
-        # Alembic is slow to import, and most starts have nothing to migrate.
-        from alembic.operations import Operations
-        from alembic.runtime.migration import MigrationContext
-        from alembic.script import ScriptDirectory
-
         scripts = ScriptDirectory(history.folder)
         steps = list(reversed(list(scripts.walk_revisions())))
 

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-REVISION = "0007"
+REVISION = "0008"
 VERSION_TABLE = "lasthop_version"
 
 metadata = sa.MetaData()
@@ -54,6 +54,7 @@ runs = sa.Table(
     sa.Column("lost_after", sa.Double, nullable=False),
     sa.Column("forgotten_at", sa.Double),
     sa.Column("dismissed_as", sa.Text),  # the state in which its notice was dismissed
+    sa.Column("dismissed_at", sa.Double),
     sa.Column("retry_granted_at", sa.Double),
     sa.Column("source", sa.Text),  # only for an imported run
     # From here on, a cache of the reducer's answer that serves filters.

@@ -11,6 +11,7 @@ _FINISH_REASONS = (
 )
 _NOT_BLOCKED = (None, 0, "", "BLOCK_REASON_UNSPECIFIED", "BLOCKED_REASON_UNSPECIFIED")
 _NOT_AN_ANSWER = frozenset({"text", "thought", "thoughtSignature"})
+_OF_OWN_TOOLS = frozenset({"toolCall", "toolResponse", "functionResponse"})
 
 
 class GeminiReply(ModelReply):
@@ -29,9 +30,10 @@ class GeminiReply(ModelReply):
             if reason != "FINISH_REASON_UNSPECIFIED":
                 self.finish(reason)
         usage = fields(body.get("usageMetadata"))
-        prompt = count(usage.get("promptTokenCount"))
+        prompt, for_tools = count(usage.get("promptTokenCount")), count(usage.get("toolUsePromptTokenCount")) or 0
+        self.used_own_tool = self.used_own_tool or for_tools > 0
         self.set_usage(
-            input_tokens=None if prompt is None else prompt + (count(usage.get("toolUsePromptTokenCount")) or 0),
+            input_tokens=None if prompt is None else prompt + for_tools,
             output_tokens=count(usage.get("candidatesTokenCount")),
             cache_read_tokens=count(usage.get("cachedContentTokenCount")),
             thought_tokens=count(usage.get("thoughtsTokenCount")),
@@ -41,6 +43,7 @@ class GeminiReply(ModelReply):
         self.read_body(event)
 
     def _read_part(self, part: Json) -> None:
+        self.used_own_tool = self.used_own_tool or not _OF_OWN_TOOLS.isdisjoint(part)
         if "functionCall" in part:
             function = fields(part["functionCall"])
             # A part without a name continues a call whose arguments are streamed.

@@ -68,12 +68,15 @@ class ResponsesReply(ModelReply):
                 self.error = response
         elif kind.startswith("response.refusal."):
             self.bad_ending = Cause.REFUSED
+        elif kind.startswith("response.mcp_call"):
+            self.reached_outside = True
         elif "response" in event:
             self.set_model(fields(event["response"]).get("model"))
 
     def _read_item(self, key: Hashable, item: Json, is_restated: bool) -> None:
         """A stream gives a message's text up to three times: in pieces, when its item is done, and at the close."""
         kind = text(item.get("type"))
+        self.used_own_tool = self.used_own_tool or kind in ("code_interpreter_call", "shell_call")
         if kind in _CLIENT_CALLS:
             self._latest_call = key
             call = self.call(key, item.get("name") or kind.removesuffix("_call"), item.get("call_id"))
@@ -91,6 +94,7 @@ class ResponsesReply(ModelReply):
         elif kind and kind != "reasoning":
             self.has_content = True
             self.reached_outside = self.reached_outside or kind == "mcp_call"
+            self.asks_for_approval = self.asks_for_approval or kind == "mcp_approval_request"
 
     def _read_usage(self, usage: Json) -> None:
         details = fields(usage.get("input_tokens_details"))

@@ -12,6 +12,7 @@ from pydantic import Field, StrictBool
 
 from lasthop._diagnosis.reports.notice import Notice
 from lasthop._facts.errors import InvalidDecision
+from lasthop._facts.vocabulary import State
 from lasthop._operations import agents, effects, notices
 from lasthop._operations.viewer_tokens import Viewer
 from lasthop.web._access import AsViewer
@@ -26,11 +27,13 @@ _REFUSED: dict[int | str, dict[str, Any]] = {
 }
 
 
-class SessionView(Struct):
+class SessionView(Struct, omit_defaults=True):
     state: str | None
     """That of the session's latest run."""
     may_decide: bool
     notices: list[Notice]
+    finished: Notice | None = None
+    """Of the latest run, if it has finished and lists writes under `not_done`."""
 
 
 class Retry(Struct):
@@ -70,7 +73,10 @@ def list_notices(request: Request, viewer: AsViewer) -> SessionView:
     """A notice for each task that is neither finished nor dismissed."""
     found = _notices(request, viewer)
     state = notices.latest_state(store(is_current=False), viewer.session)
-    return SessionView(state, viewer.may_decide, found)
+    finished = None
+    if state == State.FINISHED:
+        finished = notices.finished_notice(store(is_current=False), viewer.session, request.app.state.texts)
+    return SessionView(state, viewer.may_decide, found, finished)
 
 
 @router.post("/notice/retry", responses=_REFUSED)
@@ -95,7 +101,7 @@ def answer_notice(request: Request, viewer: AsViewer, answer: Answer) -> Respons
     if not viewer.may_decide:
         raise HTTPException(403, "This token may not decide on actions.")
     shown, by = _notices(request, viewer), "operator" if viewer.is_operator else "user"
-    in_doubt = {action.id for notice in shown for action in notice.in_doubt}
+    in_doubt = {action.id for notice in shown for action in (*notice.in_doubt, *notice.unproven)}
     # Without a task no later run is the same one, so a permission could never be used.
     held = {action.id for notice in shown if notice.task or not answer.yes for action in notice.held}
     with suppress(InvalidDecision):

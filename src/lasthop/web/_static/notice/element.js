@@ -105,7 +105,10 @@ class LasthopNotice extends HTMLElement {
     return ask({ token: this.token, session: this.getAttribute("session"), server: this.getAttribute("server") }, path, sent);
   }
 
-  #waiting() { return this.#session.notices.filter((notice) => !LIVE_STATES.includes(notice.state)); }
+  #waiting() {
+    const { finished, notices } = this.#session;
+    return [...(finished ? [finished] : []), ...notices.filter((notice) => !LIVE_STATES.includes(notice.state))];
+  }
   #live() { return this.#session.notices.find((notice) => LIVE_STATES.includes(notice.state)); }
   #shown() {
     const waiting = this.#waiting();

@@ -60,10 +60,10 @@ ul, ol { list-style: none; }
 .list li { display: flex; flex-wrap: wrap; align-items: center; gap: 4px 10px; padding-inline-start: 18px; }
 .list li > :first-child::before { display: inline-block; width: 18px; margin-inline-start: -18px; font-weight: 700; color: var(--dim); content: "•" / ""; }
 .done li > :first-child::before { content: "✓" / ""; color: var(--good); }
-.in_doubt, .held { display: grid; gap: 4px; padding: 8px 10px; border-radius: calc(var(--radius) * 0.7); background: color-mix(in srgb, var(--warn) 11%, transparent); }
-.in_doubt > b, .held > b { color: var(--warn); font-size: 1em; }
-:is(.in_doubt, .held) ul { display: grid; gap: 6px; }
-:is(.in_doubt, .held) li { justify-content: space-between; }
+.in_doubt, .unproven, .held, .not_done { display: grid; gap: 4px; padding: 8px 10px; border-radius: calc(var(--radius) * 0.7); background: color-mix(in srgb, var(--warn) 11%, transparent); }
+:is(.in_doubt, .unproven, .held, .not_done) > b { color: var(--warn); font-size: 1em; }
+:is(.in_doubt, .unproven, .held) ul { display: grid; gap: 6px; }
+:is(.in_doubt, .unproven, .held) li { justify-content: space-between; }
 .more, .effect { color: var(--dim); }
 .effect[data-risky], .confirm b { color: var(--warn); font-weight: 550; }
 .message { font-weight: 550; }

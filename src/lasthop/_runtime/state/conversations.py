@@ -1,0 +1,74 @@
+"""Tells an attempt's conversations apart, and notices when a framework starts one over."""
+
+import re
+from collections import deque
+from collections.abc import Iterable
+from contextlib import suppress
+
+from lasthop._rules.gate import Knowledge
+from lasthop._runtime.base.ids import new_id
+from lasthop._runtime.base.plain import call_digest
+from lasthop._wire.conversation import utterance_of
+from lasthop._wire.splitter import split_request
+from lasthop._wire.values import TooComplex, parse
+
+_MAX_FOLLOWED = 64
+_SYSTEM_ROLE = re.compile(rb'"role"\s*:\s*"(?:system|developer)"')
+_HELD_BY_THE_PROVIDER = ("previous_response_id", "conversation")
+
+
+class OpenConversation:
+    """The turns that go on from one first request."""
+
+    def __init__(self, tools: str, opening: list[bytes] | None) -> None:
+        self.id = f"{tools}:{new_id()}"
+        self.tools = tools
+        self.opening = opening
+        """The first request's messages, unless the provider holds some of them."""
+        self.writes: set[str] = set()
+        self.call_ids: set[str] = set()
+        """Those of the calls that its latest healthy turn proposed."""
+        self.is_starting_over = False
+        self.is_answered = self.has_finished = False
+        """Its latest request got a healthy reply; and that reply asks for nothing more."""
+
+    def replied(self, call_ids: Iterable[str], *, is_last: bool) -> None:
+        self.call_ids, self.is_answered, self.has_finished = set(call_ids) - {""}, True, is_last
+
+
+class Conversations:
+    """The latest conversations of one attempt."""
+
+    def __init__(self, knowledge: Knowledge) -> None:
+        self._knowledge = knowledge
+        self._followed: deque[OpenConversation] = deque(maxlen=_MAX_FOLLOWED)
+
+    def of_request(self, tool_names: Iterable[str], body: bytes) -> OpenConversation:
+        tools, parts = call_digest("tools", sorted(tool_names))[:16], split_request(body)
+        first = next((at for at, raw in enumerate(parts.messages) if not _SYSTEM_ROLE.search(raw)), 0)
+        messages, is_whole = parts.messages[first:], not any(map(parts.continues.get, _HELD_BY_THE_PROVIDER))
+        candidates = [each for each in reversed(list(self._followed)) if each.tools == tools]
+        begun = [
+            each for each in candidates if is_whole and each.opening and messages[: len(each.opening)] == each.opening
+        ]
+        found = max(begun, key=lambda each: len(each.opening or ()), default=None) or _answered(candidates, messages)
+        if found is None:
+            self._followed.append(found := OpenConversation(tools, messages if is_whole else None))
+        found.is_starting_over = bool(found.writes) and is_whole and messages == found.opening
+        if found.is_starting_over:
+            writes, found.writes = found.writes, set()
+            self._knowledge.start_over(found.id, writes, had_finished=found.has_finished)
+        found.is_answered = found.has_finished = False
+        return found
+
+    def clear(self) -> None:
+        self._followed.clear()
+
+
+def _answered(candidates: list[OpenConversation], messages: list[bytes]) -> OpenConversation | None:
+    """A history that was trimmed, or that the provider holds, still ends with the result of a call."""
+    with suppress(TooComplex, RecursionError):
+        for raw in messages[:-3:-1] if candidates else ():
+            if ids := {result.id for result in utterance_of(parse(raw)).results}:
+                return next((each for each in candidates if ids & each.call_ids), None)
+    return None

@@ -1,0 +1,80 @@
+"""Follows a request that is not a model turn to the end of its reply, whichever library sends it."""
+
+from collections.abc import Mapping
+from contextvars import ContextVar
+from typing import NamedTuple
+
+from lasthop._facts.vocabulary import Blindness
+from lasthop._rules.outside_requests import OutsideRequest
+from lasthop._runtime.base.containment import contained
+from lasthop._runtime.state.live_run import LiveRun
+from lasthop._runtime.traffic.blind_spots import Suspicion, is_harmless_host, is_outside_tools, running_write
+from lasthop._wire.harmless import is_harmless
+
+MAX_KEPT_REPLY = 64 * 1024
+"""A longer reply is no refusal."""
+_SWITCHING_PROTOCOLS = 101
+
+is_read: ContextVar[bool] = ContextVar("lasthop_is_read", default=False)
+"""A connection that is made now carries a request that an adapter has seen."""
+
+
+class HttpRequest(NamedTuple):
+    method: str
+    scheme: str
+    host: str
+    path: str
+    headers: Mapping[str, str]
+    """Looked up by lower-case name."""
+    body: bytes
+    """Empty for a streamed upload, which cannot be read without using it up."""
+    port: int | None = None
+
+
+class Watch:
+    """One request: evidence about the write that makes it, or else a possible blind spot of its run."""
+
+    def __init__(self, run: LiveRun, request: HttpRequest, *, is_harmless: bool) -> None:
+        has_key = any("idempotency" in name.lower() for name in request.headers)
+        self._run, self._host = run, request.host
+        self._seen = OutsideRequest(request.method, is_harmless, has_key)
+        self._suspicion: Suspicion | None = None
+        self._is_outside = is_outside_tools(run) and not is_harmless_host(run, request.host, request.port)
+        if call := running_write():
+            call.requests.append(self._seen)
+        elif self._is_outside and not is_harmless:
+            self._suspicion = Suspicion(run, Blindness.REQUEST, f"{request.method} {request.host}")
+
+    def not_sent(self, error: BaseException) -> None:
+        self._seen.unsent_by = error
+        self._weigh()
+
+    def responded(self, status: int) -> None:
+        self._seen.status = status
+        if status == _SWITCHING_PROTOCOLS and self._is_outside:
+            Suspicion(self._run, Blindness.CONNECTION, self._host).confirm()
+        self._weigh()
+
+    def ended(self, body: bytes = b"") -> None:
+        """The whole reply has come. `body` is decoded, or empty if it was not kept."""
+        self._seen.reply = body if len(body) <= MAX_KEPT_REPLY else b""
+        self._weigh()
+
+    def _weigh(self) -> None:
+        with contained:
+            if self._suspicion is not None and self._seen.was_turned_down:
+                self._suspicion.rule_out()
+            elif self._suspicion is not None and self._seen.reply:
+                self._suspicion.confirm()
+
+
+def watch(run: LiveRun, request: HttpRequest) -> Watch | None:
+    """None for a request that cannot matter."""
+    with contained:
+        is_in_a_write = running_write() is not None
+        if is_in_a_write or is_outside_tools(run):
+            method, _, host, path, headers, body, port = request
+            is_safe = is_harmless_host(run, host, port) or is_harmless(method, path, headers, body)
+            if is_in_a_write or not is_safe or "upgrade" in headers:
+                return Watch(run, request, is_harmless=is_safe)
+    return None

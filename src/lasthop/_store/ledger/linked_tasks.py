@@ -1,0 +1,79 @@
+"""Finds the tasks that are linked with a task. Links are not stored: they follow from when runs began and stopped."""
+
+import math
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from lasthop._facts.records import LinkedTask, RunHeader
+from lasthop._facts.vocabulary import State
+from lasthop._rules.links import WARNED_FOR_S, RootRun, can_be_linked, gaps_to_linked
+from lasthop._store.ledger.effect_queries import shown_effects
+from lasthop._store.ledger.numbering import decode_header
+from lasthop._store.ledger.transaction import WITH_CONTENT
+from lasthop._store.schema.heartbeats import state_now
+from lasthop._store.schema.tables import UNFINISHED_ROOTS, effects, resets, runs
+
+STOPPED_STATES = (State.STOPPED.value, State.LOST.value, State.CANCELLED.value)
+_NEAREST = 200
+"""How many runs of the session are looked at, before a task's first and after it."""
+_CLOCK_SKEW_S = 300
+
+_OTHER_UNFINISHED = (
+    sa.select(runs.c.id)
+    .where(UNFINISHED_ROOTS, runs.c.session == sa.bindparam("session"), runs.c.id != sa.bindparam("root"))
+    .where((runs.c.task_key == sa.bindparam("task")) | (runs.c.heartbeat_at > sa.bindparam("since")))
+    .limit(1)
+)
+
+
+def may_have_links(connection: sa.Connection, root: RunHeader) -> bool:
+    """For a run that is open. One short query answers for most of them."""
+    since = min(root.started_at, time.time()) - max(WARNED_FOR_S, root.carry_over) - _CLOCK_SKEW_S
+    wanted = {"session": root.session, "root": root.id, "task": root.task_key, "since": since}
+    return can_be_linked(root) and connection.scalar(_OTHER_UNFINISHED, wanted) is not None
+
+
+def linked_to(connection: sa.Connection, root: RunHeader, silent: sa.ColumnElement[bool]) -> list[LinkedTask]:
+    """`root` need not be stored yet."""
+    rows = _neighbours(connection, root, silent)
+    reset_times = connection.scalars(sa.select(resets.c.at).where(resets.c.session == root.session)).all()
+    roots = [_as_root(row, reset_times) for row in rows]
+    gaps = gaps_to_linked(root.task_key, [*roots, RootRun(root.task_key, root.started_at)])
+    headers = {row.task_key: row.header for row in rows}
+    linked = {
+        key: LinkedTask(key, gap_s, [])
+        for key, gap_s in gaps.items()
+        if gap_s <= max(WARNED_FOR_S, root.carry_over) and can_be_linked(decode_header(headers[key]))
+    }
+    if linked:
+        for effect in shown_effects(connection, WITH_CONTENT.where(effects.c.task_key.in_(list(linked))), silent):
+            linked[effect.task_key].effects.append(effect)
+    return list(linked.values())
+
+
+def _neighbours(connection: sa.Connection, root: RunHeader, silent: sa.ColumnElement[bool]) -> Sequence[Any]:
+    in_session, is_root = runs.c.session == root.session, runs.c.parent_id.is_(None)
+    own_numbers = connection.scalars(sa.select(runs.c.number).where(runs.c.task_key == root.task_key, is_root)).all()
+    numbers = own_numbers or [connection.scalar(sa.select(sa.func.max(runs.c.number)).where(in_session)) or 0]
+    columns = ("task_key", "header", "started_at", "opened_at", "heartbeat_at", "ended_at")
+    query = sa.select(
+        *(runs.c[name] for name in (*columns, "dismissed_as", "dismissed_at")), state_now(silent).label("state")
+    )
+    is_near = runs.c.number.between(min(numbers) - _NEAREST, max(numbers) + _NEAREST)
+    rows = connection.execute(
+        query.add_columns(runs.c.agent)
+        .where(in_session, is_near, is_root, runs.c.source.is_(None))
+        .order_by(runs.c.number)
+    )
+    return [row for row in rows if row.agent == root.agent]
+
+
+def _as_root(row: Any, reset_times: Sequence[float]) -> RootRun:
+    if row.state not in STOPPED_STATES:
+        return RootRun(row.task_key, row.started_at)
+    dismissed_at = (row.dismissed_at or 0) if row.dismissed_as == row.state else math.inf
+    gone_at = min([dismissed_at, *(at for at in reset_times if at >= row.opened_at)])
+    return RootRun(row.task_key, row.started_at, row.ended_at or row.heartbeat_at, gone_at)
