@@ -59,7 +59,9 @@ def ask(chat: str, message_id: str, question: Question) -> StreamingResponse:
     history = history_up_to(chat, message_id)
     agent = BillingAgent(app.state.client, app.state.model, chat, question.trouble)
     events = answering.events(agent, history, message_id)
-    recorded = lasthop.stream(events, "billing", session=chat, task=message_id, tags={"workspace": "example"})
+    recorded = lasthop.stream(
+        events, "billing", session=chat, task=message_id, carry_over=3600, tags={"workspace": "example"}
+    )
     return StreamingResponse(ending_quietly(recorded), media_type="application/x-ndjson")
 
 
