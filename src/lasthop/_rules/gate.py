@@ -36,11 +36,11 @@ class Knowledge:
         for forgotten in list(self.forgotten.values()):
             forgotten.discard(effect_id)
 
-    def start_over(self, conversation: str, writes: Collection[str], *, had_finished: bool) -> None:
-        """One that had finished may be meant to do more, so it is served its writes but not held to them."""
+    def start_over(self, conversation: str, writes: Collection[str], *, is_retry: bool) -> None:
+        """One that had not failed may be meant to do more, so it is served its writes but not held to them."""
         for effect_id in writes:
             self.received.pop(effect_id, None)
-        if not had_finished:
+        if is_retry:
             self.forgotten.setdefault(conversation, set()).update(writes)
 
     def forgotten_by(self, conversations: Collection[str]) -> set[str]:

@@ -33,15 +33,27 @@ def gaps_to_linked(task_key: str, roots: Sequence[RootRun]) -> dict[str, float]:
     `roots` are one agent's attempts in one session, oldest first.
     """
     gaps: dict[str, float] = {}
-    latest: dict[str, RootRun] = {}
-    for root in roots:
+    latest: dict[str, int] = {}
+    for place, root in enumerate(roots):
         if root.task_key not in latest:
             is_own = root.task_key == task_key
-            for earlier in latest.values() if is_own else filter(None, [latest.get(task_key)]):
+            for at in (at for key, at in latest.items() if is_own or key == task_key):
+                earlier = roots[at]
                 if earlier.stopped_at is not None and earlier.stopped_at <= root.started_at < earlier.notice_gone_at:
-                    gaps[(earlier if is_own else root).task_key] = root.started_at - earlier.stopped_at
-        latest[root.task_key] = root
+                    gaps[(earlier if is_own else root).task_key] = _longest_pause(
+                        earlier.stopped_at, roots[at + 1 : place + 1]
+                    )
+        latest[root.task_key] = place
     return gaps
+
+
+def _longest_pause(stopped_at: float, later: Sequence[RootRun]) -> float:
+    """A user whose every new try stops too is still at it, so the wait counts anew from each stop."""
+    longest = 0.0
+    for root in later[:-1]:
+        if root.stopped_at is not None:
+            longest, stopped_at = max(longest, root.started_at - stopped_at), max(stopped_at, root.stopped_at)
+    return max(longest, later[-1].started_at - stopped_at)
 
 
 def counts_across_tasks(effect: Effect) -> bool:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from lasthop._rules.tool_results import is_refusal
+from lasthop._rules.tool_results import ReturnedFailure, classify_text, is_refusal
 from lasthop._wire.conversation import texts_in
 from lasthop._wire.values import NOT_JSON, TooComplex, parse
 
@@ -37,7 +37,7 @@ class OutsideRequest(Struct, eq=False):
     def was_turned_down(self) -> bool:
         if self.status is None:
             return self.unsent_by is not None
-        is_refused_inside = self.status < 300 and bool(self.reply) and is_refusal(self._parsed_reply())
+        is_refused_inside = self.status == 200 and bool(self.reply) and is_refusal(self._parsed_reply())
         return is_refused_inside or turns_down(self.status, has_key=self.has_key)
 
     @property
@@ -55,6 +55,15 @@ class OutsideRequest(Struct, eq=False):
         said = [(self.reply or b"").decode(errors="replace").strip(), *texts_in(self._parsed_reply())]
         has_status = self.status >= 400 and re.search(rf"(?<![\w.]){self.status}\b(?!\.\d)", message)
         return bool(has_status) or any(len(each) >= _SHORTEST_QUOTE and each in message for each in said)
+
+    def as_failure(self, result: object) -> ReturnedFailure | None:
+        """For a tool that returns the body of an error, as `return post(…).json()` does."""
+        if self.status is None or self.status < 400 or not self.reply or self.is_harmless:
+            return None
+        body = self.reply.decode(errors="replace")
+        if type(result) not in (dict, list, str) or result not in (body, self._parsed_reply()):
+            return None
+        return classify_text(" ".join(texts_in(self._parsed_reply())) or body, f"status {self.status}")
 
     def _parsed_reply(self) -> object:
         with suppress(TooComplex, RecursionError):

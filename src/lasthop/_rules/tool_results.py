@@ -26,6 +26,7 @@ _ENVELOPE = frozenset(
 _TELLING = frozenset({"error", "errormessage", "errors", "status", "statuscode", "ok", "success"})
 _ERROR_FLAGS = ("isError", "is_error")
 _PAYLOADS = frozenset({"data", "result", "results", "items", "rows"})
+_NAMES_WHAT_WAS_MADE = re.compile(r"(?:^id|_id|Id)s?$|^(?:created|updated|deleted|inserted)$")
 _FAILED_STATUSES = ("failed", "failure", "rejected", "timeout")
 _ERROR_OPENING = re.compile(
     r"(?:(?i:error|exception|fatal)(?: \(?(?:code:? )?\d{3}\)?)?|[\w.]*[a-z](?:Error|Exception)"
@@ -38,15 +39,22 @@ _ERROR_DOING = (
     r"(?:Error|Exception) (?!(?:handling(?! (?:the )?request)|reporting|logging|tracking|monitoring|correcting)\b)"
     r"(?:while |when |on |[a-z]{2,}ing )(?=\S)"
 )
-_COULD_NOT = r"(?:Failed to|Unable to|Could not|Couldn't) [a-z]"
 _CAUGHT_BY_A_READ = re.compile(rf"(?:{_ERROR_DOING}|Failed to [a-z])[^\n:]{{0,200}}: \S[^\n]*(?:\n[^\n]*){{0,2}}$")
 _CAUGHT_BY_A_WRITE = re.compile(
-    rf"{_ERROR_DOING}|{_COULD_NOT}|(?:An? )?[Uu]nexpected (?:error|exception)\b|Something went wrong"
-    r"|(?:[A-Z][a-z_A-Z]* (?:[a-z]+ ){0,2}(?<! as )(?<! to )(?<!None )(?<!Nothing )failed|Failed): "
+    rf"(?i:(?:sorry,? )?(?:{_ERROR_DOING}|(?:I )?(?:failed to|(?:was )?unable to|could not|couldn't) [a-z](?!.*, so )"
+    r"|failed [a-z]{2,}ing [^\n:]{0,100}: |(?:an? )?unexpected (?:error|exception)\b|something went wrong"
+    r"|there was an? (?:error|problem)\b|(?:an? )?(?:\w+ )?(?:error|exception) occurred|\[error\] |error in \w+: "
+    r"|(?:api|database|db|http|network|connection|request|server) error: |request failed with status))"
+    r"|(?:[A-Z][a-z_A-Z]* (?:[a-z]+ ){0,2}(?<! as )(?<! to )(?<!None )(?<!Nothing )failed|Failed): (?!\d+(?:$|[,;]))"
+)
+# What `str(error)` gives for the mistakes that code makes while it reads a reply.
+_PYTHONS_WORDS = (
+    r"'\w+'$|'\w+' object |(?:list|tuple|string) ind(?:ex|ices) |invalid literal for |unsupported operand "
+    r"|Object of type \w+ is not|name '\w+' is not defined|division by zero"
 )
 _CAUGHT = re.compile(
     rf"(?i:error:\s*)?(?:{_CAUGHT_BY_A_WRITE.pattern}|(?:[\w.]*\w(?:Error|Exception)|Exception) ?[:(-]"
-    r"|An error occurred|\d+ validation errors? for |Rate limited by upstream)"
+    rf"|{_PYTHONS_WORDS}|\d+ validation errors? for |Rate limited by upstream)"
 )
 _REJECTED_BY_MCP = re.compile(
     r"(?:Error executing tool \S+: )?(?:\d+ validation errors? for (?:\w+Arguments\b|call\[)|Unknown tool: "
@@ -129,7 +137,8 @@ def is_refusal(reply: object) -> bool:
     if not isinstance(reply, Mapping):
         return False
     if reply.get("ok") is False or reply.get("success") is False:
-        failure: ReturnedFailure | None = _in_object(reply, True, {})
+        made = (key for key, value in reply.items() if value and _plain_key(key) not in _ENVELOPE)
+        failure = None if any(map(_NAMES_WHAT_WAS_MADE.search, made)) else _in_object(reply, True, {})
     else:
         failure = _in_graphql(reply, is_write=True)
     return failure is not None and failure.code not in UNCERTAIN_CODES and not failure.is_caught

@@ -4,7 +4,9 @@ import logging
 from contextlib import suppress
 
 import httpx
+import httpx2
 import pytest
+from pydantic_ai import ModelRetry
 
 import lasthop
 from lasthop.testing import Call
@@ -132,10 +134,65 @@ def test_a_start_over_is_served_its_writes(store, provider, repeatable, task):
         (bills("Acme"), bills("Birch"), None, 2),
     ],
 )
-def test_a_start_over_is_held_to_its_path_unless_it_had_finished(store, provider, first, second, cause, count):
+def test_a_start_over_is_held_to_its_path_only_if_it_had_failed(store, provider, first, second, cause, count):
     billing = Billing()
     verdict = with_restarts(provider, {"create_bill": billing.create_bill}, first, second)
     assert (verdict.cause, len(billing.bills)) == (cause, count)
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("then", [None, LIMITED])
+def test_agents_that_differ_only_in_their_instructions_are_no_start_over(store, provider, then):
+    billing = Billing()
+    with attempt():
+        for vendor in ("Acme", "Birch", "Cedar"):
+            provider.play(bills(vendor, then=then))
+            with suppress(httpx2.HTTPStatusError):
+                talk(provider, {"create_bill": billing.create_bill}, messages=[{"role": "system", "content": vendor}])
+    assert [vendor for vendor, _ in billing.bills] == ["Acme", "Birch", "Cedar"]
+
+
+@pytest.mark.sqlite_only
+def test_a_start_over_with_the_time_in_its_instructions_is_served_too(store, provider):
+    billing = Billing()
+    with attempt() as run:
+        for now, then in enumerate((LIMITED, None)):
+            provider.play(bills("Acme", "Birch", then=then))
+            with suppress(httpx2.HTTPStatusError):
+                talk(provider, {"create_bill": billing.create_bill}, messages=[{"role": "system", "content": str(now)}])
+    assert (len(billing.bills), len(lasthop.why(run.id).not_done)) == (2, 2)
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize(("has_raised", "count"), [(False, 3), (True, 1)])
+def test_a_conversation_that_ends_on_a_result_has_failed_only_if_a_tool_raised(store, provider, has_raised, count):
+    billing = Billing(repeatable=True)
+
+    def leave():
+        raise EOFError
+
+    tools = {"create_bill": billing.create_bill, "leave": lasthop.tool(effect="read")(leave) if has_raised else leave}
+    provider.play(one_by_one(Call("create_bill", {"vendor": "Acme"}), Call("leave", {})))
+    with attempt():
+        for _ in range(3):
+            with suppress(EOFError):
+                talk(provider, tools)
+    assert len(billing.bills) == count
+
+
+@pytest.mark.sqlite_only
+def test_a_retry_signal_after_an_accepted_request_does_not_repeat_it(store, provider, service):
+    @lasthop.tool(effect="write")
+    def create_bill(vendor: str):
+        send("httpx", f"{service.url}/201")
+        raise ModelRetry("The reply has no id.")
+
+    run = try_once(provider, bills("Acme", "Acme", then=LIMITED), {"create_bill": create_bill}, caught=ModelRetry)
+    assert (service.received, run.notice().retry_safety, lasthop.why(run.id).cause) == (
+        ["201"],
+        "unknown",
+        "rate_limited",
+    )
 
 
 def test_asked_for_twice_and_done_once_is_said(store, provider, caplog):

@@ -8,8 +8,10 @@ from contextlib import suppress
 import pytest
 
 import lasthop
+from lasthop._rules.links import RootRun, gaps_to_linked
 from lasthop.testing import ScriptedProvider
 from tests.support.billing import Billing, attempt, statuses
+from tests.support.processes import cli
 from tests.support.talks import LIMITED, bills, talk, try_once
 
 pytestmark = pytest.mark.usefixtures("short_catch_up")
@@ -204,3 +206,20 @@ def test_fit_and_the_briefing_tell_the_model(store, provider, carry_over):
 def test_carry_over_is_a_number_of_seconds(value, error):
     with pytest.raises(error, match="carry_over must be"):
         lasthop.run("billing", carry_over=value)
+
+
+def test_a_task_that_was_only_served_resumes(store, provider):
+    user = Chat(provider)
+    user.ask("bill them", "Acme", then=LIMITED)
+    again = user.ask("try again", "Acme", then=LIMITED)
+    assert (again.notice().retry_safety, again.notice().retry_gate) == ("resumes", "open")
+    assert "this action" in cli("why", again.id).output
+    user.ask("try again", "Acme", "Birch")
+    assert user.billed == ["Acme", "Birch"]
+
+
+def test_each_new_try_that_stops_starts_the_count_again():
+    first, second, finished = RootRun("1", 0, 10), RootRun("2", 50, 60), RootRun("2", 50)
+    assert gaps_to_linked("3", [first, second, RootRun("3", 90)]) == {"1": 40, "2": 30}
+    assert gaps_to_linked("1", [first, second, RootRun("3", 90)]) == {"2": 40, "3": 40}
+    assert gaps_to_linked("3", [first, finished, RootRun("3", 90)]) == {"1": 80}

@@ -204,3 +204,9 @@ def test_calls_that_failed_their_schema_do_not_run(store, provider, stream):
 
 def test_an_ordinary_run_has_no_blind_spot(store, provider):
     assert unseen(lambda: talk(provider, {})) == []
+
+
+def test_work_that_is_handed_straight_to_a_thread_is_noticed(store, service):
+    assert unseen(lambda: asyncio.run(asyncio.to_thread(os.system, "true"))) == [("subprocess", None)]
+    connect = asyncio.to_thread(socket.create_connection, service.server_address)
+    assert [kind for kind, _ in unseen(lambda: asyncio.run(connect).close())] == ["connection"]

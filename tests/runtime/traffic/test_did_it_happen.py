@@ -1,6 +1,8 @@
 """A failed write is judged by the fate of its requests, before its words."""
 
 import json
+import os
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -13,7 +15,7 @@ from lasthop._wire.harmless import is_harmless
 from tests.support.billing import attempt
 from tests.support.ports import free_port
 from tests.support.samples import ROOT
-from tests.support.service import LIBRARIES, send
+from tests.support.service import LIBRARIES, REFUSALS, send
 
 pytestmark = pytest.mark.sqlite_only
 CASES = [json.loads(line) for line in (ROOT / "tests/data/tool-results.jsonl").read_text().splitlines()]
@@ -94,6 +96,31 @@ def test_a_request_in_another_thread_is_the_tools_too(store, service):
     assert judged(body) == "in_doubt"
 
 
+@pytest.mark.parametrize(("path", "status"), [("422", "failed"), ("500", "in_doubt"), ("201", "done")])
+def test_the_body_of_an_error_is_no_result(store, service, path, status):
+    assert judged(lambda: requests.post(f"{service.url}/{path}").json()) == status
+    assert judged(lambda: requests.post(f"{service.url}/{path}").text) == status
+    assert judged(lambda: requests.post(f"{service.url}/{path}").json(), detect_errors=False) == "done"
+    assert judged(lambda: requests.post(f"{service.url}/{path}").text and "It was there already.") == "done"
+
+
+@pytest.mark.parametrize(
+    ("path", "reply", "status"),
+    [
+        ("207", {"ok": False}, "in_doubt"),
+        ("200", {"success": False, "order_id": 17, "error": "no receipt"}, "unproven"),
+    ],
+)
+def test_a_refusal_in_a_reply_counts_only_if_nothing_was_made(store, service, monkeypatch, path, reply, status):
+    monkeypatch.setitem(REFUSALS, path, reply)
+    assert judged(refuses_after("requests", f"{service.url}/{path}")) == status
+
+
+def test_a_refusal_after_work_that_cannot_be_read_is_unproven(store, service):
+    assert judged(lambda: os.system("true") or REFUSAL) == "unproven"
+    assert judged(lambda: socket.create_connection(service.server_address).close() or REFUSAL) == "unproven"
+
+
 def test_a_harmless_host_is_no_evidence(store, service):
     lasthop.init(harmless_hosts=[service.url.removeprefix("http://")])
     assert judged(refuses_after("requests", f"{service.url}/201")) == "failed"
@@ -110,6 +137,20 @@ def test_a_harmless_host_is_no_evidence(store, service):
         ("Unable to charge the card.", "unproven"),
         ("Payment failed: card declined", "unproven"),
         ("KeyError: 'id'", "unproven"),
+        ("Error: 'id'", "unproven"),
+        ("Error: 'NoneType' object has no attribute 'id'", "unproven"),
+        ({"error": "list index out of range"}, "unproven"),
+        ("error creating invoice: closed", "unproven"),
+        ("Failed sending email: bounced", "unproven"),
+        ("There was an error creating the invoice", "unproven"),
+        ("Sorry, I couldn't create the invoice", "unproven"),
+        ("An exception occurred: closed", "unproven"),
+        ("Error in create_invoice: closed", "unproven"),
+        ("Database error: locked", "unproven"),
+        ("HTTP error occurred: 500 Server Error", "in_doubt"),
+        ("Request failed with status 500", "in_doubt"),
+        ("Failed: 0, sent: 12", "done"),
+        ("Could not find the contact, so created contact 7", "done"),
         ({"error": "Could not save the draft"}, "unproven"),
         ("Error creating invoice: the request timed out", "in_doubt"),
         ({"data": {"a": {"id": 1}, "b": None}, "errors": [{"message": "b is taken"}]}, "in_doubt"),
@@ -159,6 +200,10 @@ def test_a_read_may_return_words_about_a_failure(data):
         ("/oauth/token", {"grant_type": "refresh_token"}, True),
         ("/v1/tokens", {"card": "4242"}, False),
         ("/v1/traces", {}, True),
+        ("/v1/metrics", {"resourceMetrics": []}, True),
+        ("/v1/metrics", {"name": "revenue"}, False),
+        ("/alerts", {"name": "errors", "query": "{ status: 500 }"}, False),
+        ("/mcp", {"jsonrpc": "2.0", "method": "tools/call"}, False),
         ("/graphql", {"query": "# who\nquery Me { viewer { id } }"}, True),
         ("/graphql", {"query": "{ viewer { id } }"}, True),
         ("/graphql", {"query": "fragment F on O { id } mutation { pay { ...F } }"}, False),

@@ -7,7 +7,7 @@ from lasthop._diagnosis.verdicts.reducer import Diagnosis
 from lasthop._diagnosis.verdicts.safety import AWAITS_PERMISSION, held_calls
 from lasthop._facts.causes import describe
 from lasthop._facts.effects import Effect
-from lasthop._facts.vocabulary import Blindness, Cause, EffectStatus, Retry, Safety, State
+from lasthop._facts.vocabulary import Blindness, Cause, EffectStatus, Retry, Safety, Skip, State
 from lasthop._rules.links import written_meanwhile
 
 _PROOF = "If an error proves that nothing was written, a tool says so with not_applied= or ToolError(applied=False)."
@@ -97,6 +97,9 @@ def _harm(diagnosis: Diagnosis, subject: str) -> str:
         return "Nothing was written, so a retry does no harm."
     if safety == Safety.RESUMES:
         writes = sum(effect.status in (EffectStatus.DONE, EffectStatus.IN_FLIGHT) for effect in diagnosis.effects)
+        writes += len(
+            {each.effect_id for each in diagnosis.verdict.not_done if each.reason == Skip.DONE_IN_LINKED_TASK}
+        )
         these, them = ("this action", "it") if writes == 1 else (f"these {writes} actions", "them")
         if diagnosis.can_resume:
             return f"{subject} resumes after {these} and does not repeat {them}."

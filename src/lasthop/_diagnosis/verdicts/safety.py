@@ -7,7 +7,7 @@ from lasthop._diagnosis.verdicts.calls import is_unobserved
 from lasthop._diagnosis.verdicts.trail import Trail
 from lasthop._facts.effects import Effect
 from lasthop._facts.records import RunRecord, TaskRecord
-from lasthop._facts.vocabulary import Cause, EffectStatus, Mode, Safety, TapeState
+from lasthop._facts.vocabulary import Cause, EffectStatus, Mode, Safety, Skip, TapeState
 from lasthop._rules.links import written_meanwhile
 
 AWAITS_PERMISSION = (Cause.RETRY_DIVERGED, Cause.REPEATED_WRITE, Cause.KEY_CONFLICT, Cause.RESULT_UNAVAILABLE)
@@ -39,7 +39,8 @@ def retry_safety(task: TaskRecord, trails: Mapping[str, Trail], has_gaps: bool) 
         return Safety.MAY_DUPLICATE
     if has_gaps:
         return Safety.UNKNOWN
-    return Safety.RESUMES if has_written else Safety.SAFE
+    skips = (call.started.skip for trail in trails.values() for call in trail.tool_calls.values())
+    return Safety.RESUMES if has_written or Skip.DONE_IN_LINKED_TASK in skips else Safety.SAFE
 
 
 def can_resume(task: TaskRecord) -> bool:
@@ -67,7 +68,7 @@ def _wrote_past_the_ledger(trails: Mapping[str, Trail], effects: list[Effect]) -
     """In `observe` mode a write goes ahead even if its intent could not be recorded."""
     known = {effect.id for effect in effects}
     return any(
-        call.started.effect_id is not None and call.started.effect_id not in known
+        call.started.effect_id is not None and call.started.effect_id not in known and not call.started.served
         for trail in trails.values()
         for call in trail.tool_calls.values()
     )

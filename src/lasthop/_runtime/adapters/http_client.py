@@ -2,7 +2,7 @@
 
 import io
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from types import ModuleType
 from typing import Any
@@ -138,6 +138,9 @@ class _WatchedFile:
         count = self._file.readinto(buffer)
         self._took(bytes(memoryview(buffer)[:count]), is_at_end=not count and len(buffer) > 0)
         return count
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(self.readline, b"")
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._file, name)

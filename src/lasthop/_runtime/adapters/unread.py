@@ -3,6 +3,7 @@
 By patches and not by an audit hook, which every `id`, `open` and `import` of the process would pay for.
 """
 
+import errno
 import os
 import socket
 import sys
@@ -15,11 +16,23 @@ from lasthop._runtime.base.containment import contained
 from lasthop._runtime.base.patching import patch
 from lasthop._runtime.state import context
 from lasthop._runtime.state.live_run import LiveRun
-from lasthop._runtime.traffic.blind_spots import Suspicion, is_harmless_host, is_outside_tools
+from lasthop._runtime.traffic.blind_spots import Suspicion, is_harmless_host, is_outside_tools, running_write
 from lasthop._runtime.traffic.watching import is_read
 
 _PLUMBING = (
-    *(__name__, "socket", "ssl", "socks", "subprocess", "os", "asyncio", "anyio", "trio", "contextlib"),
+    *(
+        __name__,
+        context.__name__,
+        "socket",
+        "ssl",
+        "socks",
+        "subprocess",
+        "os",
+        "asyncio",
+        "anyio",
+        "trio",
+        "contextlib",
+    ),
     *("sentry_sdk.integrations", "opentelemetry.instrumentation", "ddtrace.contrib", "wrapt"),
 )
 # Their requests are read elsewhere; or they only ask about the machine, fetch credentials, or report.
@@ -63,7 +76,8 @@ def _connecting(plain: Any) -> Callable[..., Any]:
         except BlockingIOError:  # an event loop's, which is under way
             _note_connection(run, address)
             raise
-        _note_connection(run, address)
+        if outcome in (None, 0, errno.EINPROGRESS):
+            _note_connection(run, address)
         return outcome
 
     return connect
@@ -75,7 +89,7 @@ def _note_connection(run: LiveRun | None, address: Any) -> None:
             host, port = (str(address[0]), address[1]) if isinstance(address, tuple) else ("localhost", None)
             name = _names.get(host, host)
             if not (is_harmless_host(run, name, port) or is_harmless_host(run, host, port)):
-                Suspicion(run, Blindness.CONNECTION, f"{name}:{port}" if port else name).confirm()
+                _note(run, Blindness.CONNECTION, f"{name}:{port}" if port else name)
 
 
 def _starting(plain: Any) -> Callable[..., Any]:
@@ -101,12 +115,22 @@ def _note_program(run: LiveRun, command: Any, pid: int) -> None:
     """Only the program's name: its arguments are content, and so is anything in a shell's command line."""
     with contained:
         program = os.path.basename(os.fsdecode(command[0])) if isinstance(command, list | tuple) else ""
-        Suspicion(run, Blindness.SUBPROCESS, "" if " " in program else program, pid)
+        _note(run, Blindness.SUBPROCESS, "" if " " in program else program, pid)
+
+
+def _note(run: LiveRun, what: Blindness, name: str, pid: int = 0) -> None:
+    if call := running_write():
+        call.has_unread_work = True
+    elif what is Blindness.CONNECTION:
+        Suspicion(run, what, name).confirm()
+    else:  # each one counts, since it may yet record into the task
+        Suspicion(run, what, name, pid)
 
 
 def _run_that_cannot_see() -> LiveRun | None:
     run = context.run_for_calls()
-    return run if run is not None and is_outside_tools(run) and not _is_in(_caller(), _EXPLAINED) else None
+    matters = run is not None and (is_outside_tools(run) or running_write() is not None)
+    return run if matters and not _is_in(_caller(), _EXPLAINED) else None
 
 
 def _caller() -> str:

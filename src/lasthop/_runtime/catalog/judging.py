@@ -48,7 +48,12 @@ class CallResult(Struct, frozen=True):
 
 
 def judge_result(
-    spec: ToolSpec, result: Any, arguments: Any = None, requests: Sequence[OutsideRequest] = ()
+    spec: ToolSpec,
+    result: Any,
+    arguments: Any = None,
+    requests: Sequence[OutsideRequest] = (),
+    *,
+    has_unread_work: bool = False,
 ) -> CallResult:
     """`requests` are those that the tool's body made. They count for more than its words."""
     if frameworks.is_one_of(result, frameworks.PAUSE_RESULTS):
@@ -58,6 +63,8 @@ def judge_result(
     ):
         return CallResult(Outcome.UNKNOWN, EffectStatus.IN_DOUBT)
     failure = _failure_of(spec, result, arguments or {})
+    if failure is None and spec.options.detect_errors:
+        failure = next(filter(None, (request.as_failure(result) for request in list(requests)[-1:])), None)
     if failure is None:
         is_empty = not spec.is_write if result is None else type(result) in (dict, str, list, tuple, set) and not result
         return CallResult(Outcome.EMPTY if is_empty else Outcome.OK, EffectStatus.DONE)
@@ -70,7 +77,7 @@ def judge_result(
         Outcome.FAILED,
         EffectStatus.IN_DOUBT if is_in_doubt else EffectStatus.FAILED,
         *(failure, failure.code, failure.code in TRANSIENT_CODES, failure.retry_after_s),
-        is_unproven=not is_in_doubt and (failure.is_caught or bool(changed)),
+        is_unproven=not is_in_doubt and (failure.is_caught or bool(changed) or has_unread_work),
     )
 
 
@@ -99,7 +106,7 @@ def judge_error(spec: ToolSpec, error: BaseException, requests: Sequence[Outside
     if frameworks.asks_for_other_arguments(error) or (
         spec.function is None and spec.origin and frameworks.is_rejected_by_mcp(error)
     ):
-        return CallResult(Outcome.FAILED, EffectStatus.FAILED, code="refused")
+        return CallResult(Outcome.FAILED, EffectStatus.FAILED, code="refused", is_unproven=bool(changing(requests)))
     if not is_failure(error):
         return CallResult(Outcome.UNKNOWN, EffectStatus.IN_DOUBT)
     is_unproven = False

@@ -9,6 +9,7 @@ from lasthop._rules.gate import Knowledge
 from lasthop._runtime.base.ids import new_id
 from lasthop._runtime.base.plain import call_digest
 from lasthop._wire.conversation import utterance_of
+from lasthop._wire.reply import ModelReply
 from lasthop._wire.splitter import split_request
 from lasthop._wire.values import TooComplex, parse
 
@@ -20,20 +21,26 @@ _HELD_BY_THE_PROVIDER = ("previous_response_id", "conversation")
 class OpenConversation:
     """The turns that go on from one first request."""
 
-    def __init__(self, tools: str, opening: list[bytes] | None) -> None:
+    def __init__(self, tools: str, system: list[bytes], opening: list[bytes] | None) -> None:
         self.id = f"{tools}:{new_id()}"
         self.tools = tools
+        self.system = system
         self.opening = opening
         """The first request's messages, unless the provider holds some of them."""
         self.writes: set[str] = set()
         self.call_ids: set[str] = set()
         """Those of the calls that its latest healthy turn proposed."""
         self.is_starting_over = False
-        self.is_answered = self.has_finished = False
-        """Its latest request got a healthy reply; and that reply asks for nothing more."""
+        self.is_answered = False
+        """Its latest request got a healthy reply."""
+        self.has_failed = False
+        """Its latest request ended without one, or a tool has raised since."""
 
-    def replied(self, call_ids: Iterable[str], *, is_last: bool) -> None:
-        self.call_ids, self.is_answered, self.has_finished = set(call_ids) - {""}, True, is_last
+    def ended(self, reply: ModelReply | None) -> None:
+        """`reply` is None unless it is healthy."""
+        self.is_answered, self.has_failed = reply is not None, reply is None
+        if reply is not None:
+            self.call_ids = {call.id for call in reply.calls.values()} - {""}
 
 
 class Conversations:
@@ -47,22 +54,31 @@ class Conversations:
         tools, parts = call_digest("tools", sorted(tool_names))[:16], split_request(body)
         first = next((at for at, raw in enumerate(parts.messages) if not _SYSTEM_ROLE.search(raw)), 0)
         messages, is_whole = parts.messages[first:], not any(map(parts.continues.get, _HELD_BY_THE_PROVIDER))
+        system = [*parts.system, *parts.messages[:first]]
         candidates = [each for each in reversed(list(self._followed)) if each.tools == tools]
-        begun = [
-            each for each in candidates if is_whole and each.opening and messages[: len(each.opening)] == each.opening
-        ]
-        found = max(begun, key=lambda each: len(each.opening or ()), default=None) or _answered(candidates, messages)
+        found = (_begun(candidates, system, messages) if is_whole else None) or _answered(candidates, messages)
         if found is None:
-            self._followed.append(found := OpenConversation(tools, messages if is_whole else None))
+            self._followed.append(found := OpenConversation(tools, system, messages if is_whole else None))
         found.is_starting_over = bool(found.writes) and is_whole and messages == found.opening
         if found.is_starting_over:
             writes, found.writes = found.writes, set()
-            self._knowledge.start_over(found.id, writes, had_finished=found.has_finished)
-        found.is_answered = found.has_finished = False
+            self._knowledge.start_over(found.id, writes, is_retry=found.has_failed and system == found.system)
+        found.is_answered = found.has_failed = False
         return found
 
     def clear(self) -> None:
         self._followed.clear()
+
+
+def _begun(candidates: list[OpenConversation], system: list[bytes], messages: list[bytes]) -> OpenConversation | None:
+    """Instructions may hold the time. But they may also be all that tells one agent of a batch from the next."""
+    begun = [each for each in candidates if each.opening and messages[: len(each.opening)] == each.opening]
+    longest = max((len(each.opening or ()) for each in begun), default=0)
+    begun = [each for each in begun if len(each.opening or ()) == longest]
+    same = next((each for each in begun if each.system == system), None)
+    if longest == len(messages):
+        return same or next((each for each in begun if each.has_failed), None)
+    return same or (len(begun) > 1 and _answered(begun, messages)) or next(iter(begun), None)
 
 
 def _answered(candidates: list[OpenConversation], messages: list[bytes]) -> OpenConversation | None:

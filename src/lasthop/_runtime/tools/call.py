@@ -60,6 +60,8 @@ class ToolCall:
         self.is_running = False
         self.requests: list[OutsideRequest] = []
         """Those that the latest try of a write has made."""
+        self.has_unread_work = False
+        """A try of a write has started a program, or opened a connection that is not HTTP."""
         self.proposal: Proposal | None = None
         self.effect: Effect | None = None
         """That of a write's latest try."""
@@ -117,7 +119,7 @@ class ToolCall:
             if error is not None:
                 return judge_error(self.spec, error, self.requests)
             self.run.attempt.content.values.append(value)
-            return judge_result(self.spec, value, self.plain, self.requests)
+            return judge_result(self.spec, value, self.plain, self.requests, has_unread_work=self.has_unread_work)
         except Exception as fault:
             contain(fault)
             return CallResult(Outcome.UNKNOWN, EffectStatus.IN_DOUBT)
@@ -140,6 +142,8 @@ class ToolCall:
     def conclude(self, given: Ran, judged: CallResult) -> None:
         """Records the end of a try."""
         self.log.ended(*given, judged, self.writes_inside)
+        for conversation in self.conversations() if given.error is not None else ():
+            conversation.has_failed = True
         if self.writes_inside and given.error is None and judged.outcome in (Outcome.OK, Outcome.EMPTY):
             self.note_writes_behind(self.writes_inside, given.value)
 

@@ -287,9 +287,8 @@ class RequestLog:
             asked = asked._replace(is_served=True, is_stale=served.is_stale, prompt_differed=served.prompt_differed)
         if known := run.attempt.gate.evidence.turn_ended(self._knows, healthy, asked):
             run.put(known)
-        if healthy is not None and self._conversation is not None:
-            calls = healthy.calls.values()
-            self._conversation.replied((call.id for call in calls), is_last=all(map(self._runs_no_code, calls)))
+        if self._conversation is not None:
+            self._conversation.ended(healthy)
         if healthy is not None and healthy.asks_for_approval:
             run.put(f.Awaiting(run.next_seq(), run.now()))
 
