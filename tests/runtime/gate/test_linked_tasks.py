@@ -213,7 +213,7 @@ def test_a_task_that_was_only_served_resumes(store, provider):
     user.ask("bill them", "Acme", then=LIMITED)
     again = user.ask("try again", "Acme", then=LIMITED)
     assert (again.notice().retry_safety, again.notice().retry_gate) == ("resumes", "open")
-    assert "this action" in cli("why", again.id).output
+    assert "this action" in cli("why", again.id).stdout
     user.ask("try again", "Acme", "Birch")
     assert user.billed == ["Acme", "Birch"]
 
