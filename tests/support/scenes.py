@@ -48,12 +48,16 @@ def crashed(error=None, writes=(), **options):
     return run
 
 
-def in_doubt(vendor="Acme", scope="task", **options):
+def payer(scope="task"):
     @lasthop.tool(effect="write", summary="Pay {vendor}", scope=scope)
     def pay(vendor: str) -> dict:
         raise TimeoutError("bank.internal did not answer")
 
-    run = attempt(**options)
+    return pay
+
+
+def in_doubt(vendor="Acme", scope="task", **options):
+    pay, run = payer(scope), attempt(**options)
     with suppress(TimeoutError), run:
         pay(vendor)
     return run

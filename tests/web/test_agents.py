@@ -27,7 +27,9 @@ def test_the_api_and_the_notices_retry_rerun_an_agent(store, processes, api, any
     assert (agent["first_gap"]["stage"], agent["dead_letters"], agent["processed"]) == ("run", 1, 1)
     Path("fixed").touch()
     viewer = bearer(lasthop.session("s").viewer_token())
-    retry = anyone.post("/api/v1/sessions/s/notice/retry", json={"run_id": letter["run_id"]}, headers=viewer)
+    # The handler called no model and no tool, so what it did is unknown and the user must confirm.
+    asked = {"run_id": letter["run_id"], "confirmed": lasthop.session("s").notice().version}
+    retry = anyone.post("/api/v1/sessions/s/notice/retry", json=asked, headers=viewer)
     assert (retry.json()["is_queued"], notes(2)[1]["wakes"]) == (True, [woken])
     eventually(lambda: lasthop.session("s").notice() is None)
     assert api.post(f"/dead-letters/{letter['id']}/requeue").status_code == 404

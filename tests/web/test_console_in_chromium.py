@@ -118,7 +118,7 @@ def test_decisions_are_made_with_their_buttons(page, console):
     press(page, "It happened")
     expect(page.locator("main")).to_contain_text("Nothing needs a decision")
     with attempt(task="a"):
-        assert lasthop.tool(effect="write", name="pay")(lambda vendor: None)("Acme") == {"payment": 7}
+        assert scenes.payer()("Acme") == {"payment": 7}
 
 
 def test_a_saved_diagnosis_keeps_facts_and_opinions_apart_after_retention(page, console):

@@ -82,7 +82,7 @@ def test_a_risky_retry_asks_first_and_works_by_keyboard(show, page):
 
 
 def test_a_stale_retry_button_raises_no_event(show, page):
-    scenes.crashed()
+    scenes.play([HttpError.rate_limited()])
     show()
     expect(button(page, "Retry")).to_be_visible()
     page.route("**/notices", lambda route: route.abort())

@@ -103,6 +103,7 @@ TEXTS: dict[str, str] = {
     "event.step": "{name}",
     "event.child": "Subagent {name}",
     "event.paused": "Paused",
+    "event.finished": "Finished",
     "event.stopped": "Stopped",
     "event.cancelled": "Cancelled",
     "event.lost": "Last heard from",
