@@ -3,8 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/ready
 CORE_READY := $(VENV)/core-ready
+STACKS := tests/stacks/environments
 
-.PHONY: demo chat fleet test test-quick test-package lint format bench chaos fuzz reference screenshots test-live constraints compiled
+.PHONY: demo chat fleet test test-quick test-package test-stacks lint format bench chaos fuzz reference screenshots test-live constraints compiled
 
 demo: $(CORE_READY)
 	@$(BIN)/lasthop demo
@@ -15,15 +16,26 @@ chat: $(READY)
 fleet: $(READY)
 	@$(BIN)/lasthop worker examples/fleet/fleet.py
 
+# Three workers on two cores, since many tests wait for a process or a browser.
 test: compiled
 	@sh tools/install-test-programs.sh
-	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 test-quick: compiled
 	$(BIN)/pytest -n 2 --dist worksteal --quick $(ARGS)
 
 test-package: $(READY)
 	$(BIN)/pytest -n 2 -m package tests/package $(ARGS)
+
+test-stacks: test-stacks-shared test-stacks-crewai
+
+# With uv, because pip takes many minutes for these.
+test-stacks-%: compiled
+	@$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(VENV)-$*
+	@$(BIN)/uv pip install --quiet --python $(VENV)-$* --editable . -r $(STACKS)/$*.txt -c $(STACKS)/$*.pins
+	@[ $* != shared ] || sh tools/install-temporal.sh $(VENV)-temporal
+	PYTHONDONTWRITEBYTECODE= PATH="$(abspath $(VENV))-temporal/bin:$$PATH" \
+		$(VENV)-$*/bin/pytest --confcutdir tests/stacks tests/stacks $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -65,6 +77,9 @@ constraints:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	$(BIN)/python -m pip list --format=freeze --exclude lasthop --exclude pip --exclude setuptools > constraints.txt
+	for each in shared crewai; do \
+		$(BIN)/uv pip compile --quiet --no-header --no-annotate pyproject.toml $(STACKS)/$$each.txt > $(STACKS)/$$each.pins; \
+	done
 	touch $(READY)
 
 $(BIN)/pip:

@@ -28,6 +28,8 @@ from tests.support.service import outside_service
 from tests.support.skipping import skip_or_fail_in_ci
 from tests.support.stores import StoreUnderTest
 
+collect_ignore = ["stacks"]  # they have environments of their own
+
 isolation.isolate()
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -85,6 +87,7 @@ def _isolated(request, tmp_path, monkeypatch, one_certificate):
         monkeypatch.setenv("SSL_CERT_FILE", str(one_certificate))
     for declared in ("_named", "_patterns", "_hinted"):
         monkeypatch.setattr(declared_tools, declared, {})
+    containment.warn_once.cache_clear()
     yield
     evaluation.evaluators.clear()
     agents.declared.clear()

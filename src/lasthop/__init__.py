@@ -41,7 +41,7 @@ if _TYPE_CHECKING:
     from lasthop._public.stream import stream as stream
     from lasthop._public.wakes import Wake as Wake, awake as awake, wake as wake
     from lasthop._rules.trimming import ContextTooLarge as ContextTooLarge
-    from lasthop._runtime.base.halts import BrokenTurn as BrokenTurn, Halt as Halt
+    from lasthop._runtime.base.halts import BrokenTurn as BrokenTurn, FinalHalt as FinalHalt, Halt as Halt
     from lasthop._runtime.catalog.results import (
         NOT_APPLIED as NOT_APPLIED,
         ToolError as ToolError,
@@ -68,7 +68,7 @@ _HOMES = {
     "_public.setup": ("init",),
     "_public.sessions": ("Session", "session"),
     "_runtime.errors.api": ("capture",),
-    "_runtime.base.halts": ("BrokenTurn", "Halt"),
+    "_runtime.base.halts": ("BrokenTurn", "FinalHalt", "Halt"),
     "_public.run": ("Run", "current_run", "run"),
     "_public.stream": ("stream",),
     "_runtime.tools.decorator": ("declare", "idempotency_key", "tool"),

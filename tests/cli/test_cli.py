@@ -48,7 +48,7 @@ def test_the_demo_and_the_commands_that_read_it(store):
     report = cli("report", limited).stdout
     for part in (limited, runs[-1]["correlation_id"], "rate_limited", "Rate limit reached", "HTTP 429", "httpx2="):
         assert part in report
-    assert {check["status"] for check in cli_json("doctor") if check["name"] != "clients"} == {"ok"}
+    assert {check["status"] for check in cli_json("doctor") if check["name"] not in ("clients", "sharing")} == {"ok"}
 
 
 @pytest.mark.starts_processes

@@ -183,7 +183,7 @@ def test_pydantic_ais_retry_signal_and_context_are_not_failures_or_arguments(sto
 
 
 @pytest.mark.parametrize("style", ["sync", "async", "stream", "async-stream"])
-def test_google_genai_is_seen_although_aiohttp_is_installed(store, provider, style):
+def test_google_genai_is_seen_also_on_aiohttp(store, provider, style):
     import aiohttp  # noqa: F401
     from google import genai
 

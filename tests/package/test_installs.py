@@ -19,7 +19,8 @@ pytestmark = [pytest.mark.package, pytest.mark.timeout(900)]
 
 @pytest.fixture(autouse=True)
 def _nothing_from_the_checkout(monkeypatch):
-    monkeypatch.delenv("PYTHONPATH", raising=False)
+    for name in ("PYTHONPATH", "PYTEST_ADDOPTS", "PYTHONDONTWRITEBYTECODE"):
+        monkeypatch.delenv(name, raising=False)
 
 
 def pip(python, *arguments):
@@ -29,7 +30,7 @@ def pip(python, *arguments):
 def installed(*requirements):
     """Gives the folder of the new environment's commands."""
     subprocess.run([sys.executable, "-m", "venv", "env"], check=True)
-    pip("env/bin/python", "install", *requirements)
+    pip("env/bin/python", "install", "--no-compile", *requirements)
     return Path("env/bin").resolve()
 
 
@@ -71,7 +72,7 @@ def test_the_wheel_works_and_names_the_extras_that_it_lacks(wheel, processes):
         told = finish([commands / "lasthop", *arguments], status=1).stderr
         assert f"pip install 'lasthop[{extra}]'" in told
         assert "Traceback" not in told
-    pip(commands / "python", "install", "lasthop[web]")
+    pip(commands / "python", "install", "--no-compile", "lasthop[web]")
     check_the_console(commands, processes)
 
 
@@ -79,7 +80,7 @@ def test_an_install_from_git_works(processes):
     # Older pips refuse `name[extra] @` before a URL that has no host.
     commands = installed(f"git+{ROOT.as_uri()}")
     check_the_demo(commands)
-    pip(commands / "python", "install", "lasthop[web]")
+    pip(commands / "python", "install", "--no-compile", "lasthop[web]")
     check_the_console(commands, processes)
 
 

@@ -11,6 +11,7 @@ import pytest
 
 import lasthop
 from lasthop.testing import Call
+from tests.stacks.agents import STACKS
 from tests.support.billing import bill, model
 from tests.support.processes import IMPORTABLE, LASTHOP, finish, python
 from tests.support.samples import ROOT
@@ -19,6 +20,7 @@ from tools import reference
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 FRAMEWORKS = [page for page in PAGES if page.parent.name == "frameworks"]
+TESTED_WITH_THE_STACKS = [page for page in PAGES if page.parent.name == "hosts"]
 APPLICATION = IMPORTABLE + "from tests.support.manual import *\n"
 
 
@@ -38,7 +40,7 @@ def environment(provider):
 
 
 @pytest.mark.starts_processes
-@each([page for page in PAGES if blocks(page, "python") and page not in FRAMEWORKS])
+@each([page for page in PAGES if blocks(page, "python") and page not in FRAMEWORKS + TESTED_WITH_THE_STACKS])
 def test_the_python_examples_run(page, environment):
     source = "\n".join([APPLICATION, f"with inside({page.stem!r}, globals()):", "    exec(open('page.py').read())"])
     Path("page.py").write_text("\n".join(blocks(page, "python")))
@@ -87,6 +89,11 @@ def test_links_commands_and_tests_that_a_page_names_exist(page):
     for target in re.findall(r"(?:`|^)make ([\w-]+)", text, re.MULTILINE):
         assert f"\n{target}:" in (ROOT / "Makefile").read_text()
     assert page.stem == "README" or f"(docs/{page.relative_to(ROOT / 'docs')})" in PAGES[0].read_text()
+
+
+def test_the_table_of_stacks_is_what_their_tests_expect():
+    rows = re.findall(r"^\| ([^|]+) \| (guards|warns) \|", (ROOT / "docs" / "stacks.md").read_text(), re.MULTILINE)
+    assert dict(rows) == {name: "guards" if stack.can_declare else "warns" for name, stack in STACKS.items()}
 
 
 def test_the_reference_is_current():

@@ -135,6 +135,8 @@ class RequestSent(Fact, tag="request_sent"):
     """The rejected revisions whose feedback it holds."""
     prompt_differed: bool = False
     """It was served the reply to a request that had the same tools and turns of the model, and another prompt."""
+    is_poll: bool = False
+    """It fetches the reply that the turn's first request left to the background."""
 
 
 class ResponseBegan(Fact, tag="response_began"):

@@ -15,7 +15,7 @@ def store_under(prefix: str, *classes: type) -> None:
 
 
 def stored_name(kind: type) -> str:
-    return _names.get(kind) or f"{kind.__module__}:{kind.__qualname__}"
+    return _names.get(kind) or vars(kind).get("_stored_name") or f"{kind.__module__}:{kind.__qualname__}"
 
 
 def own_class(name: str) -> type | None:

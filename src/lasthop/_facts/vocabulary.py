@@ -145,7 +145,11 @@ class Blindness(StrEnum):
     SUBPROCESS = auto()
     HOSTED_TOOL = auto()
     """The provider may have run a tool that acts by itself."""
+    MODEL_CALL = auto()
+    """A request looked like a model call, and could not be read."""
     UNDECLARED_TOOL = auto()
+    UNGUARDED_TOOL = auto()
+    """The conversation shows that a declared tool ran, and the gate never met it."""
     UNPROVEN_FAILURE = auto()
     UNRECORDED = auto()
     """Facts are missing, a reply could not be read, or work went on in another task or outside any run."""
@@ -223,6 +227,9 @@ class FindingCode(StrEnum):
     """The model made a write, and had not been shown what a linked task did with the same tool."""
     EFFECT_DUPLICATED = auto()
     """A write's late result contradicts the decision on it."""
+    TOOL_UNGUARDED = auto()
+    """A request holds the result of a declared tool, and Lasthop saw no call of that tool in the task. Not if the
+    result is an error or a rejection."""
     TOOL_ERROR_AS_DATA = auto()
     """An error-shaped result was in a request that the provider accepted. Not if it was typed, flagged `is_error`, or
     is in an earlier run's part of the history."""

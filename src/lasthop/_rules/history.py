@@ -32,6 +32,11 @@ _MARKER = re.compile(
     rf"|\bsummary of\b[^.\n]{{0,30}}\b(?:{_STEPS})\b|\b(?:{_STEPS}) summary\b",
     re.IGNORECASE,
 )
+_NOT_RUN = re.compile(
+    r"denied|reject|declin|refus|cancel|skip|block|abort|interrupt|invalid|validation|error|fail|approv|confirm|permi"
+    r"|unknown tool|limit|missing|required|\b(?:not|no|never|cannot|unable)\b|n't\b"
+)
+"""How frameworks and applications answer a call that they did not run. Wide, since a miss is a false alarm."""
 
 
 class _Call(NamedTuple):
@@ -74,6 +79,8 @@ class Reading(Struct):
     is_whole: bool = False
     results: list[ShownResult] = []
     result_texts: list[str | None] = []
+    ran: list[str] = []
+    """The tools that this run's model asked for, and whose results say that they ran."""
     orphans: int = 0
     lost: int = 0
     repeats: int | None = None
@@ -233,6 +240,8 @@ class HistoryReader:
             )
             shown = utterance_of(parse(conversation.messages[place])).results[messages[place].results.index(result)]
             reading.result_texts.insert(0, shown.result)
+            if call and origin[0] is not None and result.outcome != Outcome.FAILED:
+                reading.ran += [] if _NOT_RUN.search((shown.result or "")[:300].lower()) else [call.tool]
 
     def _loss(self, reading: Reading, messages: Sequence[_Message], places: list[int]) -> int:
         if not self._turns:

@@ -1,5 +1,6 @@
 """All that an integration may use of the runtime."""
 
+import inspect
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any
 
@@ -7,23 +8,29 @@ from lasthop._facts.facts import Awaiting
 from lasthop._facts.vocabulary import Blindness
 from lasthop._rules.outside_requests import OutsideRequest
 from lasthop._runtime.base import frameworks
+from lasthop._runtime.base.containment import contained
+from lasthop._runtime.base.halts import FinalHalt, Halt
 from lasthop._runtime.base.patching import patch
 from lasthop._runtime.base.plain import call_digest
 from lasthop._runtime.catalog.registry import declared_tools
-from lasthop._runtime.catalog.results import ToolFailure
+from lasthop._runtime.catalog.results import FlaggedError, ToolFailure
 from lasthop._runtime.catalog.spec import Arguments, ToolOptions, ToolSpec
 from lasthop._runtime.prompts.fitting import Fitting, checked_limit
 from lasthop._runtime.prompts.message_forms import Form, as_json
 from lasthop._runtime.prompts.summaries import Summariser
 from lasthop._runtime.state.context import open_run, run_for_calls
+from lasthop._runtime.tape.replay import ReplayEnds
 from lasthop._runtime.tools.call import ToolCall, current_call
 from lasthop._runtime.tools.call_steps import acarry_out, carry_out
 from lasthop._runtime.tools.decorator import begin_call
 from lasthop._runtime.traffic.blind_spots import Suspicion, is_outside_tools, running_write
 
 __all__ = [
+    "FinalHalt",
     "Fitting",
+    "FlaggedError",
     "Form",
+    "Halt",
     "Summariser",
     "ToolCall",
     "ToolFailure",
@@ -31,20 +38,26 @@ __all__ = [
     "acarry_out",
     "after_init",
     "as_json",
+    "before",
     "begin",
     "call_digest",
     "carry_out",
     "checked_limit",
+    "current_call",
     "declared",
     "declared_tools",
+    "framework_call",
     "frameworks",
+    "guarded",
     "is_inside",
     "patch",
     "report_output_tools",
     "report_resumed",
     "report_undeclared_call",
+    "report_wait",
     "report_waits",
     "run_for_calls",
+    "sync_through",
     "through",
 ]
 
@@ -70,7 +83,7 @@ def report_undeclared_call(tool: str) -> None:
 
 
 def report_output_tools(names: Iterable[str]) -> None:
-    """The framework offers these only to take structured output."""
+    """The framework offers these only to take its answer, or to hand over to another agent."""
     if run := run_for_calls():
         run.attempt.output_tools.update(names)
 
@@ -82,6 +95,59 @@ def begin(spec: ToolSpec | None, arguments: Mapping[str, Any], injected: object 
 async def through(call: ToolCall | None, invoke: Callable[[], Awaitable[Any]]) -> Any:
     """What `invoke` gives, or what stands in for it. Without a call, Lasthop has no part in it."""
     return await (invoke() if call is None else acarry_out(call, invoke))
+
+
+def framework_call(name: str, arguments: Mapping[str, Any]) -> ToolCall | None:
+    """A framework is about to run this tool. None unless it is declared, and has not passed the gate already."""
+    run = run_for_calls()
+    if run is not None and declared_tools.find(name) is None and not is_inside(name):
+        if run.attempt.replay is not None:
+            raise run.end_replay(ReplayEnds(f"The code calls {name}, which is not declared, so it would really run."))
+        report_undeclared_call(name)
+    injected = {key: value for key, value in arguments.items() if frameworks.is_one_of(value, frameworks.CONTEXT_TYPES)}
+    own = {key: value for key, value in arguments.items() if key not in injected}
+    return begin(declared(name), own, next(iter(injected.values()), None))
+
+
+def guarded(name: str, function: Callable[..., Any], *, like: Callable[..., Any] | None = None) -> Callable[..., Any]:
+    """A tool's own function, passed through the gate. `like` has its parameters, if it takes any itself."""
+
+    def call_for(args: tuple[Any, ...], kwargs: dict[str, Any]) -> ToolCall | None:
+        signature = inspect.signature(like or function)
+        try:
+            signature.bind(*args, **kwargs)
+        except TypeError:  # the body cannot start, so nothing is in doubt
+            return None
+        return framework_call(name, {**signature.bind_partial(*args).arguments, **kwargs})
+
+    def call_tool(*args: Any, **kwargs: Any) -> Any:
+        return sync_through(call_for(args, kwargs), lambda: function(*args, **kwargs))
+
+    async def call_async_tool(*args: Any, **kwargs: Any) -> Any:
+        return await through(call_for(args, kwargs), lambda: function(*args, **kwargs))
+
+    return call_async_tool if inspect.iscoroutinefunction(function) else call_tool
+
+
+def sync_through(call: ToolCall | None, invoke: Callable[[], Any]) -> Any:
+    return invoke() if call is None else carry_out(call, invoke)
+
+
+def before(owner: object, method: str, note: Callable[..., None]) -> None:
+    """`note` gets the arguments of each call of this method."""
+
+    def wrap(plain: Any) -> Callable[..., Any]:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            with contained:
+                note(*args, **kwargs)
+            return plain(*args, **kwargs)
+
+        async def call_async(*args: Any, **kwargs: Any) -> Any:
+            return await call(*args, **kwargs)
+
+        return call_async if inspect.iscoroutinefunction(plain) else call
+
+    patch(owner, method, wrap)
 
 
 def after_init(kind: type, note: Callable[[Any], None]) -> None:
@@ -101,11 +167,17 @@ def report_waits(kind: type, tools_of: Callable[[Any], list[str]]) -> None:
     """A framework builds an object of this class when it stops to wait for a person."""
 
     def report(wait: Any) -> None:
-        if run := open_run():
-            for tool in tools_of(wait):
-                run.put(Awaiting(run.next_seq(), run.now(), tool if declared_tools.find(tool) else ""))
+        for tool in tools_of(wait):
+            report_wait(tool)
 
     after_init(kind, report)
+
+
+def report_wait(tool: str = "") -> None:
+    """The framework is about to stop, until a person has answered."""
+    if run := open_run():
+        run.attempt.met_tools.add(tool)
+        run.put(Awaiting(run.next_seq(), run.now(), tool if declared_tools.find(tool) else ""))
 
 
 def report_resumed() -> None:

@@ -12,7 +12,7 @@ from lasthop._wire.values import Json, fields, objects, parse, text
 
 # Frameworks invent ids where a provider gives none, and move cache markers from turn to turn.
 _INCIDENTAL = frozenset({"id", "call_id", "tool_call_id", "tool_use_id", "toolUseId", "cache_control"})
-_OWN_RESULTS = ("", "tool_result", "function_call_output", "custom_tool_call_output")
+_OWN_RESULTS = ("", "tool_result", "function_result", "function_call_output", "custom_tool_call_output")
 _STRUCTURE = _INCIDENTAL | {"role", "type", "name", "status"}
 _MAX_NESTED_JSON = 2
 _USERS_DATA = frozenset({"input", "args", "arguments", "response", "json"})
@@ -50,7 +50,7 @@ def utterance_of(message: object) -> Utterance:
         elif not part.get("thought"):
             texts.append(text(part.get("content")) or text(part.get("text")))
     whole = fields(message)
-    is_assistants = bool(calls) or whole.get("role") in ("assistant", "model")
+    is_assistants = bool(calls) or whole.get("role") in ("assistant", "model") or whole.get("type") == "model_output"
     return Utterance(text(whole.get("type")), is_assistants, "".join(texts), calls, results, is_system(message))
 
 
@@ -183,7 +183,7 @@ def _as_call(part: Json) -> ShownCall | None:
 def _as_result(part: Json) -> ShownCall | None:
     nested = fields(part.get("functionResponse") or part.get("function_response") or part.get("toolResult"))
     is_result = part.get("role") in ("tool", "function") or text(part.get("type")).endswith(
-        ("tool_result", "_call_output")
+        ("tool_result", "function_result", "_call_output")
     )
     if not (nested or is_result):
         return None
@@ -191,7 +191,7 @@ def _as_result(part: Json) -> ShownCall | None:
     call_id = next(
         (result[name] for name in ("tool_call_id", "tool_use_id", "call_id", "toolUseId", "id") if name in result), ""
     )
-    content = next((result[name] for name in ("content", "output", "response") if name in result), "")
+    content = next((result[name] for name in ("content", "output", "response", "result") if name in result), "")
     is_error = result.get("is_error") is True or result.get("status") == "error"
     return ShownCall(
         text(call_id),

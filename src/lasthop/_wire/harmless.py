@@ -12,8 +12,8 @@ _MAX_PARSED = 1024 * 1024
 
 _MODEL_SERVICES = re.compile(
     r"(?::(?:embedContent|batchEmbedContents|countTokens|computeTokens)|/count[_-]tokens(?::rawPredict)?"
-    r"|/responses/(?:input_tokens|compact)|/model/.+/invoke(?:-with-response-stream)?|embedding[^/]*:predict"
-    r"|/deployments/[^/]+/(?:embeddings|completions)|/audio/(?:transcriptions|translations)|/v1/moderations)$"
+    r"|/responses/input_tokens|/model/.+/invoke(?:-with-response-stream)?|embedding[^/]*:predict"
+    r"|/deployments/[^/]+/embeddings|/audio/(?:transcriptions|translations)|/v1/moderations)$"
 )
 # Ordinary applications have these paths too, so the body must name a model.
 _MAY_BE_MODEL_SERVICES = re.compile(
@@ -45,7 +45,7 @@ def is_harmless(method: str, path: str, headers: Mapping[str, str], body: bytes)
         return (
             _asks_a_model(method, path, body)
             or bool(_TOKEN_EXCHANGES.search(path) or _ASKS_FOR_A_TOKEN.search(body[:16384]))
-            or _is_telemetry(path, headers, body)
+            or is_telemetry(path, headers, body)
             or _only_asks(body)
         )
     return False
@@ -59,7 +59,7 @@ def _asks_a_model(method: str, path: str, body: bytes) -> bool:
     )
 
 
-def _is_telemetry(path: str, headers: Mapping[str, str], body: bytes) -> bool:
+def is_telemetry(path: str, headers: Mapping[str, str], body: bytes) -> bool:
     if path.endswith(_MAY_BE_TELEMETRY) and (
         "protobuf" in headers.get("content-type", "") or b'"resource' in body[:50]
     ):

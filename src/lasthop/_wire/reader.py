@@ -16,6 +16,7 @@ from lasthop._wire.values import NOT_JSON, Json, TooComplex, objects, parse
 
 _SSE_OPENINGS = (b"data:", b"event:", b"id:", b"retry:", b"error:", b":")
 _ENDINGS_BY_THE_SERVER = (Cause.PROVIDER_ERROR, Cause.OVERLOADED, Cause.STREAM_INTERRUPTED, Cause.PROVIDER_TIMEOUT)
+_LINES_TYPES = ("application/x-ndjson", "application/ndjson", "application/stream+json")
 _PADDING = b" \t\r\n\xef\xbb\xbf"
 
 
@@ -40,6 +41,7 @@ class ReplyReader:
         self._headers = headers
         self._limit = limit
         self._content_type = headers.get("content-type", "").lower()
+        self._has_lines = request.api in (Api.OLLAMA, Api.COHERE)
         self._body = bytearray()
         self._framer: Framer | None = None
         self._is_one_document = False
@@ -136,7 +138,7 @@ class ReplyReader:
         opening = bytes(self._body[:4096]).lstrip(_PADDING)
         if opening.startswith(_SSE_OPENINGS):
             return ServerSentEvents()
-        if opening.startswith(b"{") and self._request.api is Api.OLLAMA and "ndjson" in self._content_type:
+        if opening.startswith(b"{") and self._has_lines and self._content_type.startswith(_LINES_TYPES):
             return JsonLines()
         if len(self._body) < 4096 and any(known.startswith(opening) for known in _SSE_OPENINGS):
             return None
@@ -172,7 +174,7 @@ class ReplyReader:
         opening = bytes(body[:4096]).lstrip(_PADDING)[:1]
         expects_stream = self._request.streamed
         document = parse(body)
-        if document is NOT_JSON and self._request.api is Api.OLLAMA and expects_stream and opening == b"{":
+        if document is NOT_JSON and self._has_lines and expects_stream and opening == b"{":
             self._framer = JsonLines()
             self._read_events(self._framer.feed(bytes(body) + b"\n"))
             return None

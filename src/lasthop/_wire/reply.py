@@ -30,7 +30,7 @@ BAD_ENDINGS = by_word(
         Cause.OVERLOADED: "insufficient_system_resource overloaded engine_overloaded",
     }
 )
-_PROMISES_A_CALL = frozenset({"tool_calls", "tool_use", "function_call"})
+_PROMISES_A_CALL = frozenset({"tool_calls", "tool_call", "tool_use", "function_call"})
 
 
 class ReplyCall:

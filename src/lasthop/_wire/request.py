@@ -1,7 +1,7 @@
 """Recognises a model request by the end of its path, on any host."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from enum import StrEnum
 
 import msgspec
@@ -16,6 +16,9 @@ class Api(StrEnum):
     GEMINI = "gemini"
     BEDROCK = "bedrock"
     OLLAMA = "ollama"
+    INTERACTIONS = "gemini-interactions"
+    COHERE = "cohere"
+    COMPLETIONS = "completions"
 
 
 _ROUTES = (
@@ -23,8 +26,12 @@ _ROUTES = (
     (re.compile(r"(?:/models/(?P<model>[^/]+))?:(?:generateContent|(?P<stream>streamGenerateContent))$"), Api.GEMINI),
     (re.compile(r"/model/(?P<model>.+)/converse(?P<stream>-stream)?$"), Api.BEDROCK),
     (re.compile(r"/anthropic/models/(?P<model>[^/]+):(?:rawPredict|(?P<stream>streamRawPredict))$"), Api.ANTHROPIC),
-    (re.compile(r"/model/(?P<model>.*anthropic\..+)/invoke(?P<stream>-with-response-stream)?$"), Api.ANTHROPIC),
+    (re.compile(r"/deployments/(?P<model>[^/]+)/completions$"), Api.COMPLETIONS),
 )
+_INVOKE_MODEL = re.compile(r"/model/(?P<model>.+)/invoke(?P<stream>-with-response-stream)?$")
+_TEXT_MODELS = re.compile(r"llama|mi[sx]tral|titan-t(?:ext|g1)|claude|deepseek|command")
+_POLL = re.compile(r"/(?:responses|interactions)/(?P<id>[^/]+)$")
+_PROMPTS = ("messages", "input", "previous_response_id")
 # Ordinary applications have these paths too, so the body must name a model or hold only fields of the API.
 _SHARED_ROUTES: tuple[tuple[str, Api, set[str]], ...] = (
     ("/responses", Api.OPENAI_RESPONSES, {"input", "instructions", "prompt", "previous_response_id", "tools"}),
@@ -32,9 +39,18 @@ _SHARED_ROUTES: tuple[tuple[str, Api, set[str]], ...] = (
     ("/converse", Api.BEDROCK, {"messages", "system", "inferenceConfig", "toolConfig"}),
     ("/api/chat", Api.OLLAMA, set()),
 )
+# These count only with a model and this field.
+_PROMPTED_ROUTES = (
+    ("/responses/compact", Api.OPENAI_RESPONSES, "model"),
+    ("/interactions", Api.INTERACTIONS, "input"),
+    ("/completions", Api.COMPLETIONS, "prompt"),
+    ("/api/generate", Api.OLLAMA, "prompt"),
+    ("/v2/chat", Api.COHERE, "messages"),
+    ("/v1/chat", Api.COHERE, "message"),
+)
 _ENDINGS = (
-    *(ending for ending, _, _ in _SHARED_ROUTES),
-    *("/chat/completions", "enerateContent", "/converse-stream", "awPredict", "/invoke", "-with-response-stream"),
+    *(ending for ending, _, _ in (*_SHARED_ROUTES, *_PROMPTED_ROUTES)),
+    *("enerateContent", "/converse-stream", "awPredict", "/invoke", "-with-response-stream"),
 )
 
 
@@ -48,24 +64,46 @@ class ModelRequest(msgspec.Struct, frozen=True):
     """False if an ordinary application could have sent it. Then the reply must show what it is."""
     lets_provider_act: bool = False
     """It offers a tool that the provider runs by itself, and that can change something outside."""
+    is_compaction: bool = False
+    """It asks for a shorter history, and is no part of the conversation."""
 
 
 def may_be_model_request(method: str, path: str) -> bool:
     return method == "POST" and path.rstrip("/").endswith(_ENDINGS)
 
 
+def polled_id(method: str, path: str) -> str | None:
+    """That of the reply which this request fetches."""
+    match = _POLL.search(path) if method == "GET" else None
+    return match["id"] if match else None
+
+
 def read_request(path: str, body: bytes) -> ModelRequest | None:
     path, raw = path.rstrip("/"), raw_fields(body)
     # The conversation is skipped, not parsed: it is most of the body.
-    wanted = ("model", "stream", "tools", "toolConfig", "functions", "mcp_servers")
+    wanted = ("model", "stream", "tools", "toolConfig", "functions", "mcp_servers", "agent", "environment")
     head = {key: value_of(raw[key]) for key in wanted if raw and key in raw}
 
     for pattern, api in _ROUTES:
         if match := pattern.search(path):
             return _model_request(api, head, match.groupdict())
+    if match := _INVOKE_MODEL.search(path):
+        invoked = _invoked_api(match["model"], raw or ())
+        return None if invoked is None else _model_request(invoked, head, match.groupdict())
+    for ending, api, prompt in _PROMPTED_ROUTES:
+        if (
+            path.endswith(ending)
+            and raw
+            and prompt in raw
+            and ("model" in raw or (api is Api.INTERACTIONS and "agent" in raw))
+        ):
+            # Their SDKs always say whether to stream.
+            is_certain = api not in (Api.OLLAMA, Api.COHERE) or "stream" in raw
+            request = _model_request(api, head, {})
+            return msgspec.structs.replace(request, is_certain=is_certain, is_compaction=ending.endswith("compact"))
     for ending, api, own_fields in _SHARED_ROUTES:
         if path.endswith(ending) and raw is not None:
-            is_whole = "model" in raw and not raw.keys().isdisjoint(("messages", "input", "previous_response_id"))
+            is_whole = "model" in raw and not raw.keys().isdisjoint(_PROMPTS)
             if is_whole or raw.keys() - {"model", "stream"} <= own_fields:
                 # An application's own chat route often takes a model and messages too.
                 is_certain = is_whole and (api is not Api.OLLAMA or "stream" in raw)
@@ -73,16 +111,30 @@ def read_request(path: str, body: bytes) -> ModelRequest | None:
     return None
 
 
+def _invoked_api(model: str, body: Collection[str]) -> Api | None:
+    """Bedrock's InvokeModel passes on each maker's own format. It also serves embeddings and images."""
+    if "prompt" in body or "inputText" in body:
+        return Api.COMPLETIONS if _TEXT_MODELS.search(model) else None
+    if "anthropic_version" in body or "anthropic." in model:
+        return Api.ANTHROPIC
+    if "messages" in body:
+        return (
+            Api.BEDROCK if "nova" in model or "schemaVersion" in body or "inferenceConfig" in body else Api.OPENAI_CHAT
+        )
+    return Api.COHERE if "message" in body and "cohere." in model else None
+
+
 def _model_request(api: Api, head: Json, from_path: dict[str, str | None]) -> ModelRequest:
     streamed = bool(from_path.get("stream") or head.get("stream", api is Api.OLLAMA))
-    model = name(head.get("model")) or name(from_path.get("model"))
-    can_act = bool(head.get("mcp_servers")) or any(map(_acts_by_itself, objects(head.get("tools"))))
+    model = name(head.get("model")) or name(from_path.get("model")) or name(head.get("agent"))
+    has_sandbox = api is Api.INTERACTIONS and bool(head.get("environment"))
+    can_act = has_sandbox or bool(head.get("mcp_servers")) or any(map(_acts_by_itself, objects(head.get("tools"))))
     return ModelRequest(api, model, streamed, dict(_offered_tools(head)), lets_provider_act=can_act)
 
 
 def _acts_by_itself(offer: Json) -> bool:
     """Hosted MCP, or code with a network. A container that is only named may have one."""
-    if offer.get("type") in ("mcp", "mcp_toolset") or offer.get("mcpServers") or offer.get("mcp_servers"):
+    if offer.get("type") in ("mcp", "mcp_toolset", "mcp_server") or offer.get("mcpServers") or offer.get("mcp_servers"):
         return True
     container = offer.get("container") or offer.get("environment")
     if offer.get("type") not in ("code_interpreter", "shell"):

@@ -9,7 +9,12 @@ from lasthop._wire.values import Json, raw_fields, value_of
 
 _LISTS = ("messages", "input", "contents")
 _SYSTEM_FIELDS = ("system", "instructions", "systemInstruction", "system_instruction")
-_CONTINUATIONS = ("previous_response_id", "conversation", "prompt", "cachedContent")
+_TEXTS = ("prompt", "inputText", "message")
+PREVIOUS_IDS = ("previous_response_id", "previous_interaction_id")
+UNLISTED_HISTORY = (*PREVIOUS_IDS, "conversation")
+"""With one of these, the messages are only the end of the conversation."""
+HISTORY_BESIDE_A_TEXT = ("chat_history", "tool_results", "context")
+_CONTINUATIONS = (*UNLISTED_HISTORY, "prompt", "cachedContent")
 _NEXT = re.compile(rb"\s*,")
 _raw_items = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
@@ -38,10 +43,15 @@ def _split_at(body: bytes) -> tuple[Conversation, int, int]:
 def _split(body: bytes) -> tuple[Conversation, bytes]:
     if (raw := raw_fields(body)) is None:
         return Conversation([body], [], {}), b""
-    listed = next((bytes(raw[name]) for name in _LISTS if name in raw), b"[]")
+    listed = next((bytes(raw[name]) for name in _LISTS if name in raw), b"")
+    continuations: tuple[str, ...] = _CONTINUATIONS
+    if not listed:
+        listed = next((bytes(raw[name]) for name in _TEXTS if name in raw), b"{")
+        # In the Responses API, a `prompt` is an object that names a template.
+        listed, continuations = (b"[]", continuations) if listed.startswith(b"{") else (listed, HISTORY_BESIDE_A_TEXT)
     messages = [bytes(item) for item in _raw_items(listed)] if listed.startswith(b"[") else [listed]
     system = [bytes(raw[name]) for name in _SYSTEM_FIELDS if name in raw]
-    continues = {name: value_of(raw[name]) for name in _CONTINUATIONS if name in raw}
+    continues = {name: value_of(raw[name]) for name in continuations if name in raw}
     return Conversation(messages, system, continues), listed
 
 

@@ -26,7 +26,8 @@ def install(module: ModuleType) -> None:
     elif hasattr(module, "ClientSession"):
         patch(module.ClientSession, "list_tools", _reading_hints)
         patch(module.ClientSession, "call_tool", _intercepting)
-        patch(getattr(module, "Client", None), "call_tool", _intercepting)
+        if hasattr(module, "Client"):  # since version 2
+            patch(module.Client, "call_tool", _intercepting)
 
 
 def _server_of(client: Any) -> str | None:

@@ -1,8 +1,10 @@
-"""The OpenAI Agents SDK: declared function tools, approvals, handoffs, and `fit`."""
+"""The OpenAI Agents SDK: declared function and custom tools, approvals, handoffs, and `fit`."""
 
 import copy
 import dataclasses
 import functools
+import inspect
+import json
 from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -11,6 +13,7 @@ from lasthop._runtime.plugin import (
     Fitting,
     Form,
     Summariser,
+    ToolFailure,
     after_init,
     begin,
     checked_limit,
@@ -77,8 +80,10 @@ def _with_interception(plain: Any) -> Callable[..., Any]:
 def _intercepted(tool: Any) -> Any:
     twin = copy.copy(tool)
     handler = twin.on_invoke_tool
+    if getattr(tool, "type", None) == "custom":
+        twin.on_invoke_tool = _intercepting_custom(tool.name, handler)
     # Inside the SDK's error handler where there is one, since that turns every exception into the same sentence.
-    if handler is not tool.on_invoke_tool and hasattr(handler, "_invoke_tool_impl"):
+    elif handler is not tool.on_invoke_tool and hasattr(handler, "_invoke_tool_impl"):
         handler._invoke_tool_impl = _intercepting(tool.name, handler._invoke_tool_impl)
     else:
         twin.on_invoke_tool = _intercepting(tool.name, handler)
@@ -93,3 +98,20 @@ def _intercepting(name: str, plain: Any) -> Callable[..., Any]:
         return await through(call, lambda: plain(tool_context, arguments))
 
     return invoke
+
+
+def _intercepting_custom(name: str, plain: Any) -> Callable[..., Any]:
+    """A custom tool takes free text, and may be sync."""
+
+    async def invoke(tool_context: Any, text: str) -> Any:
+        result = await through(
+            begin(declared(name), {"input": text}, tool_context), lambda: _awaited(plain, tool_context, text)
+        )
+        return json.dumps(result) if isinstance(result, ToolFailure) else result
+
+    return invoke
+
+
+async def _awaited(function: Any, *args: Any) -> Any:
+    result = function(*args)
+    return await result if inspect.isawaitable(result) else result

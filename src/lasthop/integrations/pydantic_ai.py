@@ -34,10 +34,10 @@ def fit(max_tokens: int, *, summarise: "Summariser | None" = None) -> "AbstractC
 
 def install(pydantic_ai: ModuleType) -> None:
     patch(pydantic_ai.FunctionToolset, "call_tool", _intercepting)
-    patch(getattr(getattr(pydantic_ai, "_output", None), "OutputToolset", None), "get_tools", _naming_output_tools)
     report_waits(
         pydantic_ai.DeferredToolRequests, lambda asked: [call.tool_name for call in (*asked.approvals, *asked.calls)]
     )
+    patch(pydantic_ai._output.OutputToolset, "get_tools", _naming_output_tools)
 
 
 def _naming_output_tools(plain: Any) -> Callable[..., Any]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from lasthop._wire.request import Api, ModelRequest, read_request
+from lasthop.testing._aws_frames import aws_frame
 from lasthop.testing._script import HttpError, RawResponse, ReceivedRequest, Reply, Step
 
 _Json = dict[str, Any]
@@ -14,6 +15,13 @@ _Rendered = tuple[_Json, list[_Json], list[_Json]]
 """A whole body; the events that come before any cut; the events that end a stream."""
 
 _CREATED = 1_790_000_000
+_BEDROCK_ERRORS = {
+    400: "ValidationException",
+    403: "AccessDeniedException",
+    404: "ResourceNotFoundException",
+    429: "ThrottlingException",
+    503: "ServiceUnavailableException",
+}
 
 
 class _Call(NamedTuple):
@@ -38,8 +46,13 @@ def render(step: Step, received: ReceivedRequest, number: int) -> RawResponse:
     if isinstance(step, RawResponse):
         return step
     request = read_request(unquote(received.path.partition("?")[0]), received.body)
+    # The anthropic SDK's Bedrock client reads AWS's framing too.
+    is_bedrock = received.path.startswith("/model/")
     if isinstance(step, HttpError):
         headers = {"content-type": "application/json", **step.headers}
+        if is_bedrock:
+            headers.setdefault("x-amzn-errortype", _BEDROCK_ERRORS.get(step.status, "InternalServerException"))
+            return RawResponse(json.dumps({"message": step.message}), status=step.status, headers=headers)
         return RawResponse(json.dumps(_error_body(step, request)), status=step.status, headers=headers)
     if request is None or request.api not in _RENDERERS:
         return render(HttpError(404, f"No scripted format for {received.path}; use a RawResponse."), received, number)
@@ -49,9 +62,11 @@ def render(step: Step, received: ReceivedRequest, number: int) -> RawResponse:
     if not request.streamed:
         whole = json.dumps(body)
         return RawResponse(whole[: len(whole) // 2] if is_cut else whole, delay_s=step.delay_s)
-    chunks = [
-        _frame(request.api, event, index) for index, event in enumerate(events if is_cut else events + closing_events)
-    ]
+    events = events if is_cut else events + closing_events
+    if is_bedrock:
+        frames = [aws_frame(event, is_converse=received.path.endswith("/converse-stream")) for event in events]
+        return RawResponse(frames, headers={"content-type": "application/vnd.amazon.eventstream"}, delay_s=step.delay_s)
+    chunks = [_frame(request.api, event, index) for index, event in enumerate(events)]
     if request.api is Api.OPENAI_CHAT and not is_cut:
         chunks.append(b"data: [DONE]\n\n")
     kind = "application/x-ndjson" if request.api is Api.OLLAMA else "text/event-stream"
@@ -270,6 +285,7 @@ def _ollama(content: _Content) -> _Rendered:
         tool_calls = [{"function": {"name": call.name, "arguments": call.whole_arguments}} for call in calls]
         return {
             "model": content.model,
+            "response": text,
             "message": {"role": "assistant", "content": text, "tool_calls": tool_calls},
             "done": False,
         }
@@ -287,10 +303,35 @@ def _ollama(content: _Content) -> _Rendered:
     return document(content.text, content.calls) | ending, events, [document("", []) | ending]
 
 
+def _bedrock(content: _Content) -> _Rendered:
+    events: list[_Json] = [{"messageStart": {"role": "assistant"}}]
+    blocks: list[_Json] = []
+
+    def add(block: _Json, start: _Json | None, deltas: Iterator[_Json]) -> None:
+        place = {"contentBlockIndex": len(blocks)}
+        events.extend([{"contentBlockStart": {**place, "start": start}}] if start else [])
+        events.extend({"contentBlockDelta": {**place, "delta": delta}} for delta in deltas)
+        events.append({"contentBlockStop": place})
+        blocks.append(block)
+
+    if content.text:
+        add({"text": content.text}, None, ({"text": piece} for piece in _pieces(content.text)))
+    for call in content.calls:
+        use = {"toolUseId": call.id, "name": call.name}
+        deltas = ({"toolUse": {"input": piece}} for piece in _pieces(call.arguments))
+        add({"toolUse": {**use, "input": call.whole_arguments}}, {"toolUse": use}, deltas)
+    counts = {"inputTokens": content.reply.input_tokens, "outputTokens": content.reply.output_tokens}
+    metadata = {"usage": {**counts, "totalTokens": sum(counts.values())}, "metrics": {"latencyMs": 1}}
+    ending = {"stopReason": content.ending("max_tokens", "tool_use", "end_turn")}
+    closing = [*([events.pop()] if blocks else []), {"messageStop": ending}, {"metadata": metadata}]
+    return {"output": {"message": {"role": "assistant", "content": blocks}}, **ending, **metadata}, events, closing
+
+
 _RENDERERS: dict[Api, Callable[[_Content], _Rendered]] = {
     Api.OPENAI_CHAT: _chat,
     Api.OPENAI_RESPONSES: _responses,
     Api.ANTHROPIC: _anthropic,
     Api.GEMINI: _gemini,
     Api.OLLAMA: _ollama,
+    Api.BEDROCK: _bedrock,
 }

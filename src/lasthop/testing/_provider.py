@@ -16,7 +16,7 @@ _reply_numbers = itertools.count(1)
 
 
 class ScriptedProvider:
-    """Answers model requests from a script, as OpenAI Chat or Responses, Anthropic, Gemini or Ollama would.
+    """Answers model requests from a script, as OpenAI Chat or Responses, Anthropic, Gemini, Bedrock or Ollama would.
 
     The script is a list of steps, of which the last repeats, or a function from the request to a step.
     """
@@ -47,7 +47,7 @@ class ScriptedProvider:
 
     @property
     def url(self) -> str:
-        """The base URL for the anthropic, google-genai and ollama clients."""
+        """The base URL for the anthropic, google-genai, boto3 and ollama clients."""
         return f"http://127.0.0.1:{self._server.server_port}"
 
     @property

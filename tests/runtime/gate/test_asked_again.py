@@ -129,7 +129,7 @@ def test_a_start_over_is_served_its_writes(store, provider, repeatable, task):
 @pytest.mark.parametrize(
     ("first", "second", "cause", "count"),
     [
-        (bills("Acme", then=LIMITED), bills("Acme Inc"), "retry_diverged", 1),
+        (bills("Acme", then=LIMITED), bills("Acme Inc"), None, 1),
         (bills("Acme", "Birch", then=LIMITED), bills("Acme", "Birch", "Acme"), "repeated_write", 2),
         (bills("Acme"), bills("Birch"), None, 2),
     ],

@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, NamedTuple
 from lasthop._cli.lookup import existing_store, nothing_recorded
 from lasthop._cli.options import AsJson, Url
 from lasthop._cli.output import print_json, say
+from lasthop._diagnosis.reports.coverage import coverage_of
 from lasthop._diagnosis.verdicts.phrases import counted, duration
 from lasthop._facts.errors import StoreError
+from lasthop._facts.records import RunFilter
 from lasthop._facts.version import __version__
 from lasthop._facts.vocabulary import Mode
-from lasthop._operations import agents, retention, totals
+from lasthop._operations import agents, retention, runs, totals
 from lasthop._runtime.base.settings import Settings
 from lasthop._runtime.errors.api import existing_error_store
 from lasthop._runtime.journal.spool import Spool
@@ -24,8 +26,12 @@ if TYPE_CHECKING:
     from lasthop._store.store import Store
 
 _STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red"}
-_SEEN_CLIENTS = ("httpx2", "httpx", "openai", "anthropic", "google-genai", "ollama")
-_UNSEEN_CLIENTS = ("boto3", "litellm", "google-cloud-aiplatform")
+_LATEST_RUNS = 20
+_SEEN_CLIENTS = (
+    *("httpx2", "httpx", "requests", "urllib3", "aiohttp", "botocore"),
+    *("openai", "anthropic", "google-genai", "ollama", "cohere", "litellm"),
+)
+_UNSEEN_CLIENTS = ("google-cloud-aiplatform", "google-generativeai", "xai-sdk")
 
 
 class Check(NamedTuple):
@@ -35,7 +41,7 @@ class Check(NamedTuple):
 
 
 def doctor(as_json: AsJson = False, url: Url = None) -> None:
-    """Check the settings, the store, agents, the spool and the error records. Exits with 1 if something is broken."""
+    """Check the set-up, and say what Lasthop could see in the latest runs. Exits with 1 if something is broken."""
     settings = Settings.load(url=url)
     checks = [_settings(settings), *_store(settings, url), _spool(settings), _errors(settings), *_clients()]
     if as_json:
@@ -61,9 +67,12 @@ def _store(settings: Settings, url: str | None) -> Iterator[Check]:
         store = existing_store(url)
         if store is None:
             yield Check("store", "ok", nothing_recorded())
+            yield from _sharing(url)
             return
         yield Check("store", "ok", f"{settings.url} ({store.describe()})")
+        yield from _sharing(url)
         yield from _contents(store)
+        yield from _coverage(store)
         yield from _agents(store, settings)
     except StoreError as error:
         yield Check("store", "failed", str(error))
@@ -73,13 +82,33 @@ def _store(settings: Settings, url: str | None) -> Iterator[Check]:
         yield Check("privacy", "warning", f"Other users can read the store. Run: chmod 600 {path}")
 
 
+def _sharing(url: str | None) -> Iterator[Check]:
+    if not (url or os.environ.get("LASTHOP_URL")):
+        yield Check(
+            "sharing",
+            "warning",
+            "The default store is local to this folder. Two containers on it share no ledger, so a retry in the other "
+            "repeats every write. To deploy, set LASTHOP_URL=postgresql://...",
+        )
+
+
+def _coverage(store: "Store") -> Iterator[Check]:
+    latest = runs.matching(store, RunFilter(roots_only=True, live_only=True, limit=_LATEST_RUNS))
+    seen = coverage_of(each for each in latest if "replay_of" not in each.verdict.tags)
+    if seen.runs:
+        span = f"In the latest {counted(seen.runs, 'run')}"
+        yield Check("calls", "ok" if seen.calls else "warning", f"{span}: {', '.join(seen.calls) or 'no model call'}")
+        yield Check("tools", "ok", f"Guarded: {', '.join(seen.tools) or 'none was called'}")
+        yield from (Check("not seen", "warning", gap) for gap in seen.gaps)
+
+
 def _contents(store: "Store") -> Iterator[Check]:
     health, pruned = totals.health_of(store), retention.last_pruned(store)
-    runs = f"{counted(health['runs'], 'run')}, {health['running']:,} running"
+    counts = f"{counted(health['runs'], 'run')}, {health['running']:,} running"
     if health["lost"]:
-        yield Check("runs", "warning", f"{runs}, {health['lost']:,} lost. See `lasthop runs --state lost`.")
+        yield Check("runs", "warning", f"{counts}, {health['lost']:,} lost. See `lasthop runs --state lost`.")
     else:
-        yield Check("runs", "ok", runs)
+        yield Check("runs", "ok", counts)
     yield Check("ledger", "warning" if health["in_doubt"] else "ok", f"{counted(health['in_doubt'], 'write')} in doubt")
     yield Check("journal", "warning" if health["dropped"] else "ok", f"{counted(health['dropped'], 'record')} dropped")
     yield Check(
@@ -132,7 +161,7 @@ def _errors(settings: Settings) -> Check:
 def _clients() -> Iterator[Check]:
     yield Check("clients", "ok", ", ".join(_installed(_SEEN_CLIENTS)))
     if unseen := list(_installed(_UNSEEN_CLIENTS)):
-        yield Check("clients", "warning", f"{', '.join(unseen)}: requests that bypass httpx are not recorded")
+        yield Check("clients", "warning", f"{', '.join(unseen)}: model calls over gRPC are not seen")
 
 
 def _installed(names: tuple[str, ...]) -> Iterator[str]:

@@ -61,6 +61,7 @@ TEXTS: dict[str, str] = {
     "not_seen.connection": "A connection to another system",
     "not_seen.subprocess": "What another program did",
     "not_seen.hosted_tool": "What the model's provider did with its own tools",
+    "not_seen.model_call": "What the model answered",
     "not_seen.undeclared_tool": "What one of the agent's tools did",
     "not_seen.unrecorded": "Some of the agent's steps",
     "list.more": "and {count} more",

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lasthop._diagnosis.verdicts.trail import Trail
 from lasthop._facts import facts as f
-from lasthop._facts.vocabulary import Outcome
+from lasthop._facts.vocabulary import Blindness, Outcome
 
 UNLISTED = "unlisted"
 """Stands for a tool's name that the model made up."""
@@ -69,6 +69,12 @@ def unwatched_proposals(trail: Trail, watched: set[str]) -> list[tuple[str, tupl
         # A declared tool that never started did not run, unless the conversation went on as if it had.
         if not (call.by_provider or call.tool in watched or (call.declared and turn is trail.turns[-1]))
     ]
+
+
+def unguarded_calls(trail: Trail, watched: set[str]) -> list[f.BlindSpot]:
+    """A tool that this process never met may have passed the gate in another."""
+    spots = trail.blind_spots.values()
+    return [spot for spot in spots if spot.what == Blindness.UNGUARDED_TOOL and spot.name not in watched]
 
 
 def watched_tools(trails: Mapping[str, Trail]) -> set[str]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
-from lasthop._diagnosis.verdicts.calls import calls_of
+from lasthop._diagnosis.verdicts.calls import calls_of, unguarded_calls
 from lasthop._diagnosis.verdicts.model_names import is_same_model, names_a_model
 from lasthop._diagnosis.verdicts.phrases import counted, listed
 from lasthop._diagnosis.verdicts.spending import spend_by_model
@@ -116,6 +116,12 @@ def _writes(subject: Subject) -> Iterator[Finding]:
         if len(effects) > 1 + meant.count(key) and any(effect.run_id == subject.run_id for effect in effects[1:]):
             detail = f"The same call of {effects[0].tool} took effect {len(effects)} times in this task."
             yield Finding(Code.WRITE_REPEATED.value, [effect.id for effect in effects[:_MAX_EVIDENCE]], detail)
+
+
+def _unguarded(subject: Subject) -> Iterator[Finding]:
+    for spot in unguarded_calls(subject.trail, subject.watched):
+        detail = f"{spot.name} is declared, but ran without passing the gate. Put @lasthop.tool on its function."
+        yield subject.finding(Code.TOOL_UNGUARDED, [spot], detail)
 
 
 def _error_as_data(subject: Subject) -> Iterator[Finding]:
@@ -241,6 +247,6 @@ def _limits(subject: Subject) -> Iterator[Finding]:
 
 
 _FINDERS = (
-    *(_writes, _tool_loop, _error_as_data, _broken_context, _over_limit),
+    *(_writes, _unguarded, _tool_loop, _error_as_data, _broken_context, _over_limit),
     *(_amplification, _model_changed, _child_failed, _cost_outlier, _limits),
 )

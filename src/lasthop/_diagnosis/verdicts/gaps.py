@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from lasthop._diagnosis.verdicts.calls import is_unobserved, unwatched_calls, watched_tools
+from lasthop._diagnosis.verdicts.calls import is_unobserved, unguarded_calls, unwatched_calls, watched_tools
 from lasthop._diagnosis.verdicts.trail import Trail
 from lasthop._diagnosis.verdicts.verdict import NotDone, NotSeen
 from lasthop._facts import facts as f
@@ -16,6 +16,8 @@ _DETAILS: dict[str, str] = {
     Blindness.CONNECTION: "A connection that Lasthop cannot read was used outside declared tools{name}.",
     Blindness.SUBPROCESS: "A subprocess ran outside declared tools{name}.",
     Blindness.HOSTED_TOOL: "The provider may have run a tool that acts by itself, such as hosted MCP.",
+    Blindness.MODEL_CALL: "A request looked like a model call, and Lasthop cannot read it{name}.",
+    Blindness.UNGUARDED_TOOL: "A declared tool ran without passing the gate{name}.",
     Blindness.UNDECLARED_TOOL: "A tool was asked for, and not seen to run{name}.",
     Blindness.UNPROVEN_FAILURE: "A write failed, and nothing shows that it changed nothing first{name}.",
     Blindness.UNRECORDED: "A part of this task's work is not on record.",
@@ -53,10 +55,14 @@ def _of_attempts(task: TaskRecord, trails: Mapping[str, Trail]) -> Iterator[tupl
 
 def _of_run(run: RunRecord, trail: Trail, watched: set[str], recording: set[int]) -> Iterator[tuple[str, str]]:
     """`recording` are the processes that record into the task."""
+    unguarded = {spot.name for spot in unguarded_calls(trail, watched)}
+    yield from ((Blindness.UNGUARDED_TOOL, tool) for tool in sorted(unguarded))
     yield from (
-        (spot.what, spot.name) for spot in trail.blind_spots.values() if not (spot.pid and spot.pid in recording)
+        (spot.what, spot.name)
+        for spot in trail.blind_spots.values()
+        if not (spot.pid and spot.pid in recording) and spot.what != Blindness.UNGUARDED_TOOL
     )
-    yield from ((Blindness.UNDECLARED_TOOL, tool) for tool in unwatched_calls(trail, watched))
+    yield from ((Blindness.UNDECLARED_TOOL, tool) for tool in unwatched_calls(trail, watched) if tool not in unguarded)
     # The last facts of a run that died may be missing, so it matters what the model could have called.
     was_cut_short = run.silent if trail.end is None else (trail.end.exit_status or 0) < 0
     may_hide_calls = was_cut_short and any(

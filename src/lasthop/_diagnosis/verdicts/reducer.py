@@ -220,7 +220,7 @@ def _usages(turns: Iterable[Turn]) -> list[Usage]:
         Usage(0, 0, cost_usd=0.0) if request.was_served else (request.ended and request.ended.usage) or Usage()
         for turn in turns
         for request in turn.requests
-        if request.was_accepted
+        if request.was_accepted and not request.was_fetched_later
     ]
 
 

@@ -15,6 +15,8 @@ class RecordedRequest(Struct):
     began: f.ResponseBegan | None = None
     ended: f.RequestEnded | None = None
     is_withheld: bool = False
+    was_fetched_later: bool = False
+    """It only began a reply, whose calls and usage are those of a later poll."""
 
     @property
     def failure(self) -> f.Failure | None:
@@ -39,7 +41,7 @@ class RecordedRequest(Struct):
     def may_have_cost(self) -> bool:
         """A provider goes on with a request whose client has stopped waiting."""
         was_never_sent = self.failure is not None and self.failure.cause == Cause.CONNECTION_FAILED
-        return self.was_accepted or (self.began is None and not was_never_sent)
+        return not self.was_fetched_later and (self.was_accepted or (self.began is None and not was_never_sent))
 
     @property
     def _was_refused_inside_200(self) -> bool:
@@ -107,7 +109,9 @@ class Trail:
 
     @property
     def has_unseen_calls(self) -> bool:
-        return any(request.ended and request.ended.unseen_calls for request in self.requests.values())
+        return any(
+            each.ended and each.ended.unseen_calls and not each.was_fetched_later for each in self.requests.values()
+        )
 
     def _add(self, fact: f.AnyFact) -> None:
         match fact:
@@ -123,7 +127,11 @@ class Trail:
             case f.ResponseBegan():
                 self._request(fact.request, fact.request).began = fact
             case f.RequestEnded():
-                self._request(fact.request, fact.request).ended = fact
+                request = self._request(fact.request, fact.request)
+                request.ended = fact
+                if request.sent and request.sent.is_poll and request.was_accepted:
+                    for earlier in self.turn_of[fact.request].requests[:-1]:
+                        earlier.was_fetched_later = True
                 # A stream that was abandoned long ago may be closed only now, by the garbage collector.
                 is_stale = fact.outcome == Outcome.UNKNOWN and self.turn_of[fact.request] is not self.turns[-1]
                 if self.end is None and not is_stale:

@@ -1,21 +1,23 @@
-"""Watches requests in `http.client`, which carries those of urllib, urllib3, requests and botocore."""
+"""Watches the requests that are no turns in `http.client`, which carries urllib, urllib3, requests and botocore."""
 
 import io
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from lasthop._runtime.base.containment import contained
 from lasthop._runtime.base.patching import patch
 from lasthop._runtime.state import context
 from lasthop._runtime.state.live_run import LiveRun
-from lasthop._runtime.traffic.watching import MAX_KEPT_REPLY, HttpRequest, Watch, watch
+from lasthop._runtime.traffic.watching import MAX_KEPT_REPLY, HttpRequest, Watch, refuse_in_replay, watch
 
 _OUTGOING = "_lasthop_outgoing"
 _LAST_CHUNK = b"\r\n0\r\n\r\n"
+_is_a_turn: ContextVar[bool] = ContextVar("lasthop_is_a_turn", default=False)
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 
 
@@ -25,9 +27,20 @@ def install(client: ModuleType) -> None:
     patch(client.HTTPConnection, "getresponse", _receiving)
 
 
+def send_unwatched(send: Callable[[], Any]) -> Any:
+    """For a request that an adapter reads as a turn."""
+    token = _is_a_turn.set(True)
+    try:
+        return send()
+    finally:
+        _is_a_turn.reset(token)
+
+
 def _beginning(plain: Any) -> Callable[..., Any]:
     def putrequest(self: Any, method: str, url: str, *args: Any, **kwargs: Any) -> Any:
-        run = context.run_for_calls()
+        run = None if _is_a_turn.get() else context.run_for_calls()
+        if run is not None and run.attempt.replay is not None:
+            refuse_in_replay(run, HttpRequest(method, "", self.host, urlsplit(url).path, {}, b""))
         setattr(self, _OUTGOING, None if run is None else _Outgoing(run, self, method, url))
         return plain(self, method, url, *args, **kwargs)
 
@@ -51,6 +64,8 @@ def _receiving(plain: Any) -> Callable[..., Any]:
         outgoing: _Outgoing | None = vars(self).pop(_OUTGOING, None)
         watched = outgoing.watched() if outgoing else None
         response = plain(self, *args, **kwargs)
+        if outgoing is not None:
+            outgoing.run.turns.other_request_got(response.status)
         if watched is not None:
             with contained:
                 watched.responded(response.status)
@@ -68,7 +83,7 @@ class _Outgoing:
 
     def __init__(self, run: LiveRun, connection: Any, method: str, url: str) -> None:
         self.is_connecting = self._is_judged = False
-        self._run, self._connection, self._method, self._url = run, connection, method, url
+        self.run, self._connection, self._method, self._url = run, connection, method, url
         self._headers: dict[str, str] | None = None
         self._watch: Watch | None = None
 
@@ -105,8 +120,10 @@ class _Outgoing:
             with suppress(KeyError, ValueError):
                 server = urlsplit(f"//{headers['host']}")
                 host, port = server.hostname or host, server.port or connection.default_port
-            request = HttpRequest(self._method.upper(), "", host, urlsplit(self._url).path, headers, body, port)
-            self._watch = watch(self._run, request)
+            request = HttpRequest(
+                self._method.upper(), "", host, unquote(urlsplit(self._url).path), headers, body, port
+            )
+            self._watch = watch(self.run, request)
         return self._watch
 
 

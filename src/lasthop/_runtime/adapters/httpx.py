@@ -6,19 +6,20 @@ from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
+from lasthop._runtime.adapters.common import AS_RECORDED, decoder_for
 from lasthop._runtime.base.containment import contained
 from lasthop._runtime.base.frameworks import EXCHANGE_KEY
 from lasthop._runtime.base.patching import patch
-from lasthop._runtime.base.steps import run_async, run_sync
+from lasthop._runtime.base.steps import Invoke, Steps, run_async, run_sync
 from lasthop._runtime.state import context
-from lasthop._runtime.traffic.watching import MAX_KEPT_REPLY, HttpRequest, Watch
+from lasthop._runtime.state.live_run import LiveRun
+from lasthop._runtime.traffic.watching import MAX_KEPT_REPLY, HttpRequest, Watch, being_read, refuse_in_replay, watch
 from lasthop._runtime.turns import sending
 from lasthop._runtime.turns.adapter import Decoder, ErrorKind, HttpResponse
-from lasthop._runtime.turns.bodies import AsyncBody, SyncBody
+from lasthop._runtime.turns.bodies import AsyncBody, SyncBody, TapedBody
+from lasthop._runtime.turns.failures import may_have_arrived
 
 _Send = Callable[[Any], Any]
-# httpx expands all that it is given at once, and one byte of zstd can stand for 32,000.
-_SLICE = 256
 _ERROR_KINDS = {
     "UnsupportedProtocol": ErrorKind.UNSENDABLE,
     "LocalProtocolError": ErrorKind.UNSENDABLE,
@@ -60,13 +61,34 @@ def install(httpx: ModuleType) -> None:
 def _send(httpx: ModuleType, send: _Send, request: Any, *, is_custom: bool = False) -> Any:
     if (run := context.run_for_calls()) is None:
         return send(request)
-    return run_sync(sending.send(run, HttpxAdapter(httpx, send, request, is_custom, is_async=False)))
+    return run_sync(_steps(run, HttpxAdapter(httpx, send, request, is_custom, is_async=False)))
 
 
 async def _asend(httpx: ModuleType, send: _Send, request: Any, *, is_custom: bool = False) -> Any:
     if (run := context.run_for_calls()) is None:
         return await send(request)
-    return await run_async(sending.send(run, HttpxAdapter(httpx, send, request, is_custom, is_async=True)))
+    return await run_async(_steps(run, HttpxAdapter(httpx, send, request, is_custom, is_async=True)))
+
+
+def _steps(run: LiveRun, adapter: "HttpxAdapter") -> Steps[Any]:
+    if turn := sending.recognise(run, adapter.request):
+        return (yield from sending.send(run, adapter, turn))
+    if not adapter.is_custom_transport:  # which may need no network
+        refuse_in_replay(run, adapter.request)
+    watched = watch(run, adapter.request)
+    try:
+        with being_read():
+            response = yield Invoke(adapter.send)
+    except BaseException as error:
+        if watched is not None and not may_have_arrived(adapter.kind_of(error)):
+            watched.not_sent(error)
+        raise
+    with contained:
+        run.turns.other_request_got(response.status_code)
+        if watched is not None:
+            watched.responded(response.status_code)
+            adapter.follow(response, watched)
+    return response
 
 
 class HttpxAdapter:
@@ -94,10 +116,10 @@ class HttpxAdapter:
         kind: Any = getattr(httpx, error or "", None)
         if not (isinstance(kind, type) and issubclass(kind, httpx.TransportError)):
             kind = httpx.ReadError
-        raised = kind("As in the recording.", request=self._request) if error else None
+        raised = kind(AS_RECORDED, request=self._request) if error else None
         if status is None:
             raise raised or httpx.ReadError("The recorded request got no response.", request=self._request)
-        stream = _as_stream(_TapedBody, httpx.SyncByteStream, httpx.AsyncByteStream)(body, raised)
+        stream = _as_stream(TapedBody, httpx.SyncByteStream, httpx.AsyncByteStream)(body, raised)
         return httpx.Response(status, headers=headers, stream=stream)
 
     def describe(self, response: Any) -> HttpResponse:
@@ -108,13 +130,14 @@ class HttpxAdapter:
         response.stream = _as_stream(*bases)(response.stream, exchange)
         return response.stream
 
-    def follow(self, response: Any, watch: Watch) -> None:
+    def follow(self, response: Any, watched: Watch) -> None:
+        """Has `watched.ended` called once the response's reader has had the whole body."""
         if (content := getattr(response, "_content", None)) is not None:
-            return watch.ended(content)
+            return watched.ended(content)
         encoding = response.headers.get("content-encoding", "")
         base = self._httpx.AsyncByteStream if self.is_async else self._httpx.SyncByteStream
         response.stream = _as_stream(_WatchedBody, base)(
-            response.stream, lambda raw: watch.ended(self._decoded(raw, encoding))
+            response.stream, lambda raw: watched.ended(self._decoded(raw, encoding))
         )
         return None
 
@@ -128,20 +151,7 @@ class HttpxAdapter:
         return bytes(decoded)
 
     def decoder(self, encoding: str) -> Decoder:
-        # httpx2's decoders bound their output. httpx may know more encodings.
-        import httpx2
-
-        for library in (httpx2, self._httpx):
-            response = library.Response(200, headers={"content-encoding": encoding}, stream=library.ByteStream(b""))
-            if type(decoder := response._get_content_decoder()).__name__ != "IdentityDecoder":
-                break
-
-        def decode(chunk: bytes) -> Iterator[bytes]:
-            for start in range(0, len(chunk), _SLICE):
-                decoded = decoder.decode(chunk[start : start + _SLICE])
-                yield from [decoded] if isinstance(decoded, bytes) else decoded
-
-        return decode
+        return decoder_for(encoding, self._httpx)
 
     def kind_of(self, error: BaseException) -> ErrorKind | None:
         names = (base.__name__ for base in type(error).__mro__ if str(base.__module__).startswith("httpx"))
@@ -199,18 +209,3 @@ class _WatchedBody:
     def _end(self) -> None:
         with contained:
             self._on_end(bytes(self._kept))
-
-
-class _TapedBody:
-    def __init__(self, content: bytes, error: Exception | None) -> None:
-        self._content = content
-        self._error = error
-
-    def __iter__(self) -> Iterator[bytes]:
-        yield self._content
-        if self._error is not None:
-            raise self._error
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        for chunk in self:
-            yield chunk

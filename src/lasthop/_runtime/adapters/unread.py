@@ -31,6 +31,7 @@ _PLUMBING = (
         "asyncio",
         "anyio",
         "trio",
+        "gevent",
         "contextlib",
     ),
     *("sentry_sdk.integrations", "opentelemetry.instrumentation", "ddtrace.contrib", "wrapt"),

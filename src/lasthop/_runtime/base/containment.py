@@ -1,5 +1,6 @@
 """A fault in Lasthop must not become a fault in its host. It is logged and kept, and tests fail on it."""
 
+import functools
 import logging
 from collections import deque
 from types import TracebackType
@@ -18,6 +19,11 @@ def contain(error: Exception) -> None:
     if place not in _logged_places:
         _logged_places.add(place)
         log.error("%s. Please report it.", LOG_PREFIX, exc_info=error)
+
+
+@functools.lru_cache(maxsize=1024)
+def warn_once(message: str) -> None:
+    log.warning("%s", message)
 
 
 class _Contained:

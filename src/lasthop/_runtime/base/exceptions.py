@@ -23,17 +23,36 @@ def is_failure(error: BaseException) -> bool:
     return isinstance(error, Exception) and not frameworks.is_one_of(error, signals | CANCELLATIONS)
 
 
-def links(error: BaseException) -> Iterator[BaseException]:
-    """The error and what it was raised from. Being raised while another was handled is no link: order is not cause."""
+def links(error: BaseException, *, for_fingerprint: bool = False) -> Iterator[BaseException]:
+    """The error and what it was raised from. Being raised while another was handled is no link: order is not cause.
+
+    Fingerprints are stored, so the wrappers that they look through must stay the same.
+    """
     pending = [error]
     for link in pending:
         yield link
-        wraps_silently = frameworks.is_theirs(link) or (isinstance(link, SystemExit) and isinstance(link.code, int))
+        wraps_silently = (isinstance(link, SystemExit) and isinstance(link.code, int)) or (
+            frameworks.is_one_of(link, frameworks.FINGERPRINTED_BASES)
+            if for_fingerprint
+            else frameworks.is_theirs(link) or _holds_its_context(link)
+        )
         behind = [link.__cause__ or (link.__context__ if wraps_silently else None)]
         if isinstance(link, BaseExceptionGroup):
             behind = [*reversed(link.exceptions), *behind]
         if len(pending) < _MAX_LINKS:
             pending.extend(other for other in behind if other is not None and not any(other is p for p in pending))
+
+
+def _holds_its_context(error: BaseException) -> bool:
+    """As requests, urllib and botocore wrap an error."""
+    named = vars(error).get("kwargs")
+    return any(each is error.__context__ for each in (*error.args, *(named.values() if type(named) is dict else ())))
+
+
+def is_a_librarys(error: BaseException) -> bool:
+    """It was raised in a library's code, and not in the application's."""
+    frames = list(traceback.walk_tb(error.__traceback__))
+    return bool(frames) and _is_a_library(frames[-1][0].f_code.co_filename)
 
 
 def error_text(error: BaseException) -> str:

@@ -3,18 +3,35 @@
 import functools
 from collections.abc import Callable
 
-ERROR_BASES = frozenset(
+FINGERPRINTED_BASES = frozenset(
     {
         *("openai.OpenAIError", "anthropic.AnthropicError", "groq.GroqError", "ollama.ResponseError"),
         *("pydantic_ai.AgentRunError", "pydantic_ai.FallbackExceptionGroup", "agents.AgentsException"),
         *("langchain_core.LangChainException", "langchain.StructuredOutputError"),
     }
 )
+"""Add to `ERROR_BASES` instead: a change here would regroup stored errors."""
+ERROR_BASES = FINGERPRINTED_BASES | {
+    "litellm.BaseLLMException",
+    "dspy.LMError",
+    "smolagents.AgentError",
+    "strands.EventLoopException",
+}
+HTTP_ERRORS = frozenset(
+    {"botocore.ClientError", "requests.HTTPError", "urllib.HTTPError", "aiohttp.ClientResponseError"}
+)
 REJECTED_OUTPUT = frozenset(
     {"pydantic_ai.OutputRetriesExceeded", "langchain.StructuredOutputError", "langchain_core.OutputParserException"}
 )
-TOOL_TYPES = frozenset({"langchain_core.BaseTool", "agents.FunctionTool", "pydantic_ai.Tool"})
-ENVELOPES = frozenset({"mcp_types.CallToolResult", "mcp.CallToolResult", "langchain_core.ToolMessage"})
+TOOL_TYPES = frozenset(
+    {
+        *("langchain_core.BaseTool", "agents.FunctionTool", "pydantic_ai.Tool", "strands.AgentTool", "crewai.BaseTool"),
+        *("llama_index.BaseTool", "smolagents.Tool", "agent_framework.FunctionTool", "dspy.Tool"),
+    }
+)
+ENVELOPES = frozenset(
+    {"mcp_types.CallToolResult", "mcp.CallToolResult", "langchain_core.ToolMessage", "lasthop.FlaggedError"}
+)
 """Results that wrap their content, and flag an error beside it."""
 
 
@@ -28,7 +45,12 @@ PASS_THROUGH_BASES = (
     ("langchain_core.exceptions", "ModelError"),
 )
 
-PAUSE_SIGNALS = frozenset({"langgraph.GraphInterrupt", "pydantic_ai.ApprovalRequired", "pydantic_ai.CallDeferred"})
+PAUSE_SIGNALS = frozenset(
+    {
+        *("langgraph.GraphInterrupt", "pydantic_ai.ApprovalRequired", "pydantic_ai.CallDeferred"),
+        *("strands.InterruptException", "workflows.WaitingForEvent", "crewai.HumanFeedbackPending"),
+    }
+)
 PAUSE_RESULTS = frozenset({"mcp_types.InputRequiredResult"})
 TASK_HANDLE_BASES = frozenset({"mcp_types.Result", "mcp.Result"})
 """Any result of an MCP call that is neither an envelope nor a pause stands for work that has yet to end."""
@@ -47,6 +69,8 @@ CONTEXT_TYPES = frozenset(
     {
         *("pydantic_ai.RunContext", "agents.RunContextWrapper", "langgraph.ToolRuntime", "langgraph.BaseStore"),
         *("langchain_core.BaseCallbackManager", "langchain_core.BaseRunManager", "mcp.Context", "fastmcp.Context"),
+        *("strands.ToolContext", "strands.Agent", "google.ReadonlyContext", "workflows.Context"),
+        "agent_framework.FunctionInvocationContext",
     }
 )
 CONTEXT_ANNOTATIONS = ("RunnableConfig", "InjectedTool", "InjectedState", "InjectedStore")

@@ -12,7 +12,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from lasthop._runtime.base.containment import contained
+from lasthop._runtime.base.containment import contained, warn_once
 from lasthop._store.db.fork_barrier import fork_barrier
 
 Hook = Callable[[ModuleType], None]
@@ -72,9 +72,19 @@ def _apply(hooks: list[Hook], module: ModuleType) -> None:
 
 
 def patch(owner: object, name: str, wrap: Callable[[Any], Callable[..., Any]]) -> None:
-    """Does nothing if the library's version lacks the name, or if it is patched: two names may be one module."""
+    """Warns if the library's version lacks the name. Does nothing if it is patched: two names may be one module."""
     plain = getattr(owner, name, None)
-    if plain is not None and not hasattr(plain, "_is_lasthops"):
+    if plain is None:
+        where = f"{owner.__module__}.{owner.__name__}" if isinstance(owner, type) else getattr(owner, "__name__", "")
+        warn_of_missing_hook(f"{where}.{name}")
+    elif not hasattr(plain, "_is_lasthops"):
         patched = functools.wraps(plain)(wrap(plain))
         patched._is_lasthops = True  # type: ignore[attr-defined]
         setattr(owner, name, patched)
+
+
+def warn_of_missing_hook(target: str) -> None:
+    warn_once(
+        f"The installed version has no hook for Lasthop at {target}, so calls through it may go unseen and unguarded. "
+        "Put @lasthop.tool on your write tools, and see `lasthop doctor` after a run."
+    )

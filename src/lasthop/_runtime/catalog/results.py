@@ -1,6 +1,7 @@
 """What a tool, or its `reconcile`, uses to say how a call went."""
 
 import re
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from lasthop._facts.errors import LasthopError
@@ -91,3 +92,14 @@ def as_code(code: object) -> str | None:
 
 
 store_under("lasthop._runtime.tools.results", ToolError, DoubtfulCall)
+
+
+@dataclass
+class FlaggedError:
+    """Stands for a result that a framework has marked as an error, whatever its words."""
+
+    content: str
+    is_error: bool = True
+
+
+store_under("lasthop.results", FlaggedError)

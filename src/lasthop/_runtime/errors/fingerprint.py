@@ -34,7 +34,7 @@ class Identity(NamedTuple):
 
 def of_exception(error: BaseException) -> Identity:
     """Not by the whole stack: that grows as the exception travels, and differs with each caller."""
-    causes = [_origin(link) for link in list(links(error))[1:][-_MAX_CAUSES:]]
+    causes = [_origin(link) for link in list(links(error, for_fingerprint=True))[1:][-_MAX_CAUSES:]]
     return Identity.of(_origin(error), without_values(error_text(error)), *causes)
 
 

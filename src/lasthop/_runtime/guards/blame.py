@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from lasthop._facts.causes import describe
 from lasthop._facts.facts import Failure
 from lasthop._facts.vocabulary import Cause, Owner, Stage
 from lasthop._runtime.base import frameworks
-from lasthop._runtime.base.exceptions import error_text, is_failure, links, location_of
+from lasthop._runtime.base.exceptions import error_text, is_a_librarys, is_failure, links, location_of
 from lasthop._runtime.base.halts import GuardError
 from lasthop._wire.reply import ModelReply
 from lasthop._wire.values import NOT_JSON, parse
@@ -29,6 +30,8 @@ _BROKEN = frozenset({"json.JSONDecodeError", "msgspec.DecodeError", "orjson.JSON
 _OWN_OBJECTIONS = frozenset({"pydantic_ai.ModelRetry"})
 """Raised by the application's own validator, after the schema was met."""
 _SDK_PARSERS = re.compile(r"(?:openai|anthropic)\.lib\.(?:_parsing|_parse|streaming)\b")
+_TELLING_LENGTH = 16
+"""A shorter message could be anybody's."""
 _FENCE = re.compile(r"^```\w*\s*|\s*```$")
 
 
@@ -36,7 +39,8 @@ def blame(run: "LiveRun", error: BaseException, seq: int, stage: str, cause: str
     """The failure behind `error`. If it is a new one, it is placed at `stage` and tied to the fact `seq`."""
     failure = _linked_failure(run, error)
     if failure is None and cause == Cause.APPLICATION_ERROR and stage == Stage.ORCHESTRATION:
-        failure = _failure_of_silent_reply(run, error)
+        failure = _refusal_behind(run, error) or _failure_of_silent_reply(run, error)
+        failure = failure and run.first_seen(failure, seq, error_text(error))
     if failure is None:
         own = _innermost(error)
         if stage in (Stage.ORCHESTRATION, Stage.SCHEMA_VALIDATION):
@@ -57,6 +61,25 @@ def _linked_failure(run: "LiveRun", error: BaseException) -> Failure | None:
             return link._failure
         if failure := run.attempt.recall(link) or getattr(frameworks.exchange_of(link), "failure", None):
             return failure
+    return None
+
+
+def _refusal_behind(run: "LiveRun", error: BaseException) -> Failure | None:
+    """Clients and wrappers raise errors of their own, which keep no more of the reply than its status or its words."""
+    latest = run.turns.last_failure[0] if run.turns.last_failure else None
+    for link in links(error):
+        status, text = frameworks.http_status_of(link), error_text(link)
+        is_a_clients = frameworks.is_theirs(link) or frameworks.is_one_of(link, frameworks.HTTP_ERRORS)
+        if latest is not None and f"{describe(latest.cause).label}: ".lower() in text.lower() and is_a_librarys(link):
+            return latest  # it quotes the BrokenTurn
+        for refusal in reversed(list(run.turns.refusals)):
+            is_latest = refusal.failure is latest
+            is_quoted = len(refusal.message) >= (_TELLING_LENGTH if is_latest else 3 * _TELLING_LENGTH) and (
+                refusal.message in text
+            )
+            has_status = status == refusal.status >= 400 and (is_a_clients or (is_latest and is_a_librarys(link)))
+            if is_quoted or has_status:
+                return refusal.failure
     return None
 
 

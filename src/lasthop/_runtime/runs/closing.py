@@ -5,7 +5,7 @@ from lasthop._facts import facts as f
 from lasthop._facts.vocabulary import Cause, Owner, Stage
 from lasthop._runtime.base import frameworks
 from lasthop._runtime.base.containment import contained
-from lasthop._runtime.base.exceptions import CANCELLATIONS, is_failure, links
+from lasthop._runtime.base.exceptions import CANCELLATIONS, error_text, is_a_librarys, is_failure, links
 from lasthop._runtime.base.halts import Halt
 from lasthop._runtime.errors.marks import note_run
 from lasthop._runtime.evaluation import evaluate, evaluators
@@ -35,7 +35,7 @@ def _record_end(run: LiveRun, error: BaseException | None, is_streamed: bool) ->
     try:
         if error is not None and frameworks.is_one_of(error, frameworks.PAUSE_SIGNALS):
             run.put(f.Paused(run.next_seq(), run.now()))
-        if stop is not None and error is not None and is_failure(error) and not _is_about_a_halt(error):
+        if stop is not None and error is not None and is_failure(error) and not _is_about_a_halt(error, stop):
             seq = run.next_seq()
             run.put(f.Crashed(seq, run.now(), blame(run, error, seq, Stage.ORCHESTRATION)))
         seq = run.next_seq()
@@ -55,7 +55,7 @@ def _record_end(run: LiveRun, error: BaseException | None, is_streamed: bool) ->
 
     if stop is None or not stop.was_raised or isinstance(error, Halt):
         return None
-    return stop.to_halt() if error is None or _is_about_a_halt(error) else None
+    return stop.to_halt() if error is None or _is_about_a_halt(error, stop) else None
 
 
 def unpublished(run: LiveRun) -> f.Failure | None:
@@ -73,10 +73,12 @@ def finish_replay(run: LiveRun) -> None:
             run.end_replay(end)
 
 
-def _is_about_a_halt(error: BaseException) -> bool:
+def _is_about_a_halt(error: BaseException, stop: Stop) -> bool:
     """Frameworks wrap a halt, or swallow it and fail in their own way. Any other exception is left as it is."""
     return isinstance(error, Exception) and (
-        frameworks.is_theirs(error) or any(isinstance(link, Halt) for link in links(error))
+        frameworks.is_theirs(error)
+        or any(isinstance(link, Halt) for link in links(error))
+        or bool(stop.detail and stop.detail in error_text(error) and is_a_librarys(error))
     )
 
 

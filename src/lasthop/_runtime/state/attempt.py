@@ -51,6 +51,8 @@ class Attempt:
         self.is_loading_pins = False
         self.pin_changes: dict[str, str | None] = {}
         """By a pin's redacted text: the text as it was given, or None if it was unpinned."""
+        self.met_tools: set[str] = set()
+        """Those of which a call has reached Lasthop, or has waited for approval."""
         self.output_tools: set[str] = set()
         """The tools that a framework has offered only to take structured output. No code of the user's runs them."""
         self.abortable_requests: set[object] = set()

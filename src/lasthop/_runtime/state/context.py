@@ -4,7 +4,7 @@ import functools
 import os
 import threading
 from collections.abc import Callable
-from contextvars import ContextVar
+from contextvars import Context, ContextVar
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -101,12 +101,32 @@ def follow_threads() -> None:
 
 def follow_thread_pools(pools: ModuleType) -> None:
     """The same for `multiprocessing.pool.ThreadPool`."""
-
-    def with_the_run(plain: Any) -> Callable[..., Any]:
-        return lambda self, func, *args, **kwargs: plain(self, _as_from_here(func), *args, **kwargs)
-
     for name in ("apply_async", "_map_async", "imap", "imap_unordered"):
-        patch(pools.ThreadPool, name, with_the_run)
+        patch(pools.ThreadPool, name, _with_the_run)
+
+
+def follow_gevent_threads(pools: ModuleType) -> None:
+    patch(pools.ThreadPool, "spawn", _with_the_run)
+
+
+def _with_the_run(plain: Any) -> Callable[..., Any]:
+    return lambda self, func, *args, **kwargs: plain(self, _as_from_here(func), *args, **kwargs)
+
+
+def follow_greenlets(gevent: ModuleType) -> None:
+    """A greenlet starts with an empty context. It gets the run, and none of the application's own variables."""
+
+    def carry_into(greenlet: Any) -> None:
+        run = _bound.get()
+        # Under gevent's patches a thread is a greenlet too, and `follow_threads` decides about those.
+        is_a_thread = isinstance(getattr(getattr(greenlet, "_run", None), "__self__", None), threading.Thread)
+        if run is not None and not is_a_thread and greenlet.gr_context is None:
+            greenlet.gr_context = carried = Context()
+            carried.run(_bound.set, run)
+            carried.run(_started_by.set, run)
+            carried.run(running_call.set, running_call.get())
+
+    gevent.Greenlet.add_spawn_callback(carry_into)
 
 
 def _run_thread(thread: threading.Thread, run: "LiveRun", target: Callable[[], None]) -> None:

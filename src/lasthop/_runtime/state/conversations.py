@@ -4,18 +4,31 @@ import re
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import NamedTuple
 
 from lasthop._rules.gate import Knowledge
 from lasthop._runtime.base.ids import new_id
 from lasthop._runtime.base.plain import call_digest
 from lasthop._wire.conversation import utterance_of
 from lasthop._wire.reply import ModelReply
-from lasthop._wire.splitter import split_request
+from lasthop._wire.splitter import HISTORY_BESIDE_A_TEXT, UNLISTED_HISTORY, split_request
 from lasthop._wire.values import TooComplex, parse
 
 _MAX_FOLLOWED = 64
+_MAX_KEPT_BYTES = 2 * 1024 * 1024
 _SYSTEM_ROLE = re.compile(rb'"role"\s*:\s*"(?:system|developer)"')
-_HELD_BY_THE_PROVIDER = ("previous_response_id", "conversation")
+_HELD_ELSEWHERE = (*UNLISTED_HISTORY, *HISTORY_BESIDE_A_TEXT)
+
+
+class KeptReply(NamedTuple):
+    """A healthy reply, in case its conversation is started over."""
+
+    form: tuple[str, bool]
+    """The API, and whether it was streamed."""
+    headers: dict[str, str]
+    body: bytes
+    generated_at: float
+    writes_before: int
 
 
 class OpenConversation:
@@ -35,6 +48,32 @@ class OpenConversation:
         """Its latest request got a healthy reply."""
         self.has_failed = False
         """Its latest request ended without one, or a tool has raised since."""
+        self.length = 0
+        """How many messages its latest request held."""
+        self._kept: dict[int, KeptReply] = {}
+        self._to_serve: dict[int, KeptReply] = {}
+        """Both by the length of the request."""
+        self._kept_bytes = 0
+
+    def keep(self, length: int, reply: KeptReply) -> None:
+        self._kept_bytes += len(reply.body)
+        if self.opening is not None and self._kept_bytes <= _MAX_KEPT_BYTES:
+            self._kept[length] = reply
+
+    def start_over(self, *, is_retry: bool) -> set[str]:
+        """Gives its writes. A retry is served the replies that led to them, since a model would word them anew."""
+        writes, self.writes = self.writes, set()
+        self._to_serve = {at: each for at, each in self._kept.items() if is_retry and each.writes_before < len(writes)}
+        self._kept, self._kept_bytes = {}, 0
+        return writes
+
+    def take_kept_reply(self, form: tuple[str, bool]) -> KeptReply | None:
+        """Only while the conversation goes as it did before."""
+        reply = self._to_serve.pop(self.length, None)
+        if reply is None or reply.form != form:
+            self._to_serve = {}
+            return None
+        return reply
 
     def ended(self, reply: ModelReply | None) -> None:
         """`reply` is None unless it is healthy."""
@@ -53,7 +92,7 @@ class Conversations:
     def of_request(self, tool_names: Iterable[str], body: bytes) -> OpenConversation:
         tools, parts = call_digest("tools", sorted(tool_names))[:16], split_request(body)
         first = next((at for at, raw in enumerate(parts.messages) if not _SYSTEM_ROLE.search(raw)), 0)
-        messages, is_whole = parts.messages[first:], not any(map(parts.continues.get, _HELD_BY_THE_PROVIDER))
+        messages, is_whole = parts.messages[first:], not any(map(parts.continues.get, _HELD_ELSEWHERE))
         system = [*parts.system, *parts.messages[:first]]
         candidates = [each for each in reversed(list(self._followed)) if each.tools == tools]
         found = (_begun(candidates, system, messages) if is_whole else None) or _answered(candidates, messages)
@@ -61,8 +100,9 @@ class Conversations:
             self._followed.append(found := OpenConversation(tools, system, messages if is_whole else None))
         found.is_starting_over = bool(found.writes) and is_whole and messages == found.opening
         if found.is_starting_over:
-            writes, found.writes = found.writes, set()
-            self._knowledge.start_over(found.id, writes, is_retry=found.has_failed and system == found.system)
+            is_retry = found.has_failed and system == found.system
+            self._knowledge.start_over(found.id, found.start_over(is_retry=is_retry), is_retry=is_retry)
+        found.length = len(messages)
         found.is_answered = found.has_failed = False
         return found
 

@@ -3,10 +3,11 @@
 import hashlib
 import os
 import threading
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -23,6 +24,7 @@ from lasthop._wire.values import fields, parse
 
 is_aside: ContextVar[bool] = ContextVar("lasthop_aside", default=False)
 _MAX_EXPECTED = 256
+_MAX_REFUSALS = 16
 _encode_sorted = msgspec.json.Encoder(order="sorted", enc_hook=str).encode
 
 
@@ -84,6 +86,12 @@ class RunHistory:
         self._lock = threading.Lock()
 
 
+class SeenRefusal(NamedTuple):
+    status: int
+    message: str
+    failure: Failure
+
+
 class RecentTurns:
     """What one run's next model request or tool call needs to know of the requests before it."""
 
@@ -95,12 +103,23 @@ class RecentTurns:
         """That of the latest request."""
         self.last_failure: tuple[Failure, int | None] | None = None
         """The failure and HTTP status of the latest request, if it failed."""
+        self.refusals: deque[SeenRefusal] = deque(maxlen=_MAX_REFUSALS)
+        """The provider's latest errors, to which a client's own exceptions are traced."""
+        self.deferred: dict[str | None, Any] = {}
+        """By the id of a reply that is made in the background: the `Sending` for its polls, until it has come."""
         self.last_answer: tuple[bytes, str] | None = None
         """The latest healthy request and its reply's text, if an evaluator may want them."""
         self.retriable: list[tuple[int, int, bool]] = []
         """Refused requests that a client may send again: the body's hash, the turn, and whether it was redirected."""
         self.broken_calls: dict[str, Failure] = {}
         """By tool: why a call that a broken reply began must not run."""
+
+    def other_request_got(self, status: int) -> None:
+        """An exception with this status may now be about that request."""
+        for refusal in list(self.refusals) if status >= 400 else ():
+            if refusal.status == status:
+                with suppress(ValueError):
+                    self.refusals.remove(refusal)
 
 
 def shows(shown: str, frozen: Any) -> bool:

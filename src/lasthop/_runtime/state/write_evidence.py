@@ -21,7 +21,7 @@ from lasthop._runtime.state.conversations import OpenConversation
 from lasthop._runtime.state.history import shows
 from lasthop._wire.conversation import ShownCall, shown_calls
 from lasthop._wire.reply import ModelReply
-from lasthop._wire.splitter import split_request
+from lasthop._wire.splitter import PREVIOUS_IDS, split_request
 from lasthop._wire.values import NOT_JSON, TooComplex, arguments_of, parse, text
 
 if TYPE_CHECKING:
@@ -241,7 +241,7 @@ def _calls_in(body: bytes) -> tuple[list[ShownCall], str]:
     """The calls in a request's history, and the id of the response that it continues."""
     conversation = split_request(body)
     calls = shown_calls([parse(message) for message in conversation.messages])
-    return calls, text(conversation.continues.get("previous_response_id"))
+    return calls, "".join(text(conversation.continues.get(name)) for name in PREVIOUS_IDS)
 
 
 def _given(call: ShownCall) -> str:

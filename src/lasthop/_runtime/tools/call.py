@@ -8,7 +8,7 @@ from typing import Any
 
 from lasthop._facts.effects import Effect
 from lasthop._facts.vocabulary import EffectStatus, Outcome
-from lasthop._rules.outside_requests import OutsideRequest
+from lasthop._rules.outside_requests import OutsideRequest, changing
 from lasthop._runtime.base.containment import contain, contained
 from lasthop._runtime.base.halts import BrokenTurn, guard_error
 from lasthop._runtime.base.ids import new_id
@@ -62,6 +62,8 @@ class ToolCall:
         """Those that the latest try of a write has made."""
         self.has_unread_work = False
         """A try of a write has started a program, or opened a connection that is not HTTP."""
+        self.is_waiting = False
+        """Its body has asked its framework for a person's answer, and will be called again with that."""
         self.proposal: Proposal | None = None
         self.effect: Effect | None = None
         """That of a write's latest try."""
@@ -76,6 +78,7 @@ class ToolCall:
         """Finds the proposal that this call carries out, and starts its log. Gives its digest, if one is needed."""
         run, spec, digest = self.run, self.spec, ""
         attempt = run.attempt
+        attempt.met_tools.add(spec.name)
         if spec.is_write or attempt.gate.evidence.awaits(spec.name):
             digest = call_digest(spec.name, self.plain)
             self.proposal = attempt.gate.evidence.take_proposal(spec.name, digest, self.plain)
@@ -118,6 +121,8 @@ class ToolCall:
         try:
             if error is not None:
                 return judge_error(self.spec, error, self.requests)
+            if self.is_waiting and not changing(self.requests):
+                return CallResult(Outcome.UNKNOWN, EffectStatus.FAILED)
             self.run.attempt.content.values.append(value)
             return judge_result(self.spec, value, self.plain, self.requests, has_unread_work=self.has_unread_work)
         except Exception as fault:

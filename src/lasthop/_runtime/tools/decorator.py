@@ -74,7 +74,7 @@ def tool(
 def declare(name_or_glob: str, **options: Unpack[ToolArguments]) -> None:
     """Declare tools that you cannot decorate, by name or by a pattern such as "erp_*". Takes `tool`'s options.
 
-    It covers calls made through the MCP client, Pydantic AI, the Agents SDK and LangChain.
+    It covers calls made through the MCP client and the frameworks that the manual lists. Elsewhere it warns.
     """
     checked = ToolOptions.checked(**options)
     if re.search(r"[*?\[]", _checked_name(name_or_glob)):

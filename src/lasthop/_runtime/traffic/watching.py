@@ -1,15 +1,25 @@
 """Follows a request that is not a model turn to the end of its reply, whichever library sends it."""
 
-from collections.abc import Mapping
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
-from lasthop._facts.vocabulary import Blindness
+from msgspec.structs import replace
+
+from lasthop._facts.vocabulary import Blindness, Stage
 from lasthop._rules.outside_requests import OutsideRequest
-from lasthop._runtime.base.containment import contained
+from lasthop._runtime.base.containment import contained, warn_once
+from lasthop._runtime.state.history import SeenRefusal
 from lasthop._runtime.state.live_run import LiveRun
+from lasthop._runtime.tape.replay import ReplayEnds
 from lasthop._runtime.traffic.blind_spots import Suspicion, is_harmless_host, is_outside_tools, running_write
-from lasthop._wire.harmless import is_harmless
+from lasthop._wire.classify import classify
+from lasthop._wire.harmless import is_harmless, is_telemetry
+from lasthop._wire.provider_error import read_error_body
+from lasthop._wire.request import polled_id
+from lasthop._wire.unread_calls import looks_like_a_model_call
 
 MAX_KEPT_REPLY = 64 * 1024
 """A longer reply is no refusal."""
@@ -17,6 +27,16 @@ _SWITCHING_PROTOCOLS = 101
 
 is_read: ContextVar[bool] = ContextVar("lasthop_is_read", default=False)
 """A connection that is made now carries a request that an adapter has seen."""
+
+
+@contextmanager
+def being_read() -> Iterator[None]:
+    before = is_read.get()
+    is_read.set(True)
+    try:
+        yield
+    finally:
+        is_read.set(before)  # not a token's reset: a generator may be closed in another context
 
 
 class HttpRequest(NamedTuple):
@@ -68,10 +88,45 @@ class Watch:
                 self._suspicion.confirm()
 
 
+class _UnreadCall(Watch):
+    """Whatever its reply, the model may have asked for tools that nobody saw."""
+
+    def __init__(self, run: LiveRun, request: HttpRequest) -> None:
+        super().__init__(run, request, is_harmless=True)
+        Suspicion(run, Blindness.MODEL_CALL, request.host).confirm()
+        warn_once(
+            f"A request to {request.host} looks like a model call that Lasthop cannot read. "
+            "It has no verdict, budget, resume or replay, and the run's retry safety is unknown."
+        )
+
+    def responded(self, status: int) -> None:
+        if status >= 400:
+            failure = classify(read_error_body(status, {}, b"", time.time()), Stage.PROVIDER_DISPATCH)
+            self._run.turns.refusals.append(SeenRefusal(status, "", replace(failure, inferred=True)))
+
+
+def _is_an_unread_model_call(run: LiveRun, request: HttpRequest) -> bool:
+    method, _, host, path, _, body, port = request
+    is_known = polled_id(method, path) in run.turns.deferred
+    return looks_like_a_model_call(method, path, body) and not (is_known or is_harmless_host(run, host, port))
+
+
+def refuse_in_replay(run: LiveRun, request: HttpRequest) -> None:
+    """For a request that no tape can answer."""
+    if run.attempt.replay is None:
+        return
+    if is_telemetry(request.path, request.headers, request.body):  # a library's own, and no sign of another path
+        raise ConnectionRefusedError("A replay uses no network.")
+    detail = f"The code sent {request.method} to {request.host} outside any tool, and a replay uses no network."
+    raise run.end_replay(ReplayEnds(detail))
+
+
 def watch(run: LiveRun, request: HttpRequest) -> Watch | None:
     """None for a request that cannot matter."""
     with contained:
         is_in_a_write = running_write() is not None
+        if not is_in_a_write and is_outside_tools(run) and _is_an_unread_model_call(run, request):
+            return _UnreadCall(run, request)
         if is_in_a_write or is_outside_tools(run):
             method, _, host, path, headers, body, port = request
             is_safe = is_harmless_host(run, host, port) or is_harmless(method, path, headers, body)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, MutableMapping
 from enum import Enum, auto
 from typing import Any, NamedTuple, Protocol
 
-from lasthop._runtime.traffic.watching import HttpRequest, Watch
+from lasthop._runtime.traffic.watching import HttpRequest
 
 Decoder = Callable[[bytes], Iterable[bytes]]
 
@@ -51,9 +51,6 @@ class Adapter(Protocol):
 
     def tap(self, response: Any, exchange: Any) -> Any:
         """Puts a `SyncBody` or an `AsyncBody` between the response and its reader, and gives it."""
-
-    def follow(self, response: Any, watch: Watch) -> None:
-        """Have `watch.ended` called once the response's reader has had the whole body."""
 
     def decoder(self, encoding: str) -> Decoder: ...
 

@@ -1,10 +1,49 @@
 """A response's body, sync and async, passing through its exchange. Every decision is the exchange's."""
 
-from collections.abc import AsyncIterator, Iterator
-from typing import Any
+import inspect
+from collections.abc import AsyncIterator, Callable, Iterator
+from typing import Any, cast
 
 from lasthop._runtime.base.threads import in_thread
 from lasthop._runtime.turns.exchange import Exchange
+
+
+class TapedBody:
+    """A recorded body, which ends as it did then."""
+
+    def __init__(self, content: bytes, error: Exception | None) -> None:
+        self._content = content
+        self._error = error
+
+    def __iter__(self) -> Iterator[bytes]:
+        if self._content:
+            yield self._content
+        if self._error is not None:
+            raise self._error
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        for chunk in self:
+            yield chunk
+
+
+class ChunkSource:
+    """A library's chunks and its way to close them, as the stream that a body reads."""
+
+    def __init__(self, chunks: Any, release: Callable[[], Any]) -> None:
+        self._chunks, self._release = chunks, release
+
+    def __iter__(self) -> Iterator[bytes]:
+        return cast(Iterator[bytes], iter(self._chunks))
+
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return cast(AsyncIterator[bytes], aiter(self._chunks))
+
+    def close(self) -> None:
+        self._release()
+
+    async def aclose(self) -> None:
+        if inspect.isawaitable(released := self._release()):
+            await released
 
 
 class SyncBody:

@@ -28,6 +28,7 @@ class Exchange:
     def __init__(self, run: LiveRun, log: RequestLog, adapter: Adapter, resender: Resender) -> None:
         self.failure: Failure | None = None
         self.turn = log.turn
+        self.library = type(adapter)
         self.is_taken = not adapter.is_custom_transport
         """False while only a transport of the user's has seen the request."""
         self.resend_after: float | None = None
@@ -78,7 +79,7 @@ class Exchange:
             if self._refusal is not None:
                 self._refusal.decode = self._decode
         except Exception as error:
-            self._give_up(error)
+            self.give_up(error)
             return False
         if is_read:
             self.keep_ahead(response.content)
@@ -133,7 +134,7 @@ class Exchange:
             if reader.is_decided:
                 self._conclude(reader.judge())
         except Exception as error:
-            self._give_up(error)
+            self.give_up(error)
         if not self._run.guards or (reader.hold_from is None and self._pending_error is None):
             return chunk
         # The text before a held event goes on at once. A compressed chunk cannot be split.
@@ -151,7 +152,7 @@ class Exchange:
             try:
                 self._conclude(self._reader.judge())
             except Exception as error:
-                self._give_up(error)
+                self.give_up(error)
         return self._release()
 
     def charge(self) -> bytes:
@@ -197,7 +198,7 @@ class Exchange:
             else:
                 self._conclude(judgement)
         except Exception as error:
-            self._give_up(error)
+            self.give_up(error)
 
     def _release(self) -> bytes:
         if not self._is_over or self.must_be_charged or self._pending_error is not None:
@@ -231,7 +232,7 @@ class Exchange:
             if run.guards and ending.failure and refusal.invites_a_futile_retry(ending.failure, run.stops.time_left()):
                 self._headers["x-should-retry"] = "false"
         except Exception as error:
-            self._give_up(error)
+            self.give_up(error)
 
     def _conclude(self, judgement: ReplyCheck, error: str | None = None) -> None:
         if judgement.failure and self._reader and self._reader.may_be_other_traffic:
@@ -281,7 +282,7 @@ class Exchange:
             if not only_unfinished or call.lacks_arguments or not call.is_usable:
                 self._run.turns.broken_calls[call.name] = failure
 
-    def _give_up(self, error: Exception) -> None:
+    def give_up(self, error: Exception) -> None:
         """Stop reading a body that is too large or undecodable, or on which the tap itself has failed."""
         with contained:
             if isinstance(error, TooComplex) and self._run.guards:

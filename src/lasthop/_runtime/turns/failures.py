@@ -25,6 +25,7 @@ _BEFORE_RESPONSE: dict[ErrorKind | None, tuple[Cause, dict[str, Any]]] = {
     ErrorKind.TIMEOUT: (Cause.PROVIDER_TIMEOUT, {"timeout_owner": Owner.PROVIDER}),
     ErrorKind.BROKEN: (Cause.PROVIDER_ERROR, {}),
 }
+_INCOMPLETE_READ = frozenset({"http.IncompleteRead"})
 _SDKS_THAT_WRAP = ("openai", "anthropic")
 
 
@@ -77,9 +78,9 @@ def failure_before_response(kind: ErrorKind | None, error_type: str) -> Failure 
 def broken_connection(error: BaseException, failure: Failure) -> BrokenTurn:
     """A BrokenTurn that is also the connection error which the caller's handlers expect."""
     sdk = _reading_sdk()
-    broken = guard_error(
-        BrokenTurn, failure, also=getattr(sys.modules.get(sdk or ""), "APIConnectionError", type(error))
-    )
+    # `http.client` would catch an IncompleteRead, and raise a new one or none.
+    own = type(error).__base__ if frameworks.is_one_of(error, _INCOMPLETE_READ) else type(error)
+    broken = guard_error(BrokenTurn, failure, also=getattr(sys.modules.get(sdk or ""), "APIConnectionError", own))
     vars(broken).update(body=None, code=None, param=None, type=None, _request=None)
     return broken
 

@@ -4,7 +4,7 @@ import functools
 import json
 import re
 import time
-from collections.abc import Collection
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -22,17 +22,16 @@ from lasthop._runtime.evaluation import evaluators
 from lasthop._runtime.guards import metering
 from lasthop._runtime.prompts import calibration, pins
 from lasthop._runtime.state.conversations import OpenConversation
-from lasthop._runtime.state.history import is_aside
+from lasthop._runtime.state.history import SeenRefusal, is_aside
 from lasthop._runtime.state.live_run import LiveRun
 from lasthop._runtime.state.publishing import SourceTurn
 from lasthop._runtime.state.stops import Stop
 from lasthop._runtime.state.write_evidence import AskedTurn
-from lasthop._runtime.tape.replay import ReplayEnds
-from lasthop._runtime.tape.resume import ServedRequest
-from lasthop._runtime.tape.writer import MAX_TAPED_BYTES, TapedQuestion
+from lasthop._runtime.tape.writer import MAX_TAPED_BYTES
 from lasthop._runtime.traffic.provider_actions import ProviderActions
+from lasthop._runtime.traffic.unguarded import check_tools_that_ran
 from lasthop._runtime.traffic.watching import HttpRequest
-from lasthop._wire.reader import whole_reply
+from lasthop._runtime.turns.recorded_answers import RecordedAnswers
 from lasthop._wire.reply import ModelReply, ReplyCall
 from lasthop._wire.request import Api, ModelRequest
 from lasthop._wire.values import TooComplex, name
@@ -51,6 +50,8 @@ class Sending(NamedTuple):
     """Set if this is known to send a turn again."""
     is_nested: bool
     layer: Layer | None = None
+    is_poll: bool = False
+    """Then `request` is the one that began the turn."""
 
 
 class RequestEnd(NamedTuple):
@@ -77,9 +78,8 @@ class RequestLog:
         self._catalog = run.attempt.catalog
         self._headers: dict[str, str] = {}
         self._captured: bytearray | None = bytearray()
-        self._question: TapedQuestion | None = None
         self._knows: TurnKnowledge | None = None
-        self._is_aside = is_aside.get()
+        self._is_aside = is_aside.get() or sending.model_request.is_compaction
         self._actions: ProviderActions | None = None
         self._conversation: OpenConversation | None = None
         with contained:
@@ -88,7 +88,8 @@ class RequestLog:
             )
         if not self._is_aside:
             run.turns.conversation = self._conversation
-        self.served = self._from_tape() if may_be_served else None
+        self._answers = RecordedAnswers(run, self.model_request, sending.request.body, self._conversation)
+        self.served = self._answers.take(self._runs_no_code) if may_be_served else None
 
         request, self._retried = sending.request, self._turn_retried()
         self._host = request.host
@@ -132,6 +133,7 @@ class RequestLog:
             repeats=None if self._retried else reading.repeats,
             results=tuple(reading.results),
             prompt_differed=self.served is not None and self.served.prompt_differed,
+            is_poll=sending.is_poll,
         )
         if not self._is_aside:
             fact.orphans, fact.lost, fact.context_limit = reading.orphans, reading.lost, run.turns.context_limit
@@ -142,6 +144,7 @@ class RequestLog:
         with contained, suppress(TooComplex, RecursionError):
             fact.feedback = run.attempt.publishing.feedback_in(sending.request.body)
         run.put(fact)
+        check_tools_that_ran(run, reading.ran)
         if self.served is None:
             self._actions = ProviderActions(run, asked, sending.request)
         run.attempt.content.saw_request(sending.request.body)
@@ -166,50 +169,12 @@ class RequestLog:
         run.put(f.Withheld(run.next_seq(), run.now(), self._seq))
         return stop
 
-    def _from_tape(self) -> ServedRequest | None:
-        attempt, asked, body = self._run.attempt, self.model_request, self._sending.request.body
-        replay, resume = attempt.replay, attempt.resume
-        if replay is None and resume is None:
-            return None
-        with contained:
-            self._question = attempt.tape_writer.question(asked, body)
-        if replay is None:
-            if not (resume and self._question and self._conversation):
-                return None
-            return resume.take_request(self._question, self._conversation.id, self._accounted)
-        try:
-            served = replay.take_request(self._question.key if self._question else "", asked, body)
-            for tool in self._tools_called_in(served):
-                replay.check_interceptable(
-                    tool,
-                    is_declared=self._catalog.find(tool) is not None,
-                    is_decorated=self._catalog.is_decorated(tool),
-                )
-        except ReplayEnds as end:
-            raise self._run.end_replay(end) from None
-        return served
-
-    def _accounted(self) -> Collection[str]:
-        gate = self._run.attempt.gate
-        with contained:
-            gate.evidence.learn_from_request(self._sending.request.body)
-        return list(gate.knowledge.accounted)
-
-    def _tools_called_in(self, served: ServedRequest) -> list[str]:
-        """In `guard` mode, a broken reply's calls never reach the caller."""
-        if (
-            served.entry.status is None
-            or served.entry.status >= 300
-            or (self._run.guards and not served.entry.is_healthy)
-        ):
-            return []
-        reply = whole_reply(self.model_request, served.entry.headers, served.body)
-        return [call.name for call in reply.calls.values() if not self._runs_no_code(call)]
-
     def _turn_retried(self) -> tuple[int, Layer | None] | None:
-        """The turn that this request sends again. The openai and anthropic SDKs say whether there is one."""
+        """The turn that this request sends again. Some SDKs say whether there is one."""
         sending, waiting = self._sending, self._run.turns.retriable
-        is_first_try = waiting and sending.request.headers.get("x-stainless-retry-count") == "0"
+        if sending.is_poll and sending.turn is not None:
+            return sending.turn, None
+        is_first_try = waiting and _says_first_try(sending.request.headers)
         for entry in reversed(list(waiting)):
             body_hash, turn, was_redirected = entry
             if turn == sending.turn or (
@@ -265,7 +230,11 @@ class RequestLog:
             run.put(fact)
         if failure is not None:
             run.turns.history.failed(self._reading, self.turn)
-        if run.has_limits and self.served is None and RecordedRequest(None, self._began, fact).may_have_cost:
+        if fact.failure is not None and self.status is not None and ending.error is None:
+            run.turns.refusals.append(SeenRefusal(self.status, ending.message, fact.failure))
+        if reply is not None and reply.deferred:
+            run.turns.deferred[reply.response_id] = self._sending._replace(turn=self.turn, is_poll=True)
+        elif run.has_limits and self.served is None and RecordedRequest(None, self._began, fact).may_have_cost:
             self._has_usage_to_charge = metering.note_usage(run, fact)
         if ending.outcome is not Outcome.UNKNOWN:
             run.turn_ended(fact.failure, self.status)
@@ -273,6 +242,12 @@ class RequestLog:
         if is_redirect or (failure and not streamed and failure.stage != Stage.RESPONSE_PARSE):
             run.turns.retriable.append((hash(self._sending.request.body), self.turn, is_redirect))
             del run.turns.retriable[:-_MAX_RETRIABLE]
+
+        if self._sending.is_poll and reply is not None and reply.finished:
+            run.turns.deferred[reply.response_id] = None
+
+        if ending.outcome is Outcome.OK and self._captured is not None:
+            self._answers.keep(self._headers, bytes(self._captured), self.served)
 
         self._note_proposals(reply if ending.outcome is Outcome.OK else None)
         if run.keeps_content:
@@ -293,7 +268,7 @@ class RequestLog:
             run.put(f.Awaiting(run.next_seq(), run.now()))
 
     def _tape(self, fact: f.RequestEnded, ending: RequestEnd, reply: ModelReply | None) -> None:
-        run, asked, known = self._run, self.model_request, self._question
+        run, asked, known = self._run, self.model_request, self._answers.question
         tape_writer, captured, self._captured = run.attempt.tape_writer, self._captured, None
         draft = tape_writer.draft_request(
             (lambda: known) if known else functools.partial(tape_writer.question, asked, self._sending.request.body),
@@ -371,3 +346,9 @@ class RequestLog:
 
     def _is_declared(self, tool: str) -> bool:
         return self._catalog.find(tool) is not None or self._is_frameworks_own(tool)
+
+
+def _says_first_try(headers: Mapping[str, str]) -> bool:
+    return headers.get("x-stainless-retry-count") == "0" or "attempt=1" in headers.get("amz-sdk-request", "").split(
+        "; "
+    )

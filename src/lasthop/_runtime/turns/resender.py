@@ -6,6 +6,7 @@ from lasthop._facts.facts import Failure
 from lasthop._facts.vocabulary import Layer, Retry, Stage
 from lasthop._runtime.guards import backoff
 from lasthop._runtime.state.live_run import LiveRun
+from lasthop._runtime.traffic.watching import HttpRequest
 
 client_retries: ContextVar[bool] = ContextVar("lasthop_client_retries", default=False)
 """Set where a client of the kinds below has been told to retry by itself."""
@@ -17,9 +18,11 @@ _CLIENTS_THAT_DO_NOT_RETRY = ("google-genai-sdk/", "ollama-python/")
 class Resender:
     """The retries that one turn has left."""
 
-    def __init__(self, run: LiveRun, user_agent: str, *, is_own_transport: bool) -> None:
+    def __init__(self, run: LiveRun, request: HttpRequest, *, is_own_transport: bool) -> None:
         settings, may_resend = run.recorder.settings, run.guards and run.attempt.replay is None
-        needs_help = any(client in user_agent for client in _CLIENTS_THAT_DO_NOT_RETRY) and not client_retries.get()
+        is_known = any(client in request.headers.get("user-agent", "") for client in _CLIENTS_THAT_DO_NOT_RETRY)
+        # google-genai has another client for Interactions, which does retry.
+        needs_help = is_known and not client_retries.get() and "/interactions" not in request.path
         self.layer: Layer | None = None
         """That of the retry that was decided last."""
         self._run = run

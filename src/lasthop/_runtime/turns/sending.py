@@ -8,51 +8,48 @@ from lasthop._runtime.base.steps import Blocking, Invoke, Steps
 from lasthop._runtime.guards import backoff
 from lasthop._runtime.journal.libraries import load_prices
 from lasthop._runtime.state.live_run import LiveRun
-from lasthop._runtime.tape.replay import ReplayEnds
 from lasthop._runtime.tape.resume import ServedRequest
 from lasthop._runtime.tools.call import current_call
-from lasthop._runtime.traffic.watching import is_read, watch
+from lasthop._runtime.traffic.watching import HttpRequest, being_read
 from lasthop._runtime.turns.adapter import Adapter
 from lasthop._runtime.turns.exchange import Exchange
-from lasthop._runtime.turns.failures import may_have_arrived
+from lasthop._runtime.turns.poll_log import PollLog
 from lasthop._runtime.turns.request_log import RequestLog, Sending
 from lasthop._runtime.turns.resender import Resender
-from lasthop._wire.request import ModelRequest, may_be_model_request, read_request
+from lasthop._wire.request import may_be_model_request, polled_id, read_request
 
 _in_custom_transport: ContextVar[Exchange | None] = ContextVar("lasthop_outer_exchange", default=None)
 
 
-def send(run: LiveRun, adapter: Adapter) -> Steps[Any]:
-    """Any request that is made inside a run. Gives the library's response."""
-    was_read = is_read.get()
-    is_read.set(True)
-    try:
-        return (yield from _send(run, adapter))
-    finally:
-        is_read.set(was_read)
+def recognise(run: LiveRun, request: HttpRequest) -> Sending | None:
+    """None for a request that is no part of a turn."""
+    with contained:
+        if may_be_model_request(request.method, request.path):
+            asked = read_request(request.path, request.body)
+            return None if asked is None else Sending(asked, request, None, current_call() is not None)
+        if run.turns.deferred:
+            return run.turns.deferred.get(polled_id(request.method, request.path))
+    return None
 
 
-def _send(run: LiveRun, adapter: Adapter) -> Steps[Any]:
-    request, model_request = adapter.request, None
-    if may_be_model_request(request.method, request.path):
-        with contained:
-            model_request = read_request(request.path, request.body)
-    if model_request is not None:
-        return (yield from _model_request(run, adapter, model_request))
-    if run.attempt.replay is not None and not adapter.is_custom_transport:
-        detail = f"The code sent {request.method} to {request.host} outside any tool, and a replay uses no network."
-        raise run.end_replay(ReplayEnds(detail))
-    return (yield from _other_request(run, adapter))
+def send(run: LiveRun, adapter: Adapter, sending: Sending) -> Steps[Any]:
+    """Gives the library's response."""
+    with being_read():
+        outer = _in_custom_transport.get()
+        if outer is None or outer.library is type(adapter):
+            return (yield from _send_turn(run, adapter, sending, outer))
+        # One request through two libraries. The outer one reads it, since its errors are what the caller meets.
+        adapter.attach(outer, None)
+        return (yield Invoke(adapter.send))
 
 
-def _model_request(run: LiveRun, adapter: Adapter, model_request: ModelRequest) -> Steps[Any]:
+def _send_turn(run: LiveRun, adapter: Adapter, sending: Sending, outer: Exchange | None) -> Steps[Any]:
     load_prices()
     if run.attempt.needs_past:
         yield Blocking(run.attempt.load_past)
-    outer, is_custom = _in_custom_transport.get(), adapter.is_custom_transport
-    user_agent = adapter.request.headers.get("user-agent", "")
-    resender = Resender(run, user_agent, is_own_transport=is_custom or outer is not None)
-    sending = Sending(model_request, adapter.request, outer.turn if outer else None, current_call() is not None)
+    is_custom = adapter.is_custom_transport
+    resender = Resender(run, adapter.request, is_own_transport=is_custom or outer is not None)
+    sending = sending._replace(turn=outer.turn) if outer else sending
     while True:
         if outer is not None and not outer.is_taken:
             # The standard transport, called by one of the user's, goes on with the record that was begun there.
@@ -60,7 +57,7 @@ def _model_request(run: LiveRun, adapter: Adapter, model_request: ModelRequest) 
             adapter.attach(exchange, None)
         else:
             run.stops.check()
-            log = RequestLog(run, sending, may_be_served=outer is None)
+            log = (PollLog if sending.is_poll else RequestLog)(run, sending, may_be_served=outer is None)
             if run.has_limits and (stop := (yield Blocking(log.charge_request))):
                 raise stop.to_halt()
             log.sent()
@@ -93,8 +90,7 @@ def _send_once(adapter: Adapter, exchange: Exchange, served: ServedRequest | Non
         _in_custom_transport.set(before)
     if is_custom and exchange.is_taken:
         return response
-    if exchange.responded(adapter.describe(response)):
-        body = adapter.tap(response, exchange)
+    if exchange.responded(adapter.describe(response)) and (body := _tapped(adapter, response, exchange)):
         close = Invoke(body.aclose if adapter.is_async else body.close)
         try:
             if exchange.reads_ahead:
@@ -111,6 +107,14 @@ def _send_once(adapter: Adapter, exchange: Exchange, served: ServedRequest | Non
     return response
 
 
+def _tapped(adapter: Adapter, response: Any, exchange: Exchange) -> Any:
+    try:
+        return adapter.tap(response, exchange)
+    except Exception as error:  # such as a test library's stand-in for a response
+        exchange.give_up(error)
+        return None
+
+
 def _from_tape(adapter: Adapter, served: ServedRequest) -> Any:
     entry, headers = served.entry, dict(served.entry.headers)
     if entry.status is not None and entry.status >= 400:
@@ -119,18 +123,3 @@ def _from_tape(adapter: Adapter, served: ServedRequest) -> Any:
             {"retry-after-ms": "1", "x-should-retry": "true"} if served.is_retried else {"x-should-retry": "false"}
         )
     return adapter.answer(entry.status, headers, served.body, entry.error)
-
-
-def _other_request(run: LiveRun, adapter: Adapter) -> Steps[Any]:
-    watched = watch(run, adapter.request)
-    try:
-        response = yield Invoke(adapter.send)
-    except BaseException as error:
-        if watched is not None and not may_have_arrived(adapter.kind_of(error)):
-            watched.not_sent(error)
-        raise
-    if watched is not None:
-        with contained:
-            watched.responded(adapter.describe(response).status)
-            adapter.follow(response, watched)
-    return response

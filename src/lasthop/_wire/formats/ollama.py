@@ -1,16 +1,16 @@
-"""Ollama's `/api/chat`. A stream's lines have the shape of a whole body."""
+"""Ollama's `/api/chat` and `/api/generate`. A stream's lines have the shape of a whole body."""
 
 from lasthop._wire.reply import ModelReply
 from lasthop._wire.values import Json, count, fields, objects
 
 
 class OllamaReply(ModelReply):
-    body_fields = ("message", "done")
+    body_fields = ("message", "response", "done")
 
     def read_body(self, body: Json) -> None:
         self.set_model(body.get("model"))
         message = fields(body.get("message"))
-        self.add_text(message.get("content"))
+        self.add_text(message.get("content") or body.get("response"))
         for item in objects(message.get("tool_calls")):
             function = fields(item.get("function"))
             call = self.call(len(self.calls), function.get("name"), item.get("id"))

@@ -1,6 +1,7 @@
 """OpenAI Chat Completions, and the many servers that imitate it."""
 
 from collections.abc import Hashable
+from typing import ClassVar
 
 from lasthop._facts.vocabulary import Cause
 from lasthop._wire.provider_error import carries_error
@@ -11,7 +12,7 @@ _MAX_CHOICES = 128
 
 
 class ChatReply(ModelReply):
-    body_fields = ("choices",)
+    body_fields: ClassVar[tuple[str, ...]] = ("choices",)
 
     def __init__(self) -> None:
         super().__init__()
@@ -30,10 +31,11 @@ class ChatReply(ModelReply):
             self._read_usage(fields(usage))
         for choice in objects(document.get("choices")):
             index = (count(choice.get("index")) or 0) % _MAX_CHOICES
-            self._read_message(index, fields(choice.get(part)), whole=part == "message")
+            # Mistral on Bedrock streams under `message`, and has its own name for the reason.
+            self._read_message(index, fields(choice.get(part) or choice.get("message")), whole=part == "message")
             if "error" in choice and carries_error(choice):
                 self.error = choice
-            reason = choice.get("finish_reason")
+            reason = choice.get("finish_reason", choice.get("stop_reason"))
             if reason or index not in self._choice_finished:
                 self._choice_finished[index] = bool(reason)
                 self.finish(reason)
@@ -42,6 +44,11 @@ class ChatReply(ModelReply):
                 self.finished = all(self._choice_finished.values())
             if self.calls and self._choice_finished[index]:
                 self.call_is_actionable = True
+        if metrics := fields(document.get("amazon-bedrock-invocationMetrics")):  # only in a stream's last event
+            self.finished = True
+            self.set_usage(
+                input_tokens=count(metrics.get("inputTokenCount")), output_tokens=count(metrics.get("outputTokenCount"))
+            )
 
     def _read_message(self, choice: int, message: Json, whole: bool) -> None:
         content = message.get("content")

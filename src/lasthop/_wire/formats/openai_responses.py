@@ -28,6 +28,8 @@ class ResponsesReply(ModelReply):
         self.response_id = text(body.get("id"))
         self._read_usage(fields(body.get("usage")))
         output = objects(body.get("output"))
+        if body.get("object") == "response.compaction":  # its output is a history
+            self.has_content, output = bool(output), []
         # The closing event restates the calls, and is what frameworks act on. Some servers leave its output empty.
         if any(text(item.get("type")) in _CLIENT_CALLS for item in output):
             self.calls.clear()

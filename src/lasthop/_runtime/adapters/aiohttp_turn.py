@@ -1,0 +1,144 @@
+"""The adapter for aiohttp."""
+
+import asyncio
+import inspect
+from collections.abc import AsyncIterable, Callable
+from types import SimpleNamespace
+from typing import Any
+
+import aiohttp
+from multidict import CIMultiDict, CIMultiDictProxy
+
+from lasthop._runtime.adapters.common import (
+    AS_RECORDED,
+    already_decoded,
+    by_lower_name,
+    decoder_for,
+    kind_among,
+    request_to,
+)
+from lasthop._runtime.traffic.watching import HttpRequest
+from lasthop._runtime.turns.adapter import Decoder, ErrorKind, HttpResponse
+from lasthop._runtime.turns.bodies import AsyncBody, ChunkSource, TapedBody
+
+_TAPED_BUFFER = 2**22
+_ERROR_KINDS = {
+    "aiohttp.ClientConnectorError": ErrorKind.NOT_CONNECTED,
+    "aiohttp.ClientHttpProxyError": ErrorKind.NOT_CONNECTED,
+    "aiohttp.ConnectionTimeoutError": ErrorKind.CONNECT_TIMEOUT,
+    "aiohttp.ServerTimeoutError": ErrorKind.TIMEOUT,
+    "builtins.TimeoutError": ErrorKind.TIMEOUT,
+    "aiohttp.ClientError": ErrorKind.BROKEN,
+}
+
+
+def describe_request(request: Any) -> HttpRequest:
+    in_memory = getattr(request.body, "_value", None)
+    return request_to(request.method, str(request.url), request.headers.items(), in_memory)
+
+
+class AiohttpAdapter:
+    """See `Adapter`."""
+
+    is_async, is_custom_transport = True, False
+
+    def __init__(self, described: HttpRequest, request: Any, handler: Any, *, decodes: bool) -> None:
+        self.request = described
+        self.connection: Any = None
+        """It has no transport once it is back in its pool."""
+        self._request, self._handler, self._decodes = request, handler, decodes
+        self._time_left: float | None = None
+
+    def attach(self, exchange: Any, time_left: float | None) -> None:
+        self._time_left = None if time_left is None else max(time_left, 0) + 0.01
+        exchange.uses(lambda: self.connection.transport.get_extra_info("socket"))
+
+    async def send(self) -> Any:
+        async with asyncio.timeout(self._time_left):
+            return await self._handler(self._request)
+
+    def answer(self, status: int | None, headers: dict[str, str], body: bytes, error: str | None) -> Any:
+        request, raised = self._request, self._recorded_error(error or "")
+        if status is None:
+            raise raised
+        known = {
+            "request_info": request.request_info,
+            "traces": [],
+            "loop": asyncio.get_running_loop(),
+            "session": request._session,
+            "stream_writer": SimpleNamespace(output_size=0),
+        }
+        # Its keyword arguments differ between versions.
+        parameters = inspect.signature(aiohttp.ClientResponse).parameters.values()
+        options = {each.name: known.get(each.name) for each in parameters if each.kind is each.KEYWORD_ONLY}
+        response = request.response_class(request.method, request.original_url, **options)
+        response.version, response.status, response.reason = aiohttp.HttpVersion11, status, ""
+        response._headers, response._raw_headers = CIMultiDictProxy(CIMultiDict(headers)), ()
+        response.content = _BodyReader(TapedBody(body, raised if error else None), lambda: None, _TAPED_BUFFER)
+        return response
+
+    def _recorded_error(self, name: str) -> Exception:
+        if name.startswith("ClientConnector"):
+            return aiohttp.ClientConnectorError(self._request.connection_key, OSError(AS_RECORDED))
+        kind: Any = TimeoutError if name == "TimeoutError" else getattr(aiohttp, name, None)
+        takes_a_message = name.endswith(("TimeoutError", "PayloadError", "DisconnectedError"))
+        return (kind if kind and takes_a_message else aiohttp.ClientOSError)(AS_RECORDED)
+
+    def describe(self, response: Any) -> HttpResponse:
+        return HttpResponse(response.status, by_lower_name(response.headers.items()), None)
+
+    def tap(self, response: Any, exchange: Any) -> Any:
+        source = response.content
+        body = AsyncBody(ChunkSource(source.iter_any(), response.close), exchange)
+
+        def released() -> None:
+            exchange.closed()
+            source.set_exception(aiohttp.ClientConnectionError("Connection closed"))  # ends a read that is waiting
+
+        response.content = _BodyReader(body, released, source.get_read_buffer_limits()[0])
+        return body
+
+    def decoder(self, encoding: str) -> Decoder:
+        return already_decoded if self._decodes else decoder_for(encoding)
+
+    def kind_of(self, error: BaseException) -> ErrorKind | None:
+        return kind_among(_ERROR_KINDS, error)
+
+
+class _NoFlowControl:
+    """Nothing is buffered here until the caller asks for it."""
+
+    connected = True
+
+    def pause_reading(self) -> None: ...
+
+    def resume_reading(self, **options: Any) -> None: ...
+
+
+class _BodyReader(aiohttp.StreamReader):
+    """Every way of reading waits in `_wait`, which takes the next chunk here instead."""
+
+    def __init__(self, body: AsyncIterable[bytes], on_release: Callable[[], None], limit: int) -> None:
+        super().__init__(_NoFlowControl(), limit)  # type: ignore[arg-type]
+        self._chunks, self._on_release = aiter(body), on_release
+
+    async def _wait(self, func_name: str) -> None:
+        try:
+            chunk = await anext(self._chunks, None)
+        except BaseException as error:
+            # The body cannot go on after a cancellation either, and must not pass for whole.
+            self.set_exception(error if isinstance(error, Exception) else aiohttp.ClientPayloadError("Cancelled."))
+            raise
+        if chunk is None:
+            self.feed_eof()
+        else:
+            self.feed_data(chunk)
+
+    async def wait_eof(self) -> None:
+        while not self.is_eof():
+            await self._wait("wait_eof")
+
+    def set_exception(self, *args: Any, **kwargs: Any) -> None:
+        """Also how a response tells its content that it is released."""
+        super().set_exception(*args, **kwargs)
+        self._on_release()

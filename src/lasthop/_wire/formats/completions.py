@@ -1,0 +1,33 @@
+"""Plain text completions: OpenAI's `/v1/completions`, and the text models behind Bedrock's InvokeModel."""
+
+from lasthop._wire.formats.openai_chat import ChatReply
+from lasthop._wire.values import Json, count, fields, objects
+
+_LISTS = ("choices", "outputs", "results", "generations")
+_TEXTS = ("text", "generation", "outputText", "completion")
+_REASONS = ("finish_reason", "stop_reason", "completionReason")
+
+
+class CompletionReply(ChatReply):
+    body_fields = (*_LISTS, *_TEXTS)
+
+    def _read(self, document: Json, part: str) -> None:
+        """The formats differ only in their names, so each is read as a chat."""
+        listed = next((objects(document[name]) for name in _LISTS if name in document), [document])
+        choices = [
+            {
+                "index": choice.get("index", position),
+                part: fields(choice.get(part)) or {"content": _first(choice, _TEXTS)},
+                "finish_reason": _first(choice, _REASONS),
+            }
+            for position, choice in enumerate(listed)
+        ]
+        super()._read({**document, "choices": choices}, part)
+        self.set_usage(
+            input_tokens=count(_first(document, ("prompt_token_count", "inputTextTokenCount"))),
+            output_tokens=count(document.get("generation_token_count", (listed or [{}])[0].get("tokenCount"))),
+        )
+
+
+def _first(holder: Json, names: tuple[str, ...]) -> object:
+    return next((holder[name] for name in names if name in holder), None)
