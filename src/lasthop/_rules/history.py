@@ -15,6 +15,7 @@ from msgspec import Struct
 from lasthop._facts.facts import ShownResult
 from lasthop._facts.vocabulary import Outcome
 from lasthop._rules.tool_results import failure_in
+from lasthop._rules.unrun_calls import says_not_run
 from lasthop._wire.conversation import ShownCall, Utterance, utterance_of
 from lasthop._wire.splitter import Conversation
 from lasthop._wire.values import NOT_JSON, arguments_of, parse
@@ -32,11 +33,6 @@ _MARKER = re.compile(
     rf"|\bsummary of\b[^.\n]{{0,30}}\b(?:{_STEPS})\b|\b(?:{_STEPS}) summary\b",
     re.IGNORECASE,
 )
-_NOT_RUN = re.compile(
-    r"denied|reject|declin|refus|cancel|skip|block|abort|interrupt|invalid|validation|error|fail|approv|confirm|permi"
-    r"|unknown tool|limit|missing|required|\b(?:not|no|never|cannot|unable)\b|n't\b"
-)
-"""How frameworks and applications answer a call that they did not run. Wide, since a miss is a false alarm."""
 
 
 class _Call(NamedTuple):
@@ -241,7 +237,7 @@ class HistoryReader:
             shown = utterance_of(parse(conversation.messages[place])).results[messages[place].results.index(result)]
             reading.result_texts.insert(0, shown.result)
             if call and origin[0] is not None and result.outcome != Outcome.FAILED:
-                reading.ran += [] if _NOT_RUN.search((shown.result or "")[:300].lower()) else [call.tool]
+                reading.ran += [] if says_not_run(shown.result or "", call.tool) else [call.tool]
 
     def _loss(self, reading: Reading, messages: Sequence[_Message], places: list[int]) -> int:
         if not self._turns:

@@ -34,6 +34,8 @@ def test_the_plain_function_in_place_of_the_decorated_one_is_found(caplog):
         "The user said no.",
         "1 validation error: amount",
         {"status": "skipped"},
+        {"approved": False},
+        {"denied": True},
         {"error": "bad arguments"},
     ],
     ids=str,
@@ -42,6 +44,14 @@ def test_a_call_that_was_answered_without_running_is_no_finding(answer, caplog):
     Billing()
     assert "tool_unguarded" not in findings(scenes.play(model([bill()]), tool=lambda **given: answer))
     assert "tool_unguarded" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    "answer", ["Booking confirmed.", {"id": 7, "error": None, "skipped": 0}, {"approved": True}], ids=str
+)
+def test_a_success_that_has_such_words_is_one(answer):
+    Billing()
+    assert findings(scenes.play(model([bill()]), tool=lambda **given: answer)) == ["tool_unguarded"]
 
 
 def test_a_hook_whose_target_is_gone_is_warned_of(caplog):

@@ -17,7 +17,8 @@ _IF_HARMLESS = f"If it writes, move it into a function with {_DECORATOR}. If not
 _REMEDIES: dict[str, str] = {
     Blindness.UNDECLARED_TOOL: f"{{name}} is not declared. Put {_DECORATOR} on its function, or in a framework add "
     'lasthop.declare({quoted}, effect="write"). Use effect="read" if it changes nothing.',
-    Blindness.UNGUARDED_TOOL: f"{{name}} is declared, but ran unguarded. Put {_DECORATOR} on the function that runs.",
+    Blindness.UNGUARDED_TOOL: "{name} is declared, but ran unguarded. Put @lasthop.tool(effect=...), with its declared "
+    "options, on the function that runs.",
     Blindness.MODEL_CALL: "A model call to {name} could not be read. Use an API that Lasthop reads, such as Converse "
     f"or Chat Completions. {_DECORATOR} guards your writes either way.",
     Blindness.REQUEST: f"{{name}} was sent outside any tool. {_IF_HARMLESS}",

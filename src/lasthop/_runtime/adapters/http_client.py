@@ -61,9 +61,10 @@ def _sending(plain: Any) -> Callable[..., Any]:
 
 def _receiving(plain: Any) -> Callable[..., Any]:
     def getresponse(self: Any, *args: Any, **kwargs: Any) -> Any:
-        outgoing: _Outgoing | None = vars(self).pop(_OUTGOING, None)
+        outgoing: _Outgoing | None = vars(self).get(_OUTGOING)
         watched = outgoing.watched() if outgoing else None
         response = plain(self, *args, **kwargs)
+        vars(self).pop(_OUTGOING, None)  # only now: urllib3 1 first calls with an argument that is refused
         if outgoing is not None:
             outgoing.run.turns.other_request_got(response.status)
         if watched is not None:

@@ -46,7 +46,8 @@ def links(error: BaseException, *, for_fingerprint: bool = False) -> Iterator[Ba
 def _holds_its_context(error: BaseException) -> bool:
     """As requests, urllib and botocore wrap an error."""
     named = vars(error).get("kwargs")
-    return any(each is error.__context__ for each in (*error.args, *(named.values() if type(named) is dict else ())))
+    held = (*error.args, vars(error).get("reason"), *(named.values() if type(named) is dict else ()))
+    return any(each is error.__context__ for each in held)
 
 
 def is_a_librarys(error: BaseException) -> bool:
