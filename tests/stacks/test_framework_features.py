@@ -1,6 +1,7 @@
 """Pauses, output tools, rejected arguments and other kinds of tool, in the frameworks that have them."""
 
 import asyncio
+from contextlib import suppress
 from uuid import uuid4
 
 import pytest
@@ -171,6 +172,7 @@ def test_strands_structured_output_is_no_undeclared_tool(attempt, provider):
 def test_adks_transfer_and_structured_output_are_no_undeclared_tools(attempt, provider):
     from google.adk import Agent
 
+    lasthop.declare("transfer_*", effect="write")  # meant for money
     helper = Agent(name="helper", tools=Office("declared").tools, output_schema=Summary)
     steps = [Call("transfer_to_agent", {"agent_name": "helper"}), Call("set_model_response", {"total": 3})]
     provider.play([Reply(calls=[call]) for call in steps])
@@ -298,3 +300,40 @@ def test_coheres_sdk(attempt, provider):
     with pytest.raises(cohere.TooManyRequestsError), attempt() as limited:
         client.chat(**asked, request_options={"max_retries": 0})
     assert [lasthop.why(run.id).cause for run in (cut, limited)] == ["output_truncated", "rate_limited"]
+
+
+def test_strands_compares_the_arguments_that_the_tool_gets_and_sees_a_direct_call(attempt, provider):
+    from strands import tool
+
+    office = Office("undeclared")
+    lasthop.declare("create_bill", effect="write")
+    agent = agents.strands_agent(provider, [tool(each) for each in office.tools])
+    provider.play([BILL, Reply(calls=[Call("create_bill", {"vendor": "Acme", "amount": "1250"})]), Reply("Billed.")])
+    with attempt() as run:
+        agent(PROMPT)
+        agent.tool.send_email(text="Hello")
+    assert (office.writes, [gap.name for gap in lasthop.why(run.id).not_seen]) == (
+        ["bill 1250", "email"],
+        ["send_email"],
+    )
+
+
+def test_a_smolagents_tool_is_guarded_whatever_its_inputs_claim(attempt, writes):
+    from smolagents import Tool
+
+    class Billing(Tool):
+        name, description, output_type, skip_forward_signature_validation = "create_bill", "Bills.", "string", True
+
+        def __init__(self):
+            self.inputs = {name: {"type": "string", "description": name} for name in ("vendor", "note")}
+            super().__init__()
+
+        def forward(self, *args, **given):
+            writes.append(given)
+            return "bill-41"
+
+    for _ in range(2):
+        with suppress(KeyError), attempt():
+            Billing()(vendor="Acme")
+            raise KeyError
+    assert writes == [{"vendor": "Acme"}]

@@ -40,6 +40,7 @@ __all__ = [
     "as_json",
     "before",
     "begin",
+    "bound_arguments",
     "call_digest",
     "carry_out",
     "checked_limit",
@@ -51,6 +52,7 @@ __all__ = [
     "guarded",
     "is_inside",
     "patch",
+    "report_offered_to_hooks",
     "report_output_tools",
     "report_resumed",
     "report_undeclared_call",
@@ -109,16 +111,31 @@ def framework_call(name: str, arguments: Mapping[str, Any]) -> ToolCall | None:
     return begin(declared(name), own, next(iter(injected.values()), None))
 
 
+def bound_arguments(
+    signature: inspect.Signature, args: tuple[Any, ...], kwargs: Mapping[str, Any]
+) -> dict[str, Any] | None:
+    """With plain defaults filled in. None if the body cannot start, and so leaves nothing in doubt."""
+    try:
+        signature.bind(*args, **kwargs)
+    except TypeError:
+        return None
+    parameters = signature.parameters.items()
+    defaults = {name: each.default for name, each in parameters if isinstance(each.default, str | int | float | None)}
+    return {**defaults, **signature.bind_partial(*args).arguments, **kwargs}
+
+
+def report_offered_to_hooks(tool: str) -> None:
+    """The framework's own hooks have this call, and may answer it without running the tool."""
+    if run := run_for_calls():
+        run.attempt.met_tools.add(tool)
+
+
 def guarded(name: str, function: Callable[..., Any], *, like: Callable[..., Any] | None = None) -> Callable[..., Any]:
     """A tool's own function, passed through the gate. `like` has its parameters, if it takes any itself."""
 
     def call_for(args: tuple[Any, ...], kwargs: dict[str, Any]) -> ToolCall | None:
-        signature = inspect.signature(like or function)
-        try:
-            signature.bind(*args, **kwargs)
-        except TypeError:  # the body cannot start, so nothing is in doubt
-            return None
-        return framework_call(name, {**signature.bind_partial(*args).arguments, **kwargs})
+        given = bound_arguments(inspect.signature(like or function), args, kwargs)
+        return None if given is None else framework_call(name, given)
 
     def call_tool(*args: Any, **kwargs: Any) -> Any:
         return sync_through(call_for(args, kwargs), lambda: function(*args, **kwargs))

@@ -63,7 +63,12 @@ class ReplyReader:
     @property
     def is_decided(self) -> bool:
         """No later byte can change the judgement."""
-        return self.reply.ended or (self.reply.error is not None and bool(self.reply.calls))
+        return self.reply.ended or (self.reply.error is not None and (bool(self.reply.calls) or self._is_aws_stream))
+
+    @property
+    def _is_aws_stream(self) -> bool:
+        """Its clients raise at an error, and neither read on nor close the body."""
+        return isinstance(self._framer, AwsEventStream)
 
     def feed(self, data: bytes) -> None:
         self.received += len(data)
@@ -87,7 +92,9 @@ class ReplyReader:
         reply = self.reply
         has_calls, has_end = bool(reply.calls), reply.ended or reply.finished
         if reply.error is not None:
-            return self._judge_error(reply.error, broken=has_calls or (self.streamed and not has_end))
+            return self._judge_error(
+                reply.error, broken=has_calls or (self.streamed and not has_end and not self._is_aws_stream)
+            )
         if self.streamed and not has_end:
             return self.judge_cut()
         if reply.bad_ending is not None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from lasthop._runtime.plugin import framework_call, patch, report_waits, through
+from lasthop._runtime.plugin import before, framework_call, patch, report_wait, through
 
 
 def install(module: ModuleType) -> None:
@@ -12,11 +12,12 @@ def install(module: ModuleType) -> None:
         # After the arguments are checked and approved, and before the result is turned into content.
         patch(module.FunctionTool, "_invoke_function", _invoking)
     else:
-        report_waits(module.Content, _tools_awaited)
+        # Not each new `Content`, since loading a history builds its old requests again.
+        before(module.Content, "from_function_approval_request", _asks_for_approval)
 
 
-def _tools_awaited(content: Any) -> list[str]:
-    return [content.function_call.name or ""] if content.type == "function_approval_request" else []
+def _asks_for_approval(id: str, function_call: Any, **others: Any) -> None:
+    report_wait(function_call.name or "")
 
 
 def _invoking(plain: Any) -> Callable[..., Any]:

@@ -1,15 +1,19 @@
 """Google's Agent Development Kit: declared tools, confirmations, transfers and structured output."""
 
+import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
 from lasthop._runtime.plugin import (
     before,
+    bound_arguments,
     current_call,
     framework_call,
     frameworks,
     patch,
+    report_offered_to_hooks,
     report_output_tools,
     report_wait,
     through,
@@ -45,14 +49,23 @@ def _asks_a_person(*args: Any, **kwargs: Any) -> None:
 
 def _invoking(plain: Any) -> Callable[..., Any]:
     async def invoke_callable(self: Any, target: Any, args_to_call: dict[str, Any]) -> Any:
-        call = framework_call(self.name, args_to_call) if target is self.func and not _is_own(self) else None
+        call = None
+        if target is self.func and not _is_own(self):
+            call = framework_call(self.name, _with_defaults(target, args_to_call))
         return await through(call, lambda: plain(self, target, args_to_call))
 
     return invoke_callable
 
 
+def _with_defaults(function: Any, given: dict[str, Any]) -> dict[str, Any]:
+    with suppress(ValueError):  # it has no signature
+        return bound_arguments(inspect.signature(function), (), given) or given
+    return given
+
+
 def _guard_its_class(plugins: Any, *, tool: Any, **others: Any) -> None:
     """Each kind of tool has a `run_async` of its own."""
+    report_offered_to_hooks(tool.name)
     if not (frameworks.is_one_of(tool, _FUNCTION_TOOL) or _is_own(tool)):
         patch(type(tool), "run_async", _running)
 

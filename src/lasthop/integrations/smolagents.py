@@ -2,12 +2,14 @@
 
 import copy
 import functools
+import inspect
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
 from lasthop._runtime.plugin import (
     before,
+    bound_arguments,
     declared_tools,
     framework_call,
     patch,
@@ -36,7 +38,7 @@ def _name_own_tools(agent: Any, *args: Any, **kwargs: Any) -> None:
 
 def _with_guarded_function(plain: Any) -> Callable[..., Any]:
     def call(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if run_for_calls() is None or (_is_final_answer(self) and not declared_tools.find(self.name)):
+        if run_for_calls() is None or (_is_final_answer(self) and not declared_tools.is_declared_by_name(self.name)):
             return plain(self, *args, **kwargs)
         if not self.is_initialized:
             self.setup()
@@ -48,11 +50,11 @@ def _with_guarded_function(plain: Any) -> Callable[..., Any]:
 
 
 def _forward(tool: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """The inputs name the arguments, since `forward` may claim a `self` that it does not take."""
-    given = dict(zip(tool.inputs, args, strict=False)) | kwargs
-    required = {name for name, described in tool.inputs.items() if not described.get("nullable")}
-    # With other arguments than these the body cannot start, so nothing is in doubt.
-    call = framework_call(tool.name, given) if required <= given.keys() <= tool.inputs.keys() else None
+    # The decorator of smolagents gives `forward` a `self` that it does not take.
+    claimed = inspect.signature(tool.forward)
+    signature = claimed.replace(parameters=[each for each in claimed.parameters.values() if each.name != "self"])
+    given = bound_arguments(signature, args, kwargs)
+    call = None if given is None else framework_call(tool.name, given)
     return sync_through(call, lambda: tool.forward(*args, **kwargs))
 
 

@@ -38,8 +38,13 @@ def _with_own_hook(plain: Any) -> Callable[..., Any]:
 
 
 def _before_tool_call(event: Any) -> None:
-    if event.selected_tool is not None and run_for_calls() and declared(event.selected_tool.tool_name):
-        event.selected_tool = _GuardedTool(event.selected_tool)
+    tool = event.selected_tool
+    if tool is None or run_for_calls() is None or type(tool).__name__ == "StructuredOutputTool":
+        return
+    if declared(tool.tool_name):
+        event.selected_tool = _GuardedTool(tool)
+    else:
+        framework_call(tool.tool_name, {})  # an undeclared one is noted, and ends a replay
 
 
 class _GuardedTool:
@@ -65,20 +70,18 @@ class _GuardedTool:
                 raise last.exception
             return _value_of(last.tool_result if isinstance(last, ToolResultEvent) else last)
 
-        given = tool_use.get("input") or {}
-        value = await through(framework_call(self._tool.tool_name, given) if self._accepts(given) else None, run)
+        given = self._validated(tool_use.get("input") or {})
+        value = await through(framework_call(self._tool.tool_name, given) if isinstance(given, dict) else None, run)
         for event in progress:
             yield event
         yield ToolResultEvent({**_as_result(value), "toolUseId": tool_use["toolUseId"]})
 
-    def _accepts(self, given: Any) -> bool:
-        """Arguments that Strands rejects never reach the tool, so they must not leave a write in doubt."""
+    def _validated(self, given: Any) -> Any:
+        """None for arguments that Strands rejects. They never reach the tool, so they leave no write in doubt."""
         try:
-            if hasattr(self._tool, "_metadata"):
-                self._tool._metadata.validate_input(given)
+            return self._tool._metadata.validate_input(given) if hasattr(self._tool, "_metadata") else given
         except ValueError:
-            return False
-        return isinstance(given, dict)
+            return None
 
 
 def _value_of(result: dict[str, Any]) -> Any:

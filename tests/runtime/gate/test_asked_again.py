@@ -153,6 +153,20 @@ def test_agents_that_differ_only_in_their_instructions_are_no_start_over(store, 
 
 
 @pytest.mark.sqlite_only
+def test_a_start_over_whose_read_gives_another_result_is_not_served_the_old_decision(store, provider):
+    billing, queue = Billing(), ["Acme", "Birch"]
+    tools = {
+        "create_bill": billing.create_bill,
+        "next_vendor": lasthop.tool(effect="read", name="next_vendor")(lambda: queue.pop(0)),
+    }
+    scripts = [
+        one_by_one(Call("next_vendor", {}), Call("create_bill", {"vendor": vendor}), then=LIMITED) for vendor in queue
+    ]
+    verdict = with_restarts(provider, tools, *scripts)
+    assert (verdict.cause, verdict.retry_safety, len(billing.bills)) == ("retry_diverged", "needs_decision", 1)
+
+
+@pytest.mark.sqlite_only
 def test_a_start_over_with_the_time_in_its_instructions_is_served_too(store, provider):
     billing = Billing()
     with attempt() as run:

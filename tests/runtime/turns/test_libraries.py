@@ -21,6 +21,7 @@ from botocore.exceptions import ClientError
 
 import lasthop
 from lasthop.testing import HttpError, RawResponse, Reply
+from lasthop.testing._aws_frames import aws_frame, frame_with
 from tests.support.billing import RATE_LIMITED, Billing, asks_for, attempt, bill, model
 from tests.support.outside import LoopbackServer
 from tests.support.ports import free_port
@@ -221,7 +222,11 @@ def test_a_body_with_a_length_keeps_its_connection_and_a_short_one_is_noticed():
             assert len(server.clients) == 1
             response = urllib.request.urlopen(url, b'{"model": "m"}')
             response.read(int(response.headers["content-length"]))
-        assert (len(lasthop.why(run.id).turns), lasthop.why(run.id).tape) == (4, "complete")
+            pool = urllib3.PoolManager(maxsize=1, block=True)
+            for _ in range(2):
+                response = pool.request("POST", url, json={"model": "m"}, preload_content=False, pool_timeout=0)
+                response.read(int(response.headers["content-length"]))
+        assert (len(lasthop.why(run.id).turns), lasthop.why(run.id).tape) == (6, "complete")
         verdict, error = caught(attempt(), lambda: session.post(url, json={"model": "cut"}))
         assert (verdict.cause, type(error)) == ("stream_interrupted", requests.exceptions.ChunkedEncodingError)
         server.shutdown()
@@ -263,14 +268,16 @@ def test_telemetry_is_kept_back_in_a_replay_and_does_not_end_it(service):
     assert service.received == []
 
 
-def test_another_services_429_is_not_blamed_on_the_provider(provider, service):
+@pytest.mark.parametrize("came_first", [False, True])
+def test_another_services_429_is_not_blamed_on_the_provider(provider, service, came_first):
     provider.play([RATE_LIMITED, Reply("Done.")])
 
     def work():
+        early = requests.get(f"{service.url}/429")
         with suppress(requests.HTTPError):
             list(chat(lines_by_requests, provider))
         list(chat(lines_by_requests, provider))
-        requests.get(f"{service.url}/429").raise_for_status()
+        (early if came_first else requests.get(f"{service.url}/429")).raise_for_status()
 
     assert caught(attempt(), work)[0].cause == "application_error"
 
@@ -324,3 +331,38 @@ def test_botocores_retries_are_one_turn_and_a_halt_is_not_retried(provider, monk
         with pytest.raises(lasthop.Halt):
             client.converse(**_CONVERSE)
     assert [turn.requests for turn in lasthop.why(run.id).turns] == [2]
+
+
+def test_a_throttle_inside_a_bedrock_stream_is_the_providers(provider):
+    named = {":message-type": "exception", ":exception-type": "throttlingException"}
+    frames = [
+        aws_frame({"messageStart": {"role": "assistant"}}, is_converse=True),
+        frame_with(named, {"message": "Wait."}),
+    ]
+    provider.play([RawResponse(frames, headers={"content-type": "application/vnd.amazon.eventstream"})])
+    client = bedrock(provider)
+    verdict, error = caught(attempt(), lambda: BEDROCK_CALLS["converse_stream"](client))
+    replayed, _ = caught(lasthop.replay(verdict.run_id), lambda: BEDROCK_CALLS["converse_stream"](client))
+    assert (verdict.cause, replayed.cause, type(error).__name__) == ("rate_limited", "rate_limited", "EventStreamError")
+
+
+def test_an_aiohttp_stream_goes_on_after_a_read_that_timed_out(provider):
+    go_on = threading.Event()
+
+    def slowly():
+        yield HELLO
+        go_on.wait(60)
+        yield b'data: {"choices": [{"delta": {}, "finish_reason": "stop"}]}\n\n'
+
+    async def main():
+        async with aiohttp.request("POST", f"{provider.base_url}/chat/completions", json={"stream": True}) as response:
+            assert await response.content.readany() == HELLO
+            with pytest.raises(TimeoutError):
+                await asyncio.wait_for(response.content.readany(), 0.01)
+            go_on.set()
+            assert b"stop" in await response.read()
+
+    provider.play([RawResponse(slowly(), headers=SSE)])
+    with lasthop.run("chat") as run:
+        asyncio.run(main())
+    assert lasthop.why(run.id).state == "finished"

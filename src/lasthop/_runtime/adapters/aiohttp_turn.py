@@ -90,12 +90,7 @@ class AiohttpAdapter:
     def tap(self, response: Any, exchange: Any) -> Any:
         source = response.content
         body = AsyncBody(ChunkSource(source.iter_any(), response.close), exchange)
-
-        def released() -> None:
-            exchange.closed()
-            source.set_exception(aiohttp.ClientConnectionError("Connection closed"))  # ends a read that is waiting
-
-        response.content = _BodyReader(body, released, source.get_read_buffer_limits()[0])
+        response.content = _BodyReader(body, exchange.closed, source.get_read_buffer_limits()[0])
         return body
 
     def decoder(self, encoding: str) -> Decoder:
@@ -121,14 +116,17 @@ class _BodyReader(aiohttp.StreamReader):
     def __init__(self, body: AsyncIterable[bytes], on_release: Callable[[], None], limit: int) -> None:
         super().__init__(_NoFlowControl(), limit)  # type: ignore[arg-type]
         self._chunks, self._on_release = aiter(body), on_release
+        self._next: asyncio.Future[bytes | None] | None = None
 
     async def _wait(self, func_name: str) -> None:
-        try:
-            chunk = await anext(self._chunks, None)
-        except BaseException as error:
-            # The body cannot go on after a cancellation either, and must not pass for whole.
-            self.set_exception(error if isinstance(error, Exception) else aiohttp.ClientPayloadError("Cancelled."))
-            raise
+        # The read outlives a caller that stops waiting for it, as one with a timeout of its own does.
+        pending = self._next = self._next or asyncio.ensure_future(anext(self._chunks, None))
+        await asyncio.wait([pending])
+        self._next = None
+        if error := self.exception() or pending.exception():
+            self.set_exception(error)
+            raise error
+        chunk = pending.result()
         if chunk is None:
             self.feed_eof()
         else:
@@ -142,3 +140,5 @@ class _BodyReader(aiohttp.StreamReader):
         """Also how a response tells its content that it is released."""
         super().set_exception(*args, **kwargs)
         self._on_release()
+        if self._next is not None and not self._next.cancel() and not self._next.cancelled():
+            self._next.exception()  # or asyncio would log it as lost

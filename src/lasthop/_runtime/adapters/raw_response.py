@@ -13,13 +13,14 @@ _LAST_CHUNK = b"0\r\n\r\n"
 
 
 def tap(response: Any, exchange: Any, translate: Callable[[Exception], Exception] | None = None) -> SyncBody:
-    """From here on the response is chunked. `translate` turns an error of the socket into the library's own."""
+    """`translate` turns an error of the socket into the library's own."""
     source = http.client.HTTPResponse.__new__(http.client.HTTPResponse)
     vars(source).update(vars(response))
     file = source.fp
     exchange.uses(lambda: file)
     body = SyncBody(ChunkSource(_chunks_of(source, translate), source.close), exchange)
-    _read_from(response, _Chunked(body, body.close, lambda: source.length == 0 or source.isclosed()))
+    chunks = _judged_before_the_last(body, source)
+    response.fp = io.BufferedReader(_File(_framed(chunks) if response.chunked else chunks, body.close))
     return body
 
 
@@ -30,12 +31,25 @@ def taped(status: int, headers: dict[str, str], body: bytes, error: Exception | 
     response.begin()
     for name, value in headers.items():
         response.headers[name] = value
-    _read_from(response, _Chunked(TapedBody(body, error), lambda: None, lambda: False))
+    response.fp = io.BufferedReader(_File(_framed(TapedBody(body, error)), lambda: None))
     return response
 
 
-def _read_from(response: Any, chunks: "_Chunked") -> None:
-    response.fp, response.chunked, response.chunk_left, response.length = io.BufferedReader(chunks), True, None, None
+def known_body(response: Any) -> bytes | None:
+    """An empty body is never read."""
+    return b"" if getattr(response, "length", None) == 0 else None
+
+
+def _judged_before_the_last(body: SyncBody, source: Any) -> Iterator[bytes]:
+    """A caller that knows the length reads no further, so the body must come to its end first."""
+    chunks = iter(body)
+    for chunk in chunks:
+        yield chunk + b"".join(chunks) if source.length == 0 else chunk
+
+
+def _framed(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    yield from (b"%x\r\n%b\r\n" % (len(chunk), chunk) for chunk in chunks)
+    yield _LAST_CHUNK
 
 
 def _chunks_of(source: Any, translate: Callable[[Exception], Exception] | None) -> Iterator[bytes]:
@@ -52,21 +66,13 @@ def _chunks_of(source: Any, translate: Callable[[Exception], Exception] | None) 
         source.close()
 
 
-class _Chunked(io.RawIOBase):
-    """A body in HTTP's chunked form, as a file. Not a stand-in for the response, since urllib3 reads chunks past it."""
+class _File(io.RawIOBase):
+    """Stands for the socket's file. Not for the response itself, since urllib3 reads chunks past that."""
 
-    def __init__(self, body: Iterable[bytes], release: Callable[[], None], has_all_come: Callable[[], bool]) -> None:
-        self._pieces, self._release, self._has_all_come = self._framed(body), release, has_all_come
+    def __init__(self, pieces: Iterator[bytes], release: Callable[[], None]) -> None:
+        self._pieces, self._release = pieces, release
         self._unread = memoryview(b"")
         self._error: Exception | None = None
-
-    def _framed(self, body: Iterable[bytes]) -> Iterator[bytes]:
-        chunks = iter(body)
-        for chunk in chunks:
-            # A caller that knows the length stops there, and the reply must be judged before that.
-            piece = chunk + b"".join(chunks) if self._has_all_come() else chunk
-            yield b"%x\r\n%b\r\n" % (len(piece), piece)
-        yield _LAST_CHUNK
 
     def readable(self) -> bool:
         return True

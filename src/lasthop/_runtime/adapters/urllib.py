@@ -75,7 +75,7 @@ class UrllibAdapter:
         return response
 
     def describe(self, response: Any) -> HttpResponse:
-        return HttpResponse(response.status, by_lower_name(response.headers.items()), None)
+        return HttpResponse(response.status, by_lower_name(response.headers.items()), raw_response.known_body(response))
 
     def tap(self, response: Any, exchange: Any) -> Any:
         return raw_response.tap(response, exchange)

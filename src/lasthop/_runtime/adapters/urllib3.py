@@ -113,16 +113,14 @@ class Urllib3Adapter:
         )
 
     def describe(self, response: Any) -> HttpResponse:
-        return HttpResponse(response.status, by_lower_name(response.headers.items()), None)
+        known = raw_response.known_body(self._raw(response))
+        return HttpResponse(response.status, by_lower_name(response.headers.items()), known)
 
     def tap(self, response: Any, exchange: Any) -> Any:
-        body = raw_response.tap(response if self._is_version_1 else response._fp, exchange, self._translated)
-        if self._is_version_1:
-            del response.headers["content-length"], response.headers["transfer-encoding"]
-            response.headers["transfer-encoding"] = "chunked"
-        else:
-            response.chunked, response.length_remaining = True, None
-        return body
+        return raw_response.tap(self._raw(response), exchange, self._translated)
+
+    def _raw(self, response: Any) -> Any:
+        return response if self._is_version_1 else response._fp
 
     def _translated(self, error: Exception) -> Exception:
         errors = self._library.exceptions

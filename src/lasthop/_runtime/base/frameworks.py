@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from urllib.parse import unquote
 
 FINGERPRINTED_BASES = frozenset(
     {
@@ -122,6 +123,14 @@ def http_status_of(error: BaseException) -> int | None:
     names = ("status_code", "http_status", "status", "code")
     found = (getattr(holder, name, None) for holder in (response, error) for name in names)
     return next((each for each in found if isinstance(each, int) and 100 <= each < 600), None)
+
+
+def url_of(error: BaseException) -> str | None:
+    """Only for an HTTP library's own error: a wrapper may make a URL up."""
+    if not is_one_of(error, HTTP_ERRORS):
+        return None
+    holders = (error, getattr(error, "response", None), getattr(error, "request_info", None))
+    return next((unquote(str(url)) for holder in holders if (url := getattr(holder, "url", None))), None)
 
 
 def is_unparsed_output(error: BaseException) -> bool:

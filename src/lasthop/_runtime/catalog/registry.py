@@ -57,6 +57,10 @@ class Catalog:
         patterns = reversed(list(self._patterns.items()))
         return next((options for pattern, options in patterns if fnmatch.fnmatchcase(name, pattern)), None)
 
+    def is_declared_by_name(self, name: str) -> bool:
+        """And not only matched by a pattern."""
+        return name in self._named or any(self._hinted.get(name, {}).values())
+
     def is_decorated(self, name: str) -> bool:
         """A tool that is only declared is seen if a framework calls it, and not if a loop of the user's own does."""
         spec = self.find(name)

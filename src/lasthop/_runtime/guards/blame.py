@@ -30,6 +30,7 @@ _BROKEN = frozenset({"json.JSONDecodeError", "msgspec.DecodeError", "orjson.JSON
 _OWN_OBJECTIONS = frozenset({"pydantic_ai.ModelRetry"})
 """Raised by the application's own validator, after the schema was met."""
 _SDK_PARSERS = re.compile(r"(?:openai|anthropic)\.lib\.(?:_parsing|_parse|streaming)\b")
+_ERRORS_IN_A_STREAM = frozenset({"botocore.EventStreamError"})
 _TELLING_LENGTH = 16
 """A shorter message could be anybody's."""
 _FENCE = re.compile(r"^```\w*\s*|\s*```$")
@@ -78,6 +79,10 @@ def _refusal_behind(run: "LiveRun", error: BaseException) -> Failure | None:
                 refusal.message in text
             )
             has_status = status == refusal.status >= 400 and (is_a_clients or (is_latest and is_a_librarys(link)))
+            if is_latest and refusal.status == 200 and frameworks.is_one_of(link, _ERRORS_IN_A_STREAM):
+                return refusal.failure
+            if refusal.path not in (frameworks.url_of(link) or refusal.path):
+                continue
             if is_quoted or has_status:
                 return refusal.failure
     return None

@@ -52,7 +52,7 @@ class Attempt:
         self.pin_changes: dict[str, str | None] = {}
         """By a pin's redacted text: the text as it was given, or None if it was unpinned."""
         self.met_tools: set[str] = set()
-        """Those of which a call has reached Lasthop, or has waited for approval."""
+        """Those of which a call has reached Lasthop, has waited for approval, or has reached a framework's hooks."""
         self.output_tools: set[str] = set()
         """The tools that a framework has offered only to take structured output. No code of the user's runs them."""
         self.abortable_requests: set[object] = set()

@@ -48,17 +48,16 @@ class OpenConversation:
         """Its latest request got a healthy reply."""
         self.has_failed = False
         """Its latest request ended without one, or a tool has raised since."""
-        self.length = 0
-        """How many messages its latest request held."""
+        self.asked = 0
+        """A hash of its latest request's messages, by which the replies are kept."""
         self._kept: dict[int, KeptReply] = {}
         self._to_serve: dict[int, KeptReply] = {}
-        """Both by the length of the request."""
         self._kept_bytes = 0
 
-    def keep(self, length: int, reply: KeptReply) -> None:
+    def keep(self, asked: int, reply: KeptReply) -> None:
         self._kept_bytes += len(reply.body)
         if self.opening is not None and self._kept_bytes <= _MAX_KEPT_BYTES:
-            self._kept[length] = reply
+            self._kept[asked] = reply
 
     def start_over(self, *, is_retry: bool) -> set[str]:
         """Gives its writes. A retry is served the replies that led to them, since a model would word them anew."""
@@ -68,8 +67,8 @@ class OpenConversation:
         return writes
 
     def take_kept_reply(self, form: tuple[str, bool]) -> KeptReply | None:
-        """Only while the conversation goes as it did before."""
-        reply = self._to_serve.pop(self.length, None)
+        """Only while the conversation goes as it did before: after another result, the model must decide anew."""
+        reply = self._to_serve.pop(self.asked, None)
         if reply is None or reply.form != form:
             self._to_serve = {}
             return None
@@ -102,7 +101,7 @@ class Conversations:
         if found.is_starting_over:
             is_retry = found.has_failed and system == found.system
             self._knowledge.start_over(found.id, found.start_over(is_retry=is_retry), is_retry=is_retry)
-        found.length = len(messages)
+        found.asked = hash((*messages, str(parts.continues)))
         found.is_answered = found.has_failed = False
         return found
 

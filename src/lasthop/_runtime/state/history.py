@@ -87,6 +87,7 @@ class RunHistory:
 
 
 class SeenRefusal(NamedTuple):
+    path: str
     status: int
     message: str
     failure: Failure

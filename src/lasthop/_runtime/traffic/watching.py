@@ -93,6 +93,7 @@ class _UnreadCall(Watch):
 
     def __init__(self, run: LiveRun, request: HttpRequest) -> None:
         super().__init__(run, request, is_harmless=True)
+        self._path = request.path
         Suspicion(run, Blindness.MODEL_CALL, request.host).confirm()
         warn_once(
             f"A request to {request.host} looks like a model call that Lasthop cannot read. "
@@ -102,7 +103,7 @@ class _UnreadCall(Watch):
     def responded(self, status: int) -> None:
         if status >= 400:
             failure = classify(read_error_body(status, {}, b"", time.time()), Stage.PROVIDER_DISPATCH)
-            self._run.turns.refusals.append(SeenRefusal(status, "", replace(failure, inferred=True)))
+            self._run.turns.refusals.append(SeenRefusal(self._path, status, "", replace(failure, inferred=True)))
 
 
 def _is_an_unread_model_call(run: LiveRun, request: HttpRequest) -> bool:
@@ -118,7 +119,9 @@ def refuse_in_replay(run: LiveRun, request: HttpRequest) -> None:
     if is_telemetry(request.path, request.headers, request.body):  # a library's own, and no sign of another path
         raise ConnectionRefusedError("A replay uses no network.")
     detail = f"The code sent {request.method} to {request.host} outside any tool, and a replay uses no network."
-    raise run.end_replay(ReplayEnds(detail))
+    raise run.end_replay(
+        ReplayEnds(f"{detail} If it fetches credentials, give the client made-up ones for the replay.")
+    )
 
 
 def watch(run: LiveRun, request: HttpRequest) -> Watch | None:

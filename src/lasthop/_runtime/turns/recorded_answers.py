@@ -23,7 +23,8 @@ class RecordedAnswers:
         """Set once a tape has been searched for it."""
         self._run, self._asked, self._body, self._conversation = run, asked, body, conversation
         self._form = (asked.api.value, asked.streamed)
-        self._length, self._writes_before = (conversation.length, len(conversation.writes)) if conversation else (0, 0)
+        self._messages_hash = conversation.asked if conversation else 0
+        self._writes_before = len(conversation.writes) if conversation else 0
 
     def take(self, runs_no_code: Callable[[ReplyCall], bool]) -> ServedRequest | None:
         """Raises Halt where a replay cannot go on."""
@@ -44,7 +45,9 @@ class RecordedAnswers:
         """A healthy reply."""
         if self._conversation is not None and self._run.guards:
             made_at = served.entry.generated_at if served else time.time()
-            self._conversation.keep(self._length, KeptReply(self._form, headers, body, made_at, self._writes_before))
+            self._conversation.keep(
+                self._messages_hash, KeptReply(self._form, headers, body, made_at, self._writes_before)
+            )
 
     def _from_before_the_start_over(self) -> ServedRequest | None:
         kept = self._conversation.take_kept_reply(self._form) if self._conversation else None

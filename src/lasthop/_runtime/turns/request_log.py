@@ -231,7 +231,9 @@ class RequestLog:
         if failure is not None:
             run.turns.history.failed(self._reading, self.turn)
         if fact.failure is not None and self.status is not None and ending.error is None:
-            run.turns.refusals.append(SeenRefusal(self.status, ending.message, fact.failure))
+            run.turns.refusals.append(
+                SeenRefusal(self._sending.request.path, self.status, ending.message, fact.failure)
+            )
         if reply is not None and reply.deferred:
             run.turns.deferred[reply.response_id] = self._sending._replace(turn=self.turn, is_poll=True)
         elif run.has_limits and self.served is None and RecordedRequest(None, self._began, fact).may_have_cost:
@@ -339,7 +341,7 @@ class RequestLog:
 
     def _is_frameworks_own(self, tool: str) -> bool:
         is_offered_as_own = tool in self._run.attempt.output_tools or tool in frameworks.own_tools
-        return is_offered_as_own and self._catalog.find(tool) is None
+        return is_offered_as_own and not self._catalog.is_declared_by_name(tool)
 
     def _runs_no_code(self, call: ReplyCall) -> bool:
         return call.by_provider or self._is_frameworks_own(call.name)
