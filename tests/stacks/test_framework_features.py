@@ -337,3 +337,25 @@ def test_a_smolagents_tool_is_guarded_whatever_its_inputs_claim(attempt, writes)
             Billing()(vendor="Acme")
             raise KeyError
     assert writes == [{"vendor": "Acme"}]
+
+
+def test_an_adk_callback_that_answers_from_its_cache_raises_no_alarm(attempt, provider):
+    office = Office("declared")
+    runner = agents.adk_runner(provider, office.tools, before_tool_callback=lambda **call: {"vendor": 7})
+    provider.play([Reply(calls=[Call("find_vendor", {"name": "Acme"})]), Reply("Found.")])
+    with attempt() as run:
+        asyncio.run(agents.adk_events(runner))
+    verdict = lasthop.why(run.id)
+    assert (verdict.state, verdict.findings) == ("finished", [])
+
+
+def test_an_old_microsoft_approval_in_a_loaded_history_is_no_pause(attempt, provider):
+    from agent_framework import Content
+
+    call = Content.from_function_call("call-1", "create_bill", arguments={"vendor": "Acme"})
+    saved = Content.from_function_approval_request("approval-1", call).to_dict()
+    provider.play([Reply("Hello.")])
+    with attempt() as run:
+        agents.microsoft(provider, [])
+        assert Content.from_dict(saved).type == "function_approval_request"
+    assert lasthop.why(run.id).state == "finished"
