@@ -168,3 +168,23 @@ print([each.get() for each in [gevent.spawn(chat, name) for name in "xy"]], sort
 def test_a_run_follows_its_greenlets_and_no_others(patches):
     sent = [(to, None) for to in "aabbccdd"]
     assert python(patches + IMPORTABLE + GREENLETS, uuid4().hex).stdout == f"{['resumes'] * 2} {sent}\n"
+
+
+WATCHES_THE_STORE = """
+from gevent import monkey; monkey.patch_all()
+import sqlite3, threading
+real_threads, plain_connect = set(), sqlite3.connect
+
+def connect(*args, **kwargs):
+    connection = plain_connect(*args, **kwargs)
+    connection.set_trace_callback(lambda statement: real_threads.add(threading.get_native_id()))
+    return connection
+
+sqlite3.connect = connect
+"""
+
+
+def test_gevents_pool_leaves_the_store_to_its_hub():
+    """A patched lock can miss a release in another real thread, and a write would halt on a healthy store."""
+    script = WATCHES_THE_STORE + IMPORTABLE + GREENLETS + "print(real_threads == {threading.get_native_id()})"
+    assert python(script, uuid4().hex).stdout.splitlines()[-1] == "True"

@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable, Generator
 from typing import Any, NamedTuple, TypeVar
 
-from lasthop._runtime.base import threads
+from lasthop._runtime.base import gevent_pool, threads
 
 _Result = TypeVar("_Result")
 
@@ -85,7 +85,7 @@ async def run_async(
 def _perform(step: Blocking | Pause | Invoke | Callback) -> Any:
     if isinstance(step, Blocking):
         try:
-            return step.work()
+            return gevent_pool.wait_for(step.work)
         except BaseException as error:
             if step.abandoned is not None and not isinstance(error, Exception):
                 step.abandoned()

@@ -8,6 +8,7 @@ from contextvars import Context, ContextVar
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from lasthop._runtime.base import gevent_pool
 from lasthop._runtime.base.containment import contained
 from lasthop._runtime.base.patching import patch
 
@@ -106,7 +107,13 @@ def follow_thread_pools(pools: ModuleType) -> None:
 
 
 def follow_gevent_threads(pools: ModuleType) -> None:
-    patch(pools.ThreadPool, "spawn", _with_the_run)
+    def spawning(plain: Any) -> Callable[..., Any]:
+        def spawn(self: Any, func: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+            return plain(self, gevent_pool.job_of(self, _as_from_here(func)), *args, **kwargs)
+
+        return spawn
+
+    patch(pools.ThreadPool, "spawn", spawning)
 
 
 def _with_the_run(plain: Any) -> Callable[..., Any]:
