@@ -56,7 +56,11 @@ def pytest_collection_modifyitems(config, items):
         slow = list(filter(_is_slow, items))
         config.hook.pytest_deselected(items=slow)
         items[:] = [item for item in items if item not in slow]
-    # The frameworks' modules would make each full collection stop every thread for a second or more.
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _short_collections():
+    """The frameworks that tests import would make each full collection stop every thread, as if the store hung."""
     gc.collect()
     gc.freeze()
 

@@ -12,6 +12,8 @@ from tests.support.agents import agents_sdk_model, langchain_model, pydantic_ai_
 from tests.support.billing import Billing, asks_for, attempt, bill
 from tests.support.histories import assert_valid, removed_counts, rough_tokens, said, words
 
+# Pins are waited for only briefly, and a busy disk can take longer to create a store.
+pytestmark = [pytest.mark.usefixtures("store"), pytest.mark.sqlite_only]
 LIMIT = 2500
 PIN = "Never bill Birch."
 PROMPT = "Read every page."

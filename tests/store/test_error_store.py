@@ -140,7 +140,9 @@ def test_a_locked_database_holds_up_neither_the_caller_nor_the_ledger(store, mon
     monkeypatch.setattr(backlog, "_MAX_TALLIES", 3)
     open_error_store()
     with closing(lock_out_error_writers()):
-        given = [capture(message=word) for word in WORDS[:20]]
+        given = [capture(message=WORDS[0])]
+        eventually(lambda: error_writer().backlog._offered)  # tallies are bounded per batch, so the rest must share one
+        given += [capture(message=word) for word in WORDS[1:20]]
         assert not flush_errors(0.3)
         with lasthop.run("billing") as run:
             Billing().create_bill()
