@@ -19,17 +19,22 @@ def find_binaries():
     return initdb and os.path.dirname(initdb)
 
 
+def unprivileged_owner_of(folder):
+    """What `subprocess` needs to start a server that refuses to run as root."""
+    if os.geteuid() != 0:
+        return {}
+    nobody = pwd.getpwnam("nobody")
+    os.chown(folder, nobody.pw_uid, nobody.pw_gid)
+    return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+
+
 class Postgres:
     def __init__(self, binaries):
         self.port = free_port()
         self.binaries = binaries
         self._folder = tempfile.mkdtemp(prefix="lasthop-pg-")
         self._names = (f"test_{number}" for number in itertools.count())
-        self._as_user = {}
-        if os.geteuid() == 0:  # PostgreSQL refuses to run as root
-            nobody = pwd.getpwnam("nobody")
-            os.chown(self._folder, nobody.pw_uid, nobody.pw_gid)
-            self._as_user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        self._as_user = unprivileged_owner_of(self._folder)
         self._run("initdb", "--username=test", "--auth=trust", "--no-sync", "--encoding=UTF8", "--locale=C")
 
     def start(self, fsync=False, options=""):
@@ -46,10 +51,13 @@ class Postgres:
     def url(self, database):
         return f"postgresql://test@127.0.0.1:{self.port}/{database}"
 
-    def new_database(self, like=None):
+    def new_database(self, like=None, encoding=None):
         """`like` is the URL of a database to copy."""
         name = next(self._names)
-        self._execute(f"CREATE DATABASE {name}" + (f" TEMPLATE {like.rpartition('/')[2]}" if like else ""))
+        template = f"TEMPLATE {like.rpartition('/')[2]}" if like else ""
+        self._execute(
+            f"CREATE DATABASE {name} " + (f"TEMPLATE template0 ENCODING {encoding}" if encoding else template)
+        )
         return self.url(name)
 
     def drop_database(self, url):

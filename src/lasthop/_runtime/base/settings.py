@@ -101,7 +101,9 @@ class Settings(NamedTuple):
     def as_environment(self) -> dict[str, str]:
         """What another process needs to record as this one does."""
         values = {name: value for name, value in self._asdict().items() if name not in _FOR_THE_SERVER}
-        values.update(url=self.url.url, errors_url=self.errors_location.url, spool_dir=self.spool_roots[0])
+        values.update(
+            url=self.url.url, errors_url=self.errors_url and self.errors_url.url, spool_dir=self.spool_roots[0]
+        )
         values.update(harmless_hosts=",".join(self.harmless_hosts) or None)
         return {f"LASTHOP_{name.upper()}": str(value) for name, value in values.items() if value is not None}
 

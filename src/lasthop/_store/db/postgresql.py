@@ -10,16 +10,17 @@ from typing import Any
 
 import psycopg
 import sqlalchemy as sa
-from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy.dialects.postgresql import insert
 
 from lasthop._store.db.database import DEFAULT_TIMEOUT_S, Compiled, Database, driver_of
+from lasthop._store.db.dialing import Dialer, prepare_if_direct
 from lasthop._store.db.location import Location
 from lasthop._store.db.outages import no_answer, unusable
 from lasthop._store.db.slots import Slots
 from lasthop._store.db.watchdog import Watchdog
 
-_CONNECT_TIMEOUT_S = 4
+MAX_IDLE_S = 120
+"""Gateways drop an idle connection without a word. It is timed by the wall clock, which counts a freeze too."""
 _MAX_CONNECTIONS = 8
 _LOCK_NAMES = Compiled("SELECT count(pg_advisory_xact_lock(key)) FROM unnest(CAST(%s AS bigint[])) AS key", ("keys",))
 _NOW = Compiled("SELECT CAST(extract(epoch FROM clock_timestamp()) AS double precision)")
@@ -31,21 +32,16 @@ _BY_POSITION = sa.make_url("postgresql+psycopg://").get_dialect()(paramstyle="fo
 class PostgreSQL(Database):
     def __init__(self, location: Location) -> None:
         super().__init__(location)
-        try:
-            parameters: dict[str, Any] = dict(conninfo_to_dict(location.url))
-        except psycopg.Error:
-            # The driver's message would quote the URL, password and all.
-            raise unusable(location, "the URL is malformed; percent-encode any special characters") from None
-        parameters.setdefault("connect_timeout", _CONNECT_TIMEOUT_S)
-        parameters.setdefault("application_name", "lasthop")
+        self._dialer = Dialer(location)
+        self._dialed = threading.local()
         self._engine = sa.create_engine(
             "postgresql+psycopg://",
-            creator=lambda: psycopg.connect(**parameters),
+            creator=lambda: self._dialed.driver,
             poolclass=sa.NullPool,
             isolation_level="AUTOCOMMIT",
             use_native_hstore=False,
         )
-        self._idle: list[sa.Connection] = []
+        self._idle: list[tuple[sa.Connection, float]] = []
         self._slots = Slots(_MAX_CONNECTIONS)
         self._watchdog = Watchdog()
 
@@ -88,9 +84,8 @@ class PostgreSQL(Database):
         return f"PostgreSQL {connection.exec_driver_sql('SHOW server_version').scalar_one().split()[0]}"
 
     def close(self) -> None:
-        with suppress(IndexError):
-            while True:
-                self._discard(self._idle.pop())
+        while connection := self._take_idle():
+            self._discard(connection)
 
     def compact(self) -> None:
         """Autovacuum does it."""
@@ -100,6 +95,8 @@ class PostgreSQL(Database):
         # The server's own limits free its locks if this process freezes. They are per transaction to suit poolers.
         for limit in ("statement_timeout", "idle_in_transaction_session_timeout"):
             begin += f"; SET LOCAL {limit} = {math.ceil(timeout * 1000)}"
+        if self._dialer.schema is not None:
+            begin += f'; SET LOCAL search_path = "{self._dialer.schema}"'
         deadline, ticket = time.monotonic() + timeout, threading.Lock()
         try:
             if not self._slots.wait(ticket, deadline):
@@ -108,11 +105,11 @@ class PostgreSQL(Database):
             try:
                 yield connection
                 driver_of(connection).execute("COMMIT", prepare=False)
-                self._watchdog.release(connection)
+                self._watchdog.release(driver_of(connection))
             except BaseException:
                 self._discard(connection)
                 raise
-            self._idle.append(connection)
+            self._idle.append((connection, time.time()))
         except (sa.exc.DBAPIError, psycopg.Error) as error:
             is_late = time.monotonic() > deadline
             raise (no_answer(self.location, timeout) if is_late else unusable(self.location, error)) from None
@@ -122,23 +119,43 @@ class PostgreSQL(Database):
 
     def _begin(self, begin: str, deadline: float) -> sa.Connection:
         while True:
+            idle = self._take_idle()
+            connection = idle or self._connect(deadline)
             try:
-                connection, was_idle = self._idle.pop(), True
-            except IndexError:
-                connection, was_idle = self._engine.connect(), False
-            try:
-                self._watchdog.watch(connection, deadline)
+                self._watchdog.watch(driver_of(connection), deadline)
                 driver_of(connection).execute(begin, prepare=False)
             except BaseException as error:
                 self._discard(connection)
                 # An idle connection may have died in a restart of the server.
-                if not (was_idle and isinstance(error, psycopg.Error)) or time.monotonic() > deadline:
+                if not (idle and isinstance(error, psycopg.Error)) or time.monotonic() > deadline:
                     raise
             else:
                 return connection
 
+    def _take_idle(self) -> sa.Connection | None:
+        with suppress(IndexError):
+            while True:
+                connection, since = self._idle.pop()
+                if abs(time.time() - since) < MAX_IDLE_S:
+                    return connection
+                self._discard(connection)
+        return None
+
+    def _connect(self, deadline: float) -> sa.Connection:
+        driver = self._dialed.driver = self._dialer.connect()
+        try:
+            # A pooler lets a client in while the server is away, and then keeps its first statement waiting.
+            self._watchdog.watch(driver, deadline)
+            prepare_if_direct(driver)
+            return self._engine.connect()
+        except BaseException:
+            self._watchdog.release(driver)
+            driver.close()
+            raise
+
     def _discard(self, connection: sa.Connection) -> None:
         """Close without a rollback, which could hang. The server rolls back when the connection goes."""
-        self._watchdog.release(connection)
+        if not connection.invalidated:  # else the driver's connection is closed, and the watchdog skips it
+            self._watchdog.release(driver_of(connection))
         connection.invalidate()
         connection.close()

@@ -12,6 +12,8 @@ from lasthop._facts.errors import StoreError
 from lasthop._facts.version import __version__
 from lasthop._store.db.database import DEFAULT_TIMEOUT_S, Database
 from lasthop._store.db.fork_barrier import fork_barrier
+from lasthop._store.db.outages import unusable
+from lasthop._store.db.url_parameters import parameters_of
 from lasthop._store.schema.tables import REVISION, VERSION_TABLE
 
 MIGRATIONS = os.path.join(os.path.dirname(os.path.dirname(__file__)), "migrations")
@@ -45,6 +47,8 @@ def migrate(database: Database, history: Migrations = _MAIN) -> None:
 
     with database.write(timeout=15 if found is None else 600, synced=True) as connection:
         database.lock(connection, [history.lock])
+        if found is None and database.location.path is None:
+            _prepare_schema(database, connection)
         current = _revision(connection, history)
         revisions = [None, *(script.revision for script in steps)]
         if current not in revisions:
@@ -57,6 +61,20 @@ def migrate(database: Database, history: Migrations = _MAIN) -> None:
             # Passed in, since `alembic.op` is a global that the host's own migrations may be using.
             script.module.upgrade(Operations(context))
         context.stamp(scripts, history.revision)
+
+
+def _prepare_schema(database: Database, connection: sa.Connection) -> None:
+    """Sees to it that new tables go where the PostgreSQL URL says."""
+    _, libpq, schema = parameters_of(database.location.url)
+    if schema is not None:
+        database.lock(connection, ["schema"])
+        # IF NOT EXISTS would ask for the right to create one that is there already.
+        if not connection.scalar(sa.text("SELECT true FROM pg_namespace WHERE nspname = :name"), {"name": schema}):
+            connection.execute(sa.schema.CreateSchema(schema))
+    elif "search_path" in libpq.get("options", ""):
+        source = connection.scalar(sa.text("SELECT source FROM pg_settings WHERE name = 'search_path'"))
+        if source not in ("client", "session"):
+            raise unusable(database.location, "a pooler has dropped the search_path in the URL's options")
 
 
 def _revision(connection: sa.Connection, history: Migrations) -> str | None:
