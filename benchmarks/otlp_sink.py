@@ -1,5 +1,6 @@
 """A loopback OTLP/HTTP receiver that counts spans. It is a process of its own, so its CPU is nobody's cost."""
 
+import gzip
 import multiprocessing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from multiprocessing.connection import Connection
@@ -35,7 +36,9 @@ def _serve(port_sender: Connection, spans: Synchronized) -> None:
         protocol_version = "HTTP/1.1"
 
         def do_POST(self) -> None:
-            request = ExportTraceServiceRequest.FromString(self.rfile.read(int(self.headers["Content-Length"])))
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            is_compressed = self.headers["Content-Encoding"] == "gzip"
+            request = ExportTraceServiceRequest.FromString(gzip.decompress(body) if is_compressed else body)
             with spans.get_lock():
                 spans.value += sum(len(scope.spans) for each in request.resource_spans for scope in each.scope_spans)
             self.send_response(200)

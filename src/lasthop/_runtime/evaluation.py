@@ -140,7 +140,7 @@ def _judged(evaluator: Evaluator, run: LiveRun) -> Judgement:
     )
     try:
         # On a thread of its own, which can be left behind, and in a context in which no run is open.
-        said = contextvars.Context().run(threads.start, _call, evaluator, answered).result(evaluator.timeout)
+        said = contextvars.Context().run(threads.start_alone, _call, evaluator, answered).result(evaluator.timeout)
     except BaseException as error:
         log.warning("The evaluator %s failed on run %s.", evaluator.name, header.id, exc_info=error)
         return Judgement(evaluator.name, "evaluator_failed")

@@ -97,7 +97,7 @@ def _perform(step: Blocking | Pause | Invoke | Callback) -> Any:
         import asyncio
 
         # In another thread, since this one may be inside a running loop.
-        return threads.start(asyncio.run, _awaited(outcome)).result()
+        return threads.start_alone(asyncio.run, _awaited(outcome)).result()
     return outcome
 
 
@@ -114,7 +114,8 @@ async def _aperform(step: Blocking | Pause | Invoke | Callback) -> Any:
             if abandoned := step.abandoned:
                 work.add_done_callback(lambda _: abandoned())
             raise
-    outcome = await threads.in_thread(step.function) if isinstance(step, Callback) else step.function()
+    is_users = isinstance(step, Callback)
+    outcome = await threads.finish(threads.start_alone(step.function)) if is_users else step.function()
     return await _awaited(outcome) if inspect.isawaitable(outcome) else outcome
 
 
