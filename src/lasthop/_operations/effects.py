@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from lasthop._diagnosis.reports.effect_views import Question, question_on
 from lasthop._facts.effects import Effect
 from lasthop._facts.errors import InvalidDecision
-from lasthop._facts.records import Cursor, EffectFilter, RunHeader, TaskLedger
+from lasthop._facts.records import Cursor, EffectFilter, RunHeader
 from lasthop._facts.vocabulary import EffectStatus
 from lasthop._operations import access
 from lasthop._rules import settling
@@ -68,8 +68,8 @@ def decline(store: "Store", effect_id: str, by: str | None) -> None:
 
 def _decide(store: "Store", effect_id: str, decide: Callable[[Effect], Effect]) -> None:
     found = find_effect(store, effect_id)
-    with store.ledger.transaction(TaskLedger(found.task_key), process.recorder().settings.ledger_timeout) as ledger:
-        ledger.save(decide(ledger.current()[found.id]))
+    timeout = process.recorder().settings.ledger_timeout
+    store.ledger.change_task(found.task_key, lambda ledger: ledger.save(decide(ledger.current()[found.id])), timeout)
 
 
 def _who(by: str | None) -> str:

@@ -9,7 +9,7 @@ from lasthop._facts.wakes import BY_RESET, TaskState
 from lasthop._store.agents.selections import infos
 from lasthop._store.agents.tasks import epoch_of, locked, queue
 from lasthop._store.ledger import tapes
-from lasthop._store.ledger.transaction import LedgerTransaction
+from lasthop._store.ledger.transaction import lock_ledgers
 from lasthop._store.runs import investigations
 from lasthop._store.schema.area import Area
 from lasthop._store.schema.tables import PENDING, agent_tasks, agents, cancellations, pins, resets, runs, wakes
@@ -56,8 +56,8 @@ class Sessions(Area):
     def forget(self, session: str) -> None:
         with self._database.write(60, synced=True) as connection:
             keys = sorted(set(connection.scalars(sa.select(runs.c.task_key).where(runs.c.session == session))))
-            for key in keys:
-                LedgerTransaction(self._database, connection, TaskLedger(key)).forget_content()
+            for ledger in lock_ledgers(self._database, connection, list(map(TaskLedger, keys))):
+                ledger.forget_content()
             tapes.forget(connection, session, keys)
             investigations.forget(connection, session)
             connection.execute(sa.update(wakes).where(wakes.c.session == session).values(data=None))

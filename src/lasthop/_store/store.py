@@ -1,5 +1,7 @@
 """An open store: the one door through which the rest of Lasthop reaches SQL."""
 
+from collections.abc import Callable
+
 import sqlalchemy as sa
 
 from lasthop._store.agents.statuses import Agents
@@ -30,12 +32,15 @@ from lasthop._store.sessions import Sessions
 class Store:
     """An open store, with one object for each of its areas. Every method raises `StoreError` in an outage."""
 
-    def __init__(self, location: Location, lost_after: float | None = None) -> None:
+    def __init__(
+        self, location: Location, lost_after: float | None = None, on_answer: Callable[[], None] = lambda: None
+    ) -> None:
+        """`on_answer` is called once the database has answered, before any tables are made or changed."""
         self.location = location
         with fork_barrier:
             self._database = database_at(location)
         try:
-            migrate(self._database)
+            migrate(self._database, on_answer=on_answer)
             with self._database.read() as connection:
                 key = connection.execute(sa.select(settings.c.value).where(settings.c.name == "secret")).scalar_one()
         except BaseException:

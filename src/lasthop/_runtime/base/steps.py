@@ -1,20 +1,33 @@
 """Sync and async code share their logic as generators that yield these steps. Only how they are run differs."""
 
+import functools
 import inspect
 import time
 from collections.abc import Awaitable, Callable, Generator
 from typing import Any, NamedTuple, TypeVar
 
 from lasthop._runtime.base import gevent_pool, threads
+from lasthop._runtime.base.batching import Batcher, Job
 
 _Result = TypeVar("_Result")
 
 
 class Blocking(NamedTuple):
-    """Work that waits for the store. If the caller is interrupted, `abandoned` is called once the work has ended."""
+    """Work that waits for the store."""
 
     work: Callable[[], Any]
+
+
+class Batched(NamedTuple):
+    """A job that waits for the store with others. If the caller is interrupted, `abandoned` is called at its end."""
+
+    batcher: Batcher
+    job: Job
     abandoned: Callable[[], None] | None = None
+
+    def give_up(self, error: BaseException) -> None:
+        if self.abandoned is not None and not isinstance(error, Exception):
+            self.batcher.abandon(self.job, self.abandoned)
 
 
 class Pause(NamedTuple):
@@ -33,7 +46,8 @@ class Callback(NamedTuple):
     function: Callable[[], Any]
 
 
-Steps = Generator[Blocking | Pause | Invoke | Callback, Any, _Result]
+_Step = Blocking | Batched | Pause | Invoke | Callback
+Steps = Generator[_Step, Any, _Result]
 
 
 def _itself(result: Any) -> Any:
@@ -82,13 +96,14 @@ async def run_async(
     return finish(result)
 
 
-def _perform(step: Blocking | Pause | Invoke | Callback) -> Any:
+def _perform(step: _Step) -> Any:
     if isinstance(step, Blocking):
+        return gevent_pool.wait_for(step.work)
+    if isinstance(step, Batched):
         try:
-            return gevent_pool.wait_for(step.work)
+            return gevent_pool.wait_for(functools.partial(step.batcher.do, step.job))
         except BaseException as error:
-            if step.abandoned is not None and not isinstance(error, Exception):
-                step.abandoned()
+            step.give_up(error)
             raise
     if isinstance(step, Pause):
         return time.sleep(step.seconds)
@@ -101,18 +116,18 @@ def _perform(step: Blocking | Pause | Invoke | Callback) -> Any:
     return outcome
 
 
-async def _aperform(step: Blocking | Pause | Invoke | Callback) -> Any:
+async def _aperform(step: _Step) -> Any:
     import asyncio
 
     if isinstance(step, Pause):
         return await asyncio.sleep(step.seconds)
     if isinstance(step, Blocking):
-        work = threads.start(step.work)
+        return await threads.in_thread(step.work)
+    if isinstance(step, Batched):
         try:
-            return await threads.finish(work)
-        except asyncio.CancelledError:
-            if abandoned := step.abandoned:
-                work.add_done_callback(lambda _: abandoned())
+            return await step.batcher.ado(step.job)
+        except BaseException as error:
+            step.give_up(error)
             raise
     is_users = isinstance(step, Callback)
     outcome = await threads.finish(threads.start_alone(step.function)) if is_users else step.function()

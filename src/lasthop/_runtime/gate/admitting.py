@@ -32,8 +32,7 @@ def admit(
     while True:
         run.stops.check(for_write=True)
         try:
-            decide = functools.partial(intent.decide, record_refusal=is_final)
-            decision: Decision = yield Blocking(decide, abandoned=intent.withdraw)
+            decision = yield from intent.decide(record_refusal=is_final)
         except Superseded:
             failure = Failure.of(Stage.ORCHESTRATION, Cause.CANCELLED, timeout_owner=Owner.UNKNOWN, by=BY_TAKEOVER)
             detail = f"{request.tool} was not run: the session was reset, or another worker has it now."

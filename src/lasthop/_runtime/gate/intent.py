@@ -1,5 +1,6 @@
 """One write's transaction: the rules decide, and the intent or the refusal is recorded with that decision."""
 
+import functools
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -11,12 +12,13 @@ from lasthop._facts.redaction import REDACTED
 from lasthop._facts.vocabulary import Cause, EffectStatus
 from lasthop._rules import gate
 from lasthop._rules.gate import Ask, Decision, GateAction
-from lasthop._runtime.base.containment import contained
 from lasthop._runtime.base.frozen import NotStorable
 from lasthop._runtime.base.ids import new_id
+from lasthop._runtime.base.steps import Blocking, Steps
+from lasthop._runtime.gate.committing import IntentCommit
 from lasthop._runtime.gate.data import Admission, Doubt, WriteRequest, idempotency_key_of, version_of
 from lasthop._runtime.gate.linked_writes import LinkedWrites, concerns_linked_tasks, linked_writes
-from lasthop._runtime.gate.settling import open_store, put_in_doubt, settle, transaction
+from lasthop._runtime.gate.settling import open_store, put_in_doubt, settle_later
 from lasthop._runtime.state.live_run import LiveRun
 from lasthop._store.db.liveness import is_dead
 
@@ -44,32 +46,22 @@ class Intent:
         self._request = request
         self._decode = decode
         self._linked = LinkedWrites()
+        self._effect_id = ""
+        """Made before the transaction, in which a call for random bytes would hand the interpreter over."""
 
-    def decide(self, *, record_refusal: bool) -> Decision:
-        """Waits for the store. A refusal that was recorded is the returned decision's `effect`."""
-        if concerns_linked_tasks(self._run, self._request):
-            self._run.recorder.save_stops(_STOP_WAIT_S)
-        while (decision := self._decide_once(record_refusal)).action is GateAction.DOUBT:
+    def decide(self, *, record_refusal: bool) -> Steps[Decision]:
+        """A refusal that was recorded is the returned decision's `effect`."""
+        run = self._run
+        if run.recorder.has_unsaved_stop and concerns_linked_tasks(run, self._request):
+            yield Blocking(functools.partial(run.recorder.save_stops, _STOP_WAIT_S))
+        while True:
+            self._effect_id = new_id()
+            commit = IntentCommit(run, functools.partial(self._decide, record_refusal=record_refusal))
+            decision: Decision = yield from commit.steps(abandoned=self.withdraw)
+            if decision.action is not GateAction.DOUBT:
+                return decision
             assert decision.effect is not None
-            put_in_doubt(self._run, decision.effect)
-        return decision
-
-    def _decide_once(self, record_refusal: bool) -> Decision:
-        run, evidence, root = self._run, self._state.evidence, self._run.attempt.root
-        drafts, turns = run.attempt.tape_writer.owed(), list(evidence.unsaved.values())
-        pieces = []
-        with contained:
-            pieces = [piece for draft in drafts if (piece := draft.piece())]
-        with transaction(run, session=root.session if root.carry_over else None) as ledger:
-            decision = self._decide(ledger, record_refusal)
-            if self.is_recorded:
-                open_store(run).ledger.save_tape_with(ledger, pieces, turns)
-        if self.is_recorded:
-            for draft in drafts:
-                draft.stored()
-            for turn in turns:
-                evidence.unsaved.pop(turn.id, None)
-        return decision
+            yield from put_in_doubt(run, decision.effect)
 
     @property
     def is_recorded(self) -> bool:
@@ -78,12 +70,12 @@ class Intent:
 
     def withdraw(self) -> None:
         """The tool will not run."""
-        settle(self._run, self.admission.settlement(EffectStatus.REFUSED), may_wait=False)
+        settle_later(self._run, self.admission.settlement(EffectStatus.REFUSED))
 
     def _decide(self, ledger: "LedgerTransaction", record_refusal: bool) -> Decision:
         run, header = self._run, self._run.header
         # Under the task's lock: a successor sees every intent that was let through before the takeover.
-        if header.claim and not ledger.holds(header.claim):
+        if header.claim and not ledger.holds_claim:
             raise Superseded
         effects = ledger.current(running_here=list(self._state.in_flight))
         session_doubts = ledger.session_doubts(header.session) if run.guards and header.session is not None else []
@@ -212,7 +204,7 @@ class Intent:
         header, now, keyed = run.header, run.now(), open_store(run).secret.keyed
         expires_at = time.time() + run.recorder.settings.ledger_content_s
         return Effect(
-            id=new_id(),
+            id=self._effect_id,
             task_key=header.task_key,
             run_id=header.id,
             root_id=header.root_id,

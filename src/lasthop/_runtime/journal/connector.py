@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from lasthop._store.store import Store
 
 _Store = TypeVar("_Store")
+_SET_UP_S = 60
 
 
 class _Connector(ABC, Generic[_Store]):
@@ -30,6 +31,7 @@ class _Connector(ABC, Generic[_Store]):
         self._attempt: threading.Event | None = None
         self._open_store: Callable[[], _Store] | None = None
         self._problem = ""
+        self._is_being_set_up = False
 
     @property
     def may_exist(self) -> bool:
@@ -51,7 +53,7 @@ class _Connector(ABC, Generic[_Store]):
         return self._open_store
 
     def open(self, timeout: float | None = None) -> _Store:
-        """The time that imports take is not counted against `timeout`: it says nothing about the store."""
+        """`timeout` is for the store's first answer. Imports, and making its tables, are no outage."""
         if self.store is not None:
             return self.store
         with suppress(Exception):  # the attempt meets it again, and reports it
@@ -64,7 +66,7 @@ class _Connector(ABC, Generic[_Store]):
                 threading.Thread(target=self._open, args=(attempt,), name="lasthop-open", daemon=True).start()
             except RuntimeError:  # no thread can start while the interpreter shuts down
                 self._open(attempt)
-        if not attempt.wait(timeout):
+        if not (attempt.wait(timeout) or (self._is_being_set_up and attempt.wait(_SET_UP_S))):
             raise no_answer(self._location, timeout or 0)
         if self.store is None:
             raise StoreError(self._problem)
@@ -73,6 +75,10 @@ class _Connector(ABC, Generic[_Store]):
     @abstractmethod
     def _import(self) -> Callable[[], _Store]:
         """Import the store's code, and give what opens it."""
+
+    def _note_answer(self) -> None:
+        # A store that has failed before has had its chance, and holds nobody up again.
+        self._is_being_set_up = not self._problem
 
     def _open(self, attempt: threading.Event) -> None:
         try:
@@ -83,7 +89,7 @@ class _Connector(ABC, Generic[_Store]):
             self._problem = str(unusable(self._location, f"{type(error).__name__}: {error}"))
             contain(error)
         finally:
-            self._attempt = None
+            self._attempt, self._is_being_set_up = None, False
             attempt.set()
 
 
@@ -95,7 +101,7 @@ class Connector(_Connector["Store"]):
     def _import(self) -> "Callable[[], Store]":
         from lasthop._store.store import Store
 
-        return lambda: Store(self._location, self._lost_after)
+        return lambda: Store(self._location, self._lost_after, on_answer=self._note_answer)
 
 
 class ErrorConnector(_Connector["ErrorStore"]):

@@ -15,6 +15,7 @@ from typing import Protocol
 from lasthop._facts.errors import StoreError
 from lasthop._facts.moments import DAY_S
 from lasthop._facts.records import Batch, RunHeader
+from lasthop._runtime.base.batching import Batcher, Serve
 from lasthop._runtime.base.containment import contain, contained, log
 from lasthop._runtime.base.settings import Settings
 from lasthop._runtime.journal.chore import Chore
@@ -76,6 +77,7 @@ class Recorder:
         self.connector = Connector(self.settings)
         self.outbox = Outbox(self.spool, self._start)
         self._unnumbered: dict[str, OpenRun] = {}
+        self._batchers: dict[Serve, Batcher] = {}
         self._flushes: deque[_Flush] = deque()
         self._lock = threading.RLock()
         self._stop: threading.Event | None = None
@@ -101,6 +103,9 @@ class Recorder:
         # The parent still uses these connections, so the child must not even let them be collected.
         self._inherited.append(self.connector)
         self._reset()
+
+    def batcher(self, serve: Serve) -> Batcher:
+        return self._batchers.get(serve) or self._batchers.setdefault(serve, Batcher(serve))
 
     def opened(self, run: OpenRun) -> None:
         self.open_runs[run.header.id] = run

@@ -9,6 +9,7 @@ from lasthop._facts.tape import Tape
 from lasthop._facts.vocabulary import State
 from lasthop._rules import recap
 from lasthop._runtime.base.ids import new_id
+from lasthop._runtime.base.steps import run_sync
 from lasthop._runtime.prompts import recollection
 from lasthop._runtime.prompts.memos import Memo
 from lasthop._runtime.prompts.pins import pins_of
@@ -22,7 +23,7 @@ _UNFINISHED = (State.STOPPED, State.LOST, State.CANCELLED)
 
 def briefing(run: LiveRun) -> str:
     attempt, memo = run.attempt, Memo(run, "briefing", run.header.agent)
-    attempt.load_past()
+    run_sync(attempt.load_past())
     recalled = None if attempt.resume and attempt.resume.is_live else memo.recall()
     text = recalled if isinstance(recalled, str) else _compose(run)
     memo.keep(text, needs_a_turn=False)

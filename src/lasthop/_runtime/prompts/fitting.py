@@ -137,7 +137,7 @@ class Fitting:
         if run is None:
             return (yield from self._decide([])).plan
         if run.attempt.needs_past:
-            yield Blocking(run.attempt.load_past)
+            yield from run.attempt.load_past()
         pins = yield Blocking(functools.partial(pins_of, run))
         memo = Memo(run, "fit", self._identity())
         outcome = (yield from self._as_recorded(run, memo, pins)) or (yield from self._decide(pins))

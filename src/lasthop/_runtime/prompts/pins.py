@@ -1,7 +1,6 @@
 """Constraints that are kept for the session, outside its history."""
 
 import time
-from contextlib import suppress
 
 from lasthop._diagnosis.verdicts.findings import unenforced_text
 from lasthop._facts.errors import StoreError
@@ -10,7 +9,6 @@ from lasthop._facts.records import Pin
 from lasthop._facts.redaction import REDACTED, redact_text
 from lasthop._facts.vocabulary import Mode
 from lasthop._facts.wakes import BY_RESET
-from lasthop._runtime.base import threads
 from lasthop._runtime.base.containment import contained, log
 from lasthop._runtime.state.live_run import LiveRun
 from lasthop._wire.conversation import held_texts
@@ -52,8 +50,8 @@ def missing_from(run: LiveRun, body: bytes) -> int:
     attempt = run.attempt
     if attempt.stored_pins is None and not attempt.is_loading_pins and attempt.root.session is not None:
         attempt.is_loading_pins = True
-        with suppress(RuntimeError):  # no thread can start while the interpreter shuts down
-            threads.start(_load, run)
+        if attempt.replay is None:
+            attempt.load_pins_soon()
     pinned = {pin for pin in _known(run) if REDACTED not in pin}
     return len(pinned - held_texts(body, pinned)) if pinned else 0
 

@@ -9,7 +9,9 @@ from lasthop._facts.errors import StoreError
 from lasthop._facts.facts import Failure
 from lasthop._facts.records import Past, RunHeader
 from lasthop._facts.vocabulary import Mode
+from lasthop._runtime.base.batching import Job
 from lasthop._runtime.base.containment import contained, log
+from lasthop._runtime.base.steps import Batched, Blocking, Steps
 from lasthop._runtime.catalog.registry import Catalog, declared_tools
 from lasthop._runtime.journal.recorder import Recorder
 from lasthop._runtime.state.gate_state import GateState
@@ -60,34 +62,37 @@ class Attempt:
         self._past_lock = threading.Lock()
         self._blamed: deque[tuple[BaseException, Failure]] = deque(maxlen=64)
 
-    def load_past(self) -> None:
+    def load_past(self) -> Steps[None]:
         """Waits for the store, briefly. Without it the run is live, and the gate still holds."""
+        with contained:
+            if self.needs_past and (yield Batched(self.recorder.batcher(_glance), _Glancing(self))):
+                yield Blocking(self._load_past)
+        self.needs_past = False
+
+    def load_pins_soon(self) -> None:
+        self.recorder.batcher(_glance).add(_Glancing(self))
+
+    def _load_past(self) -> None:
         with self._past_lock:
             if self.needs_past:
-                with contained:
-                    past = self._fetch_past()
-                    self.gate.evidence.take_past(past, self.recorder.connector.store)
-                    self.publishing.feedback = past.feedback | self.publishing.feedback
-                    if past.tape is not None:
-                        self.resume = Resume(past, self.recorder.settings.stale_after)
+                past = self._fetch_past()
+                self.gate.evidence.take_past(past, self.recorder.connector.store)
+                self.publishing.feedback = past.feedback | self.publishing.feedback
+                if past.tape is not None:
+                    self.resume = Resume(past, self.recorder.settings.stale_after)
                 self.needs_past = False
 
     def _fetch_past(self) -> Past:
         recorder = self.recorder
-        if recorder.hangs or not recorder.connector.may_exist:
+        if recorder.hangs:
             return Past()
         try:
-            store = recorder.connector.open(_PAST_WAIT_S)
-            recorder.save_notes(_PAST_WAIT_S)
-            self.stored_pins = store.pins.of(self.root.conversation, _PAST_WAIT_S)
-            if not (past := store.ledger.past(self.root, _PAST_WAIT_S, with_tape=False)).effects:
-                return past
             # How the attempt before ended may still be in this process's queue.
             recorder.flush(_PAST_WAIT_S)
+            store = recorder.connector.open(_PAST_WAIT_S)
             return store.ledger.past(self.root, recorder.settings.ledger_timeout, with_tape=self.root.resumes)
         except StoreError as error:
-            log.info("This run does not resume. %s", error)
-            recorder.note_hang(error)
+            _go_without_the_past(recorder, error)
             return Past()
 
     def remember(self, error: BaseException, failure: Failure) -> None:
@@ -111,3 +116,32 @@ class Attempt:
         self.gate.reset_after_fork()
         self.tape_writer.reset_after_fork()
         self.meter.reset_after_fork()
+
+
+class _Glancing(Job):
+    """Loads an attempt's pins, and tells whether its task has a past."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        self.attempt = attempt
+
+
+def _glance(batch: list[_Glancing], all_waiting: object) -> None:
+    recorder = batch[0].attempt.recorder
+    if not recorder.hangs and recorder.connector.may_exist:
+        try:
+            store = recorder.connector.open(_PAST_WAIT_S)
+            recorder.save_notes(_PAST_WAIT_S)
+            glances = store.ledger.glance([job.attempt.root for job in batch], _PAST_WAIT_S)
+            for job, glance in zip(batch, glances, strict=True):
+                job.attempt.stored_pins = glance.pins
+                job.finish(glance.has_a_past)
+            return
+        except StoreError as error:
+            _go_without_the_past(recorder, error)
+    for job in batch:
+        job.finish(False)
+
+
+def _go_without_the_past(recorder: Recorder, error: StoreError) -> None:
+    log.info("This run does not resume. %s", error)
+    recorder.note_hang(error)

@@ -1,6 +1,5 @@
 """What the write gate remembers between the writes of one attempt."""
 
-import threading
 from collections.abc import Sequence
 
 from lasthop._facts.effects import Settlement
@@ -28,8 +27,7 @@ class GateState:
         self.reset_after_fork()
 
     def reset_after_fork(self) -> None:
-        """The threads that held this lock and ran these calls do not exist here."""
-        self.lock = threading.Lock()
+        """The threads that ran these calls do not exist here."""
         self.in_flight: set[str] = set()
         """The effects that this process is running."""
         self.busy: set[str] = set()

@@ -7,7 +7,7 @@ from lasthop._rules import limits
 from lasthop._runtime.base.steps import Blocking, Steps
 from lasthop._runtime.catalog.spec import ToolSpec
 from lasthop._runtime.gate.data import Admission
-from lasthop._runtime.gate.settling import settle
+from lasthop._runtime.gate.settling import settle, settle_later
 from lasthop._runtime.guards import metering
 from lasthop._runtime.state.live_run import LiveRun
 from lasthop._runtime.tools.call_log import CallLog
@@ -35,9 +35,9 @@ class CallLimits:
         try:
             stop = yield Blocking(functools.partial(metering.charge, run, demands))
             if stop is not None and unused is not None:
-                yield Blocking(functools.partial(settle, run, unused))
+                yield from settle(run, unused)
         except BaseException:
-            settle(run, unused, may_wait=False)
+            settle_later(run, unused)
             raise
         if stop is not None:
             self._log.tape_latest_try()

@@ -8,11 +8,11 @@ from typing import Any
 from lasthop._facts.vocabulary import EffectStatus, Outcome
 from lasthop._runtime.base.containment import contained
 from lasthop._runtime.base.ids import new_id
-from lasthop._runtime.base.steps import Blocking, Invoke, Steps, run_async, run_sync
+from lasthop._runtime.base.steps import Invoke, Steps, run_async, run_sync
 from lasthop._runtime.catalog.judging import CallResult
 from lasthop._runtime.catalog.recorded_results import Ran, stored_failure, stored_result
 from lasthop._runtime.gate.data import Admission, Doubt, Reconciled
-from lasthop._runtime.gate.settling import settle
+from lasthop._runtime.gate.settling import settle, settle_later
 from lasthop._runtime.guards import backoff
 from lasthop._runtime.tools import serving
 from lasthop._runtime.tools.call import ToolCall
@@ -34,7 +34,7 @@ def _steps(call: ToolCall, invoke: _Invoke) -> Steps[Ran]:
     run = call.run
     run.stops.check(for_write=call.spec.is_write)
     if run.attempt.needs_past:
-        yield Blocking(run.attempt.load_past)
+        yield from run.attempt.load_past()
     digest = call.open()
     limits = CallLimits(run, call.spec, call.log) if run.has_limits else None
     ran = yield from _served_or_tried(call, invoke, digest, limits)
@@ -122,13 +122,13 @@ def _settle(call: ToolCall, admission: Admission, ran: Ran, judged: CallResult) 
         return
     if ran.error is not None and not isinstance(ran.error, Exception):
         # A cancelled task must not wait for the store.
-        settle(call.run, settlement, may_wait=False)
+        settle_later(call.run, settlement)
         return
     try:
-        yield Blocking(functools.partial(settle, call.run, settlement))
+        yield from settle(call.run, settlement)
         if admission.resends is not None and judged.status is EffectStatus.DONE:
             found = Reconciled(Doubt(admission.resends, has_ended=False), True, result, by="a linked task")
-            yield Blocking(functools.partial(settle, call.run, found))
+            yield from settle(call.run, found)
     except BaseException:
         call.log.ended(ran.value, ran.error, judged, call.writes_inside)
         call.log.tape_latest_try()

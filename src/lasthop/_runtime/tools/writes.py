@@ -14,7 +14,7 @@ from lasthop._runtime.base import frameworks
 from lasthop._runtime.base.containment import log
 from lasthop._runtime.base.frozen import NotStorable, Thaw, freeze
 from lasthop._runtime.base.plain import opaque_objects
-from lasthop._runtime.base.steps import Blocking, Callback, Steps
+from lasthop._runtime.base.steps import Callback, Steps
 from lasthop._runtime.catalog.judging import judge_result
 from lasthop._runtime.catalog.recorded_results import outcome_of, stored_result
 from lasthop._runtime.catalog.results import NOT_APPLIED, DoubtfulCall
@@ -58,9 +58,9 @@ class GatedWrite:
             log.warning("reconcile of %s raised %s, so the write stays in doubt.", tool, type(error).__name__)
             return
         if answer is NOT_APPLIED:
-            yield Blocking(functools.partial(settle, run, Reconciled(doubt, happened=False)))
+            yield from settle(run, Reconciled(doubt, happened=False))
         elif _is_evidence(spec, answer):
-            yield Blocking(functools.partial(settle, run, Reconciled(doubt, True, stored_result(answer, is_own=False))))
+            yield from settle(run, Reconciled(doubt, True, stored_result(answer, is_own=False)))
 
     def _ask(self, spec: ToolSpec, effect: Effect) -> Any:
         assert effect.content is not None

@@ -46,7 +46,7 @@ def send(run: LiveRun, adapter: Adapter, sending: Sending) -> Steps[Any]:
 def _send_turn(run: LiveRun, adapter: Adapter, sending: Sending, outer: Exchange | None) -> Steps[Any]:
     load_prices()
     if run.attempt.needs_past:
-        yield Blocking(run.attempt.load_past)
+        yield from run.attempt.load_past()
     is_custom = adapter.is_custom_transport
     resender = Resender(run, adapter.request, is_own_transport=is_custom or outer is not None)
     sending = sending._replace(turn=outer.turn) if outer else sending

@@ -1,16 +1,20 @@
 """What the store needs from a database: transactions that end in bounded time, locks, and a clock."""
 
+import functools
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, TypeVar
 
+import msgspec
 import sqlalchemy as sa
 
 from lasthop._store.db.location import Location
 
 DEFAULT_TIMEOUT_S = 10.0
 _Item = TypeVar("_Item")
+_ONE_ROW = re.compile(r"(?<=VALUES )\([^()]*\)")
 
 
 class Compiled(NamedTuple):
@@ -27,6 +31,19 @@ class Compiled(NamedTuple):
 
     def values(self, parameters: Mapping[str, Any]) -> list[Any]:
         return [parameters[name] for name in self.order]
+
+    @property
+    def takes_many_rows(self) -> bool:
+        """Such a statement has all its parameters in one VALUES list."""
+        return "VALUES (" in self.sql
+
+    def for_rows(self, count: int) -> str:
+        return _with_rows(self.sql, count)
+
+
+@functools.lru_cache(maxsize=256)
+def _with_rows(sql: str, count: int) -> str:
+    return _ONE_ROW.sub(lambda row: ",".join([row[0]] * count), sql, count=1)
 
 
 class Database(ABC):
@@ -63,17 +80,20 @@ class Database(ABC):
     def insert(self, table: sa.Table) -> Any:
         """The dialect's INSERT, which has `on_conflict_*`."""
 
-    def insert_if(self, table: sa.Table, *conditions: sa.ColumnElement[bool]) -> Any:
-        """An `insert` of one whole row, which does nothing unless the conditions hold."""
-        row = sa.select(*(sa.bindparam(column.name, type_=column.type) for column in table.c)).where(*conditions)
-        return self.insert(table).from_select(list(table.c), row)
+    @abstractmethod
+    def waiting_for_locks(self, connection: sa.Connection, seconds: float) -> AbstractContextManager[None]:
+        """In here, a lock that another transaction holds for longer raises `HeldByAnother`."""
 
     @abstractmethod
-    def is_listed(self, column: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
+    def is_listed(self, column: sa.ColumnElement[str], name: str = "listed") -> sa.ColumnElement[bool]:
         """For a statement to `compile`: whether the column's value is in the parameter that `listing` makes."""
 
     @abstractmethod
-    def listing(self, values: Iterable[str]) -> dict[str, Any]: ...
+    def listing(self, values: Iterable[str], name: str = "listed") -> dict[str, Any]: ...
+
+    @abstractmethod
+    def gathered(self, *columns: sa.ColumnElement[Any]) -> sa.ColumnElement[str]:
+        """All rows of these columns as one value, for `gather`."""
 
     @abstractmethod
     def now(self, connection: sa.Connection) -> float:
@@ -94,12 +114,25 @@ class Database(ABC):
         """For `run` and `run_many`. SQLAlchemy would compile a statement with `on_conflict_*` anew each time."""
 
     @abstractmethod
-    def run_many(self, connection: sa.Connection, statement: Compiled, rows: Iterable[Mapping[str, Any]]) -> None: ...
+    def run_many(self, connection: sa.Connection, statement: Compiled, rows: Sequence[Mapping[str, Any]]) -> None:
+        """An upsert must not name a key twice. An error may be raised only at a later statement, or at the commit."""
 
     def run(self, connection: sa.Connection, statement: Compiled, parameters: Mapping[str, Any]) -> list[Any]:
         """The statement's rows."""
         cursor = driver_of(connection).execute(statement.sql, statement.values(parameters))
         return cursor.fetchall() if cursor.description else []
+
+    def gather(self, connection: sa.Connection, statement: Compiled, parameters: Mapping[str, Any]) -> list[list[Any]]:
+        """The rows of each `gathered` value that the statement selects.
+
+        sqlite3 hands the interpreter to another thread for each row. Beside a busy event loop, that takes milliseconds.
+        """
+        return [msgspec.json.decode(rows or "[]") for rows in self.run(connection, statement, parameters)[0]]
+
+
+def is_databases(error: Exception, connection: sa.Connection) -> bool:
+    """After such an error, the transaction cannot go on."""
+    return isinstance(error, (sa.exc.DBAPIError, connection.dialect.loaded_dbapi.Error))
 
 
 def driver_of(connection: sa.Connection) -> Any:

@@ -9,6 +9,10 @@ LOCKED = "database is locked"
 _NO_ANSWER = "no answer within"
 
 
+class HeldByAnother(Exception):
+    """Another transaction holds a lock, and the caller would rather not wait for it."""
+
+
 def unusable(location: Location, reason: str | BaseException) -> StoreError:
     # SQLAlchemy's own message quotes the statement and its parameters; the driver's does not.
     line = str(getattr(reason, "orig", None) or reason).strip().partition("\n")[0]

@@ -4,24 +4,26 @@ import hashlib
 import math
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Any
+from typing import Any, cast
 
 import psycopg
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
-from lasthop._store.db.database import DEFAULT_TIMEOUT_S, Compiled, Database, driver_of
+from lasthop._store.db.database import DEFAULT_TIMEOUT_S, Compiled, Database, driver_of, in_chunks
 from lasthop._store.db.dialing import Dialer, prepare_if_direct
 from lasthop._store.db.location import Location
-from lasthop._store.db.outages import no_answer, unusable
+from lasthop._store.db.narrow_text import unescaped_rows
+from lasthop._store.db.outages import HeldByAnother, no_answer, unusable
 from lasthop._store.db.slots import Slots
 from lasthop._store.db.watchdog import Watchdog
 
 MAX_IDLE_S = 120
 """Gateways drop an idle connection without a word. It is timed by the wall clock, which counts a freeze too."""
 _MAX_CONNECTIONS = 8
+_ROWS_AT_ONCE = 100
 _LOCK_NAMES = Compiled("SELECT count(pg_advisory_xact_lock(key)) FROM unnest(CAST(%s AS bigint[])) AS key", ("keys",))
 _NOW = Compiled("SELECT CAST(extract(epoch FROM clock_timestamp()) AS double precision)")
 # The server, database or role may have it off. Any other setting is at least as durable, and is left as it is.
@@ -41,6 +43,7 @@ class PostgreSQL(Database):
             isolation_level="AUTOCOMMIT",
             use_native_hstore=False,
         )
+        sa.event.listen(self._engine, "before_cursor_execute", _send_unsent)
         self._idle: list[tuple[sa.Connection, float]] = []
         self._slots = Slots(_MAX_CONNECTIONS)
         self._watchdog = Watchdog()
@@ -62,20 +65,45 @@ class PostgreSQL(Database):
     def insert(self, table: sa.Table) -> Any:
         return insert(table)
 
-    def is_listed(self, column: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
-        return column == sa.any_(sa.bindparam("listed", type_=sa.ARRAY(sa.Text)))
+    @contextmanager
+    def waiting_for_locks(self, connection: sa.Connection, seconds: float) -> Iterator[None]:
+        _unsent(connection).append(f"SET LOCAL lock_timeout = {math.ceil(seconds * 1000)}")
+        try:
+            yield
+        except psycopg.errors.LockNotAvailable:
+            raise HeldByAnother from None
+        _unsent(connection).append("SET LOCAL lock_timeout TO DEFAULT")
 
-    def listing(self, values: Iterable[str]) -> dict[str, Any]:
-        return {"listed": list(values)}
+    def is_listed(self, column: sa.ColumnElement[str], name: str = "listed") -> sa.ColumnElement[bool]:
+        return column == sa.any_(sa.bindparam(name, type_=sa.ARRAY(sa.Text)))
+
+    def listing(self, values: Iterable[str], name: str = "listed") -> dict[str, Any]:
+        return {name: list(values)}
+
+    def gathered(self, *columns: sa.ColumnElement[Any]) -> sa.ColumnElement[str]:
+        return sa.cast(sa.func.json_agg(sa.func.json_build_array(*columns)), sa.Text)
 
     def compile(self, statement: sa.ClauseElement) -> Compiled:
         return Compiled.of(statement, _BY_POSITION)
 
-    def run_many(self, connection: sa.Connection, statement: Compiled, rows: Iterable[Mapping[str, Any]]) -> None:
-        # One message, not `executemany`: the server's limits do not cover a client that freezes in mid-pipeline.
-        with psycopg.ClientCursor(driver_of(connection)) as cursor:
-            if statements := [cursor.mogrify(statement.sql, statement.values(row)) for row in rows]:
-                cursor.execute(";".join(statements))
+    def run_many(self, connection: sa.Connection, statement: Compiled, rows: Sequence[Mapping[str, Any]]) -> None:
+        # Not `executemany`: the server's limits do not cover a client that freezes in mid-pipeline.
+        for chunk in in_chunks(rows, _ROWS_AT_ONCE if statement.takes_many_rows else 1):
+            values = [row[name] for row in chunk for name in statement.order]
+            _unsent(connection).append(_cursor(connection).mogrify(statement.for_rows(len(chunk)), values))
+
+    def run(self, connection: sa.Connection, statement: Compiled, parameters: Mapping[str, Any]) -> list[Any]:
+        if not _unsent(connection):
+            return super().run(connection, statement, parameters)
+        cursor = _send(connection, _cursor(connection).mogrify(statement.sql, statement.values(parameters)))
+        while cursor.nextset():
+            pass
+        return cursor.fetchall() if cursor.description else []
+
+    def gather(self, connection: sa.Connection, statement: Compiled, parameters: Mapping[str, Any]) -> list[list[Any]]:
+        return [
+            unescaped_rows(driver_of(connection), rows) for rows in super().gather(connection, statement, parameters)
+        ]
 
     def now(self, connection: sa.Connection) -> float:
         return float(self.run(connection, _NOW, {})[0][0])
@@ -104,7 +132,7 @@ class PostgreSQL(Database):
             connection = self._begin(begin, deadline)
             try:
                 yield connection
-                driver_of(connection).execute("COMMIT", prepare=False)
+                _send(connection, "COMMIT")
                 self._watchdog.release(driver_of(connection))
             except BaseException:
                 self._discard(connection)
@@ -159,3 +187,23 @@ class PostgreSQL(Database):
             self._watchdog.release(driver_of(connection))
         connection.invalidate()
         connection.close()
+
+
+def _unsent(connection: sa.Connection) -> list[str]:
+    """Statements whose result nobody reads. They go with the next message, which saves a round trip for each."""
+    return cast(list[str], connection.info.setdefault("unsent", []))
+
+
+def _cursor(connection: sa.Connection) -> "psycopg.ClientCursor[Any]":
+    if "cursor" not in connection.info:
+        connection.info["cursor"] = psycopg.ClientCursor(driver_of(connection))
+    return cast("psycopg.ClientCursor[Any]", connection.info["cursor"])
+
+
+def _send(connection: sa.Connection, *statements: str) -> "psycopg.ClientCursor[Any]":
+    return _cursor(connection).execute(";".join([*connection.info.pop("unsent", ()), *statements]))
+
+
+def _send_unsent(connection: sa.Connection, *statement: object) -> None:
+    if _unsent(connection):
+        _send(connection)

@@ -5,8 +5,8 @@ import random
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
 import msgspec
@@ -22,6 +22,7 @@ from lasthop._store.db.outages import LOCKED, unusable
 
 _OLDEST = (3, 35)  # for RETURNING
 _WAL_LIMIT = 4 * 1024 * 1024
+_MAX_PARAMETERS = 2048
 _BUSY_CODES = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL)
 
 
@@ -40,6 +41,7 @@ class SQLite(Database):
         # SQLite makes writers poll for its lock. This lets the threads of one process queue instead.
         # It knows its owner, so a thread that Ctrl-C met while it waited can release it without knowing if it got it.
         self._write_turn = threading.RLock()
+        self._commits = 0
         fork_barrier.holders.add(self)
 
     def read(self, timeout: float = 60.0) -> AbstractContextManager[sa.Connection]:
@@ -47,12 +49,17 @@ class SQLite(Database):
 
     @contextmanager
     def write(self, timeout: float = DEFAULT_TIMEOUT_S, *, synced: bool = False) -> Iterator[sa.Connection]:
-        deadline = time.monotonic() + timeout
+        deadline, commits = time.monotonic() + timeout, self._commits
         try:
-            if not self._write_turn.acquire(timeout=timeout):
-                raise unusable(self.location, LOCKED)
+            while not self._write_turn.acquire(timeout=timeout):
+                if self._commits == commits:
+                    raise unusable(self.location, LOCKED)
+                deadline, commits = time.monotonic() + timeout, self._commits
+            if self._commits != commits:  # a wait behind this process's own work is no outage
+                deadline = time.monotonic() + timeout
             with self._transaction(deadline, "BEGIN IMMEDIATE", "FULL" if synced else "NORMAL") as connection:
                 yield connection
+            self._commits += 1
             # The commit stands whatever happens to the checkpoint.
             with suppress(OSError, StoreError):
                 if os.stat(f"{self._path}-wal").st_size > _WAL_LIMIT:
@@ -69,18 +76,32 @@ class SQLite(Database):
     def insert(self, table: sa.Table) -> Any:
         return insert(table)
 
-    def is_listed(self, column: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
-        return column.in_(sa.select(sa.func.json_each(sa.bindparam("listed")).table_valued("value").c.value))
+    def waiting_for_locks(self, connection: sa.Connection, seconds: float) -> AbstractContextManager[None]:
+        return nullcontext()
 
-    def listing(self, values: Iterable[str]) -> dict[str, Any]:
-        return {"listed": msgspec.json.encode(list(values)).decode()}
+    def is_listed(self, column: sa.ColumnElement[str], name: str = "listed") -> sa.ColumnElement[bool]:
+        return column.in_(sa.select(sa.func.json_each(sa.bindparam(name)).table_valued("value").c.value))
+
+    def listing(self, values: Iterable[str], name: str = "listed") -> dict[str, Any]:
+        return {name: msgspec.json.encode(list(values)).decode()}
+
+    def gathered(self, *columns: sa.ColumnElement[Any]) -> sa.ColumnElement[str]:
+        return sa.func.json_group_array(sa.func.json_array(*columns))
 
     def compile(self, statement: sa.ClauseElement) -> Compiled:
         # By position: for each named parameter, sqlite3 would hand the interpreter to another thread.
         return Compiled.of(statement, self._engine.dialect)
 
-    def run_many(self, connection: sa.Connection, statement: Compiled, rows: Iterable[Mapping[str, Any]]) -> None:
-        driver_of(connection).executemany(statement.sql, map(statement.values, rows))
+    def run_many(self, connection: sa.Connection, statement: Compiled, rows: Sequence[Mapping[str, Any]]) -> None:
+        # `executemany` would hand the interpreter to another thread three times for each row.
+        driver, done = driver_of(connection), 0
+        most = _MAX_PARAMETERS // len(statement.order) if statement.takes_many_rows else 1
+        while left := min(len(rows) - done, most):
+            # Only a few sizes, since each is prepared and kept.
+            count = left if left <= 8 else 1 << left.bit_length() - 1
+            values = [row[name] for row in rows[done : done + count] for name in statement.order]
+            driver.execute(statement.for_rows(count), values)
+            done += count
 
     def now(self, connection: sa.Connection) -> float:
         return time.time()
@@ -121,7 +142,9 @@ class SQLite(Database):
             write_private_file(self._path, b"")
         if os.path.isfile(self._path) and os.path.getsize(self._path) == 0:
             os.chmod(self._path, 0o600)
-        connection = sqlite3.connect(self._path, timeout=0.02, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(
+            self._path, timeout=0.02, isolation_level=None, check_same_thread=False, cached_statements=256
+        )
         try:
             connection.execute("PRAGMA journal_mode=WAL")
             connection.execute("PRAGMA wal_autocheckpoint=0")

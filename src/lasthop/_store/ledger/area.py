@@ -1,60 +1,50 @@
 """`store.ledger`"""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-
-import sqlalchemy as sa
+from collections.abc import Callable, Sequence
 
 from lasthop._diagnosis.verdicts.safety import held_calls
 from lasthop._facts.effects import Effect, TurnKnowledge
 from lasthop._facts.records import Cursor, EffectFilter, LinkedTask, Past, RunHeader, TaskLedger
-from lasthop._facts.tape import TapePiece
 from lasthop._store.ledger import effect_queries, tapes
+from lasthop._store.ledger.changing import LedgerChange, apply
+from lasthop._store.ledger.glances import Glance, glances_at
 from lasthop._store.ledger.linked_tasks import linked_to, may_have_links
-from lasthop._store.ledger.numbering import headers_of, register
+from lasthop._store.ledger.numbering import Numbers, headers_of
 from lasthop._store.ledger.transaction import LedgerTransaction
 from lasthop._store.schema.area import Area
+
+_LOCK_WAIT_S = 0.25
 
 
 class Ledger(Area):
     """The record of every write to the outside world, by task."""
 
-    @contextmanager
-    def transaction(
-        self,
-        ledger: TaskLedger,
-        timeout: float,
-        *,
-        synced: bool = True,
-        new_runs: Sequence[RunHeader] = (),
-        session: str | None = None,
-    ) -> Iterator[LedgerTransaction]:
-        """On one task's effects. `new_runs` are stored with it. Those that name the same `session` take turns."""
-        with self._database.write(timeout, synced=synced) as connection:
-            if session is not None:
-                self._database.lock(connection, [f"linked:{session}"])
-            # Runs are numbered before the task is locked, as in the journal.
-            numbers = register(self._database, connection, new_runs) if new_runs else {}
-            transaction = LedgerTransaction(self._database, connection, ledger, synced)
-            transaction.numbers, transaction.lost_after = numbers, self._lost_after
-            yield transaction
-        transaction.committed()
+    def change(self, changes: Sequence[LedgerChange], timeout: float) -> Numbers:
+        """In one transaction; each must be of another task. Gives the numbers of the new runs.
 
-    def save_tape_with(
-        self, transaction: LedgerTransaction, pieces: Sequence[TapePiece], turns: Sequence[TurnKnowledge]
-    ) -> None:
-        """Make this much of the tape as durable as the intent that follows it."""
-        tapes.save(self._database, transaction.connection, self._secret, pieces, turns)
+        Raises `HeldByAnother`, before any has begun, so that one task's lock does not hold up the others.
+        """
+        return apply(self._database, changes, timeout, _LOCK_WAIT_S, self._secret, self._lost_after)
+
+    def change_task(self, task_key: str, decide: Callable[[LedgerTransaction], None], timeout: float) -> None:
+        change = LedgerChange(TaskLedger(task_key), decide)
+        # The timeout comes before the end of the wait for a lock.
+        apply(self._database, [change], timeout, 2 * timeout, self._secret, self._lost_after)
+        if change.error is not None:
+            raise change.error
 
     def linked_within(self, transaction: LedgerTransaction, root: RunHeader) -> list[LinkedTask]:
-        return self._linked(transaction.connection, root)
+        connection = transaction.connection
+        return linked_to(connection, root, self._is_silent(connection)) if transaction.may_have_links else []
 
     def linked(self, root: RunHeader, timeout: float) -> list[LinkedTask]:
         with self._database.read(timeout) as connection:
-            return self._linked(connection, root)
+            may_have = may_have_links(self._database, connection, root)
+            return linked_to(connection, root, self._is_silent(connection)) if may_have else []
 
-    def _linked(self, connection: sa.Connection, root: RunHeader) -> list[LinkedTask]:
-        return linked_to(connection, root, self._is_silent(connection)) if may_have_links(connection, root) else []
+    def glance(self, roots: Sequence[RunHeader], timeout: float) -> list[Glance]:
+        with self._database.read(timeout) as connection:
+            return glances_at(self._database, connection, roots)
 
     def turns_within(self, transaction: LedgerTransaction, task_key: str) -> list[TurnKnowledge]:
         return tapes.load_knowledge(transaction.connection, task_key)

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from lasthop._facts.records import LinkedTask, RunHeader
 from lasthop._facts.vocabulary import State
 from lasthop._rules.links import WARNED_FOR_S, RootRun, can_be_linked, gaps_to_linked
+from lasthop._store.db.database import Compiled, Database
 from lasthop._store.ledger.effect_queries import shown_effects
 from lasthop._store.ledger.numbering import decode_header
 from lasthop._store.ledger.transaction import WITH_CONTENT
@@ -21,19 +22,32 @@ _NEAREST = 200
 """How many runs of the session are looked at, before a task's first and after it."""
 _CLOCK_SKEW_S = 300
 
-_OTHER_UNFINISHED = (
-    sa.select(runs.c.id)
-    .where(UNFINISHED_ROOTS, runs.c.session == sa.bindparam("session"), runs.c.id != sa.bindparam("root"))
-    .where((runs.c.task_key == sa.bindparam("task")) | (runs.c.heartbeat_at > sa.bindparam("since")))
-    .limit(1)
-)
+
+def unfinished_nearby(database: Database) -> sa.Select[Any]:
+    """One short query that rules links out for most open runs. It takes `parameters_for` them."""
+    is_near = database.is_listed(runs.c.task_key, "tasks") | (runs.c.heartbeat_at > sa.bindparam("since"))
+    in_sessions = database.is_listed(runs.c.session, "sessions")
+    return sa.select(database.gathered(runs.c.session, runs.c.id)).where(UNFINISHED_ROOTS, in_sessions, is_near)
 
 
-def may_have_links(connection: sa.Connection, root: RunHeader) -> bool:
-    """For a run that is open. One short query answers for most of them."""
-    since = min(root.started_at, time.time()) - max(WARNED_FOR_S, root.carry_over) - _CLOCK_SKEW_S
-    wanted = {"session": root.session, "root": root.id, "task": root.task_key, "since": since}
-    return can_be_linked(root) and connection.scalar(_OTHER_UNFINISHED, wanted) is not None
+def parameters_for(database: Database, roots: Sequence[RunHeader]) -> dict[str, Any]:
+    roots, now = list(filter(can_be_linked, roots)), time.time()
+    since = min((min(root.started_at, now) - max(WARNED_FOR_S, root.carry_over) for root in roots), default=now)
+    sessions = database.listing({root.session or "" for root in roots}, "sessions")
+    return {**sessions, **database.listing((root.task_key for root in roots), "tasks"), "since": since - _CLOCK_SKEW_S}
+
+
+def has_unfinished_neighbour(root: RunHeader, unfinished: Sequence[Sequence[str]]) -> bool:
+    return can_be_linked(root) and any(session == root.session and run_id != root.id for session, run_id in unfinished)
+
+
+def may_have_links(database: Database, connection: sa.Connection, root: RunHeader) -> bool:
+    (unfinished,) = database.gather(connection, database.compiled(_nearby), parameters_for(database, [root]))
+    return has_unfinished_neighbour(root, unfinished)
+
+
+def _nearby(database: Database) -> Compiled:
+    return database.compile(unfinished_nearby(database))
 
 
 def linked_to(connection: sa.Connection, root: RunHeader, silent: sa.ColumnElement[bool]) -> list[LinkedTask]:

@@ -21,15 +21,14 @@ _EMPTY_ROW = dict.fromkeys(runs.c.keys())
 
 class _Statements:
     def __init__(self, database: Database) -> None:
-        self.numbers = database.compile(
-            sa.select(runs.c.id, runs.c.number, runs.c.attempt).where(database.is_listed(runs.c.id))
-        )
+        numbers = database.gathered(runs.c.id, runs.c.number, runs.c.attempt)
+        self.numbers = database.compile(sa.select(numbers).where(database.is_listed(runs.c.id)))
         self.new_run, self.new_tag = database.compile(sa.insert(runs)), database.compile(sa.insert(tags))
         insert = database.insert(counters)
         higher = {"value": counters.c.value + insert.excluded.value}
-        self.advance = database.compile(
-            insert.on_conflict_do_update(index_elements=["name"], set_=higher).returning(counters.c.value)
-        )
+        self.advance = database.compile(insert.on_conflict_do_update(index_elements=["name"], set_=higher))
+        values = database.gathered(counters.c.name, counters.c.value)
+        self.counters = database.compile(sa.select(values).where(database.is_listed(counters.c.name)))
 
 
 def register(
@@ -55,7 +54,7 @@ def register(
 
     wanted = Counter(header.series for header in new)
     wanted.update(_attempts_name(header) for header in new if _is_counted_attempt(header))
-    taken = _reserve(database, connection, wanted)
+    taken = {name: value - wanted[name] for name, value in advance(database, connection, wanted).items()}
     for header in new:
         taken[header.series] += 1
         attempt: int | None = 1
@@ -102,18 +101,16 @@ def _is_counted_attempt(header: RunHeader) -> bool:
 
 
 def _numbers(database: Database, connection: sa.Connection, run_ids: Iterable[str]) -> Numbers:
-    found = database.run(connection, database.compiled(_Statements).numbers, database.listing(run_ids))
+    (found,) = database.gather(connection, database.compiled(_Statements).numbers, database.listing(run_ids))
     return {run_id: (number, attempt) for run_id, number, attempt in found}
 
 
-def _reserve(database: Database, connection: sa.Connection, wanted: Counter[str]) -> dict[str, int]:
-    """Advance the counters, and return where each stood before."""
-    return {name: advance(database, connection, name, count) - count for name, count in wanted.items()}
-
-
-def advance(database: Database, connection: sa.Connection, counter: str, by: int) -> int:
-    """Gives the counter's new value, and holds its row until the transaction ends."""
-    return int(database.run(connection, database.compiled(_Statements).advance, {"name": counter, "value": by})[0][0])
+def advance(database: Database, connection: sa.Connection, steps: Mapping[str, int]) -> dict[str, int]:
+    """Gives these counters' new values, and holds their rows until the transaction ends."""
+    statements = database.compiled(_Statements)
+    # Always in one order, so that two writers cannot deadlock.
+    database.run_many(connection, statements.advance, [{"name": name, "value": steps[name]} for name in sorted(steps)])
+    return dict(database.gather(connection, statements.counters, database.listing(steps))[0])
 
 
 def headers_of(connection: sa.Connection, run_ids: Sequence[str]) -> dict[str, RunHeader]:

@@ -2,7 +2,8 @@
 
 import time
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
 
 import msgspec
 import sqlalchemy as sa
@@ -16,11 +17,9 @@ from lasthop._store.schema.area import Area, Secret
 from lasthop._store.schema.tables import blobs, knowledge, messages, pins, runs, tape, tape_reads
 
 _COMPRESS_ABOVE = 16 * 1024
+_BYTES_AT_ONCE = 1024 * 1024
 _decode_entry = msgspec.json.Decoder(AnyEntry).decode
 _decode_knowledge = msgspec.json.Decoder(TurnKnowledge).decode
-
-
-_FORGOTTEN = sa.select(runs.c.id).where(runs.c.forgotten_at.is_not(None), runs.c.id.in_(sa.bindparam("ids")))
 
 
 class Tapes(Area):
@@ -41,23 +40,29 @@ class Tapes(Area):
 
 class _Statements:
     def __init__(self, database: Database) -> None:
-        forgotten = sa.exists().where(
-            runs.c.id == sa.bindparam("run_id", type_=sa.Text), runs.c.forgotten_at.is_not(None)
-        )
-        insert = database.insert_if(blobs, ~forgotten)
+        insert = database.insert(blobs)
         extend = insert.on_conflict_do_update(
             index_elements=["conversation", "digest"],
             set_={"expires_at": insert.excluded.expires_at},
             where=blobs.c.expires_at < insert.excluded.expires_at,
         )
         self.save_blob = database.compile(extend)
-        self.save_entry = database.compile(database.insert_if(tape, ~forgotten).on_conflict_do_nothing())
+        self.save_entry = database.compile(database.insert(tape).on_conflict_do_nothing())
         self.save_turn = database.compile(database.insert(knowledge).on_conflict_do_nothing())
+        self.forgotten = database.compile(forgotten_among(database))
 
 
-def forgotten_runs(connection: sa.Connection, run_ids: Iterable[str]) -> set[str]:
+def forgotten_among(database: Database) -> sa.Select[Any]:
+    is_forgotten = runs.c.forgotten_at.is_not(None) & database.is_listed(runs.c.id, "runs")
+    return sa.select(database.gathered(runs.c.id)).where(is_forgotten)
+
+
+def forgotten_runs(database: Database, connection: sa.Connection, run_ids: Iterable[str]) -> set[str]:
     """Content that arrives late for these runs is not stored."""
-    return {run for chunk in in_chunks(list(set(run_ids))) for run in connection.scalars(_FORGOTTEN, {"ids": chunk})}
+    if not (wanted := set(run_ids)):
+        return set()
+    (found,) = database.gather(connection, database.compiled(_Statements).forgotten, database.listing(wanted, "runs"))
+    return {run_id for (run_id,) in found}
 
 
 def save(
@@ -66,19 +71,22 @@ def save(
     secret: Secret,
     pieces: Sequence[TapePiece],
     turns: Sequence[TurnKnowledge],
+    forgotten: Collection[str],
 ) -> None:
-    statements = database.compiled(_Statements)
-    pieces = [piece for piece in pieces if piece.expires_at > time.time()]
+    statements, now = database.compiled(_Statements), time.time()
+    pieces = [piece for piece in pieces if piece.expires_at > now and piece.entry.run_id not in forgotten]
     contents = {
-        (piece.conversation, digest, piece.entry.run_id): (content, piece.expires_at)
-        for piece in pieces
+        (piece.conversation, digest): (content, piece.expires_at)
+        for piece in sorted(pieces, key=lambda piece: piece.expires_at)
         for digest, content in piece.blobs.items()
     }
     # Blobs first, and in one order, so that the journal and an intent that both store a piece cannot deadlock.
-    database.run_many(connection, statements.save_blob, (_blob_row(*key, *contents[key]) for key in sorted(contents)))
+    largest = max((len(content) for content, _ in contents.values()), default=0)
+    for keys in in_chunks(sorted(contents), 1 + _BYTES_AT_ONCE // (largest + 1)):
+        database.run_many(connection, statements.save_blob, [_blob_row(*key, *contents[key]) for key in keys])
     pieces.sort(key=lambda piece: (piece.entry.run_id, piece.entry.seq))
-    database.run_many(connection, statements.save_entry, map(_entry_row, pieces))
-    turn_rows = (_turn_row(turn, secret) for turn in sorted(turns, key=lambda turn: turn.id))
+    database.run_many(connection, statements.save_entry, list(map(_entry_row, pieces)))
+    turn_rows = [_turn_row(turn, secret) for turn in sorted(turns, key=lambda turn: turn.id)]
     database.run_many(connection, statements.save_turn, turn_rows)
 
 
@@ -97,13 +105,12 @@ def _turn_row(turn: TurnKnowledge, secret: Secret) -> dict[str, object]:
     return {"task_key": turn.task_key, "id": turn.id, "body": msgspec.json.encode(turn).decode()}
 
 
-def _blob_row(conversation: str, digest: str, run_id: str, content: bytes, expires_at: float) -> dict[str, object]:
+def _blob_row(conversation: str, digest: str, content: bytes, expires_at: float) -> dict[str, object]:
     is_compressed = len(content) > _COMPRESS_ABOVE
     body = zlib.compress(content, 1) if is_compressed else content
     return {
         "conversation": conversation,
         "digest": digest,
-        "run_id": run_id,
         "body": body,
         "is_compressed": is_compressed,
         "expires_at": expires_at,

@@ -4,7 +4,7 @@ Every change to a task's effects holds the task's lock and raises its revision. 
 fetches only what has changed.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -15,10 +15,9 @@ from lasthop._facts.effects import UNSETTLED, Effect, EffectContent, Settlement
 from lasthop._facts.records import TaskLedger
 from lasthop._facts.vocabulary import EffectStatus
 from lasthop._rules.settling import settled
-from lasthop._store.agents.tasks import holds
 from lasthop._store.db.database import Compiled, Database, in_chunks
 from lasthop._store.db.liveness import is_dead
-from lasthop._store.ledger.numbering import Numbers, advance
+from lasthop._store.ledger.numbering import advance
 from lasthop._store.schema.heartbeats import is_silent
 from lasthop._store.schema.tables import effect_contents, effects, runs
 
@@ -95,23 +94,18 @@ def _row_of(effect: Effect, revision: int) -> dict[str, Any]:
 
 
 class LedgerTransaction:
-    """Holds one task's lock. `ledger` is current from the start, and takes the changes only at `committed`."""
+    """One task's part in a transaction. `ledger` is current from the start, and takes the changes at `committed`."""
 
-    def __init__(self, database: Database, connection: sa.Connection, ledger: TaskLedger, synced: bool = False) -> None:
+    def __init__(self, database: Database, connection: sa.Connection, ledger: TaskLedger, revision: int) -> None:
         self.connection = connection
-        self.numbers: Numbers = {}
-        """Those of the runs that were stored with this transaction."""
         self.lost_after: float | None = None
+        self.holds_claim = False
+        self.session_may_be_held = self.may_have_links = True
+        """False once a look at the session has found nothing, which spares the queries."""
         self._database = database
-        self._statements = database.compiled(_Statements)
         self._ledger = ledger
         self._saved: dict[str, Effect] = {}
-        # A crash takes unsynced revisions back, while copies remember them. An intent's must lie beyond all of those.
-        step = 2**20 if synced else 1
-        self._revision = advance(database, connection, revision_name(ledger.task_key), step)
-        if self._revision != ledger.revision + step:
-            since = {"task_key": ledger.task_key, "revision": ledger.revision}
-            ledger.take(effects_in(database.run(connection, self._statements.changes, since)))
+        self._revision = revision
 
     def get(self, effect_id: str) -> Effect | None:
         return self._saved.get(effect_id) or self._ledger.effects.get(effect_id)
@@ -125,7 +119,10 @@ class LedgerTransaction:
         return current
 
     def session_doubts(self, session: str) -> list[Effect]:
-        holding = effects_in(self._database.run(self.connection, self._statements.holding, {"session": session}))
+        if not self.session_may_be_held:
+            return []
+        statement = self._database.compiled(_Statements).holding
+        holding = effects_in(self._database.run(self.connection, statement, {"session": session}))
         others = [effect for effect in holding if effect.task_key != self._ledger.task_key]
         return (
             [effect for effect in self._with_inferred_doubt(others) if effect.status == EffectStatus.IN_DOUBT]
@@ -133,18 +130,12 @@ class LedgerTransaction:
             else []
         )
 
-    def holds(self, claim: str) -> bool:
-        return holds(self.connection, claim)
-
     def save(self, effect: Effect) -> None:
-        before = self.get(effect.id)
-        if effect == before:
-            return
-        self._saved[effect.id] = effect
-        self._database.run(self.connection, self._statements.save_effect, _row_of(effect, self._revision))
-        if effect.content is not None and (before is None or effect.content != before.content):
-            content = {"effect_id": effect.id, **msgspec.structs.asdict(effect.content)}
-            self._database.run(self.connection, self._statements.save_content, content)
+        if effect != self.get(effect.id):
+            self._saved[effect.id] = effect
+
+    def discard_changes(self) -> None:
+        self._saved.clear()
 
     def settle(self, settlement: Settlement) -> None:
         if effect := self.get(settlement.effect_id):
@@ -158,6 +149,15 @@ class LedgerTransaction:
         )
         self.connection.execute(sa.update(effects).where(of_task).values(revision=self._revision))
 
+    def effect_rows(self) -> list[dict[str, Any]]:
+        return [_row_of(effect, self._revision) for effect in self._saved.values()]
+
+    def content_rows(self) -> Iterator[dict[str, Any]]:
+        for effect in self._saved.values():
+            before = self._ledger.effects.get(effect.id)
+            if effect.content is not None and (before is None or effect.content != before.content):
+                yield {"effect_id": effect.id, **msgspec.structs.asdict(effect.content)}
+
     def committed(self) -> None:
         self._ledger.take(self._saved.values())
         self._ledger.revision = self._revision
@@ -166,3 +166,28 @@ class LedgerTransaction:
         return with_inferred_doubt(
             self.connection, found, is_silent(self._database.now(self.connection), self.lost_after)
         )
+
+
+def lock_ledgers(
+    database: Database, connection: sa.Connection, ledgers: Sequence[TaskLedger], *, synced: bool = False
+) -> list[LedgerTransaction]:
+    """Each must be of another task."""
+    if not ledgers:
+        return []
+    # A crash takes unsynced revisions back, while copies remember them. An intent's must lie beyond all of those.
+    step = 2**20 if synced else 1
+    revisions = advance(database, connection, {revision_name(ledger.task_key): step for ledger in ledgers})
+    transactions = []
+    for ledger in ledgers:
+        if (revision := revisions[revision_name(ledger.task_key)]) != ledger.revision + step:
+            since = {"task_key": ledger.task_key, "revision": ledger.revision}
+            ledger.take(effects_in(database.run(connection, database.compiled(_Statements).changes, since)))
+        transactions.append(LedgerTransaction(database, connection, ledger, revision))
+    return transactions
+
+
+def save_changes(database: Database, connection: sa.Connection, transactions: Sequence[LedgerTransaction]) -> None:
+    statements = database.compiled(_Statements)
+    database.run_many(connection, statements.save_effect, [row for each in transactions for row in each.effect_rows()])
+    contents = [row for each in transactions for row in each.content_rows()]
+    database.run_many(connection, statements.save_content, contents)

@@ -11,23 +11,28 @@ from msgspec.structs import replace
 from lasthop._diagnosis.verdicts.ending import ending_of
 from lasthop._diagnosis.verdicts.spending import spend_by_model
 from lasthop._diagnosis.verdicts.trail import Trail
+from lasthop._facts.effects import Settlement
 from lasthop._facts.facts import Paused, RequestEnded, RevisionProposed, RevisionStep, RunEnded
 from lasthop._facts.records import Batch, Message, RunFacts, TaskLedger
 from lasthop._facts.vocabulary import State
-from lasthop._store.db.database import Database, in_chunks
+from lasthop._store.db.database import Database
 from lasthop._store.db.fork_barrier import fork_barrier
 from lasthop._store.ledger import pins, tapes
 from lasthop._store.ledger.numbering import Numbers, headers_of, register
-from lasthop._store.ledger.transaction import LedgerTransaction
+from lasthop._store.ledger.transaction import lock_ledgers, save_changes
 from lasthop._store.runs import spending
-from lasthop._store.runs.queries import load_facts
+from lasthop._store.runs.queries import facts_by_run, load_facts
 from lasthop._store.runs.superseded import clear_notices
 from lasthop._store.schema.area import Area
 from lasthop._store.schema.tables import cancellations, facts, losses, messages, runs
 from lasthop._wire.prices import cost_usd
 
 _encode = msgspec.json.Encoder().encode
-_SUMMARISE = sa.update(runs).where(runs.c.id == sa.bindparam("run_id"))
+_SUMMARISE = sa.text(
+    "UPDATE lasthop_runs SET state = column2, blocker = column3, cause = column4, spend = column5,"
+    " ended_at = CAST(column6 AS double precision)"
+    " FROM (VALUES (:run_id, :state, :blocker, :cause, :spend, :ended_at)) AS summaries WHERE id = column1"
+)
 
 
 class _Statements:
@@ -36,10 +41,17 @@ class _Statements:
         self.inserts = {table: database.compile(database.insert(table).on_conflict_do_nothing()) for table in tables}
         at, update = sa.bindparam("at", type_=sa.Double), sa.update(runs).where(database.is_listed(runs.c.id))
         later = sa.case((runs.c.heartbeat_at < at, at), else_=runs.c.heartbeat_at)
-        self.touch = database.compile(
-            update.values(heartbeat_at=later, is_folded=sa.null()).returning(runs.c.id, runs.c.state)
-        )
+        self.touch = database.compile(update.values(heartbeat_at=later, is_folded=sa.null()))
         self.beat = database.compile(update.values(heartbeat_at=at, is_folded=sa.null()))
+        are_these = database.is_listed(runs.c.id)
+        has_ended = runs.c.state != sa.literal_column(f"'{State.RUNNING}'")
+        self.ended = database.compile(sa.select(database.gathered(runs.c.id)).where(are_these, has_ended))
+        bodies = database.gathered(facts.c.run_id, facts.c.body)
+        self.facts = database.compile(sa.select(bodies).where(database.is_listed(facts.c.run_id)))
+        self.summarise = database.compile(_SUMMARISE)
+        came_after_the_start = (cancellations.c.session == runs.c.session) & (cancellations.c.at >= runs.c.opened_at)
+        cancelled = sa.select(database.gathered(runs.c.id, cancellations.c.by)).where(are_these, came_after_the_start)
+        self.cancelled = database.compile(cancelled)
 
 
 class Journal(Area):
@@ -53,12 +65,12 @@ class Journal(Area):
         # A transaction of its own, so that a write's intent never waits for facts to be stored.
         with database.write(synced=synced) as connection:
             numbers = register(database, connection, [run.header for run in batch.runs], age)
-            for settlement in sorted(batch.settlements, key=lambda settlement: settlement.task_key):
-                LedgerTransaction(database, connection, TaskLedger(settlement.task_key)).settle(settlement)
-            tapes.save(database, connection, self._secret, batch.tape, batch.knowledge)
+            _settle(database, connection, batch.settlements)
+            with_content = [*(piece.entry.run_id for piece in batch.tape), *(each.run_id for each in batch.messages)]
+            forgotten = tapes.forgotten_runs(database, connection, with_content)
+            tapes.save(database, connection, self._secret, batch.tape, batch.knowledge, forgotten)
             pins.save(database, connection, batch.pins)
             spending.save_judgements(database, connection, batch.evaluated)
-            forgotten = tapes.forgotten_runs(connection, (message.run_id for message in batch.messages))
 
         _add_prices(batch)
         rows = _fact_rows(batch.runs, self._secret.keyed)
@@ -74,15 +86,15 @@ class Journal(Area):
             changed |= _touch(database, connection, run_ids, database.now(connection) - age)
             for run in batch.runs:
                 if any(type(fact) is RevisionStep and fact.reason for fact in run.facts):
-                    connection.execute(_SUMMARISE, {"run_id": run.header.id, "has_rejection": True})
+                    connection.execute(sa.update(runs).where(runs.c.id == run.header.id).values(has_rejection=True))
             changed |= {
                 run.header.id for run in batch.runs if any(type(fact) in (RunEnded, Paused) for fact in run.facts)
             }
-            summarise(connection, sorted(changed))
+            _summarise(database, connection, sorted(changed))
         for header in (run.header for run in batch.runs if run.header.id in changed):
             if header.carry_over and header.parent_id is None:
                 with database.write() as connection:
-                    clear_notices(connection, header, self._is_silent(connection))
+                    clear_notices(database, connection, header, self._is_silent(connection))
         return numbers
 
     def beat(self, run_ids: Sequence[str]) -> None:
@@ -92,14 +104,19 @@ class Journal(Area):
 
     def cancelled_runs(self, run_ids: Sequence[str]) -> dict[str, str]:
         """Who cancelled each of these runs, for those that are cancelled."""
-        came_after_the_start = (cancellations.c.session == runs.c.session) & (cancellations.c.at >= runs.c.opened_at)
-        query = sa.select(runs.c.id, cancellations.c.by).join(cancellations, came_after_the_start)
-        with self._database.read(timeout=10) as connection:
-            return {
-                run_id: by
-                for chunk in in_chunks(run_ids)
-                for run_id, by in connection.execute(query.where(runs.c.id.in_(chunk)))
-            }
+        database = self._database
+        with database.read(timeout=10) as connection:
+            return dict(
+                database.gather(connection, database.compiled(_Statements).cancelled, database.listing(run_ids))[0]
+            )
+
+
+def _settle(database: Database, connection: sa.Connection, settlements: Sequence[Settlement]) -> None:
+    keys = list({settlement.task_key for settlement in settlements})
+    ledgers = dict(zip(keys, lock_ledgers(database, connection, list(map(TaskLedger, keys))), strict=True))
+    for settlement in settlements:
+        ledgers[settlement.task_key].settle(settlement)
+    save_changes(database, connection, list(ledgers.values()))
 
 
 def _fact_rows(of_runs: Sequence[RunFacts], keyed: Callable[[str], str]) -> list[dict[str, object]]:
@@ -127,13 +144,16 @@ def insert_new(database: Database, connection: sa.Connection, table: sa.Table, r
         database.run_many(connection, database.compiled(_Statements).inserts[table], rows)
 
 
-def summarise(connection: sa.Connection, run_ids: Sequence[str]) -> None:
+def _summarise(database: Database, connection: sa.Connection, run_ids: Sequence[str]) -> None:
     """Rebuild the columns that cache the reducer's answer."""
-    if rows := [
-        {"run_id": run_id, **summary_of(Trail(run_facts), _attempt_trails(connection, run_id))}
-        for run_id, run_facts in load_facts(connection, run_ids).items()
-    ]:
-        connection.execute(_SUMMARISE, rows)
+    if run_ids:
+        statements = database.compiled(_Statements)
+        (bodies,) = database.gather(connection, statements.facts, database.listing(run_ids))
+        rows = [
+            {"run_id": run_id, **summary_of(Trail(run_facts), _attempt_trails(connection, run_id))}
+            for run_id, run_facts in facts_by_run(run_ids, bodies).items()
+        ]
+        database.run_many(connection, statements.summarise, rows)
 
 
 def summary_of(trail: Trail, family: Iterable[Trail] = ()) -> dict[str, object]:
@@ -156,9 +176,9 @@ def _attempt_trails(connection: sa.Connection, root_id: str) -> Iterator[Trail]:
 
 def _touch(database: Database, connection: sa.Connection, run_ids: set[str], at: float) -> set[str]:
     """Notes that the runs were alive at that time. Gives those that are summarised as no longer running."""
-    touching = {**database.listing(sorted(run_ids)), "at": at}
-    states = database.run(connection, database.compiled(_Statements).touch, touching)
-    return {run_id for run_id, state in states if state != State.RUNNING}
+    statements, listed = database.compiled(_Statements), database.listing(sorted(run_ids))
+    database.run_many(connection, statements.touch, [{**listed, "at": at}])
+    return {run_id for (run_id,) in database.gather(connection, statements.ended, listed)[0]}
 
 
 def _add_prices(batch: Batch) -> None:

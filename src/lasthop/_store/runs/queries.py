@@ -1,7 +1,8 @@
 """Loads what the reducer needs."""
 
+import itertools
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import msgspec
 import sqlalchemy as sa
@@ -25,12 +26,15 @@ _decode_facts = msgspec.json.Decoder(list[AnyFact]).decode
 
 
 def load_facts(connection: sa.Connection, run_ids: Sequence[str]) -> dict[str, list[AnyFact]]:
+    query = sa.select(facts.c.run_id, facts.c.body)
+    chunks = (connection.execute(query.where(facts.c.run_id.in_(chunk))).all() for chunk in in_chunks(run_ids))
+    return facts_by_run(run_ids, itertools.chain.from_iterable(chunks))
+
+
+def facts_by_run(run_ids: Sequence[str], bodies: Iterable[Sequence[str]]) -> dict[str, list[AnyFact]]:
     loaded: dict[str, list[AnyFact]] = {run_id: [] for run_id in run_ids}
-    for chunk in in_chunks(run_ids):
-        for run_id, body in connection.execute(
-            sa.select(facts.c.run_id, facts.c.body).where(facts.c.run_id.in_(chunk))
-        ).all():
-            loaded[run_id] += _decode_facts(body) if body[0] == "[" else [_decode_fact(body)]
+    for run_id, body in bodies:
+        loaded[run_id] += _decode_facts(body) if body[0] == "[" else [_decode_fact(body)]
     return loaded
 
 

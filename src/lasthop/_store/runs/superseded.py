@@ -6,16 +6,19 @@ from lasthop._facts.effects import MAY_HAVE_HAPPENED
 from lasthop._facts.facts import ToolStarted
 from lasthop._facts.records import RunHeader, TaskRecord
 from lasthop._facts.vocabulary import Skip, State
+from lasthop._store.db.database import Database
 from lasthop._store.ledger.linked_tasks import STOPPED_STATES, linked_to, may_have_links
 from lasthop._store.runs.queries import load_tasks
 from lasthop._store.schema.heartbeats import state_now
 from lasthop._store.schema.tables import runs
 
 
-def clear_notices(connection: sa.Connection, root: RunHeader, silent: sa.ColumnElement[bool]) -> None:
+def clear_notices(
+    database: Database, connection: sa.Connection, root: RunHeader, silent: sa.ColumnElement[bool]
+) -> None:
     """Of the tasks all of whose writes this run's task was served, if the run has finished."""
     is_finished = sa.select(runs.c.ended_at).where(runs.c.id == root.id, runs.c.state == State.FINISHED.value)
-    if (ended_at := connection.scalar(is_finished)) is None or not may_have_links(connection, root):
+    if (ended_at := connection.scalar(is_finished)) is None or not may_have_links(database, connection, root):
         return
     keys = [other.task_key for other in linked_to(connection, root, silent)]
     tasks = load_tasks(connection, [root.task_key, *keys], silent)

@@ -59,7 +59,7 @@ class Traces(Area):
                 connection.execute(sa.update(traces).where(traces.c.id.in_(chunk)).values(import_id=import_id))
             known = headers_of(connection, [run.header.id for run in rebuilt if run.header.id in stored])
             self._save_runs(connection, rebuilt, known)
-            forgotten = tapes.forgotten_runs(connection, (message.run_id for message in messages))
+            forgotten = tapes.forgotten_runs(database, connection, (message.run_id for message in messages))
             journal.insert_new(database, connection, tables.messages, journal.message_rows(messages, forgotten))
         return len(rebuilt) - len(known)
 

@@ -1,6 +1,7 @@
 """Brings a store up to this release's schema, once, however many processes start together."""
 
 import os
+from collections.abc import Callable
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -37,8 +38,9 @@ def stored_revision(database: Database, history: Migrations) -> str | None:
         return _revision(connection, history)
 
 
-def migrate(database: Database, history: Migrations = _MAIN) -> None:
+def migrate(database: Database, history: Migrations = _MAIN, on_answer: Callable[[], None] = lambda: None) -> None:
     found = stored_revision(database, history)
+    on_answer()
     if found == history.revision:
         return
     with fork_barrier:

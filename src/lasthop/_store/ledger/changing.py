@@ -1,0 +1,110 @@
+"""Changes many tasks' ledgers in one transaction, with as many statements as one task would take."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+from msgspec import Struct
+
+from lasthop._facts.effects import TurnKnowledge
+from lasthop._facts.records import RunHeader, TaskLedger
+from lasthop._facts.tape import TapePiece
+from lasthop._store.agents.tasks import claim_parameters
+from lasthop._store.db.database import Compiled, Database, is_databases
+from lasthop._store.ledger import linked_tasks, tapes
+from lasthop._store.ledger.numbering import Numbers, register
+from lasthop._store.ledger.transaction import LedgerTransaction, lock_ledgers, save_changes
+from lasthop._store.schema.area import Secret
+from lasthop._store.schema.tables import agent_tasks, effects
+
+
+class LedgerChange(Struct):
+    """What one caller wants of one task's ledger."""
+
+    ledger: TaskLedger
+    decide: Callable[[LedgerTransaction], Any]
+    """Called under the task's lock."""
+    synced: bool = True
+    asked_by: RunHeader | None = None
+    """The run that asks to write. Only then does the transaction know of claims, sessions and linked tasks."""
+    root: RunHeader | None = None
+    new_runs: Sequence[RunHeader] = ()
+    tape: Sequence[TapePiece] = ()
+    turns: Sequence[TurnKnowledge] = ()
+    has_begun: bool = False
+    """`decide` was called, so this change may be committed even if the store has not said so."""
+    result: Any = None
+    error: Exception | None = None
+    """What `decide` raised. The other changes stand."""
+
+
+def apply(
+    database: Database,
+    changes: Sequence[LedgerChange],
+    timeout: float,
+    lock_wait: float,
+    secret: Secret,
+    lost_after: float | None,
+) -> Numbers:
+    synced, new_runs = any(change.synced for change in changes), [run for each in changes for run in each.new_runs]
+    with database.write(timeout, synced=synced) as connection:
+        with database.waiting_for_locks(connection, lock_wait):
+            # Tasks that may be served each other's writes take turns.
+            if sessions := [each.root.session for each in changes if each.root and each.root.carry_over]:
+                database.lock(connection, [f"linked:{session}" for session in sessions if session is not None])
+            # Runs are numbered before their tasks are locked, as in the journal.
+            numbers = register(database, connection, new_runs) if new_runs else {}
+            transactions = lock_ledgers(database, connection, [each.ledger for each in changes], synced=synced)
+            forgotten = _look_around(database, connection, changes, transactions)
+        for change, transaction in zip(changes, transactions, strict=True):
+            transaction.lost_after, change.has_begun = lost_after, True
+            try:
+                change.result = change.decide(transaction)
+            except Exception as error:
+                if is_databases(error, connection):
+                    raise
+                change.error = error
+                transaction.discard_changes()
+        save_changes(database, connection, transactions)
+        pieces, turns = [piece for each in changes for piece in each.tape], [t for each in changes for t in each.turns]
+        if pieces or turns:
+            tapes.save(database, connection, secret, pieces, turns, forgotten)
+    for transaction in transactions:
+        transaction.committed()
+    return numbers
+
+
+def _look_around(
+    database: Database,
+    connection: sa.Connection,
+    changes: Sequence[LedgerChange],
+    transactions: Sequence[LedgerTransaction],
+) -> set[str]:
+    """Tells each transaction what concerns its write beyond its task. Gives the runs whose content is forgotten."""
+    if not (askers := [change.asked_by for change in changes if change.asked_by]):
+        return set()
+    roots = [change.root for change in changes if change.root]
+    wanted = {
+        **database.listing((claim_parameters(run.claim)["claimed_task"] for run in askers if run.claim), "claimed"),
+        **database.listing({run.session for run in askers if run.session is not None}, "held"),
+        **database.listing({piece.entry.run_id for change in changes for piece in change.tape}, "runs"),
+        **linked_tasks.parameters_for(database, roots),
+    }
+    claims, held, unfinished, forgotten = database.gather(connection, database.compiled(_surroundings), wanted)
+    for change, transaction in zip(changes, transactions, strict=True):
+        if change.asked_by and change.root:
+            transaction.holds_claim = [change.asked_by.claim] in claims
+            transaction.session_may_be_held = [change.asked_by.session] in held
+            transaction.may_have_links = linked_tasks.has_unfinished_neighbour(change.root, unfinished)
+    return {run_id for (run_id,) in forgotten}
+
+
+def _surroundings(database: Database) -> Compiled:
+    holds = effects.c.holds_session
+    queries = (
+        sa.select(database.gathered(agent_tasks.c.claim)).where(database.is_listed(agent_tasks.c.id, "claimed")),
+        sa.select(database.gathered(holds)).where(holds.is_not(None), database.is_listed(holds, "held")),
+        linked_tasks.unfinished_nearby(database),
+        tapes.forgotten_among(database),
+    )
+    return database.compile(sa.select(*(query.scalar_subquery() for query in queries)))
