@@ -21,12 +21,15 @@ def stream(generator: Iterable[_Item], agent: str, **run_arguments: Any) -> Gene
 def stream(generator: Any, agent: str, **run_arguments: Any) -> Any:
     """Yield what `generator` yields, inside a run that opens at its first step. Takes `lasthop.run`'s arguments.
 
-    If the reader goes away before the end, the run is cancelled with the cause `client_disconnected`.
+    If the reader goes away before the end, the run is cancelled with the cause `client_disconnected`. A write that is
+    under way ends first.
     """
     opening = run(agent, **run_arguments)
     opening._life.is_streamed = True
     if isinstance(generator, AsyncIterable):
-        return _async_steps(generator, opening, context.open_run())
+        from lasthop._runtime.runs.own_task import relayed
+
+        return relayed(_async_steps(generator, opening, context.open_run()), opening._life)
     if isinstance(generator, Iterable) and not isinstance(generator, str | bytes):
         return _steps(generator, opening, context.open_run())
     hint = "; call the function first" if callable(generator) else ""

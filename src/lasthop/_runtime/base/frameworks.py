@@ -1,7 +1,9 @@
 """What Lasthop knows of SDKs and frameworks. All by name, so that none of them is imported."""
 
 import functools
+import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from urllib.parse import unquote
 
 FINGERPRINTED_BASES = frozenset(
@@ -159,3 +161,9 @@ def request_of(error: BaseException) -> object:
 def exchange_of(error: BaseException) -> object:
     extensions = getattr(request_of(error), "extensions", None)
     return extensions.get(EXCHANGE_KEY) if isinstance(extensions, dict) else None
+
+
+def shielded_from_anyio() -> AbstractContextManager[object]:
+    """For a wait after a cancellation, which anyio's scopes would repeat at each turn of the loop."""
+    anyio = sys.modules.get("anyio")
+    return anyio.CancelScope(shield=True) if anyio else nullcontext()

@@ -194,7 +194,7 @@ class Intent:
         for nested in gate.nested_in(decision.earlier_tries, effects):
             self._state.knowledge.expect_again(nested)
         self.admission = Admission(effect, resends=earlier if earlier and earlier.id == effect.resends else None)
-        self._state.in_flight.add(effect.id)
+        self._state.in_flight[effect.id] = effect.run_id
         if request.opaque_arguments:
             self._state.opaque_arguments[effect.id] = request.opaque_arguments
         ledger.save(effect)

@@ -42,7 +42,7 @@ def settle(run: LiveRun, outcome: Settlement | Reconciled) -> Steps[None]:
             raise
         if not isinstance(error, StoreError):
             contain(error)
-    run.attempt.gate.in_flight.discard(outcome.effect_id)
+    run.attempt.gate.in_flight.pop(outcome.effect_id, None)
 
 
 def settle_later(run: LiveRun, settlement: Settlement | None) -> None:
@@ -50,7 +50,7 @@ def settle_later(run: LiveRun, settlement: Settlement | None) -> None:
     if settlement is not None:
         run.attempt.gate.unsaved_settlements[settlement.effect_id] = settlement
         run.put(settlement)
-        run.attempt.gate.in_flight.discard(settlement.effect_id)
+        run.attempt.gate.in_flight.pop(settlement.effect_id, None)
 
 
 def put_in_doubt(run: LiveRun, unproven: Effect) -> Steps[None]:

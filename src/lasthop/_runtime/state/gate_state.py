@@ -28,7 +28,7 @@ class GateState:
 
     def reset_after_fork(self) -> None:
         """The threads that ran these calls do not exist here."""
-        self.in_flight: set[str] = set()
-        """The effects that this process is running."""
+        self.in_flight: dict[str, str] = {}
+        """The effects that this process is running, each with its run's id."""
         self.busy: set[str] = set()
         """The ids of the requests, tool calls and child runs that are under way and may yet account for a write."""
