@@ -47,8 +47,13 @@ format: $(READY)
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format --quiet .
 
+# In an environment of its own, since Logfire needs an older OpenTelemetry than the tests use.
 bench: compiled
-	$(BIN)/python -m benchmarks $(ARGS)
+	@$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(VENV)-bench
+	@grep -v '^opentelemetry' constraints.txt > $(VENV)-bench/constraints.txt
+	@$(BIN)/uv pip install --quiet --compile-bytecode --python $(VENV)-bench --editable '.[dev]' \
+		-r benchmarks/peers.txt -c $(VENV)-bench/constraints.txt
+	$(VENV)-bench/bin/python -m benchmarks $(ARGS)
 
 chaos: compiled
 	@sh tools/install-test-programs.sh

@@ -10,7 +10,10 @@ from pathlib import Path
 from benchmarks.measuring import VoidResult
 from benchmarks.reporting import describe_machine
 
-BENCHMARKS = ("recording", "streaming", "writing", "starting", "ingesting", "growing", "scaling", "sizing", "waking")
+BENCHMARKS = (
+    *("tasks", "writing", "redacting", "polling"),
+    *("starting", "ingesting", "growing", "scaling", "sizing", "waking"),
+)
 """Modules of this package. Each has `run(folder)`, which prints its figures and returns its targets."""
 
 
@@ -29,7 +32,9 @@ def main() -> int:
 def forget_the_users_settings() -> None:
     """They could change what is measured, or send it to a real store or collector."""
     for name in list(os.environ):
-        if name.upper().startswith(("LASTHOP_", "OTEL_", "DBOS_", "PG")) or name.upper().endswith("_PROXY"):
+        if name.upper().startswith(
+            ("LASTHOP_", "OTEL_", "LANGFUSE_", "LOGFIRE_", "DBOS_", "PG")
+        ) or name.upper().endswith("_PROXY"):
             del os.environ[name]
 
 

@@ -1,17 +1,14 @@
 """How the tape and a write's time grow with a task's length, and memory with the number of runs."""
 
-import json
 import multiprocessing
 import re
 import statistics
-import time
 from pathlib import Path
-
-import httpx
 
 import lasthop
 from benchmarks.measuring import Target, VoidResult, require_all
 from benchmarks.stores import finished_runs, flush_facts, value_in
+from benchmarks.turns import take_turns
 
 SHORT, LONG, ROUNDS = 100, 1000, 3
 RUNS, SETTLED_AFTER = 100_000, 20_000
@@ -35,42 +32,18 @@ def run(folder: Path) -> list[Target]:
     ]
 
 
-def _reply(request: httpx.Request) -> httpx.Response:
-    number = request.headers["x-turn"]
-    function = {"name": "refund", "arguments": json.dumps({"order": f"order-{number}"})}
-    message = {"role": "assistant", "tool_calls": [{"id": f"call_{number}", "type": "function", "function": function}]}
-    choice = {"message": message, "finish_reason": "tool_calls"}
-    return httpx.Response(200, json={"id": f"reply-{number}", "model": "m", "choices": [choice]})
-
-
-@lasthop.tool(effect="write")
-def refund(order: str) -> str:
-    return f"Refunded {order}. " + "More words. " * 15
-
-
 def _task(path: Path, turns: int) -> tuple[float, float, float]:
     """Per turn: the tape's bytes, a write's wall time, and the wall time of a request that holds the whole history."""
     lasthop.init(f"sqlite:///{path}")
     flush_facts()
-    messages, writing, asking = [{"role": "user", "content": "Refund them all."}], 0.0, 0.0
-    with httpx.Client(transport=httpx.MockTransport(_reply)) as client, lasthop.run("billing", task="t") as run:
-        for turn in range(turns):
-            body = json.dumps({"model": "m", "messages": messages})
-            started = time.perf_counter()
-            response = client.post("http://model/v1/chat/completions", content=body, headers={"x-turn": str(turn)})
-            asking += time.perf_counter() - started
-            message = response.json()["choices"][0]["message"]
-            (call,) = message["tool_calls"]
-            started = time.perf_counter()
-            result = refund(**json.loads(call["function"]["arguments"]))
-            writing += time.perf_counter() - started
-            messages += [message, {"role": "tool", "tool_call_id": call["id"], "content": result}]
+    with lasthop.run("billing", task="t") as run:
+        seconds = take_turns(turns)
     verdict = lasthop.why(run.id)
     if (verdict.tape, [effect.status for effect in verdict.side_effects]) != ("complete", ["done"] * turns):
         raise VoidResult("A task's tape or ledger is not whole.")
     lasthop.init(mode="off")
     tape = sum(value_in(path, f"SELECT sum(length(body)) FROM lasthop_{table}") for table in ("tape", "blobs"))
-    return tape / turns, writing / turns, asking / turns
+    return tape / turns, *seconds
 
 
 def _memory_of_many_runs(path: Path) -> tuple[float, float]:

@@ -50,13 +50,17 @@ def interleave(contenders: Sequence[Contender], *, operations: int, rounds: int,
     """The contenders take turns within each round, and a different one goes first each time."""
     costs = {contender.name: Costs() for contender in contenders}
     for number in range(-warm_up, rounds):
-        first = number % len(contenders)
-        for contender in (*contenders[first:], *contenders[:first]):
+        for contender in rotated(contenders, number):
             clocks = _time_one_round(contender)
             if number >= 0:
                 for clock, seconds in clocks.items():
                     getattr(costs[contender.name], clock).append(seconds / operations)
     return costs
+
+
+def rotated(contenders: Sequence, round_number: int) -> list:
+    first = round_number % len(contenders)
+    return [*contenders[first:], *contenders[:first]]
 
 
 def _time_one_round(contender: Contender) -> dict[str, float]:

@@ -19,7 +19,7 @@ class OtlpSink:
         self._process.start()
         sender.close()  # so that the wait below ends if the process dies
         with receiver:
-            self.url = f"http://127.0.0.1:{receiver.recv()}/v1/traces"
+            self.origin = f"http://127.0.0.1:{receiver.recv()}"
         return self
 
     def __exit__(self, *error: object) -> None:

@@ -29,8 +29,9 @@ def shows_result(shown: str, recorded: object) -> bool:
 
 
 def _tokens(value: object) -> set[str]:
-    words = " ".join(_leaves(value)).casefold()
-    return {token.lstrip("0") or "0" for token in _TOKEN.findall(words)} - _NOISE
+    # Most words of a long text are repeats, which are cheaper to drop than to search.
+    words = " ".join(set(" ".join(_leaves(value)).split())).casefold()
+    return {token.lstrip("0") or "0" for token in set(_TOKEN.findall(words))} - _NOISE
 
 
 def _leaves(value: object) -> Iterator[str]:

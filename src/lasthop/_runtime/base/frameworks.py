@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from urllib.parse import unquote
 
+WEB_SERVERS = ("uvicorn", "hypercorn", "granian")
 FINGERPRINTED_BASES = frozenset(
     {
         *("openai.OpenAIError", "anthropic.AnthropicError", "groq.GroqError", "ollama.ResponseError"),

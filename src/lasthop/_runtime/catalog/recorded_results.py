@@ -17,11 +17,18 @@ _DONE_WITHOUT_RESULT = "This was done earlier. Its result was not recorded."
 
 def stored_result(result: Any, *, is_own: bool = True) -> bytes:
     """A result that a person or `reconcile` supplies is only data, and is built into the annotated type when served."""
+    return as_stored(frozen_result(result) if is_own else {"$": "typed", "value": frozen_result(result)})
+
+
+def frozen_result(result: Any) -> Any:
     try:
-        frozen = redact(freeze(result))
+        return freeze(result)
     except NotStorable as error:
-        frozen = {"$": "unstorable", "value": str(error)}
-    return msgspec.json.encode(frozen if is_own else {"$": "typed", "value": frozen})
+        return {"$": "unstorable", "value": str(error)}
+
+
+def as_stored(frozen: Any) -> bytes:
+    return msgspec.json.encode(redact(frozen))
 
 
 class Ran(NamedTuple):
@@ -36,9 +43,8 @@ class Ran(NamedTuple):
         return self.value
 
 
-def stored_failure(ran: Ran) -> bytes:
-    frozen = {"returned": freeze(ran.value)} if ran.error is None else {"raised": freeze_error(ran.error)}
-    return msgspec.json.encode(redact(frozen))
+def frozen_failure(ran: Ran) -> Any:
+    return {"returned": freeze(ran.value)} if ran.error is None else {"raised": freeze_error(ran.error)}
 
 
 def outcome_of(effect: Effect, spec: ToolSpec) -> Ran:

@@ -66,6 +66,24 @@ class Commit(Job):
         return self._decide(ledger)
 
 
+class SettlementCommit(Commit):
+    """Not synced: a result that a power cut loses leaves the write in doubt, which is safe."""
+
+    def __init__(self, run: LiveRun, make: Callable[[], Settlement]) -> None:
+        made: list[Settlement] = []
+        super().__init__(run, lambda ledger: ledger.settle(made[0]), synced=False)
+        self._make, self._made = make, made
+
+    def settlement(self) -> Settlement:
+        if not self._made:
+            self._made.append(self._make())
+        return self._made[0]
+
+    def prepare(self) -> "LedgerChange":
+        self.settlement()
+        return super().prepare()
+
+
 class IntentCommit(Commit):
     """It also stores the tape before the write, so that a retry can resume up to there."""
 

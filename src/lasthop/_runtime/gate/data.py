@@ -80,13 +80,11 @@ class Admission(NamedTuple):
     doubts: Sequence[Doubt] = ()
     """The caller reconciles these, settles what it finds, and asks again."""
 
-    def settlement(
-        self, status: str, result: bytes | None = None, *, delivered: bool = False, unproven: bool = False
-    ) -> Settlement | None:
+    def settlement(self, status: str, *, delivered: bool = False, unproven: bool = False) -> Settlement | None:
         """None if no intent was recorded."""
         if self.effect is None or self.is_served:
             return None
-        return Settlement(self.effect.id, self.effect.task_key, self.effect.sends, status, result, delivered, unproven)
+        return Settlement(self.effect.id, self.effect.task_key, self.effect.sends, status, None, delivered, unproven)
 
 
 def version_of(effect: Effect) -> tuple[str, int, bool]:

@@ -2,6 +2,7 @@
 
 import functools
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ from lasthop._facts.vocabulary import EffectStatus
 from lasthop._rules import settling
 from lasthop._runtime.base.containment import contain
 from lasthop._runtime.base.steps import Steps
-from lasthop._runtime.gate.committing import Commit
+from lasthop._runtime.gate.committing import Commit, SettlementCommit
 from lasthop._runtime.gate.data import Reconciled
 from lasthop._runtime.state.live_run import LiveRun
 
@@ -24,25 +25,18 @@ def open_store(run: LiveRun) -> "Store":
     return run.recorder.connector.open(run.recorder.settings.ledger_timeout)
 
 
-def settle(run: LiveRun, outcome: Settlement | Reconciled) -> Steps[None]:
+def settle(run: LiveRun, make: Callable[[], Settlement]) -> Steps[None]:
     """Never raises for an outage: the write has been made, and its caller must get the result."""
-    if isinstance(outcome, Reconciled):
-        # A call that still runs may yet write.
-        if outcome.happened or outcome.doubt.has_ended:
-            with suppress(StoreError):
-                record = functools.partial(_record_reconciled, run, outcome)
-                yield from Commit(run, record, effect=outcome.doubt.effect).steps()
-        return
+    commit = SettlementCommit(run, make)
     try:
-        # Not synced: a result that a power cut loses leaves the write in doubt, which is safe.
-        yield from Commit(run, lambda ledger: ledger.settle(outcome), synced=False).steps()
+        yield from commit.steps()
     except BaseException as error:
-        settle_later(run, outcome)
+        settle_later(run, commit.settlement())
         if not isinstance(error, Exception):
             raise
         if not isinstance(error, StoreError):
             contain(error)
-    run.attempt.gate.in_flight.pop(outcome.effect_id, None)
+    run.attempt.gate.in_flight.pop(commit.settlement().effect_id, None)
 
 
 def settle_later(run: LiveRun, settlement: Settlement | None) -> None:
@@ -60,7 +54,13 @@ def put_in_doubt(run: LiveRun, unproven: Effect) -> Steps[None]:
     yield from Commit(run, doubt, effect=unproven).steps()
 
 
-def _record_reconciled(run: LiveRun, found: Reconciled, ledger: "LedgerTransaction") -> None:
+def record_reconciled(run: LiveRun, found: Reconciled) -> Steps[None]:
+    if found.happened or found.doubt.has_ended:  # a call that still runs may yet write
+        with suppress(StoreError):
+            yield from Commit(run, functools.partial(_decide_doubt, run, found), effect=found.doubt.effect).steps()
+
+
+def _decide_doubt(run: LiveRun, found: Reconciled, ledger: "LedgerTransaction") -> None:
     """Only if the effect is still as it was when the question was asked."""
     effect = ledger.current()[found.doubt.effect.id]
     if (effect.status, effect.sends) == (EffectStatus.IN_DOUBT, found.doubt.effect.sends):

@@ -64,7 +64,7 @@ class RunHistory:
         for result, text in zip(reading.results, reading.result_texts, strict=True):
             if text is not None and (origin := (result.proposed_by, result.position)) in self._expected:
                 frozen = self._expected.pop(origin)
-                result.is_replaced = not (frozen in (text, parse(text)) or shows(text, frozen))
+                result.is_replaced = not (frozen == text or frozen == parse(text) or shows(text, frozen))
         reading.result_texts = []
         return reading
 
@@ -128,7 +128,10 @@ def shows(shown: str, frozen: Any) -> bool:
         views = _views(frozen)
     except NotStorable:
         return False
-    return any(accounting.shows_result(text, view) for text in {shown, redact_text(shown)} for view in views)
+    if any(accounting.shows_result(shown, view) for view in views):
+        return True
+    redacted = redact_text(shown)
+    return redacted != shown and any(accounting.shows_result(redacted, view) for view in views)
 
 
 def _views(frozen: Any) -> list[Any]:

@@ -15,6 +15,7 @@ from lasthop._facts.echoes import one_line, without_echoes
 from lasthop._facts.moments import DAY_S
 from lasthop._facts.records import Message, RunHeader
 from lasthop._facts.vocabulary import Cause, Mode, Owner, Stage
+from lasthop._runtime.base.frameworks import WEB_SERVERS
 from lasthop._runtime.base.halts import Halt
 from lasthop._runtime.journal.outbox import Lineage, Record
 from lasthop._runtime.journal.recorder import Recorder
@@ -109,9 +110,7 @@ class LiveRun:
 
     def save_if_short_lived(self) -> None:
         """A pool's worker is killed without notice, and `os._exit` skips all handlers. So these spool at once."""
-        workers = sys.modules.get("multiprocessing.process")
-        is_guest = any(each.role in (Role.COMMAND, Role.FORK) for each in self.ancestry())
-        if is_guest or (workers and getattr(workers, "_parent_process", None)):
+        if any(each.role in (Role.COMMAND, Role.FORK) for each in self.ancestry()) or _is_a_pools_worker():
             self.recorder.outbox.spill()
 
     def ancestry(self) -> list["LiveRun"]:
@@ -189,6 +188,14 @@ class LiveRun:
         if not self.lifetime.is_shared:
             # Another thread's run, and that thread does not exist here.
             self.close(has_stragglers=False)
+
+
+def _is_a_pools_worker() -> bool:
+    """A web server's workers come from `multiprocessing` too, but end in good order."""
+    processes = sys.modules.get("multiprocessing.process")
+    if not getattr(processes, "_parent_process", None):
+        return False
+    return processes.current_process().daemon or not any(map(sys.modules.__contains__, WEB_SERVERS))  # type: ignore[union-attr]
 
 
 def open_runs(recorder: Recorder) -> dict[str, LiveRun]:

@@ -23,6 +23,9 @@ from lasthop._wire.values import NOT_JSON, TooComplex, parse
 
 MAX_TAPED_BYTES = 8 * 1024 * 1024
 UNSTORABLE = object()
+_MAX_REMEMBERED = 20_000
+_without_a_secret: set[bytes] = set()
+"""The fingerprints of messages that redaction has left as they were. Each run of a chat brings its history again."""
 _as_canonical_text = json.JSONEncoder(sort_keys=True, ensure_ascii=False, separators=(",", ":")).encode
 
 
@@ -139,6 +142,8 @@ class TapeWriter:
 
     def sealed_call(self, tool: str, arguments: Any, frozen: Any, *, is_final: bool, **fields: Any) -> Sealed:
         blobs: dict[str, bytes] = {}
+        if frozen is not UNSTORABLE and _text_length(frozen) > MAX_TAPED_BYTES:
+            frozen = UNSTORABLE  # it would only be redacted to be dropped
         kept = UNSTORABLE if frozen is UNSTORABLE else redact(frozen)
         content = None if kept is UNSTORABLE else msgspec.json.encode(kept)
         kept_arguments = redact(arguments)
@@ -165,7 +170,7 @@ class TapeWriter:
     def _message(self, raw: bytes, blobs: dict[str, bytes]) -> tuple[str, bool, bool]:
         fingerprint = hashlib.blake2b(raw, digest_size=16).digest()
         if fingerprint not in self._messages:
-            message = taped_message(raw)
+            message = taped_message(raw, fingerprint)
             digest = self._blob(canonical(message), blobs)
             self._messages[fingerprint] = (digest, is_system(message), utterance_of(message).is_assistants)
         return self._messages[fingerprint]
@@ -186,16 +191,31 @@ def head_of(request: ModelRequest, continues: dict[str, Any]) -> dict[str, Any]:
     return {"api": request.api.value, "stream": request.streamed, "tools": sorted(request.tools), **redact(continues)}
 
 
-def taped_message(raw: bytes) -> Any:
+def taped_message(raw: bytes, fingerprint: bytes | None = None) -> Any:
     try:
-        message = parse(raw)
-        return redact_text(raw.decode(errors="replace")) if message is NOT_JSON else redact(comparable(message))
+        if (message := parse(raw)) is NOT_JSON:
+            return redact_text(raw.decode(errors="replace"))
+        message = comparable(message)
+        if fingerprint in _without_a_secret:
+            return message
+        kept = redact(message)
+        if fingerprint is not None and kept == message:
+            if len(_without_a_secret) >= _MAX_REMEMBERED:
+                _without_a_secret.clear()
+            _without_a_secret.add(fingerprint)
+        return kept
     except (TooComplex, RecursionError):
         return {"too_complex_to_keep": _digest(raw)}
 
 
 def canonical(value: Any) -> bytes:
     return _as_canonical_text(value).encode(errors="replace")
+
+
+def _text_length(frozen: Any) -> int:
+    if type(frozen) is dict:
+        return sum(map(_text_length, frozen.values()))
+    return sum(map(_text_length, frozen)) if type(frozen) is list else len(frozen) if type(frozen) is str else 0
 
 
 def _digest(content: bytes) -> str:

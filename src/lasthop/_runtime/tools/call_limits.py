@@ -35,7 +35,7 @@ class CallLimits:
         try:
             stop = yield Blocking(functools.partial(metering.charge, run, demands))
             if stop is not None and unused is not None:
-                yield from settle(run, unused)
+                yield from settle(run, lambda: unused)
         except BaseException:
             settle_later(run, unused)
             raise

@@ -5,14 +5,17 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
+from msgspec.structs import replace
+
+from lasthop._facts.effects import Settlement
 from lasthop._facts.vocabulary import EffectStatus, Outcome
 from lasthop._runtime.base.containment import contained
 from lasthop._runtime.base.ids import new_id
 from lasthop._runtime.base.steps import Invoke, Steps, run_async, run_sync
 from lasthop._runtime.catalog.judging import CallResult
-from lasthop._runtime.catalog.recorded_results import Ran, stored_failure, stored_result
+from lasthop._runtime.catalog.recorded_results import Ran, as_stored, frozen_failure, frozen_result
 from lasthop._runtime.gate.data import Admission, Doubt, Reconciled
-from lasthop._runtime.gate.settling import settle, settle_later
+from lasthop._runtime.gate.settling import record_reconciled, settle, settle_later
 from lasthop._runtime.guards import backoff
 from lasthop._runtime.tools import serving
 from lasthop._runtime.tools.call import ToolCall
@@ -112,29 +115,43 @@ def _run(call: ToolCall, invoke: _Invoke) -> Steps[Ran]:
 
 
 def _settle(call: ToolCall, admission: Admission, ran: Ran, judged: CallResult) -> Steps[None]:
-    is_delivered = ran.error is None and judged.status is EffectStatus.DONE
-    has_failed = judged.status is EffectStatus.FAILED and judged.outcome is Outcome.FAILED and call.run.guards
-    result = None
-    with contained:
-        result = stored_result(ran.value) if is_delivered else stored_failure(ran) if has_failed else None
-    settlement = admission.settlement(judged.status, result, delivered=is_delivered, unproven=judged.is_unproven)
-    if settlement is None:
+    if admission.effect is None:
         return
+    is_delivered = ran.error is None and judged.status is EffectStatus.DONE
+    settlement = _settlement(admission, ran, judged, is_delivered, call.run.guards)
     if ran.error is not None and not isinstance(ran.error, Exception):
         # A cancelled task must not wait for the store.
-        settle_later(call.run, settlement)
+        settle_later(call.run, settlement())
         return
     try:
         yield from settle(call.run, settlement)
         if admission.resends is not None and judged.status is EffectStatus.DONE:
-            found = Reconciled(Doubt(admission.resends, has_ended=False), True, result, by="a linked task")
-            yield from settle(call.run, found)
+            found = Reconciled(Doubt(admission.resends, has_ended=False), True, settlement().result, by="a linked task")
+            yield from record_reconciled(call.run, found)
     except BaseException:
         call.log.ended(ran.value, ran.error, judged, call.writes_inside)
         call.log.tape_latest_try()
         raise
     if is_delivered:
-        call.note_result(settlement.effect_id)
+        call.note_result(admission.effect.id)
+
+
+def _settlement(
+    admission: Admission, ran: Ran, judged: CallResult, is_delivered: bool, guards: bool
+) -> Callable[[], Settlement]:
+    """The result is copied now, since its owner may change it. It is redacted later, off the event loop."""
+    has_failed = judged.status is EffectStatus.FAILED and judged.outcome is Outcome.FAILED and guards
+    bare, frozen = admission.settlement(judged.status, delivered=is_delivered, unproven=judged.is_unproven), []
+    assert bare is not None
+    with contained:
+        frozen = [frozen_result(ran.value)] if is_delivered else [frozen_failure(ran)] if has_failed else []
+
+    def with_result() -> Settlement:
+        with contained:
+            return replace(bare, result=as_stored(frozen[0])) if frozen else bare
+        return bare
+
+    return with_result
 
 
 def _delay_before_retry(call: ToolCall, judged: CallResult, retry: int) -> float | None:

@@ -21,7 +21,7 @@ from lasthop._runtime.catalog.results import NOT_APPLIED, DoubtfulCall
 from lasthop._runtime.catalog.spec import ToolSpec
 from lasthop._runtime.gate.admitting import admit
 from lasthop._runtime.gate.data import Admission, Doubt, Reconciled, WriteRequest, idempotency_key_of, version_of
-from lasthop._runtime.gate.settling import settle
+from lasthop._runtime.gate.settling import record_reconciled
 from lasthop._runtime.tools.call import ToolCall, only_looking
 from lasthop._store.db.liveness import process_name
 
@@ -58,9 +58,9 @@ class GatedWrite:
             log.warning("reconcile of %s raised %s, so the write stays in doubt.", tool, type(error).__name__)
             return
         if answer is NOT_APPLIED:
-            yield from settle(run, Reconciled(doubt, happened=False))
+            yield from record_reconciled(run, Reconciled(doubt, happened=False))
         elif _is_evidence(spec, answer):
-            yield from settle(run, Reconciled(doubt, True, stored_result(answer, is_own=False)))
+            yield from record_reconciled(run, Reconciled(doubt, True, stored_result(answer, is_own=False)))
 
     def _ask(self, spec: ToolSpec, effect: Effect) -> Any:
         assert effect.content is not None
