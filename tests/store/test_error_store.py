@@ -167,7 +167,7 @@ def test_an_outage_starts_no_loop_and_loses_nothing(processes):
     Path("errors").unlink()
     assert app.communicate("\n")[0] == "True True\n"
     logged = Path("stderr_0.txt").read_text()
-    assert (logged.count("stored when it is back"), "INSERT INTO lasthop_errors" in logged) == (1, True)
+    assert (logged.count("error records are kept in memory"), "INSERT INTO lasthop_errors" in logged) == (1, True)
     lasthop.init(errors_url="sqlite:///errors/errors.db")
     assert [record.message for record in records()] == ["during the outage"]
 

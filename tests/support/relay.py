@@ -12,6 +12,7 @@ class Relay:
         self._target_port = target_port
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._sockets = [self._listener]
+        self._forgotten = set()
         self.port = self._listener.getsockname()[1]
 
     def __enter__(self):
@@ -23,6 +24,10 @@ class Relay:
         for each in self._sockets:
             with suppress(OSError), each:
                 each.shutdown(socket.SHUT_RDWR)
+
+    def forget_connections(self):
+        """As a gateway does with idle ones: what is sent on them from now on vanishes."""
+        self._forgotten.update(self._sockets)
 
     def _accept(self):
         with suppress(OSError):
@@ -37,5 +42,6 @@ class Relay:
         with suppress(OSError):
             while data := source.recv(65536):
                 self.flowing.wait()
-                destination.sendall(data)
+                if source not in self._forgotten:
+                    destination.sendall(data)
             destination.shutdown(socket.SHUT_RDWR)

@@ -36,6 +36,7 @@ def init(
     otel: bool | None = None,
     allowed_hosts: Iterable[str] | None = None,
     allowed_origins: Iterable[str] | None = None,
+    serverless: bool | None = None,
 ) -> None:
     """Set Lasthop up. Each argument can also be a LASTHOP_* variable. It does not wait for the store.
 

@@ -25,6 +25,7 @@ from lasthop._store.runs.receipts import Receipts
 from lasthop._store.runs.traces import Traces
 from lasthop._store.schema.area import Secret
 from lasthop._store.schema.migrate import migrate
+from lasthop._store.schema.rights import check_rights
 from lasthop._store.schema.tables import REVISION, settings
 from lasthop._store.sessions import Sessions
 
@@ -72,6 +73,7 @@ class Store:
     def describe(self) -> str:
         """Takes the write lock, so it also shows that the store can be written."""
         with self._database.write() as connection:
+            check_rights(self.location, connection)
             connection.execute(sa.update(settings).where(settings.c.name == "secret").values(name="secret"))
             return f"{self._database.version(connection)}, schema {REVISION}"
 

@@ -12,12 +12,14 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
+from typing import cast
 
-from dbos import DBOS, DBOSPortableJSONSerializer, SetEnqueueOptions
+from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, SetEnqueueOptions
 
 from lasthop._facts.moments import DAY_S
-from lasthop._store.agents.queue_database import prepared_queue_url
+from lasthop._store.agents.queue_database import queue_settings
 from lasthop._store.db.location import Location
+from lasthop._store.db.outages import unusable
 
 _POLL_S = 0.25
 _KEEP_FINISHED_S = 60
@@ -27,19 +29,17 @@ _LOG_AGAIN_S = 60
 class Queue:
     def __init__(self, store: Location, worker_id: str, work: Callable[[str, str | None], None]) -> None:
         """`work` gets an agent and a session, or None for its timer."""
-        DBOS(
-            config={
-                "name": "lasthop",
-                "system_database_url": prepared_queue_url(store),
-                "dbos_system_schema": "lasthop_queue",
-                "application_version": "1",  # DBOS would take a hash of the code, and strand work at every upgrade
-                "executor_id": worker_id,
-                "serializer": DBOSPortableJSONSerializer(),
-                "enable_otlp": False,
-                "use_listen_notify": False,
-                "log_level": "WARNING",
-            }
-        )
+        self._store = store
+        config: DBOSConfig = {
+            "name": "lasthop",
+            "application_version": "1",  # DBOS would take a hash of the code, and strand work at every upgrade
+            "executor_id": worker_id,
+            "serializer": DBOSPortableJSONSerializer(),
+            "enable_otlp": False,
+            "use_listen_notify": False,
+            "log_level": "WARNING",
+        }
+        DBOS(config=cast(DBOSConfig, config | queue_settings(store)))
         logging.getLogger("dbos").addFilter(_OnceInAWhile())
 
         @DBOS.workflow(name="lasthop.look")
@@ -52,7 +52,10 @@ class Queue:
         # Timers have their own queue, so that they fire while every place for a run is taken.
         limits = {_queue_name(agent, is_timer): concurrency for agent in agents for is_timer in (False, True)}
         DBOS.listen_queues(list(limits))
-        DBOS.launch()
+        try:
+            DBOS.launch()
+        except Exception as error:
+            raise unusable(self._store.sibling("queue"), error) from None
         for name, limit in limits.items():
             DBOS.register_queue(
                 name, worker_concurrency=limit, polling_interval_sec=_POLL_S, on_conflict="always_update"
@@ -97,6 +100,8 @@ class _OnceInAWhile(logging.Filter):
         self._logged_at: dict[tuple[str, int], float] = {}
 
     def filter(self, record: logging.LogRecord) -> bool:
+        if str(record.msg).startswith("DBOS failed to launch"):  # `start` says it in one line
+            return False
         place = record.pathname, record.lineno
         if is_news := record.created - self._logged_at.get(place, 0) > _LOG_AGAIN_S:
             self._logged_at[place] = record.created

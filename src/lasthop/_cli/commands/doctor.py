@@ -1,5 +1,6 @@
 """`lasthop doctor`"""
 
+import errno
 import os
 import stat
 import sys
@@ -18,9 +19,12 @@ from lasthop._facts.records import RunFilter
 from lasthop._facts.version import __version__
 from lasthop._facts.vocabulary import Mode
 from lasthop._operations import agents, retention, runs, totals
+from lasthop._runtime.base.platforms import serverless_platform
 from lasthop._runtime.base.settings import Settings
 from lasthop._runtime.errors.api import existing_error_store
 from lasthop._runtime.journal.spool import Spool
+from lasthop._store.db.files import can_write
+from lasthop._store.db.outages import unusable
 
 if TYPE_CHECKING:
     from lasthop._store.store import Store
@@ -57,6 +61,8 @@ def _settings(settings: Settings) -> Check:
     detail = f"Lasthop {__version__} on Python {sys.version.split()[0]}, mode {settings.mode}"
     if settings.mode is Mode.OFF:
         return Check("settings", "warning", f"{detail}: nothing is recorded")
+    if settings.serverless:
+        detail += f", serverless ({serverless_platform() or 'as set'})"
     return Check(
         "settings", "ok", f"{detail}; content is kept {settings.tape_days:g} days, facts {settings.keep_days:g}"
     )
@@ -66,11 +72,13 @@ def _store(settings: Settings, url: str | None) -> Iterator[Check]:
     try:
         store = existing_store(url)
         if store is None:
+            if settings.url.path is not None and not can_write(settings.url.path):
+                raise unusable(settings.url, PermissionError(errno.EACCES, "its folder cannot be written"))
             yield Check("store", "ok", nothing_recorded())
-            yield from _sharing(url)
+            yield from _sharing(settings, url)
             return
         yield Check("store", "ok", f"{settings.url} ({store.describe()})")
-        yield from _sharing(url)
+        yield from _sharing(settings, url)
         yield from _contents(store)
         yield from _coverage(store)
         yield from _agents(store, settings)
@@ -82,8 +90,15 @@ def _store(settings: Settings, url: str | None) -> Iterator[Check]:
         yield Check("privacy", "warning", f"Other users can read the store. Run: chmod 600 {path}")
 
 
-def _sharing(url: str | None) -> Iterator[Check]:
-    if not (url or os.environ.get("LASTHOP_URL")):
+def _sharing(settings: Settings, url: str | None) -> Iterator[Check]:
+    if settings.url.path is not None and (platform := serverless_platform()):
+        yield Check(
+            "sharing",
+            "warning",
+            f"On {platform} a SQLite file ends with its instance, so a retry in another repeats every write. "
+            "Set LASTHOP_URL=postgresql://...",
+        )
+    elif not (url or os.environ.get("LASTHOP_URL")):
         yield Check(
             "sharing",
             "warning",
@@ -132,6 +147,9 @@ def _agents(store: "Store", settings: Settings) -> Iterator[Check]:
 def _spool(settings: Settings) -> Check:
     spool = Spool(settings)
     size = spool.size()
+    if not any(can_write(os.path.join(folder, "batch")) for folder in spool.folders):
+        cure = "Set LASTHOP_SPOOL_DIR to a writable folder."
+        return Check("spool", "warning", f"{spool.folders[0]} cannot be written, so an outage may lose facts. {cure}")
     if not (size.waiting or size.damaged):
         return Check("spool", "ok", "empty")
     folders = " and ".join(filter(os.path.isdir, spool.folders))

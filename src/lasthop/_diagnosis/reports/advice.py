@@ -82,6 +82,8 @@ def _prospect(diagnosis: Diagnosis, now: float) -> str | None:
         return "Retry now: a fresh reply can work."
     if verdict.cause == Cause.DEADLINE_EXCEEDED:
         return "A retry can work if it is faster, or has more time."
+    if verdict.cause == Cause.LEDGER_UNAVAILABLE:  # it may take a cure, and not only time
+        return "Retry once the store can be written."
     if verdict.retry_after_s is None:
         return "Retry after a short wait."
     left = verdict.retry_after_s - max(0, int(now - end.at) if end else 0)

@@ -10,6 +10,7 @@ from lasthop._facts.errors import SettingsError
 from lasthop._facts.moments import DAY_S
 from lasthop._facts.redaction import storable
 from lasthop._facts.vocabulary import Mode
+from lasthop._runtime.base.platforms import serverless_platform
 from lasthop._store.db.location import DEFAULT_URL, Location
 
 MAX_RETRIES = 10
@@ -64,7 +65,7 @@ class Settings(NamedTuple):
     """The most that is held of one model reply."""
     spool_dir: str | None = None
     """Where facts wait for the store: `spool/` beside the SQLite file, or `.lasthop/spool`, unless set. If it cannot
-    be written, `$XDG_STATE_HOME/lasthop/spool`."""
+    be written, `$XDG_STATE_HOME/lasthop/spool`, and on a serverless platform then `/tmp/lasthop/spool`."""
     slow_after: float = 30
     """Seconds without a new step until the notice calls a run slow."""
     errors_url: Location | None = None
@@ -85,10 +86,13 @@ class Settings(NamedTuple):
     """The names, beside the local ones, by which the server is reached."""
     allowed_origins: tuple[str, ...] = ()
     """The other sites that may show the notice."""
+    serverless: bool = False
+    """Whether a run's end waits until it is stored, for `ledger_timeout` at most. True unless set on the platforms that
+    announce themselves, such as AWS Lambda, Vercel and Cloud Run."""
 
     @classmethod
     def load(cls, **arguments: object) -> "Settings":
-        values: dict[str, Any] = {"url": Location.from_url(DEFAULT_URL)}
+        values: dict[str, Any] = {"url": Location.from_url(DEFAULT_URL), "serverless": bool(serverless_platform())}
         for name in cls._fields:
             value, origin = arguments.get(name), name
             if value is None:
@@ -122,10 +126,13 @@ class Settings(NamedTuple):
 
     @property
     def spool_roots(self) -> list[str]:
-        """Where facts wait for the store. The second serves when the first cannot be written."""
+        """Where facts wait for the store. Each serves when those before it cannot be written."""
         home = os.path.dirname(self.url.path) if self.url.path else os.path.abspath(".lasthop")
         state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
-        return [self.spool_dir or os.path.join(home, "spool"), os.path.abspath(os.path.join(state, "lasthop", "spool"))]
+        # Elsewhere /tmp has other users, who could leave facts of their own there.
+        spare = [state, os.environ.get("TMPDIR") or "/tmp"] if serverless_platform() else [state]
+        others = (os.path.abspath(os.path.join(folder, "lasthop", "spool")) for folder in spare)
+        return [self.spool_dir or os.path.join(home, "spool"), *others]
 
 
 def _parse(name: str, origin: str, value: Any) -> object:
@@ -139,7 +146,7 @@ def _parse(name: str, origin: str, value: Any) -> object:
         return _parse_list(origin, value, *_LISTED[name])
     if name in ("writes", "reads"):
         return tuple(glob for item in _items(value) for glob in _items(item))
-    if name == "otel":
+    if name in ("otel", "serverless"):
         if (word := str(value).lower()) not in _SWITCH:
             raise SettingsError(f"{origin} must be true or false, not {value!r}")
         return _SWITCH[word]

@@ -11,6 +11,7 @@ from lasthop._runtime.journal.chore import Chore
 from lasthop._runtime.journal.connector import ErrorConnector
 from lasthop._runtime.journal.process import EXIT_WAIT_S
 from lasthop._runtime.journal.recorder import Recorder
+from lasthop._store.db.outages import when_usable
 
 THREAD_NAME = "lasthop-errors"
 _TICK_S = 0.2
@@ -108,7 +109,7 @@ class ErrorWriter:
                 self.connector.open().append(batch)
             except StoreError as error:
                 if not self._is_away:
-                    log.warning("%s (error records are kept in memory, and stored when it is back)", error)
+                    log.warning("%s (error records are kept in memory, and stored %s)", error, when_usable(error))
                 self._is_away = True
                 return
             except Exception as error:  # trying again would only hold up the errors behind these

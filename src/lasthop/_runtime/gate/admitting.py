@@ -16,6 +16,7 @@ from lasthop._runtime.gate.intent import Decode, Intent, Superseded
 from lasthop._runtime.gate.settling import open_store
 from lasthop._runtime.state.live_run import LiveRun
 from lasthop._runtime.state.stops import Stop
+from lasthop._store.db.outages import when_usable
 
 CATCH_UP_S = 0.5
 """How long a write waits for a branch that shows no sign of life, such as a thread that is about to start."""
@@ -101,5 +102,5 @@ def _without_ledger(run: LiveRun, tool: str, intent: Intent, error: Exception) -
         return intent.admission
     intent.withdraw()
     failure = Failure.of(Stage.TOOL_EXECUTION, Cause.LEDGER_UNAVAILABLE)
-    detail = f"{tool} was not run, because it could not be recorded first. {error}. Retry when the store is back."
+    detail = f"{tool} was not run, because it could not be recorded first. {error}. Retry {when_usable(error)}."
     raise run.stops.halt_attempt(Stop(failure, detail, writes_only=True)) from None

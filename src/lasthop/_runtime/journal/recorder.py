@@ -22,7 +22,7 @@ from lasthop._runtime.journal.chore import Chore
 from lasthop._runtime.journal.connector import Connector
 from lasthop._runtime.journal.outbox import MAX_QUEUED, Lineage, Outbox
 from lasthop._runtime.journal.spool import Spool
-from lasthop._store.db.outages import is_hang
+from lasthop._store.db.outages import is_hang, when_usable
 
 _TICK_S = 0.05
 _IDLE_TICK_S = 1.0
@@ -229,7 +229,7 @@ class Recorder:
             stored, self._failures = True, 0
         except StoreError as error:
             if not self._failures:
-                log.warning("%s (facts are kept, and stored when it is back)", error)
+                log.warning("%s (facts are kept, and stored %s)", error, when_usable(error))
             self._failures += 1
             self._retry_at = time.monotonic() + min(0.25 * self._failures, _MAX_BACKOFF_S)
         finally:

@@ -9,7 +9,7 @@ from lasthop._runtime.base.containment import contained
 from lasthop._runtime.base.threads import in_thread
 from lasthop._runtime.guards import metering
 from lasthop._runtime.journal import process
-from lasthop._runtime.runs import parents
+from lasthop._runtime.runs import parents, stored_end
 from lasthop._runtime.runs.closing import end_run
 from lasthop._runtime.runs.host_span import put_verdict
 from lasthop._runtime.runs.opening import new_run, parent_of
@@ -31,7 +31,7 @@ class Lifecycle:
         self.opened: LiveRun | None = None
         self.is_off = self.is_streamed = False
         self._parent, self._parent_id = parent, parent_id
-        self._is_admitted = self._is_settled = False
+        self._is_admitted = self._is_settled = self._is_in_a_task = False
         self._refused_by: Stop | None = None
         self._interrupt: TaskInterrupt | None = None
 
@@ -73,6 +73,7 @@ class Lifecycle:
     def watch_task(self) -> None:
         from lasthop._runtime.runs.task_interrupt import TaskInterrupt
 
+        self._is_in_a_task = not self.is_streamed
         self._interrupt = TaskInterrupt(self.run) if self.run.guards else None
 
     def spare_own_task(self) -> None:
@@ -96,6 +97,8 @@ class Lifecycle:
 
     def close(self, error: BaseException | None) -> None:
         halt = self._end(error)
+        if not self.is_off and stored_end.is_awaited(self.run):
+            stored_end.wait_until_stored(self.run.recorder)
         if self.run.host_span is not None:
             put_verdict(self.run)
         if halt is not None:
@@ -103,6 +106,9 @@ class Lifecycle:
 
     async def aclose(self, error: BaseException | None) -> None:
         halt = self._end(error)
+        may_await = not (self._is_in_a_task and isinstance(error, GeneratorExit))  # a closed coroutine may not
+        if may_await and not self.is_off and stored_end.is_awaited(self.run):
+            await stored_end.await_stored(self.run.recorder)
         if self.run.host_span is not None:
             await in_thread(put_verdict, self.run)
         if halt is not None:

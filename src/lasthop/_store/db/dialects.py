@@ -1,8 +1,8 @@
 """Picks the kind of database for a location, and imports only that one's driver."""
 
-from lasthop._facts.errors import StoreError, missing_extra
 from lasthop._store.db.database import Database
 from lasthop._store.db.location import Location
+from lasthop._store.db.outages import lasting
 
 
 def database_at(location: Location) -> Database:
@@ -13,5 +13,6 @@ def database_at(location: Location) -> Database:
     try:
         from lasthop._store.db.postgresql import PostgreSQL
     except ImportError as error:
-        raise StoreError(str(missing_extra("PostgreSQL", "postgres", error))) from None
+        missing = error.name or "a library that did not load"
+        raise lasting(f"PostgreSQL needs {missing}", "run: pip install 'lasthop[postgres]'") from None
     return PostgreSQL(location)

@@ -20,7 +20,7 @@ class Dialer:
             in_address = conninfo_to_dict(address)
         except (psycopg.Error, UnicodeError):
             # The driver's message would quote the URL, password and all.
-            raise unusable(location, "the URL is malformed; percent-encode any special characters") from None
+            raise unusable(location, "the URL is malformed") from None
         self._parameters: dict[str, Any] = {**_DEFAULTS, **in_address, **given, "client_encoding": "UTF8"}
 
     def connect(self) -> psycopg.Connection[Any]:
@@ -41,10 +41,11 @@ class Dialer:
         return psycopg.connect(**parameters)
 
 
-def prepare_if_direct(connection: psycopg.Connection[Any]) -> None:
+def prepare_if_direct(connection: psycopg.Connection[Any]) -> bool:
     """A prepared statement lives in one server process, and a pooler may give each transaction another.
 
     A pooler makes up the process id that it tells at login, since requests to cancel must come back to it.
     """
     if connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,):
         connection.prepare_threshold = 5
+    return connection.prepare_threshold is not None

@@ -22,3 +22,12 @@ def write_private_file(path: str, content: bytes) -> None:
     """Raises FileExistsError rather than overwrite."""
     with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         file.write(content)
+
+
+def can_write(path: str) -> bool:
+    """Whether the file could be changed or made, and others beside it. It creates nothing."""
+    folder = os.path.dirname(path)
+    while not os.path.exists(folder) and folder != os.path.dirname(folder):
+        folder = os.path.dirname(folder)
+    is_open = os.path.isdir(folder) and os.access(folder, os.W_OK | os.X_OK)
+    return is_open and (not os.path.exists(path) or os.access(path, os.R_OK | os.W_OK))

@@ -2,11 +2,13 @@
 
 from lasthop._facts.errors import StoreError
 from lasthop._facts.redaction import redact_text
+from lasthop._store.db.cures import cure_for
 from lasthop._store.db.location import Location
 
 LOCKED = "database is locked"
 """SQLite's own words."""
 _NO_ANSWER = "no answer within"
+_BEFORE_A_CURE = ". To fix it, "
 
 
 class HeldByAnother(Exception):
@@ -15,8 +17,20 @@ class HeldByAnother(Exception):
 
 def unusable(location: Location, reason: str | BaseException) -> StoreError:
     # SQLAlchemy's own message quotes the statement and its parameters; the driver's does not.
-    line = str(getattr(reason, "orig", None) or reason).strip().partition("\n")[0]
-    return StoreError(f"Cannot use the store at {location}: {redact_text(line) or type(reason).__name__}")
+    reason = getattr(reason, "orig", None) or reason
+    line = redact_text(str(reason).strip().partition("\n")[0]) or type(reason).__name__
+    problem, cure = f"Cannot use the store at {location}: {line}", cure_for(location, reason)
+    return lasting(problem, cure) if cure else StoreError(problem)
+
+
+def lasting(problem: str, cure: str) -> StoreError:
+    """A fault of the set-up, which waiting will not end."""
+    return StoreError(problem.removesuffix(".") + _BEFORE_A_CURE + cure)
+
+
+def when_usable(error: Exception) -> str:
+    """Ends a sentence such as "Retry ..."."""
+    return "once that is fixed" if _BEFORE_A_CURE in str(error) else "when the store is back"
 
 
 def no_answer(location: Location, timeout: float) -> StoreError:

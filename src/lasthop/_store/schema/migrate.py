@@ -9,11 +9,10 @@ from alembic.operations import Operations
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
-from lasthop._facts.errors import StoreError
 from lasthop._facts.version import __version__
 from lasthop._store.db.database import DEFAULT_TIMEOUT_S, Database
 from lasthop._store.db.fork_barrier import fork_barrier
-from lasthop._store.db.outages import unusable
+from lasthop._store.db.outages import lasting, unusable
 from lasthop._store.db.url_parameters import parameters_of
 from lasthop._store.schema.tables import REVISION, VERSION_TABLE
 
@@ -54,9 +53,10 @@ def migrate(database: Database, history: Migrations = _MAIN, on_answer: Callable
         current = _revision(connection, history)
         revisions = [None, *(script.revision for script in steps)]
         if current not in revisions:
-            raise StoreError(
+            raise lasting(
                 f"The store at {database.location} was written by a newer release (schema {current}; "
-                f"Lasthop {__version__} knows {history.revision}). Upgrade Lasthop."
+                f"Lasthop {__version__} knows {history.revision})",
+                "upgrade Lasthop",
             )
         context = MigrationContext.configure(connection, opts={"version_table": history.version_table})
         for script in steps[revisions.index(current) :]:
