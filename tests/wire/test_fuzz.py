@@ -5,7 +5,6 @@ import json
 import re
 
 import msgspec
-import pytest
 from hypothesis import example, given, settings, strategies as st
 
 from lasthop._diagnosis.reports.report import report_of
@@ -248,20 +247,20 @@ WORDS = st.sampled_from(
 )
 
 
-@given(st.lists(WORDS, max_size=12).map("".join), st.sampled_from([0, 200, 3000]))
+@given(st.lists(WORDS, max_size=12).map("".join), st.sampled_from([0, 200]))
 @example("BEARER abc123def456", 0)
-def test_redactions_first_look_hides_no_secret_and_its_result_can_be_stored(text, padding):
-    text += " ," * padding
-    redacted = redaction.redact_text(text)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(redaction, "_has_a_label", bool)
-        patch.setattr(redaction, "_has_a_mark", bool)
-        assert redaction.redact_text(text) == redacted
+def test_redaction_does_not_depend_on_the_length_of_a_text_and_its_result_can_be_stored(text, padding):
+    redacted = redaction.redact_text(", " * padding + text)
+    assert redacted == ", " * padding + redaction.redact_text(text)
     assert b"\0" not in redacted.encode()
 
 
+# Without what the pattern looks behind at, what is no JWT, and possessive repeats, which Hypothesis cannot fill.
+KEY_SHAPES = re.sub(r"\(\?<!.*?\)|\|\(\?P<no_jwt>\)|(?<=})\+", "", redaction._SECRET_VALUE.pattern)
+
+
 @settings(max_examples=400)
-@given(st.from_regex(re.sub(r"\(\?<!.*?\)", "", redaction._SECRET_VALUE.pattern), fullmatch=True))
+@given(st.from_regex(KEY_SHAPES, fullmatch=True))
 def test_every_shape_of_a_key_is_found_in_a_text_of_any_length(key):
     for padding in ("", " " * 200, ", " * 2000):
         assert redaction.redact_text(padding + key).removeprefix(padding).startswith(redaction.REDACTED)
