@@ -15,6 +15,7 @@ from tests.support import scenes
 from tests.support.billing import attempt, bill, model
 from tests.support.browser import button
 from tests.support.ports import free_port
+from tests.support.processes import eventually
 from tests.support.servers import serving
 
 MARKUP = """<img src=x onerror=alert(1)>"'</script><b>{count}"""
@@ -56,6 +57,37 @@ def test_one_script_tag_follows_every_state(show, page, kind):
     expect(element).to_have_attribute("state", "finished")
 
 
+@pytest.mark.parametrize("seats", [2, 1], ids=["with locks", "as on plain HTTP"])
+def test_many_elements_leave_the_page_its_connections_and_a_hidden_tab_holds_none(show, page, seats):
+    held = set()
+    page.on("request", lambda request: "wait=" in request.url and held.add(request))
+    for event in ("requestfinished", "requestfailed"):
+        page.on(event, held.discard)
+    if seats == 1:
+        page.add_init_script("delete Navigator.prototype.locks")
+    elements = show()
+    with page.expect_response(lambda response: response.status == 204):
+        elements.evaluate("element => { for (let i = 0; i < 7; i++) element.after(element.cloneNode()) }")
+    eventually(lambda: page.wait_for_timeout(20) or len(held) == seats)
+    scenes.crashed()
+    expect(page.locator("lasthop-notice[state=stopped]")).to_have_count(8)
+    eventually(lambda: page.wait_for_timeout(20) or len(held) == seats)
+    page.evaluate("""Object.defineProperty(document, "hidden", { value: true });
+        document.dispatchEvent(new Event("visibilitychange"))""")
+    eventually(lambda: page.wait_for_timeout(20) or not held, patience_s=15)
+
+
+def test_a_proxy_that_cuts_long_requests_is_no_outage(show, page):
+    cut = []
+    page.route("**/notices?*wait=*", lambda route: (cut.append(route), route.fulfill(status=504)))
+    element = show()
+    element.evaluate("element => addEventListener('lasthop-change', ({ detail }) => retries.push(detail.state))")
+    eventually(lambda: page.wait_for_timeout(20) or len(cut) == 2)
+    scenes.crashed()
+    expect(element).to_have_attribute("state", "stopped")
+    assert "unreachable" not in page.evaluate("retries")
+
+
 def test_another_sessions_token_is_refused(show, page):
     scenes.crashed(writes=["Acme"])
     element = show(session="chat", token=lasthop.session("other").viewer_token())
@@ -71,8 +103,7 @@ def test_a_risky_retry_asks_first_and_works_by_keyboard(show, page):
     expect(button(page, "Cancel")).to_be_focused()
     page.keyboard.press("Enter")
     expect(button(page, "Retry")).to_be_focused()
-    with page.expect_response("**/notices"), page.expect_response("**/notices"):
-        pass
+    page.locator("lasthop-notice").evaluate("element => element.refresh()")
     expect(button(page, "Retry")).to_be_focused()
     assert page.evaluate("retries") == []
     for key in ("Enter", "Shift+Tab", "Enter"):
@@ -85,7 +116,8 @@ def test_a_stale_retry_button_raises_no_event(show, page):
     scenes.play([HttpError.rate_limited()])
     show()
     expect(button(page, "Retry")).to_be_visible()
-    page.route("**/notices", lambda route: route.abort())
+    page.route("**/notices?*", lambda route: route.abort())
+    page.locator("lasthop-notice").evaluate("element => element.refresh()")
     scenes.in_doubt()
     button(page, "Retry").click()
     expect(page.get_by_role("status")).to_contain_text("This has changed in the meantime")

@@ -12,6 +12,7 @@ from lasthop._facts.vocabulary import Mode
 from lasthop._runtime.journal import process
 
 if TYPE_CHECKING:
+    from lasthop._runtime.journal.recorder import Recorder
     from lasthop._store.store import Store
 
 _Found = TypeVar("_Found")
@@ -25,8 +26,16 @@ def open_store(patience_s: float = WAIT_S) -> "Store":
     if recorder.settings.mode is Mode.OFF and not recorder.connector.may_exist:
         raise StoreError("Lasthop's mode is off, so nothing has been recorded.")
     store = recorder.connector.open(patience_s * 2)
-    recorder.flush(patience_s)
+    if not _has_stored_all(recorder):
+        recorder.flush(patience_s)
     return store
+
+
+def _has_stored_all(recorder: "Recorder") -> bool:
+    """Looks in the order in which records move, so that none slips past. A first flush starts the writer."""
+    outbox = recorder.outbox
+    is_idle = outbox.room > 0 and not outbox.has_news and recorder._busy_since is None
+    return is_idle and not outbox.has_news and not recorder.spool.waiting()
 
 
 def only_match(kind: str, given: str, search: Callable[[str], list[_Found]]) -> _Found:

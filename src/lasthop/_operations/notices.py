@@ -1,7 +1,7 @@
 """A session's notices, and what its user can do about them."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from lasthop._diagnosis.reports.notice import Notice
@@ -21,29 +21,28 @@ def notices_of(
 ) -> list[Notice]:
     """Those that ask something of the user come first, newest first, and then those of work under way."""
     found = _written(store.notices.standing(session, task_key), texts)
-    if session is not None and task_key is None:
-        late = store.wakes.overdue(session, process.recorder().settings.slow_after)
-        return found if late is None else [overdue_notice(session, *late, texts), *found]
-    return found
+    return found if session is None or task_key is not None else [*overdue_in(store, session, texts), *found]
 
 
-def finished_notice(store: "Store", session: str, texts: Mapping[str, str] = TEXTS) -> Notice | None:
-    """Of the session's latest run, if that has finished without a write that was asked for."""
-    diagnosis = store.notices.finished_with_skips(session)
-    return (
-        None
-        if diagnosis is None
-        else NoticeWriter(diagnosis, texts, now=time.time(), slow_after=0, latest_start=0).write()
-    )
+def overdue_in(store: "Store", session: str, texts: Mapping[str, str]) -> list[Notice]:
+    late = store.wakes.overdue(session, process.recorder().settings.slow_after)
+    return [] if late is None else [overdue_notice(session, *late, texts)]
+
+
+def writers_of(standing: "Standing", texts: Mapping[str, str], now: float) -> list[NoticeWriter]:
+    slow_after = process.recorder().settings.slow_after
+    return [
+        NoticeWriter(diagnosis, texts, now=now, slow_after=slow_after, latest_start=standing.latest_start)
+        for diagnosis in standing.diagnoses
+    ]
+
+
+def written_by(writers: Iterable[NoticeWriter]) -> list[Notice]:
+    return sorted((writer.write() for writer in writers), key=lambda notice: notice.state in LIVE_STATES)
 
 
 def _written(standing: "Standing", texts: Mapping[str, str]) -> list[Notice]:
-    now, slow_after = time.time(), process.recorder().settings.slow_after
-    notices = [
-        NoticeWriter(diagnosis, texts, now=now, slow_after=slow_after, latest_start=standing.latest_start).write()
-        for diagnosis in standing.diagnoses
-    ]
-    return sorted(notices, key=lambda notice: notice.state in LIVE_STATES)
+    return written_by(writers_of(standing, texts, time.time()))
 
 
 def dismiss(store: "Store", session: str, run_id: str | None) -> bool:
@@ -54,8 +53,8 @@ def dismiss(store: "Store", session: str, run_id: str | None) -> bool:
         if run_id in (None, notice.run_id) and states[notice.run_id] != State.RUNNING:
             store.notices.dismiss(notice.run_id, states[notice.run_id])
             return True
-    if (finished := finished_notice(store, session)) and run_id == finished.run_id:
-        store.notices.dismiss(finished.run_id, State.FINISHED.value)
+    if (finished := store.notices.finished_with_skips(session)) and run_id == finished.verdict.run_id:
+        store.notices.dismiss(finished.verdict.run_id, State.FINISHED.value)
         return True
     return False
 
@@ -79,11 +78,5 @@ def ask_to_retry(store: "Store", session: str, run_id: str, confirmed: str | Non
 
 
 def notices_in(session: str | None, task_key: str | None, texts: Mapping[str, str] | None) -> list[Notice]:
-
     chosen = with_replacements(texts)
     return [] if process.recorder().settings.mode is Mode.OFF else notices_of(open_store(), session, task_key, chosen)
-
-
-def latest_state(store: "Store", session: str) -> str | None:
-    """That of the session's latest run."""
-    return store.notices.latest_state(session)

@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import math
 import secrets
 import time
 from typing import Annotated, NamedTuple
@@ -14,15 +15,13 @@ from lasthop._facts.moments import DAY_S
 from lasthop._facts.redaction import redact_id
 from lasthop._operations import viewer_tokens
 from lasthop._operations.viewer_tokens import Viewer
-from lasthop.web._routing import off_the_loop, store
+from lasthop.web._routing import opened_store
 
 SIGN_IN_LIFE_S = 7 * DAY_S
 ANONYMOUS = "operator"
 
-_Bearer = Annotated[
-    HTTPAuthorizationCredentials | None,
-    Depends(HTTPBearer(auto_error=False, description="The admin token or, for its session's notices, a viewer token.")),
-]
+_bearer_of = HTTPBearer(auto_error=False, description="The admin token or, for its session's notices, a viewer token.")
+_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer_of)]
 
 
 class Operator(NamedTuple):
@@ -96,15 +95,20 @@ async def viewer(request: Request, session: str, bearer: _Bearer) -> Viewer:
     """The right to the session in the path. Its `session` is that id as the store has it."""
     if bearer is None or admin_token_of(request).matches(bearer.credentials):
         await operator(request, bearer)
-        return Viewer(redact_id(session), time.time(), may_decide=True, is_operator=True)
+        return Viewer(redact_id(session), math.inf, may_decide=True, is_operator=True)
     found = None
     if (token := bearer.credentials).startswith(f"{viewer_tokens.PREFIX}."):
-        found = await off_the_loop(lambda: viewer_tokens.viewer_of(store(is_current=False), token))
+        found = viewer_tokens.viewer_of(await opened_store(), token)
     if found is None:
         raise unauthorised("This token is not valid, or has expired.")
     if found.session not in (session, redact_id(session)):
         raise HTTPException(403, "This token is for another session.")
     return found
+
+
+async def viewer_of(request: Request) -> Viewer:
+    """`viewer` without FastAPI's dependencies, which cost as much as a whole empty route."""
+    return await viewer(request, request.path_params["session"], await _bearer_of(request))
 
 
 def unauthorised(reason: str) -> HTTPException:

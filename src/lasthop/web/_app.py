@@ -15,7 +15,7 @@ from lasthop._facts.version import __version__
 from lasthop._runtime.journal import process
 from lasthop.web import _assets, _failures, _monitoring, _otlp
 from lasthop.web._access import AdminToken, operator
-from lasthop.web._api import agents, diagnoses, effects, errors, notices, receipts, runs, totals
+from lasthop.web._api import agents, diagnoses, effects, errors, notice_answers, notices, receipts, runs, totals
 from lasthop.web._guards import Guards
 from lasthop.web._pages import console, forms, sign_in
 from lasthop.web._routing import NEXT_CURSOR, SCHEMA_REFERENCE, answer_types
@@ -47,9 +47,9 @@ def guarded(app: ASGIApp) -> ASGIApp:
 
 def routed(token: AdminToken, texts: Mapping[str, str] | None = None) -> FastAPI:
     app = FastAPI(title="Lasthop", version=__version__, openapi_url=None, telemetry=_NO_TELEMETRY)
-    app.state.admin_token, app.state.texts = token, with_replacements(texts)
+    app.state.admin_token, app.state.texts, app.state.watcher = token, with_replacements(texts), None
     for_operators = [Depends(operator)]
-    for part in (notices, receipts):
+    for part in (notices, notice_answers, receipts):
         app.include_router(part.router, prefix="/api/v1")
     for part in (totals, runs, effects, errors, diagnoses, agents):
         app.include_router(part.router, prefix="/api/v1", dependencies=for_operators)

@@ -5,7 +5,7 @@ import functools
 import inspect
 import threading
 import typing
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
@@ -29,6 +29,9 @@ _Result = TypeVar("_Result")
 _STORE_PATIENCE_S = 2.0
 _ANSWER_WITHIN_S = 20.0
 _waiting_room = threading.BoundedSemaphore(200)
+# Apart from the runtime's threads, so that no crowd of requests can keep a write waiting.
+_pool = threads.Pool(4, "lasthop-web")
+_pool_for_brief_work = threads.Pool(2, "lasthop-web")
 
 
 def store(*, is_current: bool = True) -> "Store":
@@ -38,14 +41,23 @@ def store(*, is_current: bool = True) -> "Store":
     )
 
 
-async def off_the_loop(work: Callable[[], _Result]) -> _Result:
-    """A store that hangs must not use up the threads that serve the host's own endpoints."""
+async def opened_store() -> "Store":
+    return process.recorder().connector.store or await off_the_loop(lambda: store(is_current=False))
+
+
+async def off_the_loop(work: Callable[[], _Result], *, is_brief: bool = False) -> _Result:
+    """A store that hangs must not use up the host's own threads. Brief work does not wait behind a slow page."""
     if not _waiting_room.acquire(blocking=False):
         raise StoreError("Too many requests are waiting for the store.")
-    future = threads.start(work)
+    future = (_pool_for_brief_work if is_brief else _pool).start(work)
     future.add_done_callback(lambda _: _waiting_room.release())
+    return await in_time(threads.finish(future))
+
+
+async def in_time(answer: Awaitable[_Result]) -> _Result:
     try:
-        return await asyncio.wait_for(threads.finish(future), _ANSWER_WITHIN_S)
+        async with asyncio.timeout(_ANSWER_WITHIN_S):
+            return await answer
     except TimeoutError:
         raise StoreError(f"The store gave no answer within {_ANSWER_WITHIN_S:g} s.") from None
 
@@ -93,6 +105,11 @@ def _documented(endpoint: Callable[..., Any]) -> dict[str, Any]:
     answer = typing.get_type_hints(endpoint)["return"]
     if answer in (type(None), Response, Response | None):
         return {}
+    return documented(answer)
+
+
+def documented(answer: Any) -> dict[str, Any]:
+    """For a route's `responses`."""
     described = {}
     if typing.get_origin(answer) is Page:
         answer = list[typing.get_args(answer)]  # type: ignore[misc]

@@ -82,6 +82,7 @@ class NoticeWriter:
         end, wait_s = diagnosis.trail.end, verdict.retry_after_s
         self._retry_at = end.at + wait_s if end and wait_s and verdict.retry == Retry.LATER else None
         self._wait_s = max(0.0, (self._retry_at or 0) - now)
+        self._now, self._slow_at = now, self._last_step_at + slow_after
         granted = diagnosis.run.retry_granted_at
         self._state = verdict.state
         if verdict.state == State.RUNNING:
@@ -89,6 +90,17 @@ class NoticeWriter:
         elif granted and abs(now - granted) < GRANT_HOLDS_S and (verdict.task or latest_start < granted):
             self._state = State.QUEUED.value
         self._has_ended = self._state not in (*LIVE_STATES, State.PAUSED, State.FINISHED)
+
+    @property
+    def holds_until(self) -> float:
+        """From when the same diagnosis may give another notice. While it counts seconds, that is at once."""
+        if self._wait_s or self._state == SLOW:
+            return self._now
+        if self._state == State.RUNNING:
+            return self._slow_at
+        granted = self._diagnosis.run.retry_granted_at
+        turns = (granted - GRANT_HOLDS_S, granted + GRANT_HOLDS_S) if granted else ()
+        return min((at for at in turns if at >= self._now), default=math.inf)
 
     def write(self) -> Notice:
         diagnosis, verdict = self._diagnosis, self._verdict

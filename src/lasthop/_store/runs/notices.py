@@ -1,18 +1,22 @@
 """Finds the runs of which a user has yet to be told, and keeps what the user did about them."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
 from lasthop._diagnosis.verdicts.reducer import Diagnosis, TaskReducer
+from lasthop._facts.records import TaskRecord
 from lasthop._facts.vocabulary import Blindness, Cause, EffectStatus, Safety, State
 from lasthop._rules.links import doubts_in_the_way
-from lasthop._store.ledger.effect_queries import doubts_holding
+from lasthop._store.ledger.effect_queries import doubts_holding, shown_effects
+from lasthop._store.ledger.transaction import WITH_CONTENT
 from lasthop._store.runs import queries
+from lasthop._store.runs.notice_marks import Basis, NoticeMarks
 from lasthop._store.schema.area import Area
-from lasthop._store.schema.heartbeats import state_now
+from lasthop._store.schema.heartbeats import is_silent, state_now
 from lasthop._store.schema.tables import UNFINISHED_ROOTS, effects, facts, resets, runs
 
 MAX_NOTICES = 20
@@ -22,7 +26,19 @@ _FINISHED_OR_FAILED = (State.FINISHED.value, State.STOPPED.value)
 _IS_LIVE = runs.c.source.is_(None)
 _NO_FAILURES = (State.CANCELLED.value, State.PAUSED.value)
 _NOT_WRITTEN = (EffectStatus.FAILED.value, EffectStatus.REFUSED.value)
-_MAY_SKIP = facts.c.body.contains('"skip":')
+_MAY_SKIP = sa.select(
+    sa.exists().where(
+        facts.c.run_id.in_(sa.select(runs.c.id).where(runs.c.task_key == sa.bindparam("task"))),
+        facts.c.body.contains('"skip":'),
+    )
+)
+_LATEST_ROOT = (
+    sa.select(runs.c.id, runs.c.task_key, runs.c.state, runs.c.dismissed_as)
+    .where(runs.c.session == sa.bindparam("session"), runs.c.parent_id.is_(None), _IS_LIVE)
+    .order_by(runs.c.number.desc())
+    .limit(1)
+)
+_HAS_UNFINISHED = sa.select(sa.exists().where(UNFINISHED_ROOTS, runs.c.session == sa.bindparam("session")))
 
 
 class Standing(NamedTuple):
@@ -31,27 +47,45 @@ class Standing(NamedTuple):
     """When the session's latest run started."""
 
 
+class SessionStanding(NamedTuple):
+    """A session at one moment of the store."""
+
+    standing: Standing
+    state: str | None
+    """That of its latest run."""
+    finished_with_skips: Diagnosis | None
+
+
 class Notices(Area):
     def standing(self, session: str | None, task_key: str | None = None) -> Standing:
         with self._reading() as (connection, silent):
-            return _standing(connection, session, task_key, silent)
+            return _standing(connection, session, task_key, silent)[0]
 
-    def latest_state(self, session: str) -> str | None:
-        with self._reading() as (connection, silent):
-            return _of_latest_run(connection, session, state_now(silent))
+    def of_session(self, session: str, slow_after: float) -> tuple[SessionStanding, Basis]:
+        began_at = time.time()
+        with self._database.read() as connection:
+            now = self._database.now(connection)
+            silent = is_silent(now, self._lost_after)
+            standing, tasks = _standing(connection, session, None, silent)
+            of_session = WITH_CONTENT.where(effects.c.holds_session == session)
+            holding = shown_effects(connection, of_session, silent) if tasks else []
+            state, finished = _of_latest_run(connection, session, state_now(silent)), None
+            if state == State.FINISHED:
+                finished, its_task = _finished_with_skips(connection, session, silent)
+                tasks = its_task | tasks
+            basis = self._marks.basis(
+                connection, session, tasks, holding, now=now, began_at=began_at, slow_after=slow_after
+            )
+        return SessionStanding(standing, state, finished), basis
+
+    def unchanged(self, bases: Sequence[Basis], slow_after: float) -> list[bool]:
+        """For each, whether `of_session` would find the same again."""
+        with self._database.read(timeout=10) as connection:
+            return self._marks.unchanged(connection, bases, slow_after)
 
     def finished_with_skips(self, session: str) -> Diagnosis | None:
-        """The session's latest run, if it has finished without a write that was asked for, and is not dismissed."""
         with self._reading() as (connection, silent):
-            latest = _of_latest_run(connection, session, runs.c.id)
-            is_shown = (runs.c.state == State.FINISHED.value) & runs.c.dismissed_as.is_(None)
-            key = connection.scalar(sa.select(runs.c.task_key).where(runs.c.id == latest, is_shown))
-            # Every open page asks, so the facts are loaded only if one of them may be about a skipped write.
-            of_task = facts.c.run_id.in_(sa.select(runs.c.id).where(runs.c.task_key == key))
-            if not (latest and key and connection.scalar(sa.select(sa.exists().where(of_task, _MAY_SKIP)))):
-                return None
-            diagnosis = TaskReducer(queries.load_tasks(connection, [key], silent)[key]).diagnose(latest)
-        return diagnosis if diagnosis.verdict.not_done else None
+            return _finished_with_skips(connection, session, silent)[0]
 
     def dismiss(self, run_id: str, state: str) -> None:
         """Only in this state: a run that was taken for lost may yet stop, and have news."""
@@ -62,17 +96,37 @@ class Notices(Area):
     def grant_retry(self, session: str, run_id: str, may_retry: Callable[[Standing], bool]) -> None:
         with self._database.write() as connection:
             self._database.lock(connection, [f"retry:{run_id}"])
-            if may_retry(_standing(connection, session, None, self._is_silent(connection))):
+            if may_retry(_standing(connection, session, None, self._is_silent(connection))[0]):
                 connection.execute(sa.update(runs).where(runs.c.id == run_id).values(retry_granted_at=time.time()))
+
+    @cached_property
+    def _marks(self) -> NoticeMarks:
+        return NoticeMarks(self._database, self._lost_after)
+
+
+def _finished_with_skips(
+    connection: sa.Connection, session: str, silent: sa.ColumnElement[bool]
+) -> tuple[Diagnosis | None, dict[str, TaskRecord]]:
+    """The session's latest run, if it has finished without a write that was asked for, and is not dismissed.
+
+    With it comes its task, which is loaded only if one of its facts may be about a skipped write.
+    """
+    latest = connection.execute(_LATEST_ROOT, {"session": session}).first()
+    is_shown = latest and latest.state == State.FINISHED and latest.dismissed_as is None
+    if not (latest and is_shown and connection.scalar(_MAY_SKIP, {"task": latest.task_key})):
+        return None, {}
+    tasks = queries.load_tasks(connection, [latest.task_key], silent)
+    diagnosis = TaskReducer(tasks[latest.task_key]).diagnose(latest.id)
+    return diagnosis if diagnosis.verdict.not_done else None, tasks
 
 
 def _standing(
     connection: sa.Connection, session: str | None, task_key: str | None, silent: sa.ColumnElement[bool]
-) -> Standing:
-    """One diagnosis for each of the session's tasks that has a notice, newest first."""
-    found = _unresolved(connection, session, task_key, silent)
-    if not found:
-        return Standing([], 0)
+) -> tuple[Standing, dict[str, TaskRecord]]:
+    """One diagnosis for each of the session's tasks that has a notice, newest first; and the tasks looked at."""
+    may_have_any = task_key is not None or connection.scalar(_HAS_UNFINISHED, {"session": session})
+    if not (may_have_any and (found := _unresolved(connection, session, task_key, silent))):
+        return Standing([], 0), {}
     tasks, diagnoses = queries.load_tasks(connection, [key for _, key, _ in found], silent), []
     for run_id, key, is_passed_by in found:
         reducer = TaskReducer(tasks[key])
@@ -91,7 +145,7 @@ def _standing(
         if not is_moot and verdict.state != State.FINISHED:
             diagnoses.append(diagnosis)
     diagnoses.sort(key=lambda diagnosis: diagnosis.verdict.number or 0, reverse=True)
-    return Standing(diagnoses, _of_latest_run(connection, session, runs.c.started_at) or 0)
+    return Standing(diagnoses, _of_latest_run(connection, session, runs.c.started_at) or 0), tasks
 
 
 def _unresolved(

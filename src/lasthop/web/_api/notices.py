@@ -1,29 +1,39 @@
-"""One session's notices, and its user's answers to them. These routes take a viewer token."""
+"""One session's notices. Every open page asks for them, so these routes read their parameters by hand."""
 
+import asyncio
+import random
+import time
 from contextlib import suppress
 from typing import Any
 from urllib.parse import urlencode
 
+import msgspec
 from fastapi import APIRouter, HTTPException, Request, Response
-from fastapi.responses import JSONResponse
 from msgspec import Struct
 from msgspec.structs import replace
-from pydantic import Field, StrictBool
 
 from lasthop._diagnosis.reports.notice import Notice
-from lasthop._facts.errors import InvalidDecision
-from lasthop._facts.vocabulary import State
-from lasthop._operations import agents, effects, notices
+from lasthop._operations.notice_readings import SessionReading
 from lasthop._operations.viewer_tokens import Viewer
-from lasthop.web._access import AsViewer
-from lasthop.web._api.bodies import Body
-from lasthop.web._filters import Id
-from lasthop.web._routing import Route, store
+from lasthop.web._access import viewer_of
+from lasthop.web._routing import documented
+from lasthop.web._watching import Watcher
 
-router = APIRouter(prefix="/sessions/{session:path}", route_class=Route, tags=["notices"])
+router = APIRouter(prefix="/sessions/{session:path}", tags=["notices"])
 
-_REFUSED: dict[int | str, dict[str, Any]] = {
-    409: {"description": "The notice has changed, or does not allow this. `code` says which."}
+_LONGEST_WAIT_S = 55
+_SESSION = {"name": "session", "in": "path", "required": True, "schema": {"type": "string"}}
+_SEEN = {
+    "name": "seen",
+    "in": "query",
+    "description": "The `tag` of the last answer, or empty at first.",
+    "schema": {"type": "string"},
+}
+_WAIT = {
+    "name": "wait",
+    "in": "query",
+    "description": "How many seconds the server may wait for a change from `seen`.",
+    "schema": {"type": "number", "minimum": 0, "maximum": _LONGEST_WAIT_S, "default": 0},
 }
 
 
@@ -34,95 +44,79 @@ class SessionView(Struct, omit_defaults=True):
     notices: list[Notice]
     finished: Notice | None = None
     """Of the latest run, if it has finished and lists writes under `not_done`."""
+    tag: str | None = None
+    """Only if `seen` was given. Pass it as the next `seen`."""
 
 
-class Retry(Struct):
-    """Start a run with this agent, session and task, unless a worker does."""
-
-    run_id: str
-    agent: str
-    session: str | None
-    task: str | None
-    is_queued: bool = False
-    """It is an autonomous agent's task, so a worker runs it."""
+def _taking(*parameters: dict[str, Any]) -> dict[str, Any]:
+    return {"parameters": list(parameters), "security": [{"HTTPBearer": []}]}
 
 
-class AboutRun(Body):
-    run_id: Id
-
-
-class RetryRequest(AboutRun):
-    confirmed: str | None = Field(
-        default=None, description="The `version` of the notice whose warning the user accepted."
-    )
-
-
-class Answer(Body):
-    effect_id: Id
-    yes: StrictBool = Field(description="A write in doubt did happen, or a held action may run.")
-
-
-@router.get("/notice")
-def get_notice(request: Request, viewer: AsViewer) -> Notice | None:
+@router.get("/notice", responses={200: documented(Notice | None)}, openapi_extra=_taking(_SESSION))
+async def get_notice(request: Request) -> Response:
     """What to tell the user now, or null."""
-    return next(iter(_notices(request, viewer)), None)
+    viewer = await viewer_of(request)
+    reading = await _watcher(request).current(viewer.session)
+    return _json(next(iter(_for(viewer, reading.notices)), None))
 
 
-@router.get("/notices")
-def list_notices(request: Request, viewer: AsViewer) -> SessionView:
+@router.get(
+    "/notices",
+    responses={200: documented(SessionView), 204: {"description": "`seen` still holds."}},
+    openapi_extra=_taking(_SESSION, _SEEN, _WAIT),
+)
+async def list_notices(request: Request) -> Response:
     """A notice for each task that is neither finished nor dismissed."""
-    found = _notices(request, viewer)
-    state = notices.latest_state(store(is_current=False), viewer.session)
-    finished = None
-    if state == State.FINISHED:
-        finished = notices.finished_notice(store(is_current=False), viewer.session, request.app.state.texts)
-    return SessionView(state, viewer.may_decide, found, finished)
+    viewer, seen = await viewer_of(request), request.query_params.get("seen")
+    reading = await _news(request, viewer, seen or "", _wait_s(request.query_params.get("wait", "0")))
+    if reading is None:
+        return Response(status_code=204)
+    found, tag = _for(viewer, reading.notices), None if seen is None else reading.tag
+    return _json(SessionView(reading.state, viewer.may_decide, found, reading.finished, tag))
 
 
-@router.post("/notice/retry", responses=_REFUSED)
-def ask_to_retry(request: Request, viewer: AsViewer, asked: RetryRequest) -> Retry:
-    """Decides from the ledger, now, whether the task may be retried. The application then starts the run."""
-    notice, refusal = notices.ask_to_retry(store(), viewer.session, asked.run_id, asked.confirmed)
-    if refusal is not None or notice is None:
-        return _refused(request, refusal or "stale")  # type: ignore[return-value]
-    is_queued = notice.task is not None and agents.requeue_if_set_aside(store(), notice.task, viewer.session)
-    return Retry(notice.run_id, notice.agent, notice.session, notice.task, is_queued)
+def _wait_s(given: str) -> float:
+    with suppress(ValueError):
+        if 0 <= float(given) <= _LONGEST_WAIT_S:
+            return float(given)
+    raise HTTPException(422, f"wait must be a number of seconds from 0 to {_LONGEST_WAIT_S}.")
 
 
-@router.post("/notice/dismiss", status_code=204)
-def dismiss_notice(viewer: AsViewer, about: AboutRun) -> None:
-    """Does nothing if the run has no notice, or is still running."""
-    notices.dismiss(store(), viewer.session, about.run_id)
+def _watcher(request: Request) -> Watcher:
+    state = request.app.state
+    watcher: Watcher | None = state.watcher
+    if watcher is None or watcher.loop is not asyncio.get_running_loop():
+        watcher = state.watcher = Watcher(state.texts)
+    return watcher
 
 
-@router.post("/notice/answer", status_code=204, responses=_REFUSED)
-def answer_notice(request: Request, viewer: AsViewer, answer: Answer) -> Response | None:
-    """Settles a doubt, or rules on a held action, that one of this session's notices shows."""
-    if not viewer.may_decide:
-        raise HTTPException(403, "This token may not decide on actions.")
-    shown, by = _notices(request, viewer), "operator" if viewer.is_operator else "user"
-    in_doubt = {action.id for notice in shown for action in (*notice.in_doubt, *notice.unproven)}
-    # Without a task no later run is the same one, so a permission could never be used.
-    held = {action.id for notice in shown if notice.task or not answer.yes for action in notice.held}
-    with suppress(InvalidDecision):
-        if answer.effect_id in in_doubt:
-            effects.resolve(store(), answer.effect_id, answer.yes, None, by)
-            return None
-        if answer.effect_id in held:
-            (effects.allow if answer.yes else effects.decline)(store(), answer.effect_id, by)
-            return None
-    return _refused(request, "stale")
+async def _news(request: Request, viewer: Viewer, seen: str, wait_s: float) -> SessionReading | None:
+    watcher = _watcher(request)
+    if not (seen and wait_s and watcher.can_wait):
+        reading = await watcher.current(viewer.session)
+        return None if reading.tag == seen else reading
+    # Pages that came at one moment, as after a restart, drift apart.
+    wait_s = min(wait_s * random.uniform(0.85, 1), viewer.expires_at - time.time())
+    gone = asyncio.ensure_future(_disconnect(request))
+    try:
+        return await watcher.other_than(viewer.session, seen, wait_s, gone)
+    finally:
+        gone.cancel()
 
 
-def _notices(request: Request, viewer: Viewer) -> list[Notice]:
-    found = notices.notices_of(store(), viewer.session, texts=request.app.state.texts)
+async def _disconnect(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+
+
+def _json(answer: object) -> Response:
+    return Response(msgspec.json.encode(answer), media_type="application/json")
+
+
+def _for(viewer: Viewer, found: list[Notice]) -> list[Notice]:
     if viewer.is_operator:
         return [
             replace(each, errors_path=f"errors?{urlencode({'run_id': each.run_id})}") if each.run_id else each
             for each in found
         ]
     return found
-
-
-def _refused(request: Request, code: str) -> Response:
-    return JSONResponse({"code": code, "detail": request.app.state.texts[f"refused.{code}"]}, 409)

@@ -2,11 +2,14 @@
 import { copyText } from "../copy.js";
 import { ask, rootOf, sessionOf } from "../server.js";
 import { h, update } from "./dom.js";
+import { withSeat } from "./seats.js";
 import { styles } from "./styles.js";
 import { Texts } from "./texts.js";
 import { LIVE_STATES, view } from "./view.js";
 
-const POLL_MS = { active: 1000, idle: 2000, unreachable: 3000, hidden: 15000 };
+// From one question to the next. The time for which the server held the first counts.
+const POLL_MS = { changed: 300, active: 1000, idle: 2000, unreachable: 3000, hidden: 30000 };
+const WAIT_S = { usual: 28, longest: 55 }; // proxies end a silent request after 30 s or more
 const DOUBLE_CLICK_MS = 500;
 const FINISHED_SHOWN_MS = 2000;
 
@@ -26,7 +29,8 @@ class LasthopNotice extends HTMLElement {
   #polls = 0;
   #misses = 0;
   #timer;
-  #wake = () => document.hidden || this.refresh();
+  #cutter;
+  #wake = () => this.refresh();
 
   constructor() {
     super();
@@ -45,13 +49,16 @@ class LasthopNotice extends HTMLElement {
     }
     document.addEventListener("visibilitychange", this.#wake);
     addEventListener("online", this.#wake);
+    addEventListener("offline", this.#wake);
     this.refresh();
   }
 
   disconnectedCallback() {
     document.removeEventListener("visibilitychange", this.#wake);
     removeEventListener("online", this.#wake);
+    removeEventListener("offline", this.#wake);
     clearTimeout(this.#timer);
+    this.#cutter?.abort();
     this.#polls += 1;
   }
 
@@ -81,28 +88,51 @@ class LasthopNotice extends HTMLElement {
   get notice() { return this.#shown() ?? this.#live() ?? null; }
 
   /** Asks the server now, as after you have started a run. */
-  async refresh() {
+  refresh() {
+    return this.#poll("");
+  }
+
+  /** With the tag of what is on show as `seen`, the server answers once that has changed. */
+  async #poll(seen) {
     clearTimeout(this.#timer);
-    const poll = ++this.#polls;
+    this.#cutter?.abort();
+    const [poll, cutter, askedAt] = [++this.#polls, (this.#cutter = new AbortController()), performance.now()];
     if (!this.isConnected || !this.token) return;
-    const { status, body } = await this.#ask("notices");
+    const wanted = seen && !document.hidden ? this.#waitS() : 0;
+    const askFor = (waitS) => this.#ask(`notices?seen=${seen}${waitS ? `&wait=${waitS}` : ""}`, undefined, { waitS, cutter });
+    const { status, body, isSeated } = await (wanted
+      ? withSeat(async (isSeated) => ({ isSeated, ...(await askFor(isSeated ? wanted : 0)) }))
+      : askFor(0));
     if (poll !== this.#polls) return;
     if (body?.notices) {
-      if (this.#live() && !body.notices.length && body.state === "finished") this.#finishedUntil = Date.now() + FINISHED_SHOWN_MS;
+      if (this.#live() && !body.notices.length && body.state === "finished") {
+        this.#finishedUntil = Date.now() + FINISHED_SHOWN_MS;
+        setTimeout(() => this.#render(), FINISHED_SHOWN_MS + 50);
+      }
       [this.#session, this.#trouble, this.#misses] = [body, null, 0];
     } else if (status === 401 || status === 403) {
       if (this.#trouble !== "signed_out") this.#emit("lasthop-token-refused", { status });
       this.#trouble = "signed_out";
-    } else if (++this.#misses > 1) {
+    } else if (status !== 204 && ++this.#misses > 1) {
       this.#trouble = "unreachable";
     }
     this.#render();
-    const pace = document.hidden ? "hidden" : this.#trouble ? "unreachable" : this.notice || this.#misses ? "active" : "idle";
-    this.#timer = setTimeout(() => this.refresh(), POLL_MS[pace]);
+    if (poll !== this.#polls) return; // a listener has set another token
+    // After a miss it asks afresh, so a proxy that cuts long requests is not taken for an outage.
+    const tag = (!this.#trouble && !this.#misses && this.#session.tag) || "";
+    const usual = this.notice || this.#misses ? "active" : "idle";
+    const isNews = tag && body && (isSeated || !seen);
+    const pace = document.hidden ? "hidden" : this.#trouble ? "unreachable" : isNews ? "changed" : usual;
+    this.#timer = setTimeout(() => this.#poll(tag), POLL_MS[pace] - (tag ? performance.now() - askedAt : 0));
   }
 
-  #ask(path, sent) {
-    return ask({ token: this.token, session: this.getAttribute("session"), server: this.getAttribute("server") }, path, sent);
+  #waitS() {
+    const given = Number.parseFloat(this.getAttribute("wait"));
+    return given >= 0 ? Math.min(given, WAIT_S.longest) : WAIT_S.usual;
+  }
+
+  #ask(path, sent, options) {
+    return ask({ token: this.token, session: this.getAttribute("session"), server: this.getAttribute("server"), ...options }, path, sent);
   }
 
   #waiting() {

@@ -1,0 +1,80 @@
+"""A session's notices as they were read, which a server keeps for as long as the store confirms them."""
+
+import hashlib
+import math
+import time
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from lasthop._diagnosis.reports.notice import Notice
+from lasthop._diagnosis.reports.noticing import NoticeWriter
+from lasthop._diagnosis.verdicts.phrases import rounded_up
+from lasthop._operations.notices import overdue_in, writers_of, written_by
+from lasthop._runtime.journal import process
+
+if TYPE_CHECKING:
+    from lasthop._store.runs.notice_marks import Basis
+    from lasthop._store.runs.notices import SessionStanding
+    from lasthop._store.store import Store
+
+
+class SessionReading(NamedTuple):
+    state: str | None
+    notices: list[Notice]
+    finished: Notice | None
+    tag: str
+    """The same in every process for the same words."""
+    store: "Store"
+    basis: "Basis"
+    written_at: float
+    holds_until: float
+    source: "SessionStanding | None"
+    """It is large, so it is kept only if time alone will change the notices."""
+
+
+def read(store: "Store", session: str, texts: Mapping[str, str]) -> SessionReading:
+    source, basis = store.notices.of_session(session, process.recorder().settings.slow_after)
+    return _written(store, source, basis, texts)
+
+
+def confirmed(
+    store: "Store", readings: Sequence[SessionReading], texts: Mapping[str, str]
+) -> list[SessionReading | None]:
+    """Each as it stands now, or None if its session must be read again. One statement serves them all."""
+    bases = [reading.basis for reading in readings]
+    unchanged = store.notices.unchanged(bases, process.recorder().settings.slow_after) if bases else []
+    now = time.time()
+
+    def as_of_now(reading: SessionReading) -> SessionReading | None:
+        if reading.store is not store or reading.basis.may_be_overdue:
+            return None
+        if reading.written_at <= now < reading.holds_until:
+            return reading
+        return reading.source and _written(store, reading.source, reading.basis, texts)
+
+    return [as_of_now(reading) if is_same else None for reading, is_same in zip(readings, unchanged, strict=True)]
+
+
+def _written(store: "Store", source: "SessionStanding", basis: "Basis", texts: Mapping[str, str]) -> SessionReading:
+    overdue = overdue_in(store, basis.session, texts) if basis.may_be_overdue else []
+    now, finished = time.time(), None
+    writers = writers_of(source.standing, texts, now)
+    notices = [*overdue, *written_by(writers)]
+    if source.finished_with_skips is not None:
+        writers.append(NoticeWriter(source.finished_with_skips, texts, now=now, slow_after=0, latest_start=0))
+        finished = writers[-1].write()
+    until = min((writer.holds_until for writer in writers), default=math.inf)
+    words = msgspec.json.encode([source.state, [_in_words(notice) for notice in notices], finished])
+    tag = hashlib.blake2b(words, digest_size=12).hexdigest()
+    return SessionReading(
+        source.state, notices, finished, tag, store, basis, now, until, source if until < math.inf else None
+    )
+
+
+def _in_words(notice: Notice) -> object:
+    """A wait of an hour is news once a minute, and not with every millisecond."""
+    lengths = [rounded_up(seconds or 0) for seconds in (notice.retry_in_s, notice.quiet_s)]
+    return replace(notice, retry_in_s=None, quiet_s=None), lengths
