@@ -1,6 +1,6 @@
 """What open pages cost the application that has mounted Lasthop: one poll, and thousands of idle tabs.
 
-`python -m benchmarks.polling 10000` measures another number of tabs.
+`python -m benchmarks.polling TABS TASKS` measures another size, such as 2000 tabs on sessions of 30 tasks.
 """
 
 import asyncio
@@ -27,25 +27,23 @@ from tests.support import scenes
 from tests.support.ports import free_port
 from tests.support.servers import bearer
 
-TABS = 2000
-TASKS = (3, 30)
-"""In each session."""
+TABS, TASKS_PER_SESSION = 2000, 3
 WAIT_S, PATIENCE_S, CHANGED_S, IDLE_S = 28, 8, 0.3, 2.0
 """As in the element."""
-_POLLS, _ROUNDS, _WINDOW_S, _CHANGES = 50, 5, 9, 10
+_POLLS, _ROUNDS, _WINDOW_S, _CHANGES = 50, 7, 20, 10
 
 
-def run(folder: Path, tabs: int = TABS, sizes: tuple[int, ...] = TASKS) -> list[Target]:
+def run(folder: Path, tabs: int = TABS, tasks: int = TASKS_PER_SESSION) -> list[Target]:
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     targets = []
     with durable_postgres() as postgres:
-        for database, tasks in itertools.product(("SQLite", "PostgreSQL"), sizes):
-            url = f"{SQLITE}{folder}/{tasks}.db" if database == "SQLite" else postgres.new_database()
+        for database in ("SQLite", "PostgreSQL"):
+            url = f"{SQLITE}{folder}/chats.db" if database == "SQLite" else postgres.new_database()
             open_chats.fill(url, folder, tabs=tabs, tasks=tasks)
             print(f"\n{database}, {tabs:,} sessions of {tasks} tasks", flush=True)
             with _serving(url) as port:
                 found = asyncio.run(_measure(port, tabs))
-            targets += [Target(f"{each.name} ({database}, {tasks} tasks)", each.value, each.at_most) for each in found]
+            targets += [Target(f"{each.name} on {database}", each.value, each.at_most) for each in found]
     return targets
 
 
@@ -196,5 +194,4 @@ async def _change(tab: _Tab, after_s: float) -> float:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory(prefix="lasthop-bench-") as temporary:
-        chosen = run(Path(temporary), int(sys.argv[1]), TASKS[:1]) if sys.argv[1:] else run(Path(temporary))
-    print(*chosen, sep="\n")
+        print(*run(Path(temporary), *map(int, sys.argv[1:])), sep="\n")

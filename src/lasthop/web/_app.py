@@ -17,6 +17,7 @@ from lasthop.web import _assets, _failures, _monitoring, _otlp
 from lasthop.web._access import AdminToken, operator
 from lasthop.web._api import agents, diagnoses, effects, errors, notice_answers, notices, receipts, runs, totals
 from lasthop.web._guards import Guards
+from lasthop.web._holding import Holding
 from lasthop.web._pages import console, forms, sign_in
 from lasthop.web._routing import NEXT_CURSOR, SCHEMA_REFERENCE, answer_types
 
@@ -36,7 +37,7 @@ def mountable_app(texts: Mapping[str, str] | None) -> ASGIApp:
 def guarded(app: ASGIApp) -> ASGIApp:
     settings = process.recorder().settings
     shared = CORSMiddleware(
-        app,
+        Holding(app),
         allow_origins=settings.allowed_origins,
         allow_methods=("GET", "POST", "DELETE"),
         allow_headers=("authorization", "content-type"),

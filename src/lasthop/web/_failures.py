@@ -31,10 +31,10 @@ _TITLES = {403: "Not allowed", 404: "Not found", 409: "That cannot be done", 503
 
 def answer_failures(app: FastAPI) -> None:
     for kind in (HTTPException, RequestValidationError, ValidationError, *_STATUSES):
-        app.add_exception_handler(kind, _answer)
+        app.add_exception_handler(kind, answer_failure)
 
 
-async def _answer(request: Request, error: Exception) -> Response:
+async def answer_failure(request: Request, error: Exception) -> Response:
     status, detail, headers = _described(error)
     path, detail = own_path(request), storable(detail)
     if status == 503 and path.startswith(_OPEN_TO_END_USERS):

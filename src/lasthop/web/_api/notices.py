@@ -1,6 +1,7 @@
 """One session's notices. Every open page asks for them, so these routes read their parameters by hand."""
 
 import asyncio
+import functools
 import random
 import time
 from contextlib import suppress
@@ -11,11 +12,13 @@ import msgspec
 from fastapi import APIRouter, HTTPException, Request, Response
 from msgspec import Struct
 from msgspec.structs import replace
+from starlette.types import Receive
 
 from lasthop._diagnosis.reports.notice import Notice
 from lasthop._operations.notice_readings import SessionReading
 from lasthop._operations.viewer_tokens import Viewer
 from lasthop.web._access import viewer_of
+from lasthop.web._holding import Held
 from lasthop.web._routing import documented
 from lasthop.web._watching import Watcher
 
@@ -68,8 +71,14 @@ async def get_notice(request: Request) -> Response:
 async def list_notices(request: Request) -> Response:
     """A notice for each task that is neither finished nor dismissed."""
     viewer, seen = await viewer_of(request), request.query_params.get("seen")
-    reading = await _news(request, viewer, seen or "", _wait_s(request.query_params.get("wait", "0")))
-    if reading is None:
+    watcher, wait_s = _watcher(request), _wait_s(request.query_params.get("wait", "0"))
+    if seen and wait_s and watcher.can_wait:
+        return Held(functools.partial(_news, watcher, viewer, seen, wait_s))
+    return _view(viewer, await watcher.current(viewer.session), seen)
+
+
+def _view(viewer: Viewer, reading: SessionReading | None, seen: str | None) -> Response:
+    if reading is None or reading.tag == seen:
         return Response(status_code=204)
     found, tag = _for(viewer, reading.notices), None if seen is None else reading.tag
     return _json(SessionView(reading.state, viewer.may_decide, found, reading.finished, tag))
@@ -90,22 +99,18 @@ def _watcher(request: Request) -> Watcher:
     return watcher
 
 
-async def _news(request: Request, viewer: Viewer, seen: str, wait_s: float) -> SessionReading | None:
-    watcher = _watcher(request)
-    if not (seen and wait_s and watcher.can_wait):
-        reading = await watcher.current(viewer.session)
-        return None if reading.tag == seen else reading
+async def _news(watcher: Watcher, viewer: Viewer, seen: str, wait_s: float, receive: Receive) -> Response:
     # Pages that came at one moment, as after a restart, drift apart.
     wait_s = min(wait_s * random.uniform(0.85, 1), viewer.expires_at - time.time())
-    gone = asyncio.ensure_future(_disconnect(request))
+    gone = asyncio.ensure_future(_disconnect(receive))
     try:
-        return await watcher.other_than(viewer.session, seen, wait_s, gone)
+        return _view(viewer, await watcher.other_than(viewer.session, seen, wait_s, gone), seen)
     finally:
         gone.cancel()
 
 
-async def _disconnect(request: Request) -> None:
-    while (await request.receive())["type"] != "http.disconnect":
+async def _disconnect(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
         pass
 
 
