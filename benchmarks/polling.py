@@ -141,7 +141,7 @@ async def _open(tabs: list[_Tab]) -> AsyncIterator[None]:
         staying = []
         for start in range(0, len(tabs), 100):
             staying += [group.create_task(tab.stay_open()) for tab in tabs[start : start + 100]]
-            await asyncio.sleep(0.1)
+            await asyncio.sleep(0.1 if start < TABS else 0.3)  # a faster crowd would overload one process
         await asyncio.sleep(IDLE_S)
         yield
         for task in staying:

@@ -37,7 +37,7 @@ def mountable_app(texts: Mapping[str, str] | None) -> ASGIApp:
 def guarded(app: ASGIApp) -> ASGIApp:
     settings = process.recorder().settings
     shared = CORSMiddleware(
-        Holding(app),
+        Holding(app, _failures.answer_failure),
         allow_origins=settings.allowed_origins,
         allow_methods=("GET", "POST", "DELETE"),
         allow_headers=("authorization", "content-type"),

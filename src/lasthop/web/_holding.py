@@ -10,7 +10,6 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from lasthop._facts.errors import StoreError
-from lasthop.web._failures import answer_failure
 
 _HELD = "lasthop.held"
 
@@ -27,8 +26,9 @@ class Held(Response):
 
 
 class Holding:
-    def __init__(self, app: ASGIApp) -> None:
+    def __init__(self, app: ASGIApp, answer_failure: Callable[[Request, Exception], Awaitable[Response]]) -> None:
         self._app = app
+        self._answer_failure = answer_failure
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         held: list[Callable[[Receive], Awaitable[Response]]] = []
@@ -38,5 +38,5 @@ class Holding:
             try:
                 response = await held.pop()(receive)
             except StoreError as error:
-                response = await answer_failure(Request(scope), error)
+                response = await self._answer_failure(Request(scope), error)
             await response(scope, receive, send)
