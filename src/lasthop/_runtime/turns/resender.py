@@ -20,7 +20,7 @@ class Resender:
 
     def __init__(self, run: LiveRun, request: HttpRequest, *, is_own_transport: bool) -> None:
         settings, may_resend = run.recorder.settings, run.guards and run.attempt.replay is None
-        is_known = any(client in request.headers.get("user-agent", "") for client in _CLIENTS_THAT_DO_NOT_RETRY)
+        is_known = any(map(request.headers.get("user-agent", "").__contains__, _CLIENTS_THAT_DO_NOT_RETRY))
         # google-genai has another client for Interactions, which does retry.
         needs_help = is_known and not client_retries.get() and "/interactions" not in request.path
         self.layer: Layer | None = None

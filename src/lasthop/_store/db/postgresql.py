@@ -15,6 +15,7 @@ from sqlalchemy.dialects.postgresql import insert
 from lasthop._store.db.database import DEFAULT_TIMEOUT_S, Compiled, Database, driver_of, in_chunks
 from lasthop._store.db.dialing import Dialer, prepare_if_direct
 from lasthop._store.db.location import Location
+from lasthop._store.db.messages import Messages
 from lasthop._store.db.narrow_text import unescaped_rows
 from lasthop._store.db.outages import HeldByAnother, no_answer, unusable
 from lasthop._store.db.slots import Slots
@@ -22,6 +23,8 @@ from lasthop._store.db.watchdog import Watchdog
 
 MAX_IDLE_S = 120
 """Gateways drop an idle connection without a word. It is timed by the wall clock, which counts a freeze too."""
+_TRUSTED_FOR_S = 1
+"""On a connection that was in use this lately, BEGIN goes with the first statement instead of testing it."""
 _MAX_CONNECTIONS = 8
 _ROWS_AT_ONCE = 100
 _LOCK_NAMES = Compiled("SELECT count(pg_advisory_xact_lock(key)) FROM unnest(CAST(%s AS bigint[])) AS key", ("keys",))
@@ -67,15 +70,17 @@ class PostgreSQL(Database):
 
     @contextmanager
     def waiting_for_locks(self, connection: sa.Connection, seconds: float) -> Iterator[None]:
-        _unsent(connection).append(f"SET LOCAL lock_timeout = {math.ceil(seconds * 1000)}")
+        _messages(connection).unsent.append(f"SET LOCAL lock_timeout = {math.ceil(seconds * 1000)}")
         try:
             yield
         except psycopg.errors.LockNotAvailable:
             raise HeldByAnother from None
-        _unsent(connection).append("SET LOCAL lock_timeout TO DEFAULT")
+        _messages(connection).unsent.append("SET LOCAL lock_timeout TO DEFAULT")
 
     def is_listed(self, column: sa.ColumnElement[str], name: str = "listed") -> sa.ColumnElement[bool]:
-        return column == sa.any_(sa.bindparam(name, type_=sa.ARRAY(sa.Text)))
+        # In a subquery the planner cannot see the list's length, so it keeps one plan instead of making one each time.
+        listed = sa.select(sa.bindparam(name, type_=sa.ARRAY(sa.Text))).scalar_subquery()
+        return column == sa.any_(sa.cast(listed, sa.ARRAY(sa.Text)))
 
     def listing(self, values: Iterable[str], name: str = "listed") -> dict[str, Any]:
         return {name: list(values)}
@@ -87,18 +92,13 @@ class PostgreSQL(Database):
         return Compiled.of(statement, _BY_POSITION)
 
     def run_many(self, connection: sa.Connection, statement: Compiled, rows: Sequence[Mapping[str, Any]]) -> None:
-        # Not `executemany`: the server's limits do not cover a client that freezes in mid-pipeline.
         for chunk in in_chunks(rows, _ROWS_AT_ONCE if statement.takes_many_rows else 1):
             values = [row[name] for row in chunk for name in statement.order]
-            _unsent(connection).append(_cursor(connection).mogrify(statement.for_rows(len(chunk)), values))
+            _messages(connection).add(statement.for_rows(len(chunk)), values)
 
     def run(self, connection: sa.Connection, statement: Compiled, parameters: Mapping[str, Any]) -> list[Any]:
-        if not _unsent(connection):
-            return super().run(connection, statement, parameters)
-        cursor = _send(connection, _cursor(connection).mogrify(statement.sql, statement.values(parameters)))
-        while cursor.nextset():
-            pass
-        return cursor.fetchall() if cursor.description else []
+        _messages(connection).add(statement.sql, statement.values(parameters))
+        return _messages(connection).send()
 
     def gather(self, connection: sa.Connection, statement: Compiled, parameters: Mapping[str, Any]) -> list[list[Any]]:
         return [
@@ -112,7 +112,7 @@ class PostgreSQL(Database):
         return f"PostgreSQL {connection.exec_driver_sql('SHOW server_version').scalar_one().split()[0]}"
 
     def close(self) -> None:
-        while connection := self._take_idle():
+        while connection := self._take_idle()[0]:
             self._discard(connection)
 
     def compact(self) -> None:
@@ -132,7 +132,8 @@ class PostgreSQL(Database):
             connection = self._begin(begin, deadline)
             try:
                 yield connection
-                _send(connection, "COMMIT")
+                _messages(connection).unsent.append("COMMIT")
+                _messages(connection).send()
                 self._watchdog.release(driver_of(connection))
             except BaseException:
                 self._discard(connection)
@@ -147,11 +148,16 @@ class PostgreSQL(Database):
 
     def _begin(self, begin: str, deadline: float) -> sa.Connection:
         while True:
-            idle = self._take_idle()
+            idle, idle_s = self._take_idle()
             connection = idle or self._connect(deadline)
             try:
                 self._watchdog.watch(driver_of(connection), deadline)
-                driver_of(connection).execute(begin, prepare=False)
+                _messages(connection).unsent.append(begin)
+                if idle_s > _TRUSTED_FOR_S:
+                    _messages(connection).send()
+                else:  # the server's last words, and then its hanging up
+                    driver_of(connection).pgconn.consume_input()
+                    driver_of(connection).pgconn.consume_input()
             except BaseException as error:
                 self._discard(connection)
                 # An idle connection may have died in a restart of the server.
@@ -160,14 +166,14 @@ class PostgreSQL(Database):
             else:
                 return connection
 
-    def _take_idle(self) -> sa.Connection | None:
+    def _take_idle(self) -> tuple[sa.Connection | None, float]:
         with suppress(IndexError):
             while True:
                 connection, since = self._idle.pop()
-                if abs(time.time() - since) < MAX_IDLE_S:
-                    return connection
+                if (idle_s := abs(time.time() - since)) < MAX_IDLE_S:
+                    return connection, idle_s
                 self._discard(connection)
-        return None
+        return None, 0
 
     def _connect(self, deadline: float) -> sa.Connection:
         driver = self._dialed.driver = self._dialer.connect()
@@ -189,21 +195,11 @@ class PostgreSQL(Database):
         connection.close()
 
 
-def _unsent(connection: sa.Connection) -> list[str]:
-    """Statements whose result nobody reads. They go with the next message, which saves a round trip for each."""
-    return cast(list[str], connection.info.setdefault("unsent", []))
-
-
-def _cursor(connection: sa.Connection) -> "psycopg.ClientCursor[Any]":
-    if "cursor" not in connection.info:
-        connection.info["cursor"] = psycopg.ClientCursor(driver_of(connection))
-    return cast("psycopg.ClientCursor[Any]", connection.info["cursor"])
-
-
-def _send(connection: sa.Connection, *statements: str) -> "psycopg.ClientCursor[Any]":
-    return _cursor(connection).execute(";".join([*connection.info.pop("unsent", ()), *statements]))
+def _messages(connection: sa.Connection) -> Messages:
+    if "messages" not in connection.info:
+        connection.info["messages"] = Messages(driver_of(connection))
+    return cast(Messages, connection.info["messages"])
 
 
 def _send_unsent(connection: sa.Connection, *statement: object) -> None:
-    if _unsent(connection):
-        _send(connection)
+    _messages(connection).send()

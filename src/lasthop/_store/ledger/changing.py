@@ -1,6 +1,6 @@
 """Changes many tasks' ledgers in one transaction, with as many statements as one task would take."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,7 +12,7 @@ from lasthop._facts.tape import TapePiece
 from lasthop._store.agents.tasks import claim_parameters
 from lasthop._store.db.database import Compiled, Database, is_databases
 from lasthop._store.ledger import linked_tasks, tapes
-from lasthop._store.ledger.numbering import Numbers, register
+from lasthop._store.ledger.numbering import Numbers, counters_listed, register, values_of
 from lasthop._store.ledger.transaction import LedgerTransaction, lock_ledgers, save_changes
 from lasthop._store.schema.area import Secret
 from lasthop._store.schema.tables import agent_tasks, effects
@@ -54,9 +54,10 @@ def apply(
                 database.lock(connection, [f"linked:{session}" for session in sessions if session is not None])
             # Runs are numbered before their tasks are locked, as in the journal.
             numbers = register(database, connection, new_runs) if new_runs else {}
-            transactions = lock_ledgers(database, connection, [each.ledger for each in changes], synced=synced)
-            forgotten = _look_around(database, connection, changes, transactions)
+            around, ledgers = _Surroundings(changes), [change.ledger for change in changes]
+            transactions = lock_ledgers(database, connection, ledgers, synced=synced, read_counters=around.look)
         for change, transaction in zip(changes, transactions, strict=True):
+            around.tell(transaction, change)
             transaction.lost_after, change.has_begun = lost_after, True
             try:
                 change.result = change.decide(transaction)
@@ -68,40 +69,48 @@ def apply(
         save_changes(database, connection, transactions)
         pieces, turns = [piece for each in changes for piece in each.tape], [t for each in changes for t in each.turns]
         if pieces or turns:
-            tapes.save(database, connection, secret, pieces, turns, forgotten)
+            tapes.save(database, connection, secret, pieces, turns, around.forgotten)
     for transaction in transactions:
         transaction.committed()
     return numbers
 
 
-def _look_around(
-    database: Database,
-    connection: sa.Connection,
-    changes: Sequence[LedgerChange],
-    transactions: Sequence[LedgerTransaction],
-) -> set[str]:
-    """Tells each transaction what concerns its write beyond its task. Gives the runs whose content is forgotten."""
-    if not (askers := [change.asked_by for change in changes if change.asked_by]):
-        return set()
-    roots = [change.root for change in changes if change.root]
-    wanted = {
-        **database.listing((claim_parameters(run.claim)["claimed_task"] for run in askers if run.claim), "claimed"),
-        **database.listing({run.session for run in askers if run.session is not None}, "held"),
-        **database.listing({piece.entry.run_id for change in changes for piece in change.tape}, "runs"),
-        **linked_tasks.parameters_for(database, roots),
-    }
-    claims, held, unfinished, forgotten = database.gather(connection, database.compiled(_surroundings), wanted)
-    for change, transaction in zip(changes, transactions, strict=True):
+class _Surroundings:
+    """What concerns the writes beyond their own tasks. It is read with the revisions, once the locks are held."""
+
+    def __init__(self, changes: Sequence[LedgerChange]) -> None:
+        self.forgotten: set[str] = set()
+        """The runs whose content must not be stored."""
+        self._changes = changes
+
+    def look(self, database: Database, connection: sa.Connection, counters: Iterable[str]) -> dict[str, int]:
+        changes = self._changes
+        if not (askers := [change.asked_by for change in changes if change.asked_by]):
+            return values_of(database, connection, counters)
+        claimed = (claim_parameters(run.claim)["claimed_task"] for run in askers if run.claim)
+        wanted = {
+            **database.listing(counters),
+            **database.listing(claimed, "claimed"),
+            **database.listing({run.session for run in askers if run.session is not None}, "held"),
+            **database.listing({piece.entry.run_id for change in changes for piece in change.tape}, "runs"),
+            **linked_tasks.parameters_for(database, [change.root for change in changes if change.root]),
+        }
+        found = database.gather(connection, database.compiled(_surroundings), wanted)
+        values, self._claims, self._held, self._unfinished, forgotten = found
+        self.forgotten = {run_id for (run_id,) in forgotten}
+        return dict(values)
+
+    def tell(self, transaction: LedgerTransaction, change: LedgerChange) -> None:
         if change.asked_by and change.root:
-            transaction.holds_claim = [change.asked_by.claim] in claims
-            transaction.session_may_be_held = [change.asked_by.session] in held
-            transaction.may_have_links = linked_tasks.has_unfinished_neighbour(change.root, unfinished)
-    return {run_id for (run_id,) in forgotten}
+            transaction.holds_claim = [change.asked_by.claim] in self._claims
+            transaction.session_may_be_held = [change.asked_by.session] in self._held
+            transaction.may_have_links = linked_tasks.has_unfinished_neighbour(change.root, self._unfinished)
 
 
 def _surroundings(database: Database) -> Compiled:
     holds = effects.c.holds_session
     queries = (
+        counters_listed(database),
         sa.select(database.gathered(agent_tasks.c.claim)).where(database.is_listed(agent_tasks.c.id, "claimed")),
         sa.select(database.gathered(holds)).where(holds.is_not(None), database.is_listed(holds, "held")),
         linked_tasks.unfinished_nearby(database),

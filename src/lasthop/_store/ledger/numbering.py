@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import msgspec
 import sqlalchemy as sa
@@ -27,8 +28,11 @@ class _Statements:
         insert = database.insert(counters)
         higher = {"value": counters.c.value + insert.excluded.value}
         self.advance = database.compile(insert.on_conflict_do_update(index_elements=["name"], set_=higher))
-        values = database.gathered(counters.c.name, counters.c.value)
-        self.counters = database.compile(sa.select(values).where(database.is_listed(counters.c.name)))
+        self.counters = database.compile(counters_listed(database))
+
+
+def counters_listed(database: Database) -> sa.Select[Any]:
+    return sa.select(database.gathered(counters.c.name, counters.c.value)).where(database.is_listed(counters.c.name))
 
 
 def register(
@@ -54,7 +58,8 @@ def register(
 
     wanted = Counter(header.series for header in new)
     wanted.update(_attempts_name(header) for header in new if _is_counted_attempt(header))
-    taken = {name: value - wanted[name] for name, value in advance(database, connection, wanted).items()}
+    advance(database, connection, wanted)
+    taken = {name: value - wanted[name] for name, value in values_of(database, connection, wanted).items()}
     for header in new:
         taken[header.series] += 1
         attempt: int | None = 1
@@ -105,12 +110,15 @@ def _numbers(database: Database, connection: sa.Connection, run_ids: Iterable[st
     return {run_id: (number, attempt) for run_id, number, attempt in found}
 
 
-def advance(database: Database, connection: sa.Connection, steps: Mapping[str, int]) -> dict[str, int]:
-    """Gives these counters' new values, and holds their rows until the transaction ends."""
-    statements = database.compiled(_Statements)
+def advance(database: Database, connection: sa.Connection, steps: Mapping[str, int]) -> None:
+    """Holds these counters' rows until the transaction ends."""
     # Always in one order, so that two writers cannot deadlock.
-    database.run_many(connection, statements.advance, [{"name": name, "value": steps[name]} for name in sorted(steps)])
-    return dict(database.gather(connection, statements.counters, database.listing(steps))[0])
+    rows = [{"name": name, "value": steps[name]} for name in sorted(steps)]
+    database.run_many(connection, database.compiled(_Statements).advance, rows)
+
+
+def values_of(database: Database, connection: sa.Connection, names: Iterable[str]) -> dict[str, int]:
+    return dict(database.gather(connection, database.compiled(_Statements).counters, database.listing(names))[0])
 
 
 def headers_of(connection: sa.Connection, run_ids: Sequence[str]) -> dict[str, RunHeader]:

@@ -4,7 +4,7 @@ Every change to a task's effects holds the task's lock and raises its revision. 
 fetches only what has changed.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -17,7 +17,7 @@ from lasthop._facts.vocabulary import EffectStatus
 from lasthop._rules.settling import settled
 from lasthop._store.db.database import Compiled, Database, in_chunks
 from lasthop._store.db.liveness import is_dead
-from lasthop._store.ledger.numbering import advance
+from lasthop._store.ledger.numbering import advance, values_of
 from lasthop._store.schema.heartbeats import is_silent
 from lasthop._store.schema.tables import effect_contents, effects, runs
 
@@ -169,14 +169,21 @@ class LedgerTransaction:
 
 
 def lock_ledgers(
-    database: Database, connection: sa.Connection, ledgers: Sequence[TaskLedger], *, synced: bool = False
+    database: Database,
+    connection: sa.Connection,
+    ledgers: Sequence[TaskLedger],
+    *,
+    synced: bool = False,
+    read_counters: Callable[[Database, sa.Connection, Iterable[str]], dict[str, int]] = values_of,
 ) -> list[LedgerTransaction]:
     """Each must be of another task."""
     if not ledgers:
         return []
     # A crash takes unsynced revisions back, while copies remember them. An intent's must lie beyond all of those.
     step = 2**20 if synced else 1
-    revisions = advance(database, connection, {revision_name(ledger.task_key): step for ledger in ledgers})
+    steps = {revision_name(ledger.task_key): step for ledger in ledgers}
+    advance(database, connection, steps)
+    revisions = read_counters(database, connection, steps)
     transactions = []
     for ledger in ledgers:
         if (revision := revisions[revision_name(ledger.task_key)]) != ledger.revision + step:
