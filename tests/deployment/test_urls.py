@@ -39,6 +39,9 @@ ANY_TEXT = "Müller 北京 🙂 \x1a01f642"
         ("ssl=verify-full&sslmode=prefer", {"sslmode": "verify-full"}),
         ("ssl=true&sslmode=prefer", {"sslmode": "prefer"}),
         ("host=a:5432&host=b:6432", {"host": "a,b", "port": "5432,6432"}),
+        ("host=a&host=b", {"host": "a,b"}),
+        ("host=a&host=b:6432", {"host": "a,b", "port": ",6432"}),
+        ("host=a&host=b:6432&port=7", {"host": "a,b", "port": "7,6432"}),
         ("host=/cloudsql/project:region:db", {"host": "/cloudsql/project:region:db"}),
     ],
 )

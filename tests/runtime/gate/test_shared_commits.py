@@ -5,10 +5,16 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 
 import lasthop
+from lasthop._runtime.base.batching import Batcher
+from lasthop._runtime.base.threads import Pool
+from lasthop._runtime.gate import committing
+from lasthop._store.db.outages import no_answer
+from lasthop._store.ledger import changing
 from lasthop._store.ledger.area import Ledger
 from lasthop._store.schema import migrate
 from tests.support.billing import Billing, attempt
@@ -36,10 +42,10 @@ def commits(monkeypatch):
     """The size of each, and the threads that were alive then. Each takes a moment, as on a slow disk."""
     seen, plain = [], Ledger.change
 
-    def change(self, changes, timeout):
+    def change(self, changes, patience):
         seen.append((len(changes), set(threading.enumerate())))
         time.sleep(0.02)
-        return plain(self, changes, timeout)
+        return plain(self, changes, patience)
 
     monkeypatch.setattr(Ledger, "change", change)
     return seen
@@ -111,6 +117,141 @@ def test_a_task_whose_lock_is_held_elsewhere_halts_alone(store, commits):
         with pytest.raises(lasthop.Halt) as halt:
             asyncio.run(main())
     assert (halt.value.cause, statuses(store)) == ("ledger_unavailable", {"done": 20})
+
+
+@pytest.mark.parametrize("store", ["postgresql"], indirect=True)
+def test_many_held_tasks_share_one_wait_for_their_locks(store, monkeypatch):
+    lasthop.init(ledger_timeout=1)
+    billing, waits, plain = Billing(), [], Ledger.change
+    all_at_once(billing, 40)
+
+    def change(self, changes, patience):
+        waits.append(patience.for_a_lock)
+        return plain(self, changes, patience)
+
+    monkeypatch.setattr(Ledger, "change", change)
+    with closing(store.connect()) as frozen:
+        frozen.execute("BEGIN; SELECT * FROM lasthop_counters WHERE name LIKE 'ledger:%' FOR UPDATE")
+        results = all_at_once(billing, 45)
+    assert [isinstance(result, lasthop.Halt) for result in results] == [True] * 40 + [False] * 5
+    assert sum(waits) < 5  # each for itself would make it 10
+
+
+def silent_for(monkeypatch, *tries):
+    """Each try is silent for so many seconds, or healthy if that is 0. Gives the patience that each had."""
+    had, plain = [], Ledger.change
+
+    def change(self, changes, patience):
+        had.append(patience)
+        if len(had) <= len(tries) and (seconds := tries[len(had) - 1]):
+            time.sleep(seconds)
+            raise no_answer(self._database.location, seconds)
+        return plain(self, changes, patience)
+
+    monkeypatch.setattr(Ledger, "change", change)
+    return had
+
+
+@pytest.mark.parametrize("store", ["postgresql"], indirect=True)
+def test_a_write_with_little_time_left_does_not_shorten_the_transaction(store, monkeypatch):
+    lasthop.init(ledger_timeout=4)
+    billing, plain = Billing(), changing.save_changes
+    all_at_once(billing, 1)
+    had, pauses = silent_for(monkeypatch, 3), [1.5]
+
+    def slowly(*arguments):
+        time.sleep(pauses.pop() if pauses else 0)
+        plain(*arguments)
+
+    monkeypatch.setattr(changing, "save_changes", slowly)
+    assert asyncio.run(in_a_task(billing, 1)) == {"bill": 2}
+    assert (had[1].until_locked < 1, had[1].in_all) == (True, 4)
+
+
+@pytest.mark.sqlite_only
+def test_two_short_silences_do_not_count_the_healthy_time_between_them(store, monkeypatch):
+    lasthop.init(ledger_timeout=1)
+    billing, plain = Billing(), changing.save_changes
+    silent_for(monkeypatch, 0.05, *[0] * 12, 0.05)
+    monkeypatch.setattr(changing, "save_changes", lambda *arguments: (time.sleep(0.1), plain(*arguments)))
+
+    async def main():
+        async with attempt():
+            await asyncio.gather(*(billing.acreate_bill("Acme", amount) for amount in range(14)))
+
+    asyncio.run(main())
+    assert statuses(store) == {"done": 14}
+
+
+@pytest.mark.sqlite_only
+def test_a_transaction_takes_a_bounded_amount_of_content(store, commits, monkeypatch):
+    monkeypatch.setattr(committing, "_BATCH_BYTES", 30_000)
+    write = lasthop.tool(effect="write", name="write")(_long_text)
+
+    async def one(task):
+        async with attempt(session=None, task=task):
+            await write()
+
+    async def main():
+        await asyncio.gather(*map(one, range(30)))
+
+    asyncio.run(main())
+    assert statuses(store) == {"done": 30}
+    assert len(commits) >= 10
+
+
+async def _long_text():
+    return "word " * 2_000
+
+
+@pytest.mark.sqlite_only
+def test_a_write_whose_wait_a_signal_has_ended_is_not_left_in_doubt(store, monkeypatch):
+    billing, plain, has_halted = Billing(), Ledger.change, threading.Event()
+    is_busy = threading.Event()
+
+    def change(self, changes, patience):
+        is_busy.set()
+        assert has_halted.wait(20)
+        return plain(self, changes, patience)
+
+    def soft_time_limit(batcher, job):
+        add(batcher, job)
+        if isinstance(job, committing.IntentCommit) and threading.current_thread() is threading.main_thread():
+            raise TimeoutError
+
+    add = Batcher.add
+    monkeypatch.setattr(Ledger, "change", change)
+    monkeypatch.setattr(Batcher, "add", soft_time_limit)
+    monkeypatch.setattr("lasthop._runtime.gate.admitting.contain", lambda error: None)
+    other = threading.Thread(target=asyncio.run, args=[in_a_task(billing, 1)])
+    other.start()
+    assert is_busy.wait(20)
+    with pytest.raises(lasthop.Halt), attempt():
+        billing.create_bill("Birch")
+    has_halted.set()
+    other.join()
+    eventually(lambda: lasthop.flush() and statuses(store) == {"done": 1, "refused": 1})
+
+
+def test_a_pool_keeps_its_place_when_ctrl_c_meets_the_start_of_a_thread(monkeypatch):
+    pool = Pool(1)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(threading.Thread, "start", Mock(side_effect=KeyboardInterrupt))
+        pool.start(int)
+    assert pool.start(int, "7").result(20) == 7
+
+
+@pytest.mark.unmade_store
+@pytest.mark.parametrize("store", ["postgresql"], indirect=True)
+def test_a_read_goes_on_while_the_store_is_making_its_tables(store, monkeypatch):
+    plain, has_read = migrate.ScriptDirectory, threading.Event()
+    monkeypatch.setattr(migrate, "ScriptDirectory", lambda folder: has_read.wait(30) and plain(folder))
+    lasthop.init(ledger_timeout=1)
+    billing = Billing()
+    with attempt():
+        lasthop.tool(effect="read", name="look")(has_read.set)()
+        billing.create_bill("Acme")
+    assert statuses(store) == {"done": 1}
 
 
 @pytest.mark.unmade_store

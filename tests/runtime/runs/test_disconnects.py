@@ -140,6 +140,30 @@ def test_a_write_in_the_background_can_report_its_progress_to_nobody(store):
     assert outcome() == ("cancelled", "client_disconnected", ["done"])
 
 
+def test_a_write_that_fails_meanwhile_does_not_swallow_the_cancellation(store):
+    began = []
+
+    @lasthop.tool(effect="write")
+    async def pay() -> str:
+        began.append(True)
+        await until(lambda: len(began) > 1)
+        raise KeyError("no such account")
+
+    async def answer():
+        yield await pay()
+
+    async def main():
+        reader = asyncio.create_task(read(lasthop.stream(answer(), "chat", session="s", task="t")))
+        await until(lambda: began)
+        reader.cancel()
+        await asyncio.sleep(0.05)
+        began.append(True)
+        await asyncio.wait([reader])
+        return reader.cancelled()
+
+    assert asyncio.run(main())
+
+
 def test_a_second_cancellation_cuts_the_write(store):
     bank = Bank()
 

@@ -29,7 +29,7 @@ class Job:
     error: BaseException | None = None
     _wake: Callable[[], None] | None = None
     _loop: "asyncio.AbstractEventLoop | None" = None
-    _if_abandoned: Callable[[], None] | None = None
+    _when_over: Callable[[], None] | None = None
 
     def finish(self, result: Any = None, error: BaseException | None = None) -> None:
         self.result, self.error, self.is_done = result, error, True
@@ -84,9 +84,9 @@ class Batcher:
         self._waiting[job] = None
         self._thread.post(self._serve_all)
 
-    def abandon(self, job: Job, then: Callable[[], None]) -> None:
+    def when_over(self, job: Job, then: Callable[[], None]) -> None:
         """Calls `then`, perhaps twice, once the job has ended or is sure never to begin."""
-        job._if_abandoned = then
+        job._when_over = then
         if job not in self._waiting:
             then()
 
@@ -103,7 +103,7 @@ class Batcher:
                 except BaseException as error:
                     for job in (job for job in batch if not job.is_done):
                         job.finish(error=error)
-                for job in (job for job in batch if not job.is_done):
+                for job in (job for job in batch if job.is_alone and not job.is_done):
                     self._waiting[job] = self._waiting.pop(job)  # to the back
                 ended = [job for job in self._all_waiting() if job.is_done]
                 for job in ended:
@@ -129,9 +129,9 @@ def _tell(ended: list[Job]) -> None:
     by_loop: dict[asyncio.AbstractEventLoop | None, list[Job]] = {}
     for job in ended:
         by_loop.setdefault(job._loop, []).append(job)
-        if job._if_abandoned is not None:
+        if job._when_over is not None:
             with contained:
-                job._if_abandoned()
+                job._when_over()
     for loop, jobs in by_loop.items():
         if loop is None:
             _wake(jobs)

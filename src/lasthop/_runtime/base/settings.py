@@ -48,7 +48,7 @@ class Settings(NamedTuple):
     """Seconds without a heartbeat until a run reads as `lost`; 30 unless set. It is stored with each run, and a reader
     that sets it overrides that, down to 2."""
     ledger_timeout: float = 5
-    """Seconds that a write waits for the ledger. A new PostgreSQL connection may take 4 more."""
+    """Seconds that a write waits for a silent store. A new PostgreSQL connection may take 4 more."""
     write_wait: float = 20
     """Seconds that a write waits for one in flight, or for parallel branches."""
     stale_after: float = 900

@@ -19,15 +19,10 @@ class Blocking(NamedTuple):
 
 
 class Batched(NamedTuple):
-    """A job that waits for the store with others. If the caller is interrupted, `abandoned` is called at its end."""
+    """A job that waits for the store with others. It goes on if the caller is interrupted."""
 
     batcher: Batcher
     job: Job
-    abandoned: Callable[[], None] | None = None
-
-    def give_up(self, error: BaseException) -> None:
-        if self.abandoned is not None and not isinstance(error, Exception):
-            self.batcher.abandon(self.job, self.abandoned)
 
 
 class Pause(NamedTuple):
@@ -100,11 +95,7 @@ def _perform(step: _Step) -> Any:
     if isinstance(step, Blocking):
         return gevent_pool.wait_for(step.work)
     if isinstance(step, Batched):
-        try:
-            return gevent_pool.wait_for(functools.partial(step.batcher.do, step.job))
-        except BaseException as error:
-            step.give_up(error)
-            raise
+        return gevent_pool.wait_for(functools.partial(step.batcher.do, step.job))
     if isinstance(step, Pause):
         return time.sleep(step.seconds)
     outcome = step.function()
@@ -124,11 +115,7 @@ async def _aperform(step: _Step) -> Any:
     if isinstance(step, Blocking):
         return await threads.in_thread(step.work)
     if isinstance(step, Batched):
-        try:
-            return await step.batcher.ado(step.job)
-        except BaseException as error:
-            step.give_up(error)
-            raise
+        return await step.batcher.ado(step.job)
     is_users = isinstance(step, Callback)
     outcome = await threads.finish(threads.start_alone(step.function)) if is_users else step.function()
     return await _awaited(outcome) if inspect.isawaitable(outcome) else outcome

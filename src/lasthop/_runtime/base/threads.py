@@ -46,22 +46,19 @@ class Pool:
         self._grow()
 
     def _grow(self) -> None:
-        if self._jobs.qsize() <= len(self._idle):
-            return
-        try:
-            self._unstarted.pop()
-        except IndexError:
-            return
-        try:
-            self._idle.append(None)
-            threading.Thread(target=self._work, name=self._name, daemon=True).start()
-        except RuntimeError:
-            self._idle.pop()
-            self._unstarted.append(None)
-            with suppress(queue.Empty):
-                self._jobs.get_nowait()()
+        if self._jobs.qsize() > len(self._idle) and self._unstarted:
+            try:
+                threading.Thread(target=self._work, name=self._name, daemon=True).start()
+            except RuntimeError:
+                with suppress(queue.Empty):
+                    self._jobs.get_nowait()()
 
     def _work(self) -> None:
+        try:
+            self._unstarted.pop()  # here, since Ctrl-C could come between taking the place and starting the thread
+        except IndexError:
+            return None
+        self._idle.append(None)
         while True:
             try:
                 job = self._jobs.get(timeout=_IDLE_S)

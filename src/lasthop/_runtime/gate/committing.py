@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from lasthop._store.ledger.transaction import LedgerTransaction
 
 _TOO_SHORT_S = 0.05
+_LOCK_WAIT_S = 0.25
+"""For locks that another process holds: once for a batch, and then shared out among those who are tried alone."""
+_BATCH_BYTES = 2 * 1024 * 1024
+"""A transaction takes no further change once it has this much content, so that it ends well within its time."""
 
 
 class Commit(Job):
@@ -33,9 +37,11 @@ class Commit(Job):
     ) -> None:
         """`effect` is the one to change, which may be that of another task of the run's session."""
         self.run = run
-        self.asked_at = time.monotonic()
-        self.unanswered_since: float | None = None
-        """Only this counts against `ledger_timeout`. To wait behind commits that succeed is no outage."""
+        self.time_left = run.recorder.settings.ledger_timeout
+        """Only the store's silence uses it up. To wait behind commits that succeed is no outage."""
+        self.counted_until = time.monotonic()
+        self.content_bytes = 0
+        """Known once it is prepared."""
         own = run.attempt.gate.ledger
         self._ledger = own if effect is None or effect.task_key == own.task_key else TaskLedger(effect.task_key)
         self._decide, self._synced = decide, synced
@@ -56,9 +62,20 @@ class Commit(Job):
         for settlement in self._unsaved:
             self.run.attempt.gate.unsaved_settlements.pop(settlement.effect_id, None)
 
-    def steps(self, abandoned: Callable[[], None] | None = None) -> Steps[Any]:
+    def steps(self) -> Steps[Any]:
         """Gives what `decide` gave. Raises StoreError in an outage."""
-        return (yield Batched(self.run.recorder.batcher(_commit), self, abandoned))
+        return (yield Batched(self.run.recorder.batcher(_commit), self))
+
+    def when_over(self, then: Callable[[], None]) -> None:
+        self.run.recorder.batcher(_commit).when_over(self, then)
+
+    def kept_waiting(self, since: float, error: StoreError | None = None) -> None:
+        """It fails if its time is up, and is tried again otherwise."""
+        now, settings = time.monotonic(), self.run.recorder.settings
+        self.time_left -= now - max(since, self.counted_until)
+        self.counted_until = now
+        if self.time_left < _TOO_SHORT_S and not self.is_done:
+            self.finish(error=error or no_answer(settings.url, settings.ledger_timeout))
 
     def _settle_and_decide(self, ledger: "LedgerTransaction") -> Any:
         for settlement in self._unsaved:
@@ -80,7 +97,7 @@ class SettlementCommit(Commit):
         return self._made[0]
 
     def prepare(self) -> "LedgerChange":
-        self.settlement()
+        self.content_bytes = len(self.settlement().result or b"")
         return super().prepare()
 
 
@@ -99,6 +116,7 @@ class IntentCommit(Commit):
             pieces = [piece for draft in self._drafts if not draft.is_stored and (piece := draft.piece())]
         change.asked_by, change.root = self.run.header, self.run.attempt.root
         change.tape, change.turns = pieces, self._turns
+        self.content_bytes = sum(len(blob) for piece in pieces for blob in piece.blobs.values())
         return change
 
     def committed(self) -> None:
@@ -109,24 +127,29 @@ class IntentCommit(Commit):
             self.run.attempt.gate.evidence.unsaved.pop(turn.id, None)
 
 
-def _commit(batch: list[Commit], all_waiting: Callable[[], list[Commit]]) -> None:
-    recorder = batch[0].run.recorder
-    changes, timeout = [commit.prepare() for commit in batch], recorder.settings.ledger_timeout
-    began_at = time.monotonic()
-    time_left = timeout - (began_at - min(commit.unanswered_since or began_at for commit in batch))
+def _commit(offered: list[Commit], all_waiting: Callable[[], list[Commit]]) -> None:
+    from lasthop._store.ledger.changing import Patience
+
+    first, (batch, changes) = offered[0], _prepared(offered)
+    recorder, began_at = first.run.recorder, time.monotonic()
+    time_left = max(min(commit.time_left for commit in batch), _TOO_SHORT_S)
+    lock_wait = _LOCK_WAIT_S / (sum(commit.is_alone for commit in all_waiting()) if first.is_alone else 1)
     try:
-        store = recorder.connector.open(max(time_left, _TOO_SHORT_S))
-        numbers = store.ledger.change(changes, max(time_left, _TOO_SHORT_S))
+        patience = Patience(recorder.settings.ledger_timeout, time_left, lock_wait)
+        numbers = recorder.connector.open(time_left).ledger.change(changes, patience)
     except HeldByAnother:
-        for commit in batch:
-            commit.is_alone = True
-        _wait_on(batch if len(batch) == 1 else [], began_at)
+        if first.is_alone:  # so the lock is this task's, and has been held since its last try
+            first.kept_waiting(0)
+        else:
+            for commit in batch:
+                commit.is_alone, commit.counted_until = True, began_at
     except StoreError as error:
         is_silent = is_hang(error)
         for commit, change in zip(batch, changes, strict=True):
             if change.has_begun or not is_silent:
                 commit.finish(error=error)
-        _wait_on([*batch, *all_waiting()] if is_silent else [], began_at, error)
+        for commit in [*batch, *all_waiting()] if is_silent else ():
+            commit.kept_waiting(began_at, error)
     else:
         recorder.note_answer(numbers)
         for commit, change in zip(batch, changes, strict=True):
@@ -135,10 +158,11 @@ def _commit(batch: list[Commit], all_waiting: Callable[[], list[Commit]]) -> Non
             commit.finish(change.result, change.error)
 
 
-def _wait_on(commits: list[Commit], since: float, error: StoreError | None = None) -> None:
-    """The store has kept these waiting. Those whose time is up fail, and the others are tried again."""
-    for commit in (commit for commit in commits if not commit.is_done):
-        settings = commit.run.recorder.settings
-        commit.unanswered_since = commit.unanswered_since or max(since, commit.asked_at)
-        if time.monotonic() - commit.unanswered_since > settings.ledger_timeout - _TOO_SHORT_S:
-            commit.finish(error=error or no_answer(settings.url, settings.ledger_timeout))
+def _prepared(offered: list[Commit]) -> "tuple[list[Commit], list[LedgerChange]]":
+    """As many as fit in one transaction."""
+    changes, size = [], 0
+    for commit in offered:
+        changes.append(commit.prepare())
+        if (size := size + commit.content_bytes) >= _BATCH_BYTES:
+            break
+    return offered[: len(changes)], changes

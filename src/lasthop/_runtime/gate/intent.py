@@ -41,6 +41,7 @@ class Intent:
     def __init__(self, run: LiveRun, request: WriteRequest, decode: Decode) -> None:
         self.admission = Admission()
         """As of the latest decision."""
+        self._commit: IntentCommit | None = None
         self._run = run
         self._state = run.attempt.gate
         self._request = request
@@ -56,8 +57,13 @@ class Intent:
             yield Blocking(functools.partial(run.recorder.save_stops, _STOP_WAIT_S))
         while True:
             self._effect_id = new_id()
-            commit = IntentCommit(run, functools.partial(self._decide, record_refusal=record_refusal))
-            decision: Decision = yield from commit.steps(abandoned=self.withdraw)
+            self._commit = IntentCommit(run, functools.partial(self._decide, record_refusal=record_refusal))
+            try:
+                decision: Decision = yield from self._commit.steps()
+            except BaseException as error:
+                if not isinstance(error, Exception):
+                    self.withdraw()
+                raise
             if decision.action is not GateAction.DOUBT:
                 return decision
             assert decision.effect is not None
@@ -69,8 +75,9 @@ class Intent:
         return self.admission.effect is not None and not self.admission.is_served
 
     def withdraw(self) -> None:
-        """The tool will not run."""
-        settle_later(self._run, self.admission.settlement(EffectStatus.REFUSED))
+        """The tool will not run. After an interruption, the commit may be yet to come."""
+        if self._commit is not None:
+            self._commit.when_over(lambda: settle_later(self._run, self.admission.settlement(EffectStatus.REFUSED)))
 
     def _decide(self, ledger: "LedgerTransaction", record_refusal: bool) -> Decision:
         run, header = self._run, self._run.header

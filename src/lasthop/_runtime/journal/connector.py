@@ -52,8 +52,11 @@ class _Connector(ABC, Generic[_Store]):
             self._open_store = open_store
         return self._open_store
 
-    def open(self, timeout: float | None = None) -> _Store:
-        """`timeout` is for the store's first answer. Imports, and making its tables, are no outage."""
+    def open(self, timeout: float | None = None, *, can_do_without: bool = False) -> _Store:
+        """`timeout` is for the store's first answer. Imports, and making its tables, are no outage.
+
+        A caller that `can_do_without` the store does not wait for its tables.
+        """
         if self.store is not None:
             return self.store
         with suppress(Exception):  # the attempt meets it again, and reports it
@@ -66,8 +69,11 @@ class _Connector(ABC, Generic[_Store]):
                 threading.Thread(target=self._open, args=(attempt,), name="lasthop-open", daemon=True).start()
             except RuntimeError:  # no thread can start while the interpreter shuts down
                 self._open(attempt)
-        if not (attempt.wait(timeout) or (self._is_being_set_up and attempt.wait(_SET_UP_S))):
-            raise no_answer(self._location, timeout or 0)
+        if not attempt.wait(timeout):
+            if self._is_being_set_up and can_do_without:
+                raise unusable(self._location, "it is still being set up")
+            if not attempt.wait(_SET_UP_S if self._is_being_set_up else 0):
+                raise no_answer(self._location, timeout or 0)
         if self.store is None:
             raise StoreError(self._problem)
         return self.store

@@ -166,7 +166,9 @@ class Recorder:
 
     def stored_pins(self, conversation: str, timeout: float) -> list[str]:
         self.save_notes(timeout)
-        return self.connector.open(timeout).pins.of(conversation, timeout) if self.connector.may_exist else []
+        if not self.connector.may_exist:
+            return []
+        return self.connector.open(timeout, can_do_without=True).pins.of(conversation, timeout)
 
     def flush(self, timeout: float) -> bool:
         """True once all that was recorded is in the store. Otherwise it is left in the spool."""

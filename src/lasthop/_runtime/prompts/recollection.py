@@ -35,7 +35,8 @@ def read(run: LiveRun, query: "Callable[[Store], _Found]") -> _Found | None:
     if not recorder.hangs:
         with contained:
             try:
-                return threads.start_alone(query, recorder.connector.open(WAIT_S)).result(WAIT_S)
+                store = recorder.connector.open(WAIT_S, can_do_without=True)
+                return threads.start_alone(query, store).result(WAIT_S)
             except (StoreError, TimeoutError) as error:
                 problem = error if isinstance(error, StoreError) else no_answer(recorder.settings.url, WAIT_S)
                 log.info("A prompt goes without what the store knows: %s", problem)

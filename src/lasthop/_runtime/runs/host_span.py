@@ -35,7 +35,7 @@ def put_verdict(run: "LiveRun") -> None:
         attributes: dict[str, object] = dict.fromkeys(_FIELDS, "unknown") | {"findings": []}
         try:
             if not (recorder.is_away or recorder.hangs):
-                store = recorder.connector.open(_WAIT_S)
+                store = recorder.connector.open(_WAIT_S, can_do_without=True)
                 for each in store.runs.diagnose(RunFilter(ids=(run_id,))) if recorder.flush(_WAIT_S) else ():
                     attributes = {name: getattr(each.verdict, name) or "" for name in _FIELDS}
                     attributes["findings"] = sorted({finding.code for _, finding in each.family_findings()})

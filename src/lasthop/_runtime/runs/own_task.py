@@ -36,8 +36,14 @@ async def relayed(steps: AsyncGenerator[_Item, None], life: Lifecycle) -> AsyncG
     except BaseException as leaving:
         with shielded_from_anyio():
             await _let_writes_end(stepper, life.opened)
+            has_ended_by_itself = stepper.task.done()
             await stepper.end(leaving)
-        if not isinstance(stepper.error, Exception) or isinstance(stepper.error, Halt | StopAsyncIteration):
+        # Only an error with which the generator answers the reader's leaving takes its place.
+        if (
+            has_ended_by_itself
+            or not isinstance(stepper.error, Exception)
+            or isinstance(stepper.error, Halt | StopAsyncIteration)
+        ):
             raise
     if stepper.error is not None and not isinstance(stepper.error, StopAsyncIteration):
         raise stepper.error

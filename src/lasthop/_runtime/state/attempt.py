@@ -89,7 +89,7 @@ class Attempt:
         try:
             # How the attempt before ended may still be in this process's queue.
             recorder.flush(_PAST_WAIT_S)
-            store = recorder.connector.open(_PAST_WAIT_S)
+            store = recorder.connector.open(_PAST_WAIT_S, can_do_without=True)
             return store.ledger.past(self.root, recorder.settings.ledger_timeout, with_tape=self.root.resumes)
         except StoreError as error:
             _go_without_the_past(recorder, error)
@@ -129,7 +129,7 @@ def _glance(batch: list[_Glancing], all_waiting: object) -> None:
     recorder = batch[0].attempt.recorder
     if not recorder.hangs and recorder.connector.may_exist:
         try:
-            store = recorder.connector.open(_PAST_WAIT_S)
+            store = recorder.connector.open(_PAST_WAIT_S, can_do_without=True)
             recorder.save_notes(_PAST_WAIT_S)
             glances = store.ledger.glance([job.attempt.root for job in batch], _PAST_WAIT_S)
             for job, glance in zip(batch, glances, strict=True):

@@ -68,9 +68,12 @@ class Database(ABC):
 
     @abstractmethod
     def write(
-        self, timeout: float = DEFAULT_TIMEOUT_S, *, synced: bool = False
+        self, timeout: float = DEFAULT_TIMEOUT_S, *, synced: bool = False, locked_within: float | None = None
     ) -> AbstractContextManager[sa.Connection]:
-        """A transaction. A `synced` one survives a power cut; any survives the death of the process."""
+        """A transaction. A `synced` one survives a power cut; any survives the death of the process.
+
+        `locked_within` is a shorter timeout, which holds until `waiting_for_locks` has ended.
+        """
 
     @abstractmethod
     def lock(self, connection: sa.Connection, names: Iterable[str]) -> None:
@@ -81,8 +84,13 @@ class Database(ABC):
         """The dialect's INSERT, which has `on_conflict_*`."""
 
     @abstractmethod
-    def waiting_for_locks(self, connection: sa.Connection, seconds: float) -> AbstractContextManager[None]:
-        """In here, a lock that another transaction holds for longer raises `HeldByAnother`."""
+    def waiting_for_locks(
+        self, connection: sa.Connection, seconds: float, *tables: sa.Table
+    ) -> AbstractContextManager[None]:
+        """In here, a lock that another transaction holds for longer raises `HeldByAnother`.
+
+        One on all of these `tables`, as a migration's, concerns everybody. So it is waited for like a silent store.
+        """
 
     @abstractmethod
     def is_listed(self, column: sa.ColumnElement[str], name: str = "listed") -> sa.ColumnElement[bool]:

@@ -55,10 +55,10 @@ class PostgreSQL(Database):
         return self._transaction(timeout, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 
     def write(
-        self, timeout: float = DEFAULT_TIMEOUT_S, *, synced: bool = False
+        self, timeout: float = DEFAULT_TIMEOUT_S, *, synced: bool = False, locked_within: float | None = None
     ) -> AbstractContextManager[sa.Connection]:
-        begin = "BEGIN ISOLATION LEVEL READ COMMITTED"
-        return self._transaction(timeout, f"{begin}; {_SYNCED if synced else 'SET LOCAL synchronous_commit = off'}")
+        durability = _SYNCED if synced else "SET LOCAL synchronous_commit = off"
+        return self._transaction(timeout, f"BEGIN ISOLATION LEVEL READ COMMITTED; {durability}", locked_within)
 
     def lock(self, connection: sa.Connection, names: Iterable[str]) -> None:
         digests = (hashlib.sha256(f"lasthop:{name}".encode()).digest()[:8] for name in names)
@@ -69,13 +69,15 @@ class PostgreSQL(Database):
         return insert(table)
 
     @contextmanager
-    def waiting_for_locks(self, connection: sa.Connection, seconds: float) -> Iterator[None]:
+    def waiting_for_locks(self, connection: sa.Connection, seconds: float, *tables: sa.Table) -> Iterator[None]:
+        _messages(connection).unsent.append(f"LOCK {','.join(table.name for table in tables)} IN ROW EXCLUSIVE MODE")
         _messages(connection).unsent.append(f"SET LOCAL lock_timeout = {math.ceil(seconds * 1000)}")
         try:
             yield
         except psycopg.errors.LockNotAvailable:
             raise HeldByAnother from None
         _messages(connection).unsent.append("SET LOCAL lock_timeout TO DEFAULT")
+        self._watchdog.watch(driver_of(connection), connection.info["deadline"])
 
     def is_listed(self, column: sa.ColumnElement[str], name: str = "listed") -> sa.ColumnElement[bool]:
         # In a subquery the planner cannot see the list's length, so it keeps one plan instead of making one each time.
@@ -119,18 +121,20 @@ class PostgreSQL(Database):
         """Autovacuum does it."""
 
     @contextmanager
-    def _transaction(self, timeout: float, begin: str) -> Iterator[sa.Connection]:
+    def _transaction(self, timeout: float, begin: str, locked_within: float | None = None) -> Iterator[sa.Connection]:
         # The server's own limits free its locks if this process freezes. They are per transaction to suit poolers.
         for limit in ("statement_timeout", "idle_in_transaction_session_timeout"):
             begin += f"; SET LOCAL {limit} = {math.ceil(timeout * 1000)}"
         if self._dialer.schema is not None:
             begin += f'; SET LOCAL search_path = "{self._dialer.schema}"'
-        deadline, ticket = time.monotonic() + timeout, threading.Lock()
+        began_at, ticket = time.monotonic(), threading.Lock()
+        deadline = began_at + (locked_within or timeout)
         try:
             if not self._slots.wait(ticket, deadline):
                 raise no_answer(self.location, timeout)
             connection = self._begin(begin, deadline)
             try:
+                connection.info["deadline"] = began_at + timeout
                 yield connection
                 _messages(connection).unsent.append("COMMIT")
                 _messages(connection).send()

@@ -48,7 +48,10 @@ class SQLite(Database):
         return self._transaction(time.monotonic() + min(timeout, DEFAULT_TIMEOUT_S), "BEGIN")
 
     @contextmanager
-    def write(self, timeout: float = DEFAULT_TIMEOUT_S, *, synced: bool = False) -> Iterator[sa.Connection]:
+    def write(
+        self, timeout: float = DEFAULT_TIMEOUT_S, *, synced: bool = False, locked_within: float | None = None
+    ) -> Iterator[sa.Connection]:
+        timeout = locked_within or timeout  # only the lock is waited for
         deadline, commits = time.monotonic() + timeout, self._commits
         try:
             while not self._write_turn.acquire(timeout=timeout):
@@ -76,7 +79,9 @@ class SQLite(Database):
     def insert(self, table: sa.Table) -> Any:
         return insert(table)
 
-    def waiting_for_locks(self, connection: sa.Connection, seconds: float) -> AbstractContextManager[None]:
+    def waiting_for_locks(
+        self, connection: sa.Connection, seconds: float, *tables: sa.Table
+    ) -> AbstractContextManager[None]:
         return nullcontext()
 
     def is_listed(self, column: sa.ColumnElement[str], name: str = "listed") -> sa.ColumnElement[bool]:

@@ -79,12 +79,13 @@ def _tls_mode(pairs: list[tuple[str, str]]) -> str | None:
 
 
 def _listed_hosts(pairs: list[tuple[str, str]]) -> dict[str, str]:
-    """SQLAlchemy's way to name several: `?host=a:5432&host=b:5432`."""
-    hosts = [value for name, value in pairs if name == "host"]
-    if not hosts or not all(re.fullmatch(r"[\w.-]+:\d+", host) for host in hosts):
-        return {}
-    names, ports = zip(*(host.split(":") for host in hosts), strict=True)
-    return {"host": ",".join(names), "port": ",".join(ports)}
+    """SQLAlchemy's way to name several: `?host=a:5432&host=b`."""
+    hosts = [re.fullmatch(r"([\w.-]+):(\d+)|(.*)", value, re.DOTALL) for name, value in pairs if name == "host"]
+    names, ports = [each[1] or each[3] for each in hosts if each], [each[2] for each in hosts if each]
+    listed = {"host": ",".join(names)} if names else {}
+    if any(ports):
+        listed["port"] = ",".join(port or dict(pairs).get("port", "") for port in ports)
+    return listed
 
 
 def _one_schema(schemas: set[str]) -> str | None:

@@ -6,30 +6,25 @@ from lasthop._diagnosis.verdicts.safety import held_calls
 from lasthop._facts.effects import Effect, TurnKnowledge
 from lasthop._facts.records import Cursor, EffectFilter, LinkedTask, Past, RunHeader, TaskLedger
 from lasthop._store.ledger import effect_queries, tapes
-from lasthop._store.ledger.changing import LedgerChange, apply
+from lasthop._store.ledger.changing import LedgerChange, Patience, apply
 from lasthop._store.ledger.glances import Glance, glances_at
 from lasthop._store.ledger.linked_tasks import linked_to, may_have_links
 from lasthop._store.ledger.numbering import Numbers, headers_of
 from lasthop._store.ledger.transaction import LedgerTransaction
 from lasthop._store.schema.area import Area
 
-_LOCK_WAIT_S = 0.25
-
 
 class Ledger(Area):
     """The record of every write to the outside world, by task."""
 
-    def change(self, changes: Sequence[LedgerChange], timeout: float) -> Numbers:
-        """In one transaction; each must be of another task. Gives the numbers of the new runs.
-
-        Raises `HeldByAnother`, before any has begun, so that one task's lock does not hold up the others.
-        """
-        return apply(self._database, changes, timeout, _LOCK_WAIT_S, self._secret, self._lost_after)
+    def change(self, changes: Sequence[LedgerChange], patience: Patience) -> Numbers:
+        """In one transaction; each must be of another task. Gives the numbers of the new runs."""
+        return apply(self._database, changes, patience, self._secret, self._lost_after)
 
     def change_task(self, task_key: str, decide: Callable[[LedgerTransaction], None], timeout: float) -> None:
         change = LedgerChange(TaskLedger(task_key), decide)
         # The timeout comes before the end of the wait for a lock.
-        apply(self._database, [change], timeout, 2 * timeout, self._secret, self._lost_after)
+        apply(self._database, [change], Patience(timeout, timeout, 2 * timeout), self._secret, self._lost_after)
         if change.error is not None:
             raise change.error
 

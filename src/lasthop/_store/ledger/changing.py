@@ -1,7 +1,7 @@
 """Changes many tasks' ledgers in one transaction, with as many statements as one task would take."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from msgspec import Struct
@@ -14,8 +14,8 @@ from lasthop._store.db.database import Compiled, Database, is_databases
 from lasthop._store.ledger import linked_tasks, tapes
 from lasthop._store.ledger.numbering import Numbers, counters_listed, register, values_of
 from lasthop._store.ledger.transaction import LedgerTransaction, lock_ledgers, save_changes
+from lasthop._store.schema import tables
 from lasthop._store.schema.area import Secret
-from lasthop._store.schema.tables import agent_tasks, effects
 
 
 class LedgerChange(Struct):
@@ -38,17 +38,21 @@ class LedgerChange(Struct):
     """What `decide` raised. The other changes stand."""
 
 
+class Patience(NamedTuple):
+    """In seconds. No change has begun when one of the last two runs out."""
+
+    in_all: float
+    until_locked: float
+    for_a_lock: float
+    """Then `HeldByAnother` is raised, so that one task's lock does not hold up the others."""
+
+
 def apply(
-    database: Database,
-    changes: Sequence[LedgerChange],
-    timeout: float,
-    lock_wait: float,
-    secret: Secret,
-    lost_after: float | None,
+    database: Database, changes: Sequence[LedgerChange], patience: Patience, secret: Secret, lost_after: float | None
 ) -> Numbers:
     synced, new_runs = any(change.synced for change in changes), [run for each in changes for run in each.new_runs]
-    with database.write(timeout, synced=synced) as connection:
-        with database.waiting_for_locks(connection, lock_wait):
+    with database.write(patience.in_all, synced=synced, locked_within=patience.until_locked) as connection:
+        with database.waiting_for_locks(connection, patience.for_a_lock, tables.counters, tables.runs, tables.effects):
             # Tasks that may be served each other's writes take turns.
             if sessions := [each.root.session for each in changes if each.root and each.root.carry_over]:
                 database.lock(connection, [f"linked:{session}" for session in sessions if session is not None])
@@ -108,10 +112,12 @@ class _Surroundings:
 
 
 def _surroundings(database: Database) -> Compiled:
-    holds = effects.c.holds_session
+    holds = tables.effects.c.holds_session
     queries = (
         counters_listed(database),
-        sa.select(database.gathered(agent_tasks.c.claim)).where(database.is_listed(agent_tasks.c.id, "claimed")),
+        sa.select(database.gathered(tables.agent_tasks.c.claim)).where(
+            database.is_listed(tables.agent_tasks.c.id, "claimed")
+        ),
         sa.select(database.gathered(holds)).where(holds.is_not(None), database.is_listed(holds, "held")),
         linked_tasks.unfinished_nearby(database),
         tapes.forgotten_among(database),
