@@ -1,7 +1,4 @@
-"""What open pages cost the application that has mounted Lasthop: one poll, and thousands of idle tabs.
-
-`python -m benchmarks.polling TABS TASKS` measures another size, such as 2000 tabs on sessions of 30 tasks.
-"""
+"""What open pages cost the application that has mounted Lasthop: one poll, and thousands of idle tabs."""
 
 import asyncio
 import itertools
@@ -11,7 +8,6 @@ import resource
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -27,23 +23,27 @@ from tests.support import scenes
 from tests.support.ports import free_port
 from tests.support.servers import bearer
 
-TABS, TASKS_PER_SESSION = 2000, 3
+TABS = 2000
+SIZES = ((TABS, 3), (TABS, 30))
+"""Tabs, and the tasks in the session of each."""
 WAIT_S, PATIENCE_S, CHANGED_S, IDLE_S = 28, 8, 0.3, 2.0
 """As in the element."""
 _POLLS, _ROUNDS, _WINDOW_S, _CHANGES = 50, 7, 20, 10
 
 
-def run(folder: Path, tabs: int = TABS, tasks: int = TASKS_PER_SESSION) -> list[Target]:
+def run(folder: Path) -> list[Target]:
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     targets = []
     with durable_postgres() as postgres:
-        for database in ("SQLite", "PostgreSQL"):
-            url = f"{SQLITE}{folder}/chats.db" if database == "SQLite" else postgres.new_database()
+        for (tabs, tasks), database in itertools.product(SIZES, ("SQLite", "PostgreSQL")):
+            url = f"{SQLITE}{folder}/chats-{tabs}-{tasks}.db" if database == "SQLite" else postgres.new_database()
             open_chats.fill(url, folder, tabs=tabs, tasks=tasks)
             print(f"\n{database}, {tabs:,} sessions of {tasks} tasks", flush=True)
             with _serving(url) as port:
                 found = asyncio.run(_measure(port, tabs))
-            targets += [Target(f"{each.name} on {database}", each.value, each.at_most) for each in found]
+            targets += [
+                Target(f"{each.name} on {database}, with {tasks} tasks,", each.value, each.at_most) for each in found
+            ]
     return targets
 
 
@@ -190,8 +190,3 @@ async def _change(tab: _Tab, after_s: float) -> float:
         tab.has_news.clear()
         await asyncio.wait_for(tab.has_news.wait(), 60)
     return time.monotonic() - ended_at
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(prefix="lasthop-bench-") as temporary:
-        print(*run(Path(temporary), *map(int, sys.argv[1:])), sep="\n")

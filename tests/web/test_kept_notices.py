@@ -8,7 +8,6 @@ import pytest
 import lasthop
 from lasthop._diagnosis.reports import noticing
 from lasthop._runtime.journal import process
-from lasthop._store.db.database import Database
 from tests.support import scenes
 from tests.support.billing import Billing, attempt, bill, model
 from tests.support.processes import eventually, hear
@@ -41,9 +40,10 @@ def test_an_unchanged_session_takes_one_statement(store, api, monkeypatch):
     scenes.rate_limited(session="counting", wait_s=900)
     paths = [f"/sessions/{session}/notice" for session in ("empty", "finished", "skipped", "stopped", "counting")]
     first = [api.get(path + "s").json() for path in paths]
-    statements, run = [], Database.run
+    database = process.recorder().connector.store._database
+    statements, run = [], database.run
     monkeypatch.setattr(
-        Database, "run", lambda *given: statements.append(threading.current_thread().name) or run(*given)
+        database, "run", lambda *given: statements.append(threading.current_thread().name) or run(*given)
     )
     monkeypatch.setattr("lasthop._store.runs.notices.Notices.of_session", None)
     monkeypatch.setattr(process.recorder().connector.store.wakes, "overdue", None)

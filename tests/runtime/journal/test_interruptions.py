@@ -19,7 +19,8 @@ def interrupt_at(step):
     steps = itertools.count()
 
     def profile(frame, event, argument):
-        is_in_the_store = "/lasthop/_store/" in frame.f_code.co_filename
+        # Python drops what is raised while it closes an unfinished generator expression.
+        is_in_the_store = "/lasthop/_store/" in frame.f_code.co_filename and frame.f_code.co_name != "<genexpr>"
         is_open_to_signals = event == "call" or (event == "c_return" and argument.__name__ != "__enter__")
         if is_open_to_signals and is_in_the_store and next(steps) == step:
             raise KeyboardInterrupt
