@@ -15,6 +15,7 @@ from lasthop._cli.commands import (
     doctor,
     effects,
     execute,
+    gateway,
     importing,
     prune,
     replay,
@@ -40,6 +41,7 @@ app.command("import")(importing.import_files)
 app.command("check")(check.check)
 app.command("cost")(cost.cost)
 app.command("serve")(serve.serve)
+app.command("gateway")(gateway.gateway)
 app.command("worker")(worker.worker)
 app.add_typer(dead_letters.app, name="dead-letters")
 app.command("retire")(retire.retire)

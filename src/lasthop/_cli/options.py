@@ -29,6 +29,15 @@ RunName = Annotated[
     str | None,
     typer.Argument(metavar="[RUN]", help="A run's id, the start of one, or AGENT#NUMBER. By default the latest run."),
 ]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
+Host = Annotated[str, typer.Option(help="The address to listen on. By default this machine only.")]
+Upstreams = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=URL", help="A provider. May be repeated. By default openai, anthropic and gemini."),
+]
+PolicyFile = Annotated[
+    str | None, typer.Option(metavar="FILE|MODULE:NAME", help="A JSON or TOML file, or a Policy in your code.")
+]
 Limit = Annotated[int, typer.Option(min=1, max=10**9, help="How many at most.")]
 Since = Annotated[str | None, typer.Option(help="An age such as 30m or 7d, or an ISO date.")]
 Tags = Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="May be repeated.")]

@@ -78,17 +78,17 @@ class CommandRun:
     """The run as `lasthop exec` itself holds it, while its command runs."""
 
     def __init__(self, options: RunOptions, recording: Recording | None = None) -> None:
-        self._live = live = new_run(options, None, None, Replay(recording) if recording else None)
+        self.live = live = new_run(options, None, None, Replay(recording) if recording else None)
         self.id, self.recorder = live.header.id, live.recorder
 
     def open(self) -> dict[str, str]:
         """Gives the environment in which a Python process joins the run."""
-        self.recorder.opened(self._live)
+        self.recorder.opened(self.live)
         inherited = {name: value for name, value in os.environ.items() if name != NESTED_VARIABLE}
-        header = msgspec.json.encode(self._live.header).decode()
+        header = msgspec.json.encode(self.live.header).decode()
         return {**inherited, **self.recorder.settings.as_environment(), RUN_VARIABLE: header}
 
     def close(self, exit_status: int) -> None:
-        live, stop = self._live, self._live.stops.own
+        live, stop = self.live, self.live.stops.own
         live.close(has_stragglers=False)
         live.put(f.RunEnded(live.next_seq(), live.now(), stop.failure if stop else None, exit_status))

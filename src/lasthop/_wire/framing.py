@@ -17,6 +17,9 @@ Event = tuple[Json, int]
 
 
 class Framer(Protocol):
+    whole_until: int
+    """The offset at which the latest whole event ends. The one being yielded does not count yet."""
+
     def feed(self, data: bytes) -> Iterator[Event]: ...
 
     def close(self) -> Iterator[Event]: ...
@@ -26,7 +29,10 @@ class Framer(Protocol):
 
 
 class JsonLines:
+    _has_one_line_events = True
+
     def __init__(self) -> None:
+        self.whole_until = 0
         self._partial = bytearray()
         self._offset = 0
         self._after_carriage_return = False
@@ -38,6 +44,7 @@ class JsonLines:
     def feed(self, data: bytes) -> Iterator[Event]:
         if self._after_carriage_return and data.startswith(b"\n"):
             data = data[1:]
+            self.whole_until += self.whole_until == self._offset
             self._offset += 1
         self._after_carriage_return = data.endswith(b"\r")
         for line in data.splitlines(keepends=True):
@@ -52,6 +59,8 @@ class JsonLines:
             event = self._read_line(line.strip() if start else line.removeprefix(b"\xef\xbb\xbf").strip())
             if event is not None:
                 yield event, start
+            if self._has_one_line_events or line[0] in b"\r\n":
+                self.whole_until = self._offset
 
     def close(self) -> Iterator[Event]:
         # A last line may lack its newline. If it does not parse it was cut, which the missing end will show.
@@ -66,6 +75,8 @@ class JsonLines:
 
 class ServerSentEvents(JsonLines):
     """Yields an event as soon as its data is whole, since some clients act before the blank line."""
+
+    _has_one_line_events = False
 
     def __init__(self) -> None:
         super().__init__()
@@ -136,6 +147,7 @@ class AwsEventStream:
     _PRELUDE = 12
 
     def __init__(self) -> None:
+        self.whole_until = 0
         self._buffer = bytearray()
         self._offset = 0
 
@@ -157,6 +169,7 @@ class AwsEventStream:
             del self._buffer[:length]
             self._offset += length
             yield event, self._offset - length
+            self.whole_until = self._offset
 
     def close(self) -> Iterator[Event]:
         return iter(())

@@ -37,6 +37,7 @@ class ReplyReader:
         self.received = 0
         self.hold_from: int | None = None
         """The offset from which bytes must wait for the judgement, because a client could run a tool on them."""
+        self._calls_from: int | None = None
         self._request = request
         self._headers = headers
         self._limit = limit
@@ -51,6 +52,11 @@ class ReplyReader:
     @property
     def streamed(self) -> bool:
         return self._framer is not None or self._has_events
+
+    @property
+    def free_of_calls_until(self) -> int:
+        """Before this offset there are only whole events, and no piece of a tool call."""
+        return (self._framer.whole_until if self._framer else 0) if self._calls_from is None else self._calls_from
 
     @property
     def may_be_other_traffic(self) -> bool:
@@ -160,6 +166,8 @@ class ReplyReader:
             if self.is_decided:
                 return
             self._read_event(event)
+            if reply.calls and self._calls_from is None:
+                self._calls_from = self.free_of_calls_until
             is_closing = reply.call_is_actionable or reply.ended or reply.bad_ending or reply.error
             if is_closing and reply.calls and self.hold_from is None:
                 self.hold_from = start

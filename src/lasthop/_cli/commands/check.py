@@ -1,23 +1,20 @@
 """`lasthop check`"""
 
-import json
 import sys
-import tomllib
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 import typer
 
+from lasthop._cli.limits import policy_from, read_policy
 from lasthop._cli.lookup import existing_store, find_run
-from lasthop._cli.options import AsJson, Since, Url, since_option, users_module
+from lasthop._cli.options import AsJson, PolicyFile, Since, Url, since_option
 from lasthop._cli.output import fail, print_json, say
 from lasthop._diagnosis.reports.wording import run_name
 from lasthop._diagnosis.verdicts.checking import Violation, has_policy, violations_of
 from lasthop._diagnosis.verdicts.phrases import counted
 from lasthop._diagnosis.verdicts.reducer import Diagnosis
-from lasthop._facts.limits import Policy
 from lasthop._facts.records import RunFilter
 from lasthop._facts.redaction import redact_id
 from lasthop._operations.runs import matching
@@ -25,9 +22,7 @@ from lasthop._operations.runs import matching
 
 def check(
     runs: Annotated[list[str] | None, typer.Argument(metavar="[RUN]...", help="By default every run.")] = None,
-    policy: Annotated[
-        str | None, typer.Option(metavar="FILE|MODULE:NAME", help="A JSON or TOML file, or a Policy in your code.")
-    ] = None,
+    policy: PolicyFile = None,
     allow: Annotated[list[str] | None, typer.Option(metavar="TOOL,...", help="The only tools that may run.")] = None,
     at_most: Annotated[list[str] | None, typer.Option(metavar="TOOL=N", help="May be repeated.")] = None,
     after: Annotated[list[str] | None, typer.Option(metavar="TOOL=FIRST", help="May be repeated.")] = None,
@@ -44,12 +39,8 @@ def check(
 
     Exits with 1 if a rule was broken or a record is not whole, and with 2 if nothing could be checked.
     """
-    fields = _read_policy(policy) if policy else {}
-    fields.update(_from_options(allow, at_most, after, depth, repeats))
-    try:
-        rules = Policy(**fields) if fields else None
-    except (TypeError, ValueError) as error:
-        fail(f"The policy is not valid: {error}", 2)
+    fields = read_policy(policy) if policy else {}
+    rules = policy_from(fields | _from_options(allow, at_most, after, depth, repeats))
     wanted = RunFilter(
         agent=agent and redact_id(agent),
         session=session and redact_id(session),
@@ -111,25 +102,3 @@ def _pairs(option: str, given: list[str] | None) -> Iterator[tuple[str, str]]:
         if not (tool and value):
             fail(f"--{option} takes a tool, =, and a value; not {text!r}", 2)
         yield tool.strip(), value.strip()
-
-
-def _read_policy(source: str) -> dict[str, Any]:
-    if ":" in source and not Path(source).exists():
-        module, _, name = source.rpartition(":")
-        found = getattr(users_module(module), name, None)
-        if not isinstance(found, Policy):
-            fail(f"{module} has no lasthop.Policy named {name!r}.", 2)
-        return msgspec.structs.asdict(found)
-    try:
-        content = Path(source).read_bytes()
-        # Editors on Windows write a BOM, or UTF-16.
-        text = content.decode(json.detect_encoding(content))
-        fields = tomllib.loads(text) if source.lower().endswith(".toml") else json.loads(text)
-    except OSError as error:
-        fail(f"Cannot read the policy {source}: {error.strerror}", 2)
-    except (ValueError, RecursionError) as error:
-        fail(f"The policy {source} is not valid JSON or TOML: {error}", 2)
-    known = Policy.__struct_fields__
-    if not (isinstance(fields, dict) and fields and fields.keys() <= set(known)):
-        fail(f"The policy {source} must hold some of {', '.join(known)}, and nothing else.", 2)
-    return fields

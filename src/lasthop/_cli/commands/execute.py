@@ -1,6 +1,7 @@
 """`lasthop exec`. This process holds the run; each Python process that the command starts records into it."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -8,11 +9,13 @@ from typing import Annotated
 
 import typer
 
-from lasthop._cli.options import Tags, Url
+from lasthop._cli.commands.gateway import MAX_BODY_MB, MAX_RUNS
+from lasthop._cli.limits import budget_from, policy_from, read_policy
+from lasthop._cli.options import PolicyFile, Tags, Upstreams, Url
 from lasthop._cli.output import fail, remark
 from lasthop._diagnosis.reports.wording import headline
 from lasthop._diagnosis.verdicts.reducer import Diagnosis
-from lasthop._facts.errors import LasthopError
+from lasthop._facts.errors import LasthopError, missing_extra
 from lasthop._facts.vocabulary import Mode
 from lasthop._operations.runs import diagnose
 from lasthop._public.commands import CommandRun
@@ -32,22 +35,52 @@ def execute(
     deadline: Annotated[float | None, typer.Option(help="Seconds after which model and tool calls halt.")] = None,
     tag: Tags = None,
     url: Url = None,
+    budget: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=NUMBER", help="Such as model_calls=20. May be repeated.")
+    ] = None,
+    policy: PolicyFile = None,
+    gateway: Annotated[
+        bool, typer.Option("--gateway", help="For any language: lead its model requests through a gateway.")
+    ] = False,
+    upstream: Upstreams = None,
 ) -> None:
-    """Record an unchanged Python program as one run. Its output and exit status stay as they are."""
+    """Record an unchanged program as one run. Its output and exit status stay as they are."""
     settings = Settings.load(url=url)
     check_command(command)
     if any("=" not in each for each in tag or ()):
         fail("--tag takes NAME=VALUE", 2)
+    if upstream and not gateway:
+        fail("--upstream needs --gateway", 2)
     if settings.mode is Mode.OFF:
         raise SystemExit(_shell_status(_wait_for(command, dict(os.environ))))
     try:
         tags = dict(each.split("=", 1) for each in tag or ())
-        options = RunOptions.checked(agent or _script_name(command), session, task, deadline, tags, tape=True)
+        options = RunOptions.checked(agent or _script_name(command, gateway), session, task, deadline, tags, tape=True)
     except ValueError as error:
         fail(str(error), 2)
+    rules = policy_from(read_policy(policy)) if policy else None
+    options = options._replace(budget=budget_from(budget) if budget else None, policy=rules)
 
     process.configure(settings)
+    if gateway:
+        raise SystemExit(_run_through_a_gateway(command, options, upstream or []))
     raise SystemExit(run_command(command, CommandRun(options))[0])
+
+
+def _run_through_a_gateway(command: list[str], options: RunOptions, given: list[str]) -> int:
+    try:
+        from lasthop._gateway.for_a_command import gateway_for, upstreams_of_the_environment
+        from lasthop._gateway.upstreams import upstreams_from
+    except ModuleNotFoundError as error:
+        raise missing_extra("lasthop exec --gateway", "gateway", error) from None
+
+    upstreams, run = upstreams_of_the_environment() | upstreams_from(given), CommandRun(options)
+    run.open()
+    with gateway_for(run, command[0], upstreams, MAX_BODY_MB, MAX_RUNS) as variables:
+        status = _wait_for(command, {**os.environ, **variables})
+    run.close(status)
+    _print_verdict(run)
+    return _shell_status(status)
 
 
 def check_command(command: list[str]) -> None:
@@ -66,10 +99,11 @@ def run_command(
     return _shell_status(status), _print_verdict(run)
 
 
-def _script_name(command: list[str]) -> str:
+def _script_name(command: list[str], is_any_language: bool) -> str:
+    ending = re.compile(r"\.(?:py|[cm]?[jt]s|go|rb|php|sh|jar)$" if is_any_language else r"\.py$")
     module = command[command.index("-m") + 1 :][:1] if "-m" in command else []
-    script = next((word for word in command if word.endswith(".py")), None)
-    return os.path.basename(script or (module or command)[0]).removesuffix(".py") or "script"
+    script = next(filter(ending.search, command), None)
+    return ending.sub("", os.path.basename(script or (module or command)[0])) or "script"
 
 
 def _wait_for(command: list[str], environment: dict[str, str]) -> int:

@@ -1,15 +1,14 @@
 """`lasthop serve`"""
 
-import ipaddress
 import secrets
-import socket
 from contextlib import suppress
 from typing import Annotated
 
 import typer
 
-from lasthop._cli.options import Reads, Url, Writes
-from lasthop._cli.output import fail, say
+from lasthop._cli.listening import listen, name_of, warn_if_exposed
+from lasthop._cli.options import Host, Port, Reads, Url, Writes
+from lasthop._cli.output import say
 from lasthop._facts.errors import StoreError, missing_extra
 from lasthop._facts.vocabulary import Mode
 from lasthop._runtime.base.settings import Settings
@@ -19,8 +18,8 @@ DEFAULT_PORT = 8765
 
 
 def serve(
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = DEFAULT_PORT,
-    host: Annotated[str, typer.Option(help="The address to listen on. By default this machine only.")] = "127.0.0.1",
+    port: Port = DEFAULT_PORT,
+    host: Host = "127.0.0.1",
     allow_host: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A name by which it is reached. May be repeated.")
     ] = None,
@@ -43,10 +42,8 @@ def serve(
     except ModuleNotFoundError as error:
         raise missing_extra("lasthop serve", "web", error) from None
 
-    listener = _listen(host, port)
-    address, port = listener.getsockname()[:2]
-    bound = ipaddress.ip_address(address)
-    name = "127.0.0.1" if bound.is_unspecified else f"[{host}]" if ":" in host else host.lower()
+    listener = listen(host, port)
+    name, port = name_of(listener, host), listener.getsockname()[1]
     ingest_token = settings.ingest_token or secrets.token_urlsafe(24)
     hosts = (*settings.allowed_hosts, name)
     recorder = process.configure(settings._replace(allowed_hosts=hosts, ingest_token=ingest_token))
@@ -69,22 +66,10 @@ def serve(
     say(f"  export OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=http://{name}:{port}/v1/traces")
     shown = "$LASTHOP_INGEST_TOKEN" if settings.ingest_token else ingest_token
     say(f'  export OTEL_EXPORTER_OTLP_TRACES_HEADERS="Authorization=Bearer%20{shown}"')
-    if not bound.is_loopback:
-        say(("Other machines can reach this server, and it speaks plain HTTP. Put TLS in front of it.", "yellow"))
+    warn_if_exposed(listener)
     # No access log: it would keep the sign-in link.
     config = uvicorn.Config(
         app, log_level="warning", access_log=False, server_header=False, timeout_graceful_shutdown=3
     )
     with suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        reason = (error.strerror or str(error)).partition(" (while")[0]
-        fail(f"Cannot listen on {host}:{port}: {reason}. Choose another with --port or --host.")
-    # Connections inherit this. asyncio would set it only on a socket of its own making.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener

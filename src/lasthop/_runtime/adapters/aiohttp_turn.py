@@ -22,7 +22,7 @@ from lasthop._runtime.turns.adapter import Decoder, ErrorKind, HttpResponse
 from lasthop._runtime.turns.bodies import AsyncBody, ChunkSource, TapedBody
 
 _TAPED_BUFFER = 2**22
-_ERROR_KINDS = {
+ERROR_KINDS = {
     "aiohttp.ClientConnectorError": ErrorKind.NOT_CONNECTED,
     "aiohttp.ClientHttpProxyError": ErrorKind.NOT_CONNECTED,
     "aiohttp.ConnectionTimeoutError": ErrorKind.CONNECT_TIMEOUT,
@@ -97,7 +97,7 @@ class AiohttpAdapter:
         return already_decoded if self._decodes else decoder_for(encoding)
 
     def kind_of(self, error: BaseException) -> ErrorKind | None:
-        return kind_among(_ERROR_KINDS, error)
+        return kind_among(ERROR_KINDS, error)
 
 
 class _NoFlowControl:

@@ -17,7 +17,7 @@ MAX_RETRIES = 10
 DEFAULT_LOST_AFTER_S = 30.0
 _LEDGER_CONTENT_DAYS = 7
 _MAY_BE_ZERO = ("tape_days", "keep_days", "write_wait", "stale_after", "carry_over")
-_FOR_THE_SERVER = ("admin_token", "ingest_token", "writes", "reads", "allowed_hosts", "allowed_origins")
+_FOR_THE_SERVER = ("admin_token", "ingest_token", "client_token", "writes", "reads", "allowed_hosts", "allowed_origins")
 _SWITCH = {"true": True, "1": True, "on": True, "false": False, "0": False, "off": False}
 _HOST = r"(?:[\w-]+(?:\.[\w-]+)*|\[[\da-f:.]+\])"
 _LISTED = {
@@ -76,6 +76,8 @@ class Settings(NamedTuple):
     """Opens the console and the whole API. Unless set, each server makes one and prints it."""
     ingest_token: str | None = None
     """Opens `POST /v1/traces` only. Unless set, `lasthop serve` makes one and prints it."""
+    client_token: str | None = None
+    """Opens runs at the gateway, and gets viewer tokens. Unless set, `lasthop gateway` makes one and prints it."""
     writes: tuple[str, ...] = ()
     """Patterns, separated by commas, for the tools that write in imported traces."""
     reads: tuple[str, ...] = ()

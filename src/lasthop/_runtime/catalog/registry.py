@@ -64,7 +64,7 @@ class Catalog:
     def is_decorated(self, name: str) -> bool:
         """A tool that is only declared is seen if a framework calls it, and not if a loop of the user's own does."""
         spec = self.find(name)
-        return spec is not None and spec.function is not None
+        return spec is not None and (spec.function is not None or spec.executor is not None)
 
 
 declared_tools = Catalog()

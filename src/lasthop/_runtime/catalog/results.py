@@ -25,6 +25,16 @@ class ToolError(LasthopError):
         return f"{self.code}: {self.message}"
 
 
+class ForeignError(ToolError):
+    """What another program raised, as it has told the gateway."""
+
+    type_name = "Error"
+    location: str | None = None
+
+    def __str__(self) -> str:
+        return self.message
+
+
 class ToolFailure(dict[str, Any]):
     """What the model gets in place of an error that a tool returned. A dict, so that every framework can send it."""
 
@@ -91,7 +101,7 @@ def as_code(code: object) -> str | None:
     return code if isinstance(code, str) and re.fullmatch(r"[a-z][a-z0-9_]{0,39}", code) else None
 
 
-store_under("lasthop._runtime.tools.results", ToolError, DoubtfulCall)
+store_under("lasthop._runtime.tools.results", ToolError, ForeignError, DoubtfulCall)
 
 
 @dataclass

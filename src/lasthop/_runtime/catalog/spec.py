@@ -91,6 +91,7 @@ class Arguments(Struct):
     context: Any = None
     receiver: tuple[Any, ...] = ()
     """`self`, for a method."""
+    model_call_id: str | None = None
 
 
 class ToolSpec:
@@ -105,6 +106,8 @@ class ToolSpec:
         self.origin = _origin_of(function) if function else origin
         """What tells it from another tool with its name."""
         self.function = function
+        self.executor: str | None = None
+        """Names the gateway's client that runs it, and that asks before each call."""
         self._parameters = dict(inspect.signature(function).parameters) if function else {}
         self._signature = inspect.Signature(list(self._parameters.values()))
         self._injected = {

@@ -31,6 +31,8 @@ class WriteRequest(NamedTuple):
     """Those of the other tools with its name."""
     conversations: Collection[str] = ()
     """The ids of those that led to this call."""
+    effect_id: str | None = None
+    """For its effect, if it makes a new one."""
     is_step_retry: bool = False
     repeatable: bool = False
     accepts_key: bool = False

@@ -56,7 +56,7 @@ class Intent:
         if run.recorder.has_unsaved_stop and concerns_linked_tasks(run, self._request):
             yield Blocking(functools.partial(run.recorder.save_stops, _STOP_WAIT_S))
         while True:
-            self._effect_id = new_id()
+            self._effect_id = self._request.effect_id or new_id()
             self._commit = IntentCommit(run, functools.partial(self._decide, record_refusal=record_refusal))
             try:
                 decision: Decision = yield from self._commit.steps()

@@ -13,6 +13,7 @@ from lasthop._facts.vocabulary import Cause, Owner, Stage
 from lasthop._runtime.base import frameworks
 from lasthop._runtime.base.exceptions import error_text, is_a_librarys, is_failure, links, location_of
 from lasthop._runtime.base.halts import GuardError
+from lasthop._runtime.catalog.results import ForeignError
 from lasthop._wire.reply import ModelReply
 from lasthop._wire.values import NOT_JSON, parse
 
@@ -48,9 +49,10 @@ def blame(run: "LiveRun", error: BaseException, seq: int, stage: str, cause: str
             latest = [source.reply for source in list(run.attempt.publishing.sources)[-1:]]
             stage, cause = output_failure(list(links(own)), stage, next(iter(latest), None)) or (stage, cause)
         owner = Owner.UNKNOWN if frameworks.is_one_of(own, _TIMEOUTS) else None
-        failure = Failure.of(
-            stage, cause, timeout_owner=owner, error_type=type(own).__name__, location=location_of(own)
+        kind, place = (
+            (own.type_name, own.location) if isinstance(own, ForeignError) else (type(own).__name__, location_of(own))
         )
+        failure = Failure.of(stage, cause, timeout_owner=owner, error_type=kind, location=place)
         failure = run.first_seen(failure, seq, error_text(own))
     run.attempt.remember(error, failure)
     return failure

@@ -7,6 +7,7 @@ from lasthop._rules import limits
 from lasthop._runtime.base.arguments import RunOptions
 from lasthop._runtime.base.containment import contained
 from lasthop._runtime.base.threads import in_thread
+from lasthop._runtime.catalog.registry import declared_tools
 from lasthop._runtime.guards import metering
 from lasthop._runtime.journal import process
 from lasthop._runtime.runs import parents, stored_end
@@ -28,6 +29,7 @@ class Lifecycle:
         """`parent_id` names a parent that has yet to be found."""
         self.options = options
         self.replay: Replay | None = None
+        self.catalog = declared_tools
         self.opened: LiveRun | None = None
         self.is_off = self.is_streamed = False
         self._parent, self._parent_id = parent, parent_id
@@ -50,7 +52,7 @@ class Lifecycle:
         if self._is_admitted or self.replay is not None:
             return
         if self._parent_id is not None and process.recorder().settings.mode is not Mode.OFF:
-            self._parent = parents.find_parent(self._parent_id)
+            self._parent = parents.find_parent(self._parent_id, self.catalog)
         parent = parent_of(self.options, around, self._parent)
         if parent is not None and parent.has_limits:
             demands = limits.of_child(parent.header.limits, parent.header.depth + 1)
@@ -63,7 +65,7 @@ class Lifecycle:
         self._admit(around)
         if self._refused_by is not None:
             raise self._refused_by.to_halt()
-        run = self.opened = new_run(self.options, around, self._parent, self.replay)
+        run = self.opened = new_run(self.options, around, self._parent, self.replay, self.catalog)
         run.handle = handle
         self.is_off = run.header.mode == Mode.OFF
         if not self.is_off:

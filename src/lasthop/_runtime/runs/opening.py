@@ -17,6 +17,7 @@ from lasthop._facts.vocabulary import Mode
 from lasthop._runtime.base import frameworks
 from lasthop._runtime.base.arguments import RunOptions
 from lasthop._runtime.base.ids import new_correlation_id, new_id
+from lasthop._runtime.catalog.registry import Catalog, declared_tools
 from lasthop._runtime.hooks import install_hooks
 from lasthop._runtime.journal import process
 from lasthop._runtime.journal.libraries import load_for_runs
@@ -36,7 +37,11 @@ def parent_of(options: RunOptions, around: LiveRun | None, given_parent: LiveRun
 
 
 def new_run(
-    options: RunOptions, around: LiveRun | None, given_parent: LiveRun | None, replay: "Replay | None" = None
+    options: RunOptions,
+    around: LiveRun | None,
+    given_parent: LiveRun | None,
+    replay: "Replay | None" = None,
+    catalog: Catalog = declared_tools,
 ) -> LiveRun:
     """`around` is the run in whose context this one opens."""
     parent = parent_of(options, around, given_parent) if replay is None else None
@@ -78,7 +83,7 @@ def new_run(
     if header.mode != Mode.OFF:
         install_hooks()
         load_for_runs(recorder.connector, recorder.spool)
-    attempt = parent.attempt if parent else Attempt(recorder, header, replay=replay)
+    attempt = parent.attempt if parent else Attempt(recorder, header, replay=replay, catalog=catalog)
     run = LiveRun(header, attempt, parent, around)
     run.turns.context_limit = options.context_limit
     if span and span.is_recording() and not (parent and any(each.host_span is span for each in parent.ancestry())):

@@ -7,6 +7,7 @@ from typing import Any
 
 from lasthop._facts.errors import NotFound
 from lasthop._facts.records import RunHeader
+from lasthop._runtime.catalog.registry import Catalog
 from lasthop._runtime.journal import process
 from lasthop._runtime.state.attempt import Attempt
 from lasthop._runtime.state.live_run import LiveRun, Role, open_runs
@@ -33,7 +34,7 @@ def named_by(parent: object) -> str | None:
     return match[1] if (match := _OUR_MEMBER.search(",".join(states))) else None
 
 
-def find_parent(run_id: str) -> LiveRun:
+def find_parent(run_id: str, catalog: Catalog) -> LiveRun:
     """Waits for the store, unless the run is open in this process. Raises `StoreError` or `NotFound`."""
     recorder = process.recorder()
     if local := open_runs(recorder).get(run_id):
@@ -45,7 +46,7 @@ def find_parent(run_id: str) -> LiveRun:
         if time.monotonic() > give_up_at:
             raise NotFound(f"The parent run {run_id} is not in {recorder.settings.url}. Do both use the same store?")
         time.sleep(_POLL_S)
-    attempt, run = Attempt(recorder, lineage[0]), None
+    attempt, run = Attempt(recorder, lineage[0], catalog=catalog), None
     for header in lineage:
         run = LiveRun(header, attempt, run)
         run.join_as(Role.REMOTE)

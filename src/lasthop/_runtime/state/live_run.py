@@ -1,6 +1,7 @@
 """A run as its process sees it."""
 
 import itertools
+import math
 import os
 import sys
 import time
@@ -71,6 +72,8 @@ class LiveRun:
         )
         self.blind_spots: set[tuple[str, str]] = set()
         """Those that are recorded for good, so that a busy run does not record one again and again."""
+        self.beats_until = math.inf
+        """On the monotonic clock. The gateway vouches for a run only while it hears from its client."""
         self.handle: object = None
         """The public `Run` that the application holds."""
         self.host_span: Any = None
@@ -100,7 +103,7 @@ class LiveRun:
 
     @property
     def sends_heartbeats(self) -> bool:
-        return self.role in (Role.OWNER, Role.COMMAND)
+        return self.role in (Role.OWNER, Role.COMMAND) and time.monotonic() < self.beats_until
 
     def now(self) -> float:
         return time.monotonic() + self._clock_offset

@@ -159,12 +159,16 @@ class WriteEvidence:
     def awaits(self, tool: str) -> bool:
         return tool in self._proposed_tools and any(proposal.tool == tool for proposal in list(self._proposals))
 
-    def take_proposal(self, tool: str, digest: str, arguments: Any) -> Proposal | None:
-        """The proposal that this call carries out: one with its arguments, or else the first in the latest turn."""
+    def take_proposal(self, tool: str, digest: str, arguments: Any, call_id: str | None) -> Proposal | None:
+        """The proposal that this call carries out: one with its id, or its arguments, or the latest turn's first."""
         while candidates := [proposal for proposal in list(self._proposals) if proposal.tool == tool]:
-            fitting = [proposal for proposal in candidates if digest in proposal.marks] or [
-                proposal for proposal in candidates if _is_part_of(proposal.values, arguments)
-            ]
+            # Some servers give all calls one id, so the arguments still decide among those that have it.
+            named = [proposal for proposal in candidates if call_id and f"id:{call_id}" in proposal.marks]
+            fitting = (
+                [proposal for proposal in named or candidates if digest in proposal.marks]
+                or [proposal for proposal in named or candidates if _is_part_of(proposal.values, arguments)]
+                or named
+            )
             pool = fitting or candidates
             taken = next(proposal for proposal in pool if proposal.turn_marks is pool[-1].turn_marks)
             try:

@@ -67,6 +67,10 @@ class ToolCall:
         self.proposal: Proposal | None = None
         self.effect: Effect | None = None
         """That of a write's latest try."""
+        self.first_effect_id: str | None = None
+        """For a caller that must be able to name the effect without having heard of it."""
+        self.reconciles: Effect | None = None
+        """The doubt about which it has last asked."""
         self.writes_inside: list[str] = []
         self._is_nested = outer is not None and outer.run.attempt is run.attempt
 
@@ -81,7 +85,9 @@ class ToolCall:
         attempt.met_tools.add(spec.name)
         if spec.is_write or attempt.gate.evidence.awaits(spec.name):
             digest = call_digest(spec.name, self.plain)
-            self.proposal = attempt.gate.evidence.take_proposal(spec.name, digest, self.plain)
+            self.proposal = attempt.gate.evidence.take_proposal(
+                spec.name, digest, self.plain, self.arguments.model_call_id
+            )
         if self.proposal is None and spec.name in run.turns.broken_calls:
             raise guard_error(
                 BrokenTurn, run.turns.broken_calls[spec.name], f"{spec.name} does not run from a broken reply."

@@ -25,6 +25,10 @@ from lasthop._runtime.tools.writes import GatedWrite
 _Invoke = Callable[[], Any]
 
 
+class NoWord(BaseException):
+    """From `invoke`: the body runs elsewhere, and may go on. So nothing is recorded of its end."""
+
+
 def carry_out(call: ToolCall, invoke: _Invoke) -> Any:
     return run_sync(_steps(call, invoke), Ran.unwrap)
 
@@ -108,7 +112,7 @@ def _tries(
 def _run(call: ToolCall, invoke: _Invoke) -> Steps[Ran]:
     try:
         return Ran((yield Invoke(functools.partial(call.run_body, invoke))))
-    except GeneratorExit:  # this generator's own end: its awaitable was dropped
+    except (NoWord, GeneratorExit):  # the second is this generator's own end: its awaitable was dropped
         raise
     except BaseException as error:
         return Ran(error=error)
@@ -117,8 +121,7 @@ def _run(call: ToolCall, invoke: _Invoke) -> Steps[Ran]:
 def _settle(call: ToolCall, admission: Admission, ran: Ran, judged: CallResult) -> Steps[None]:
     if admission.effect is None:
         return
-    is_delivered = ran.error is None and judged.status is EffectStatus.DONE
-    settlement = _settlement(admission, ran, judged, is_delivered, call.run.guards)
+    settlement = settlement_of(admission, ran, judged, call.run.guards)
     if ran.error is not None and not isinstance(ran.error, Exception):
         # A cancelled task must not wait for the store.
         settle_later(call.run, settlement())
@@ -132,14 +135,13 @@ def _settle(call: ToolCall, admission: Admission, ran: Ran, judged: CallResult) 
         call.log.ended(ran.value, ran.error, judged, call.writes_inside)
         call.log.tape_latest_try()
         raise
-    if is_delivered:
+    if ran.error is None and judged.status is EffectStatus.DONE:
         call.note_result(admission.effect.id)
 
 
-def _settlement(
-    admission: Admission, ran: Ran, judged: CallResult, is_delivered: bool, guards: bool
-) -> Callable[[], Settlement]:
+def settlement_of(admission: Admission, ran: Ran, judged: CallResult, guards: bool) -> Callable[[], Settlement]:
     """The result is copied now, since its owner may change it. It is redacted later, off the event loop."""
+    is_delivered = ran.error is None and judged.status is EffectStatus.DONE
     has_failed = judged.status is EffectStatus.FAILED and judged.outcome is Outcome.FAILED and guards
     bare, frozen = admission.settlement(judged.status, delivered=is_delivered, unproven=judged.is_unproven), []
     assert bare is not None

@@ -36,7 +36,8 @@ class GatedWrite:
     def admit(self, *, may_halt: bool = True, is_step_retry: bool = False) -> Steps[Admission | None]:
         call, since = self._call, time.monotonic()
         decode = functools.partial(outcome_of, spec=call.spec)
-        self._request = self._request._replace(is_step_retry=is_step_retry)
+        if is_step_retry:
+            self._request = self._request._replace(is_step_retry=True, effect_id=None)
         while True:
             admission = yield from admit(call.run, self._request, decode, waiting_since=since, may_halt=may_halt)
             if admission is None or not admission.doubts:
@@ -65,7 +66,7 @@ class GatedWrite:
     def _ask(self, spec: ToolSpec, effect: Effect) -> Any:
         assert effect.content is not None
         assert spec.options.reconcile is not None
-        arguments = self._call.arguments
+        arguments, self._call.reconciles = self._call.arguments, effect
         # The waiting call's own arguments are better than the stored ones, which are redacted.
         if spec is not self._call.spec or effect.content.arguments != self._request.arguments:
             stored = Thaw()(msgspec.json.decode(effect.content.arguments))
@@ -87,7 +88,8 @@ def _request_for(call: ToolCall, digest: str) -> WriteRequest:
         arguments_digest=digest,
         arguments=msgspec.json.encode(redact(frozen)),
         summary=spec.summarise(named, call.plain),
-        executor=process_name(os.getpid()),
+        executor=spec.executor or process_name(os.getpid()),
+        effect_id=call.first_effect_id,
         call_ids=[each.id for each in calls],
         enclosing=[outer.effect.id for outer in calls[:0:-1] if outer.effect],
         proposal=call.proposal,

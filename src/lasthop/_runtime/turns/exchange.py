@@ -31,6 +31,8 @@ class Exchange:
         self.library = type(adapter)
         self.is_taken = not adapter.is_custom_transport
         """False while only a transport of the user's has seen the request."""
+        self.is_proxied = False
+        """No exception can reach the reader. It gets only whole events, and no piece of a call until all is well."""
         self.resend_after: float | None = None
         self.must_be_charged = False
         """The reply has ended, and must be charged to the limits before the caller has all of it."""
@@ -135,12 +137,23 @@ class Exchange:
                 self._conclude(reader.judge())
         except Exception as error:
             self.give_up(error)
+        if self._run.guards and self.is_proxied:
+            return self._whole_events(reader, chunk)
         if not self._run.guards or (reader.hold_from is None and self._pending_error is None):
             return chunk
         # The text before a held event goes on at once. A compressed chunk cannot be split.
         clear = 0 if self._decode or reader.hold_from is None else max(0, reader.hold_from - offset)
         self._held += chunk[clear:]
         return chunk[:clear] + self._release()
+
+    def _whole_events(self, reader: ReplyReader, chunk: bytes) -> bytes:
+        self._held += chunk
+        count = max(0, reader.free_of_calls_until - (reader.received - len(self._held)))
+        passed = bytes(self._held[:count])
+        del self._held[:count]
+        if len(self._held) > self._limit:
+            self.give_up(TooComplex())
+        return passed + self._release()
 
     def _end_of_body(self) -> bytes:
         if self._refusal:
