@@ -3,9 +3,11 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/ready
 CORE_READY := $(VENV)/core-ready
+# A Node of its own comes first, where the machine has none that is new enough.
+export PATH := $(abspath $(VENV))-node/bin:$(PATH)
 STACKS := tests/stacks/environments
 
-.PHONY: demo chat fleet test test-quick test-package test-stacks lint format bench chaos fuzz reference screenshots test-live constraints compiled
+.PHONY: demo chat ts-chat fleet test test-quick test-package test-stacks lint format bench chaos fuzz reference screenshots test-live constraints compiled typescript
 
 demo: $(CORE_READY)
 	@$(BIN)/lasthop demo
@@ -13,11 +15,14 @@ demo: $(CORE_READY)
 chat: $(READY)
 	@$(BIN)/python examples/chat/app.py $(ARGS)
 
+ts-chat: $(READY) typescript
+	@$(BIN)/python examples/ai-sdk-chat/start.py $(ARGS)
+
 fleet: $(READY)
 	@$(BIN)/lasthop worker examples/fleet/fleet.py
 
 # Three workers on two cores, since many tests wait for a process or a browser.
-test: compiled
+test: compiled typescript
 	@sh tools/install-test-programs.sh
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
@@ -37,22 +42,26 @@ test-stacks-%: compiled
 	PYTHONDONTWRITEBYTECODE= PATH="$(abspath $(VENV))-temporal/bin:$$PATH" \
 		$(VENV)-$*/bin/pytest --confcutdir tests/stacks tests/stacks $(ARGS)
 
-lint: $(READY)
+lint: $(READY) typescript
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run --silent lint
 
-format: $(READY)
+format: $(READY) typescript
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format --quiet .
+	npm run --silent format
 
-# In an environment of its own, since Logfire needs an older OpenTelemetry than the tests use.
+# In environments of their own, since Logfire and LiteLLM's proxy need older libraries than the tests use.
 bench: compiled
 	@$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(VENV)-bench
 	@grep -v '^opentelemetry' constraints.txt > $(VENV)-bench/constraints.txt
 	@$(BIN)/uv pip install --quiet --compile-bytecode --python $(VENV)-bench --editable '.[dev]' \
 		-r benchmarks/peers.txt -c $(VENV)-bench/constraints.txt
+	@$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(VENV)-litellm
+	@$(BIN)/uv pip install --quiet --compile-bytecode --python $(VENV)-litellm 'litellm[proxy]==1.108.22'
 	$(VENV)-bench/bin/python -m benchmarks $(ARGS)
 
 chaos: compiled
@@ -75,6 +84,12 @@ test-live: $(READY)
 # As pip does for an installed package. Under PYTHONDONTWRITEBYTECODE, every new process would compile it again.
 compiled: $(READY)
 	@$(BIN)/python -m compileall -q src
+
+typescript: node_modules/ready
+	@[ ! -e $< ] || npm run --silent build
+
+node_modules/ready: package.json clients/typescript/package.json examples/ai-sdk-chat/package.json
+	@if sh tools/install-node.sh $(VENV)-node; then npm install --loglevel=error && touch $@; fi
 
 # Moves every development dependency to its newest version.
 constraints:

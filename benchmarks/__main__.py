@@ -11,7 +11,7 @@ from benchmarks.measuring import VoidResult
 from benchmarks.reporting import describe_machine
 
 BENCHMARKS = (
-    *("tasks", "writing", "redacting", "polling"),
+    *("tasks", "writing", "redacting", "polling", "proxying"),
     *("starting", "ingesting", "growing", "scaling", "sizing", "waking"),
 )
 """Modules of this package. Each has `run(folder)`, which prints its figures and returns its targets."""

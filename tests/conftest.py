@@ -22,6 +22,7 @@ from lasthop._store.schema import tables
 from lasthop._store.store import Store
 from lasthop.testing import Reply, ScriptedProvider
 from tests.support import isolation
+from tests.support.browser import find_chromium, launch
 from tests.support.postgres import Postgres, find_binaries
 from tests.support.processes import Processes
 from tests.support.service import outside_service
@@ -191,3 +192,27 @@ def processes(_isolated):
 def short_catch_up(monkeypatch):
     """Hurries the wait that comes before the gate halts a write."""
     monkeypatch.setattr(admitting, "CATCH_UP_S", 0.05)
+
+
+@pytest.fixture
+def browser():
+    """One for each test: while Playwright runs, its event loop would disturb other tests of this process."""
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=30_000)
+    if find_chromium() is None:
+        skip_or_fail_in_ci("Chromium is not installed")
+    with sync_playwright() as playwright, launch(playwright) as started:
+        yield started
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on a script's error, a dialog, or anything that a content policy had to block."""
+    context = browser.new_context(permissions=["clipboard-read", "clipboard-write"])
+    opened, problems = context.new_page(), []
+    opened.on("pageerror", problems.append)
+    opened.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
+    opened.on("console", lambda message: "Content Security Policy" in message.text and problems.append(message.text))
+    yield opened
+    assert problems == []

@@ -19,7 +19,7 @@ receipts: dict[str, str] = {}
 
 class Agent(NamedTuple):
     do_task: Callable[[str, str], Awaitable[str]]
-    """Takes the task's name and its prompt, and gives the answer."""
+    """Takes the task's name, which is ROUND-NUMBER-TASKS, and its prompt, and gives the answer."""
     flush: Callable[[], object] = lambda: True
 
 
@@ -35,12 +35,13 @@ async def create_bill(task: str, vendor: str, amount: int) -> dict:
 
 def asker(addresses: Addresses):
     @functools.cache
-    def client_of(group: int) -> openai.AsyncOpenAI:
+    def client_of(tasks: str, group: int) -> openai.AsyncOpenAI:
         return openai.AsyncOpenAI(base_url=addresses.provider, api_key="none", timeout=600)
 
     async def ask(task: str, messages: list[dict]) -> dict:
         # One client's cost for each request grows with its open connections, and would hide ours.
-        client = client_of(int(task.partition("-")[2]) // TASKS_OF_A_CLIENT)
+        _, number, tasks = task.split("-")
+        client = client_of(tasks, int(number) // TASKS_OF_A_CLIENT)
         text, call = [], {"id": "", "type": "function", "function": {"name": "", "arguments": ""}}
         stream = await client.chat.completions.create(
             model="gpt-4o", messages=messages, tools=TOOLS, stream=True, stream_options={"include_usage": True}

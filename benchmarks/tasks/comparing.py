@@ -15,7 +15,8 @@ from benchmarks.tasks.provider import provider_process
 
 MANY, LARGE, CROWD = Load(100, 4000, 200), Load(1, 400_000, 200_000), Load(500, 4000, 200)
 OURS = ("Lasthop", "Lasthop on PostgreSQL")
-SPANS_IN_A_TASK = 6
+SPANS_IN_A_TASK = {"Langfuse": 6, "Logfire": 9}
+"""Logfire has a second one for each stream."""
 
 
 def run(folder: Path) -> list[Target]:
@@ -45,7 +46,7 @@ def run(folder: Path) -> list[Target]:
 
         print()
         for name, sink in sinks.items():
-            require_all(f"spans of {name}", arrived=sink.spans, sent=SPANS_IN_A_TASK * everyone[name].tasks_done)
+            require_all(f"spans of {name}", arrived=sink.spans, sent=SPANS_IN_A_TASK[name] * everyone[name].tasks_done)
         for name, contender in ours.items():
             finished = "SELECT count(*) FROM lasthop_runs WHERE state = 'finished'"
             require_all(f"runs of {name}", arrived=query(stores[name], finished)[0][0], sent=contender.tasks_done)

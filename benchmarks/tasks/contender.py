@@ -59,7 +59,7 @@ class Contender:
 
 
 async def one_round(under_test: agent.Agent, load: Load, number: int) -> Round:
-    prompts = {f"{number}-{task}": prose(load.prompt_bytes, (number, task)) for task in range(load.tasks)}
+    prompts = {f"{number}-{task}-{load.tasks}": prose(load.prompt_bytes, (number, task)) for task in range(load.tasks)}
     for name in (f"{task} {amount}" for task in prompts for amount in (100, 101)):
         agent.receipts[name] = prose(load.result_bytes, name)
     gc.collect()

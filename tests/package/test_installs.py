@@ -23,6 +23,9 @@ def _nothing_from_the_checkout(monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
+ASKED = {"model": "m", "messages": [{"role": "user", "content": "Hello."}]}
+
+
 def pip(python, *arguments):
     subprocess.run([python, "-m", "pip", "--quiet", "--disable-pip-version-check", *arguments], check=True)
 
@@ -66,6 +69,7 @@ def test_the_wheel_works_and_names_the_extras_that_it_lacks(wheel, processes):
     assert finish([commands / "lasthop", "exec", "--", commands / "python", "-c", "pass"]).stderr
     for extra, arguments in (
         ("web", ["serve"]),
+        ("gateway", ["gateway"]),
         ("worker", ["worker", "fleet"]),
         ("postgres", ["runs", "--url", "postgresql://127.0.0.1:1/none"]),
     ):
@@ -94,12 +98,17 @@ def test_the_previous_major_versions_of_the_sdks(wheel):
     assert "32 passed" in finish([commands / "pytest", "-q", "older_sdks.py"]).stdout
 
 
-def test_the_lowest_versions_that_are_allowed(wheel, processes, postgres):
+def test_the_lowest_versions_that_are_allowed(wheel, processes, postgres, provider):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
-    lowest = [each.replace(">=", "==") for each in (*project["dependencies"], *extras["web"], *extras["postgres"])]
+    needed = (*project["dependencies"], *extras["web"], *extras["postgres"], *extras["gateway"])
+    lowest = [each.replace(">=", "==") for each in needed]
     commands = installed(wheel, *lowest)
     check_the_demo(commands)
     check_the_console(commands, processes)
     assert "billing #1" in finish([commands / "lasthop", "demo", "--url", postgres.new_database()]).stdout
     assert "--writes" in finish([commands / "lasthop", "import", "--help"]).stdout
+    asking = f"import httpx2, os; httpx2.post(os.environ['OPENAI_BASE_URL'] + '/chat/completions', json={ASKED})"
+    through = [commands / "lasthop", "exec", "--gateway", f"--upstream=openai={provider.base_url}"]
+    assert " finished" in finish([*through, "--", commands / "python", "-c", asking]).stderr
+    assert len(provider.requests) == 1

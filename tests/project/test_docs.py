@@ -57,10 +57,10 @@ def test_a_frameworks_example_bills_once_though_it_is_retried(page, environment,
 
 
 @pytest.mark.starts_processes
-@each([page for page in PAGES if re.search("^lasthop (?!serve)", "".join(blocks(page, "sh")), re.MULTILINE)])
+@each([page for page in PAGES if re.search("^lasthop (?!serve|gateway)", "".join(blocks(page, "sh")), re.MULTILINE)])
 def test_the_commands_run(page, environment):
     run_id = python(f"{APPLICATION}print(prepare_files())", env=environment).stdout.strip()
-    for line in re.findall("^lasthop (?!serve).*", "".join(blocks(page, "sh")), re.MULTILINE):
+    for line in re.findall("^lasthop (?!serve|gateway).*", "".join(blocks(page, "sh")), re.MULTILINE):
         finish(
             ["sh", "-c", line.replace("RUN", run_id).replace("python", shlex.quote(sys.executable))], env=environment
         )

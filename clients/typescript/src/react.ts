@@ -1,0 +1,30 @@
+// The types of <lasthop-notice> in JSX. Use it with: import type {} from "lasthop/react";
+import type * as React from "react";
+
+export interface RetryDetail {
+  runId: string;
+  agent: string;
+  session: string | null;
+  task: string | null;
+}
+
+export interface NoticeProps extends React.DetailedHTMLProps<React.HTMLAttributes<HTMLElement>, HTMLElement> {
+  token?: string;
+  session?: string;
+  server?: string;
+  texts?: string;
+  wait?: number;
+  theme?: "light" | "dark";
+  "onlasthop-retry"?: (event: { detail: RetryDetail }) => void;
+  "onlasthop-change"?: (event: { detail: { state: string; notice: unknown } }) => void;
+  "onlasthop-token-refused"?: (event: { detail: { status: number } }) => void;
+}
+
+declare module "react" {
+  // eslint-disable-next-line @typescript-eslint/no-namespace -- React declares it so
+  namespace JSX {
+    interface IntrinsicElements {
+      "lasthop-notice": NoticeProps;
+    }
+  }
+}

@@ -1,0 +1,123 @@
+import { randomUUID } from "node:crypto";
+import { finalValueOf, GuardedCall } from "./guarded-call.js";
+import { inSnakeCase } from "./protocol.js";
+import { shared } from "./shared.js";
+
+export interface DoubtfulCall<Arguments> {
+  /** As JSON. Those of an earlier call have their secrets redacted. */
+  arguments: Arguments;
+  idempotencyKey: string;
+}
+
+/** Those of Python's `lasthop.tool`. */
+export interface ToolOptions<Arguments> {
+  /** `write` if it changes anything in the outside world. If a function throws, the call is a write. */
+  effect: "read" | "write" | ((args: Arguments) => "read" | "write");
+  /** What one call does, for the end user: "Draft bill for {vendor}". */
+  summary?: string | ((args: Arguments) => string);
+  /** Calls with equal keys are the same write. By default all arguments count. */
+  key?: (args: Arguments) => unknown;
+  /** Asked whether a write in doubt happened. Gives its result, `NOT_APPLIED`, or nothing if it cannot tell. */
+  reconcile?: (call: DoubtfulCall<Arguments>) => unknown;
+  /** The outside system deduplicates by `idempotencyKey()`, so a write in doubt may be sent again. */
+  acceptsKey?: boolean;
+  /** The same call may rightly be made several times in one task. */
+  repeatable?: boolean;
+  /** Whether an error, or a result that is a failure, proves that nothing was written. */
+  notApplied?: (failure: unknown) => boolean;
+  scope?: "task" | "session";
+  onFailure?: "return" | "raise";
+  detectErrors?: boolean;
+  retries?: number;
+  polls?: boolean;
+}
+
+export interface Declaration {
+  sent: { name: string };
+  options: ToolOptions<never>;
+}
+
+export interface Call {
+  args: unknown;
+  modelCallId?: string;
+  /** That of the SDK's whole loop. */
+  signal?: AbortSignal;
+  body: () => unknown;
+}
+
+type Final<Result> = Result extends AsyncIterable<infer Item> ? Item : Awaited<Result>;
+
+/**
+ * Guards a tool's function. `name` is the one that the model knows.
+ *
+ * What is served in place of a call is its result as JSON, or a failure with advice for the model.
+ */
+export function tool<Arguments, Rest extends unknown[], Result>(
+  name: string,
+  options: ToolOptions<NoInfer<Arguments>>,
+  execute: (args: Arguments, ...rest: Rest) => Result,
+): (args: Arguments, ...rest: Rest) => Promise<Final<Result>> {
+  const declaration = declare(name, options);
+  return (args, ...rest) => {
+    const call = { args, ...contextIn(rest), body: () => execute(args, ...rest) };
+    return guard(declaration, call) as Promise<Final<Result>>;
+  };
+}
+
+/** What the AI SDK passes after the arguments, and the Agents SDK after its context. */
+export function contextIn(rest: unknown[]): Pick<Call, "modelCallId" | "signal"> {
+  const [ai, agents] = rest as [
+    { toolCallId?: string; abortSignal?: AbortSignal }?,
+    { toolCall?: { callId?: string }; signal?: AbortSignal }?,
+  ];
+  return { modelCallId: ai?.toolCallId ?? agents?.toolCall?.callId, signal: ai?.abortSignal ?? agents?.signal };
+}
+
+/** Inside a write: a key to send to the outside system. It is the same in every attempt at this write. */
+export function idempotencyKey(): string {
+  const place = shared.place.getStore();
+  if (place && !place.call?.idempotencyKey)
+    throw new Error('idempotencyKey() works only inside a tool with effect: "write".');
+  return place?.call?.idempotencyKey ?? randomUUID();
+}
+
+export function declare(name: string, options: ToolOptions<never>): Declaration {
+  const { effect, summary, reconcile } = options;
+  if (typeof effect !== "function" && effect !== "read" && effect !== "write") {
+    throw new TypeError(`Say what ${name} does: effect: "read" or effect: "write".`);
+  }
+  const sent = {
+    ...inSnakeCase({ ...options, key: undefined, notApplied: undefined }),
+    name,
+    effect: effect === "read" ? "read" : "write",
+    summary: typeof summary === "string" ? summary : undefined,
+    reconcile: reconcile !== undefined,
+  };
+  const declaration = { sent, options };
+  const run = shared.place.getStore()?.run;
+  (run?.isOpen ? run.tools : shared.tools).set(name, declaration);
+  return declaration;
+}
+
+export async function guard(declaration: Declaration, call: Call): Promise<unknown> {
+  const place = shared.place.getStore();
+  const effect = effectOf(declaration.options, call.args);
+  if (!place) {
+    if (effect === "write")
+      console.warn(`lasthop: The write ${declaration.sent.name} was called outside any run, so it is not recorded.`);
+    return finalValueOf(call.body);
+  }
+  if (place.run.refusal) throw place.run.refusal;
+  if (place.run.latestRequest && call.signal) place.run.latestRequest.signal = call.signal;
+  const guarded = new GuardedCall(place, declaration, call, effect).carryOut();
+  if (effect === "write") place.run.writes.add(guarded);
+  return guarded.finally(() => place.run.writes.delete(guarded));
+}
+
+function effectOf({ effect }: ToolOptions<never>, args: unknown): "read" | "write" {
+  try {
+    return (typeof effect === "function" ? effect(args as never) : effect) === "read" ? "read" : "write";
+  } catch {
+    return "write";
+  }
+}
