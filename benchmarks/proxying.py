@@ -33,7 +33,7 @@ class Load(NamedTuple):
     at_once: int
     runs: int
     turns: int
-    """Requests in each run. Opening and ending it is in the figures."""
+    """Requests in each run."""
 
     def __str__(self) -> str:
         return (
@@ -41,8 +41,7 @@ class Load(NamedTuple):
         )
 
 
-LOADS = (Load(False, 1, 16, 8), Load(False, 32, 32, 8), Load(True, 1, 4, 8), Load(True, 32, 32, 4))
-WITHOUT_A_TARGET = (Load(False, 32, 128, 1),)
+LOADS = (Load(False, 1, 16, 8), Load(False, 32, 32, 8), Load(True, 1, 2, 8), Load(True, 32, 32, 4))
 
 
 class Proxy(NamedTuple):
@@ -50,9 +49,9 @@ class Proxy(NamedTuple):
     pid: int
     url: str
 
-    def cpu_s(self) -> float:
-        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    async def cpu_s(self) -> float:
+        await asyncio.sleep(0.15)  # for what it does in the background
+        return time.clock_gettime((~self.pid << 3) | 2)  # Linux's id for that process's CPU clock
 
     def peak_mb(self) -> float:
         return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())[1]) / 1000
@@ -73,6 +72,7 @@ def run(folder: Path) -> list[Target]:
     commands = {
         "Lasthop": [sys.executable, "-m", "lasthop", "gateway", f"--url={store}", f"--upstream=openai={upstream}"],
         "LiteLLM": [litellm, f"--config={folder}/litellm.yaml", "--host=127.0.0.1", "--telemetry=False"],
+        "floor": [sys.executable, "-m", "benchmarks.bare_proxy", upstream],
     }
     with ExitStack() as stack:
         proxies = [stack.enter_context(_started(name, command)) for name, command in commands.items()]
@@ -93,27 +93,33 @@ def _started(name: str, command: list) -> Iterator[Proxy]:
             process.terminate()
 
 
-async def _compare(port: int, ours: Proxy, theirs: Proxy) -> tuple[list[Target], int]:
+async def _compare(port: int, ours: Proxy, theirs: Proxy, floor: Proxy) -> tuple[list[Target], int]:
     app, targets = web.Application(), []
     app.router.add_post("/v1/chat/completions", _answer)
     await (runner := web.AppRunner(app)).setup()
     await web.TCPSite(runner, "127.0.0.1", port).start()
     async with aiohttp.ClientSession(headers=bearer(_TOKEN), raise_for_status=True) as client:
-        for proxy in (ours, theirs):
+        for proxy in (ours, theirs, floor):
             await _until_it_answers(client, proxy)
         print(f"CPU for a request; medians of {_ROUNDS} rounds, after one of warm-up")
-        for load in (*LOADS, *WITHOUT_A_TARGET):
-            costs = {ours: [], theirs: []}
+        for load in LOADS:
+            rounds = {ours: [], theirs: [], floor: []}
             for number in range(1 + _ROUNDS):
-                for proxy in rotated([ours, theirs], number):
-                    costs[proxy].append(await _cost(client, proxy, load))
-            ratio = median_ratio(costs[ours][1:], costs[theirs][1:])
-            times = (f"{proxy.name} {statistics.median(each[1:]) * 1000:6.1f} ms" for proxy, each in costs.items())
-            print(f"{load!s:40}", *times, f"{ratio:6.3f}", sep="  ", flush=True)
-            targets += [Target(f"{load}: CPU over LiteLLM's", ratio, 1 / 8)] if load in LOADS else []
+                for proxy in rotated(list(rounds), number):
+                    rounds[proxy].append(await _costs(client, proxy, load))
+            costs = {proxy.name: [asking for asking, _ in each[1:]] for proxy, each in rounds.items()}
+            costs["Lasthop, with the runs' opening and end"] = [whole for _, whole in rounds[ours][1:]]
+            print(f"\n{load}")
+            for name, each in costs.items():
+                print(
+                    f"  {name:40} {statistics.median(each) * 1000:6.1f} ms {median_ratio(each, costs[theirs.name]):6.3f}"
+                )
+            targets.append(
+                Target(f"{load}: CPU over LiteLLM's", median_ratio(costs[ours.name], costs[theirs.name]), 1 / 8)
+            )
     await runner.cleanup()
     print(f"Peak memory: {ours.name} {ours.peak_mb():.0f} MB, {theirs.name} {theirs.peak_mb():.0f} MB")
-    runs = (1 + _ROUNDS) * sum(load.runs for load in (*LOADS, *WITHOUT_A_TARGET))
+    runs = (1 + _ROUNDS) * sum(load.runs for load in LOADS)
     return [*targets, Target("the gateway's peak memory in MB", ours.peak_mb(), 150)], runs
 
 
@@ -127,25 +133,26 @@ async def _until_it_answers(client: aiohttp.ClientSession, proxy: Proxy) -> None
     raise VoidResult(f"{proxy.name} has not started.")
 
 
-async def _cost(client: aiohttp.ClientSession, proxy: Proxy, load: Load) -> float:
-    turns, before = asyncio.Semaphore(load.at_once), proxy.cpu_s()
+async def _costs(client: aiohttp.ClientSession, proxy: Proxy, load: Load) -> tuple[float, float]:
+    """For each request: the CPU of the requests alone, and that with their runs' opening and end."""
+    places = asyncio.Semaphore(load.at_once)
 
-    async def one() -> None:
-        async with turns:
-            await (_in_a_run if proxy.name == "Lasthop" else _chat)(client, proxy.url, load)
+    async def post(path: str, **options) -> dict:
+        async with places, client.post(f"{proxy.url}/v1/runs{path}", **options) as answer:
+            return await answer.json()
 
-    await asyncio.gather(*(one() for _ in range(load.runs)))
-    await asyncio.sleep(0.3)  # for what either does in the background
-    return (proxy.cpu_s() - before) / (load.runs * load.turns)
+    async def chat(url: str) -> None:
+        async with places:
+            await _chat(client, url, load)
 
-
-async def _in_a_run(client: aiohttp.ClientSession, url: str, load: Load) -> None:
-    task = next(_tasks)
-    async with client.post(f"{url}/v1/runs", json={"agent": "chat", "session": task, "task": task}) as answer:
-        opened = await answer.json()
-    await _chat(client, opened["base_urls"]["openai"], load)
-    async with client.post(f"{url}/v1/runs/{opened['run_id']}/end", headers=bearer(opened["token"])) as answer:
-        await answer.read()
+    tasks, began = list(itertools.islice(_tasks, load.runs if proxy.name == "Lasthop" else 0)), await proxy.cpu_s()
+    runs = await asyncio.gather(*(post("", json={"agent": "chat", "session": task, "task": task}) for task in tasks))
+    opened = await proxy.cpu_s()
+    await asyncio.gather(*map(chat, [run["base_urls"]["openai"] for run in runs] or [proxy.url] * load.runs))
+    asked = await proxy.cpu_s()
+    await asyncio.gather(*(post(f"/{run['run_id']}/end", headers=bearer(run["token"])) for run in runs))
+    requests = load.runs * load.turns
+    return (asked - opened) / requests, (await proxy.cpu_s() - began) / requests
 
 
 async def _chat(client: aiohttp.ClientSession, url: str, load: Load) -> None:

@@ -253,7 +253,7 @@ def test_other_endings(store, gateway, provider, ending, expected, is_elsewhere)
 
 
 def test_while_the_store_is_away_no_write_runs_and_the_end_is_kept(store, provider, monkeypatch):
-    monkeypatch.setattr("lasthop._gateway.routes._VERDICT_WAIT_S", 0.1)
+    monkeypatch.setattr("lasthop._gateway.verdicts._WAIT_S", 0.1)
     lasthop.init(ledger_timeout=0.3)
     with gateway_in_a_thread(upstreams_of(provider)) as gateway:
         run = RemoteRun(gateway)

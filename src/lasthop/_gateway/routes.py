@@ -10,18 +10,15 @@ from aiohttp import web
 
 from lasthop._diagnosis.verdicts.verdict import Verdict
 from lasthop._facts.errors import NotFound, StoreError
-from lasthop._facts.records import RunFilter
 from lasthop._gateway import late_results, protocol as p
 from lasthop._gateway.held_run import HeldRun, not_held
 from lasthop._gateway.protocol import Refused
 from lasthop._gateway.reading import sent_in
 from lasthop._gateway.runs import HeldRuns
 from lasthop._gateway.upstreams import Upstream
+from lasthop._gateway.verdicts import verdict_of
 from lasthop._operations import viewer_tokens
 from lasthop._runtime.base.arguments import checked_id
-from lasthop._runtime.base.threads import in_thread
-
-_VERDICT_WAIT_S = 5.0
 
 
 class Endpoint(NamedTuple):
@@ -121,16 +118,7 @@ class Routes:
         if ending.cancelled_by is not None:
             _checked("cancelled_by", ending.cancelled_by)
         await self._runs.end(run_id, ending)
-        return await in_thread(self._verdict_of, run_id) or as_json({"run_id": run_id, "state": "unknown"}, 202)
-
-    def _verdict_of(self, run_id: str) -> Verdict | None:
-        recorder = self._runs.recorder
-        try:
-            is_stored = not recorder.hangs and recorder.flush(_VERDICT_WAIT_S)
-            found = recorder.connector.open().runs.diagnose(RunFilter(ids=(run_id,))) if is_stored else []
-        except StoreError:
-            return None
-        return found[0].verdict if found else None
+        return await verdict_of(self._runs.recorder, run_id) or as_json({"run_id": run_id, "state": "unknown"}, 202)
 
     async def viewer_token(self, request: web.Request, asked: p.ViewerRequest) -> p.ViewerToken:
         """A token for `<lasthop-notice>`, which opens this session's notices and nothing else."""
