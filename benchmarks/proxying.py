@@ -111,9 +111,8 @@ async def _compare(port: int, ours: Proxy, theirs: Proxy, floor: Proxy) -> tuple
             costs["Lasthop, with the runs' opening and end"] = [whole for _, whole in rounds[ours][1:]]
             print(f"\n{load}")
             for name, each in costs.items():
-                print(
-                    f"  {name:40} {statistics.median(each) * 1000:6.1f} ms {median_ratio(each, costs[theirs.name]):6.3f}"
-                )
+                ratio = median_ratio(each, costs[theirs.name])
+                print(f"  {name:40} {statistics.median(each) * 1000:6.1f} ms {ratio:6.3f}", flush=True)
             targets.append(
                 Target(f"{load}: CPU over LiteLLM's", median_ratio(costs[ours.name], costs[theirs.name]), 1 / 8)
             )

@@ -37,6 +37,7 @@ def run(folder: Path) -> list[Target]:
 
         # First, so that it meets new processes and empty stores.
         targets = crowded(ours, CROWD)
+        targets += crowded(ours, LARGE._replace(tasks=100))
         targets += compared(everyone, MANY, "process_s", rounds=7, at_most=1.5)
         targets += compared(everyone, LARGE, "loop_s", rounds=15, at_most=2)
         print("\nAt ten times the size:")

@@ -23,11 +23,8 @@ class Load(NamedTuple):
     result_bytes: int
 
     def __str__(self) -> str:
-        return (
-            f"{self.tasks:,} tasks at once"
-            if self.tasks > 1
-            else f"A task with a {self.prompt_bytes // 1000:,} kB prompt"
-        )
+        tasks = f"{self.tasks:,} tasks at once" if self.tasks > 1 else "A task"
+        return f"{tasks}, with a {self.prompt_bytes // 1000:,} kB prompt"
 
 
 class Round(NamedTuple):

@@ -126,13 +126,17 @@ def test_a_schema_holds_a_store_of_its_own(store):
 def test_a_database_of_another_encoding_holds_any_text(postgres, encoding):
     url, billing = postgres.new_database(encoding=encoding), Billing()
     lasthop.init(url, ledger_timeout=60)
+    pins = []
     for _ in range(2):
         with suppress(ValueError), attempt(session=ANY_TEXT, tags={"who": ANY_TEXT}) as run:
+            pins.append(run.pins())
+            run.pin(ANY_TEXT)
             billing.create_bill(ANY_TEXT)
             lasthop.capture(ANY_TEXT)
             raise ValueError(ANY_TEXT)
     verdict = lasthop.why(run.id)
     assert (verdict.state, verdict.session, len(billing.bills)) == ("stopped", ANY_TEXT, 1)
+    assert pins == [[], [ANY_TEXT]]
     assert "Draft bill for Müller 北京 🙂" in str(run.notice())
     assert {record.session for record in records(text="北京")} == {ANY_TEXT}
     # As release 0.1.0 stored it, so that the same session is still found.

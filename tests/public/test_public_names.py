@@ -4,6 +4,7 @@ import inspect
 from importlib import import_module
 
 import lasthop
+from lasthop._gateway.routes import Routes
 from lasthop._runtime.catalog.spec import ToolArguments
 from lasthop.web._access import AdminToken
 from lasthop.web._app import routed
@@ -52,6 +53,9 @@ def surface():
             yield f"{method.upper()} {path}"
             given = operation.get("parameters", ())
             yield from (f"{method.upper()} {path}?{each['name']}" for each in given if each["in"] == "query")
+    for route in Routes(None, {}, "token", None).all:
+        yield f"gateway: POST {route.path}"
+        yield from (f"gateway: POST {route.path} {name}" for name in getattr(route.takes, "__struct_fields__", ()))
 
 
 def test_the_public_surface_is_the_listed_one():

@@ -12,6 +12,7 @@ import openai
 import pytest
 
 import lasthop
+from lasthop._runtime.tape import writer
 from lasthop.testing import Call, RawResponse, Reply
 from tests.support.agents import AGENTS
 from tests.support.billing import RATE_LIMITED, Billing, asks_for, attempt, bill, model
@@ -42,6 +43,34 @@ def test_the_tape_grows_linearly_with_a_conversation_also_across_its_tasks(store
         sizes.append(tape_size(store))
     assert sizes[0] > 30 * 500
     assert sizes[1] < 2.1 * sizes[0]
+
+
+@pytest.fixture
+def redacted(monkeypatch):
+    """All that the tape's writer has redacted, as text."""
+    seen, plain = [], writer.redact
+    monkeypatch.setattr(writer, "redact", lambda value: seen.append(str(value)) or plain(value))
+    return seen
+
+
+@pytest.mark.sqlite_only
+def test_a_clean_message_is_redacted_once_and_one_with_a_secret_in_every_run(store, provider, redacted):
+    clean, key = f"A question from {time.time()}.", "sk-proj-" + "a1B2" * 10
+    history = [{"role": "user", "content": text} for text in (clean, f"Use {key}.")]
+    for task in range(3):
+        with attempt(task=task):
+            httpx2.post(f"{provider.base_url}/chat/completions", json={"model": "m", "messages": history}, verify=TLS)
+        lasthop.flush()
+    assert [sum(text in each for each in redacted) for text in (clean, key)] == [1, 3]
+    assert key not in store.dump()
+
+
+@pytest.mark.sqlite_only
+def test_a_result_that_is_too_large_for_the_tape_is_not_redacted_first(store, redacted):
+    with attempt() as run:
+        lasthop.tool(effect="read", name="export")(lambda: {"rows": ["word " * 1_000_000] * 2})()
+    assert lasthop.why(run.id).tape == "partial"
+    assert max(map(len, redacted)) < 100
 
 
 def test_the_tape_holds_no_credential_from_headers_or_urls(store, provider):
