@@ -143,6 +143,32 @@ def test_reconcile_settles_a_doubt(store, gateway, found, action, again_as):
     assert (told["action"], told.get("result")) == (action, found.get("result"))
 
 
+@pytest.mark.parametrize("repeatable", [False, True])
+def test_two_calls_are_never_told_to_run_as_one(store, gateway, repeatable):
+    in_doubt(gateway, reconcile=True, repeatable=repeatable)
+    retry = RemoteRun(gateway, tools=[CREATE_BILL | {"reconcile": True, "repeatable": repeatable}])
+    asked = retry.ask(id="one")
+    retry.tell(asked, error={"applied": False})
+    retry.tell(other := retry.ask(id="two"), result=1)
+    assert retry.tell(asked, error={"applied": False}) == {"action": "ask_again"}
+    told = retry.ask(id="one")
+    assert (other["action"], told["action"]) == ("run", "run" if repeatable else "serve")
+    assert told.get("id") != other["id"]
+
+
+def test_a_call_that_was_withdrawn_before_it_arrived_does_not_run(store, gateway):
+    run = RemoteRun(gateway)
+    run.post("calls/overtaken", {"error": {"applied": False}}, 404)
+    assert run.ask(id="overtaken", status=422)["code"] == "id_reused"
+
+
+def test_null_is_as_good_as_absent(store, gateway):
+    run = RemoteRun(gateway, tags=None, tape=None, tools=[CREATE_BILL | {"not_applied": None}])
+    run.tell(run.ask(None, key=None), result=None, error=TIMEOUT | {"applied": False, "type": None})
+    assert run.tell(run.ask({"vendor": None}), result={"bill": None}, error=None)["result"] == {"bill": None}
+    assert statuses_in(run.end(error=None, handled=None)) == ["failed", "done"]
+
+
 def test_only_the_clients_word_proves_that_a_write_has_ended(store, provider):
     reconciling = [CREATE_BILL | {"reconcile": True}]
     with gateway_in_a_thread(upstreams_of(provider)) as gateway:

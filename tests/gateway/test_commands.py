@@ -46,7 +46,9 @@ def test_exec_records_a_program_without_any_code_of_ours(through_a_gateway, prov
     verdict = lasthop.session("chat").status()
     assert (done.stdout, verdict.agent, verdict.state, len(verdict.turns)) == ("Done.\n", "billing", "finished", 2)
     assert "billing #1 finished" in done.stderr
-    assert "create_bill" in cli("replay", verdict.run_id).stdout
+    cli("replay", verdict.run_id, "--export", "tape.json")
+    assert "create_bill" in Path("tape.json").read_text()
+    assert "would really run" in cli("replay", "tape.json", "--", "node", "billing.mjs", status=2).stderr
 
 
 @pytest.mark.parametrize(

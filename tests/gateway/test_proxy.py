@@ -115,7 +115,7 @@ def test_a_providers_refusal_passes_with_its_headers(store, gateway, provider):
     limited, broke = run.chat(), run.chat()
     assert (limited.status_code, limited.headers["retry-after-ms"]) == (429, "1")
     assert (limited.json()["error"]["message"], broke.headers["x-should-retry"]) == ("Rate limit reached.", "false")
-    assert run.end()["cause"] == "quota_exhausted"
+    assert run.end(disconnected=True)["cause"] == "quota_exhausted"
 
 
 def test_safe_needs_every_proposed_call_to_be_declared(store, gateway, provider):

@@ -173,6 +173,53 @@ def test_use_chat(do, provider, again, expected):
     assert (parts[-1]["type"], outcome(), bills()) == ("finish", ("finished", None), expected)
 
 
+def test_a_message_typed_again_below_the_broken_answer_is_a_retry(do, provider):
+    provider.play(billing(then=RATE_LIMITED))
+    do("use chat", given=chat_request(("m1", "Bill Acme.")))
+    again = chat_request(("m1", "Bill Acme."), ("m2", "Bill Acme."))
+    made = {"type": "tool-create_bill", "toolCallId": "c", "state": "output-available"}
+    made |= {"input": bill().arguments, "output": {"bill": 1, "key": 36}}
+    again["messages"].insert(1, {"id": "a1", "role": "assistant", "parts": [made, {"type": "step-start"}]})
+    provider.play([asks_for(bill()), Reply("Billed.")])
+    do("use chat", given=again)
+    assert (outcome(), latest().attempt, bills()) == (("finished", None), 2, ["Acme"])
+
+    again["messages"][1]["parts"].append({"type": "text", "text": "Billed.", "state": "done"})
+    provider.play([asks_for(bill()), Reply("Billed.")])
+    do("use chat", given=again)
+    assert (latest().attempt, bills()) == (1, ["Acme"] * 2)
+
+
+@pytest.mark.parametrize("fault", ["no key", "bad prompt", "bad step", "timeout"])
+def test_what_stream_text_hides_on_the_clients_side_is_seen(do, provider, fault):
+    provider.play([Reply("Late.", delay_s=100)] if fault == "timeout" else billing())
+    assert ("error" in do("hidden", given=fault), latest().state) == (True, "stopped")
+    assert latest().cause == ("unknown" if fault == "timeout" else "application_error")
+
+
+def test_an_abort_or_a_caught_error_after_the_answer_stops_nothing(do, provider):
+    provider.play([asks_for(bill()), Reply("Billed.")])
+    assert (do("abort after the answer"), outcome()) == ({"result": "Billed."}, ("finished", None))
+
+
+def test_a_call_that_needs_approval_pauses_the_run(do, provider):
+    provider.play(billing())
+    assert (do("approval"), outcome(), bills()) == ({"result": "Sure. "}, ("paused", None), [])
+
+
+def test_run_names_stream_if_it_is_given_a_streamed_response(do):
+    assert "lasthop.stream()" in do("response from run()")["message"]
+
+
+def test_writes_that_json_would_confuse(do):
+    assert do("writes that JSON would confuse") == {"result": [10, 20, "TypeError", 500]}
+    assert [each.status for each in latest().side_effects] == ["done", "done", "in_doubt"]
+
+
+def test_a_timeout_is_a_passing_failure(do):
+    assert do("read that times out once") == {"result": 2}
+
+
 def test_an_mcp_servers_tools_are_guarded(do, provider):
     server, made = MCPServer("erp"), []
 

@@ -2,10 +2,17 @@ import { createHash } from "node:crypto";
 import { clientToken, gatewayUrl, post } from "./gateway.js";
 import { inSnakeCase } from "./protocol.js";
 
+interface Part {
+  type?: string;
+  state?: string;
+  text?: unknown;
+  url?: unknown;
+}
+
 interface Message {
   id?: string;
   role: string;
-  parts?: readonly object[];
+  parts?: readonly Part[];
 }
 
 /** The body that `useChat` posts, with all messages or only the last. */
@@ -22,16 +29,33 @@ export interface ChatRequest {
  * that has stopped within the hour.
  */
 export function chat(request: ChatRequest): { session: string; task: string; carryOver: number } {
-  const asked = (request.messages ?? [request.message]).findLast((message) => message?.role === "user");
+  const asked = firstAsked(request.messages ?? (request.message ? [request.message] : []));
   if (!request.id || !asked?.id) {
     throw new TypeError("lasthop.chat() takes the body of a useChat request: an id, and a user's message with an id.");
   }
-  // Only what was said: a message that has been stored and loaded may have other fields, in another order.
-  const said = asked.parts?.map((part: { text?: unknown; url?: unknown }) => part.text ?? part.url).filter(Boolean);
-  const digest = createHash("sha256")
-    .update(JSON.stringify(said ?? []))
-    .digest("hex");
-  return { session: request.id, task: `${asked.id}:${digest.slice(0, 12)}`, carryOver: 3600 };
+  return { session: request.id, task: `${asked.id}:${digestOf(asked)}`, carryOver: 3600 };
+}
+
+/** The last user message; or the one before it with the same words, if the answer to that broke off after a tool call. */
+function firstAsked(messages: readonly Message[]): Message | undefined {
+  let at = messages.findLastIndex((message) => message.role === "user");
+  for (; at >= 2; at -= 2) {
+    const [before, answer, again] = messages.slice(at - 2) as [Message, Message, Message];
+    if (!(before.role === "user" && brokeOff(answer) && digestOf(before) === digestOf(again))) break;
+  }
+  return messages[at];
+}
+
+function brokeOff({ role, parts = [] }: Message): boolean {
+  const isCall = ({ type = "" }: Part) => type.startsWith("tool-") || type === "dynamic-tool";
+  const last = parts.findLast((part) => isCall(part) || (part.type === "text" && part.state !== "streaming"));
+  return role === "assistant" && last !== undefined && isCall(last);
+}
+
+/** Only of what was said: a message that has been stored and loaded may have other fields, in another order. */
+function digestOf({ parts = [] }: Message): string {
+  const said = parts.map((part) => part.text ?? part.url).filter(Boolean);
+  return createHash("sha256").update(JSON.stringify(said)).digest("hex").slice(0, 12);
 }
 
 export interface ViewerOptions {

@@ -67,7 +67,16 @@ export function described(error: unknown): SentError {
   const type = error.name === "Error" ? error.constructor.name : error.name;
   const sent = { type, message: messageOf(error), location: locationOf(error) };
   if (isToolError(error)) return { ...sent, code: error.code, applied: error.applied, retry_after_s: error.retryAfter };
-  return isHalt(error) ? { ...sent, code: error.code } : sent;
+  return { ...sent, code: isHalt(error) ? error.code : passingCodeOf(error) };
+}
+
+/** For a tool's `retries`. */
+function passingCodeOf(error: Error): string | undefined {
+  const marks = chainOf(error)
+    .map((link) => `${link.name} ${String((link as { code?: unknown }).code)}`)
+    .join(" ");
+  if (/TimeoutError|ETIMEDOUT|UND_ERR_\w+_TIMEOUT/.test(marks)) return "timeout";
+  return /ECONNREFUSED|ECONNRESET|EAI_AGAIN|EPIPE|UND_ERR_SOCKET/.test(marks) ? "unavailable" : undefined;
 }
 
 /** The error, and those that it was raised from. */

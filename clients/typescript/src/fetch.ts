@@ -1,3 +1,4 @@
+import { asAbort } from "./ai-sdk.js";
 import { described, type Halt } from "./errors.js";
 import { gatewayUrl, plainFetch } from "./gateway.js";
 import type { LatestRequest, OpenRun } from "./open-run.js";
@@ -14,19 +15,17 @@ export const fetch: typeof globalThis.fetch = async (input, init) => {
     const known = Object.values(run.opened.upstreams).join(", ");
     const { origin, pathname } = new URL(request.url);
     const message = `${origin}${pathname} is below none of the gateway's upstreams (${known}). Add it with --upstream.`;
-    run.latestRequest = { misuse: new TypeError(message) };
+    [run.latestRequest, run.hidden] = [undefined, { error: new TypeError(message) }];
     return refusal("no_such_upstream", message);
   }
   await run.declare().catch((error) => run.halted("ledger_unavailable", described(error).message, error));
   if (run.refusal) return halting(run.refusal);
 
   const given = init?.signal ?? (input instanceof Request ? input.signal : undefined);
-  // Stainless SDKs abort each request that was not read to its end, and throw when their user does.
-  const latest: LatestRequest = { signal: request.headers.has("x-stainless-lang") ? undefined : (given ?? undefined) };
   const headers = new Headers(request.headers);
   headers.set("lasthop-run", run.opened.token);
   if (call) headers.set("lasthop-call", call.id);
-  run.latestRequest = latest;
+  const latest = run.requestBegins();
   try {
     const body = request.body && (await request.arrayBuffer());
     const signal = given ? AbortSignal.any([given, run.signal]) : run.signal;
@@ -38,7 +37,7 @@ export const fetch: typeof globalThis.fetch = async (input, init) => {
     return halting(run.halted(cause, error.message));
   } catch (error) {
     if (run.halt) return halting(run.halt);
-    latest.error = error;
+    latest.error = given?.aborted ? asAbort(given.reason) : error;
     throw error;
   }
 };

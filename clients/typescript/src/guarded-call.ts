@@ -16,6 +16,9 @@ export async function finalValueOf(body: () => unknown): Promise<unknown> {
   return value;
 }
 
+/** The type of an error that stands for a returned value, which its caller still gets. */
+const AS_RETURNED = "ReturnedValue";
+
 type Ran = { value: unknown } | { error: unknown };
 
 export class GuardedCall {
@@ -34,13 +37,18 @@ export class GuardedCall {
     const { key, summary } = (this.#options = declaration.options);
     const args = call.args as never;
     const isNamed = typeof args === "object" && args !== null && !(Symbol.iterator in args) && !("toJSON" in args);
+    const named = {
+      ...(isNamed ? args : { input: args }),
+      ...(call.more?.length ? { more_arguments: call.more } : {}),
+    };
+    if (effect === "write" && !key) refuseOpaque(declaration.sent.name, named);
     this.#run = place.run;
     // Copied now, since the body may change its arguments, and the gateway may be asked again.
     this.#asked = JSON.parse(
       asJson({
         id: this.#id,
         tool: declaration.sent.name,
-        arguments: isNamed ? args : { input: args },
+        arguments: named,
         call_id: call.modelCallId,
         key: key?.(args),
         summary: typeof summary === "function" ? summary(args) : undefined,
@@ -114,14 +122,14 @@ export class GuardedCall {
   /** The call has been made, so its caller gets its outcome whatever becomes of the gateway. */
   async #report(id: string, ran: Ran): Promise<Instruction> {
     const applied = this.#provesNotApplied("error" in ran ? ran.error : ran.value) ? false : undefined;
-    let outcome: Outcome = "error" in ran ? { error: described(ran.error) } : { result: ran.value ?? null };
+    let outcome: Outcome = outcomeOf(ran);
     for (;;) {
       try {
         return await this.#run.tell<Instruction>(`calls/${id}`, { ...outcome, applied });
       } catch (error) {
         const isUnsendable = !(error instanceof GatewayError) || error.status === 413 || error.status === 422;
         if (!isUnsendable || "error" in outcome) break;
-        outcome = { error: { type: "UnrecordedResult", message: described(error).message, applied: true } };
+        outcome = { error: { type: AS_RETURNED, message: described(error).message, applied: true } };
       }
     }
     if (this.effect === "write") this.#run.unsent.set(id, { ...outcome, applied });
@@ -150,12 +158,40 @@ export class GuardedCall {
   }
 }
 
+/** As JSON, any two files or streams are equal, and the second write would be taken for the first. */
+function refuseOpaque(tool: string, named: object): void {
+  JSON.stringify(named, (name, value: unknown) => {
+    if (value instanceof Map || value instanceof Set) return [...(value as Iterable<unknown>)];
+    const isInstance =
+      typeof value === "object" &&
+      value !== null &&
+      !Array.isArray(value) &&
+      value.constructor &&
+      value.constructor !== Object;
+    if (isInstance && !ArrayBuffer.isView(value) && !Object.keys(value).length) {
+      throw new TypeError(
+        `The argument ${name} of ${tool} is not data. Give the tool a key that tells its calls apart.`,
+      );
+    }
+    return typeof value === "bigint" ? null : value;
+  });
+}
+
+function outcomeOf(ran: Ran): Outcome {
+  if ("error" in ran) return { error: described(ran.error) };
+  // As JSON it would be empty, and pass for a success.
+  const isRefusal = ran.value instanceof Response && !ran.value.ok;
+  return isRefusal
+    ? { error: { type: AS_RETURNED, message: `HTTP ${(ran.value as Response).status}` } }
+    : { result: ran.value ?? null };
+}
+
 /** The tool's own value or error where there is one, since JSON has lost their classes. */
 function given({ result, error }: Extract<Instruction, { action: "serve" }>, ran?: Ran): unknown {
   if (ran && "error" in ran) throw ran.error;
-  if (error && error.type !== "UnrecordedResult") {
+  if (error && error.type !== AS_RETURNED) {
     throw new ToolError(error.code ?? "failed", error.message ?? "", { applied: error.applied });
   }
-  const isReplaced = !error && typeof result === "object" && result !== null && "advice" in result && "error" in result;
+  const isReplaced = !error && (result as { status?: unknown } | null | undefined)?.status === "failed";
   return ran && !isReplaced ? ran.value : result;
 }

@@ -1,5 +1,6 @@
 // A run between its opening and its end: its lease, its halt, and what the gateway has yet to hear.
 import { randomUUID } from "node:crypto";
+import { listenToTheAiSdk } from "./ai-sdk.js";
 import { chainOf, described, GatewayError, Halt, RunStopped } from "./errors.js";
 import { clientToken, gatewayUrl, post, postOnce } from "./gateway.js";
 import {
@@ -20,10 +21,6 @@ export interface LatestRequest {
   status?: number;
   /** It did not reach the gateway, or its reply broke off on the way from there. */
   error?: unknown;
-  /** It was not sent, for a fault in the application's set-up. */
-  misuse?: Error;
-  /** Set where an SDK ends without a word when this aborts. */
-  signal?: AbortSignal;
 }
 
 export type How = { error: unknown } | { disconnected: true } | Record<string, never>;
@@ -34,12 +31,17 @@ export class OpenRun implements Run {
   verdict?: Verdict;
   halt?: Halt;
   latestRequest?: LatestRequest;
+  /** A failure since the latest request began, which an SDK may keep from its caller. */
+  hidden?: { error: unknown };
+  /** The ids of the AI SDK's calls that hide nothing. */
+  readonly callsThatThrow = new Set<string>();
   readonly writes = new Set<Promise<unknown>>();
   /** By call: the outcomes that no gateway has taken. */
   readonly unsent = new Map<string, Outcome>();
   readonly #aborter = new AbortController();
   readonly #said: RunEnd = {};
   readonly #heartbeat: NodeJS.Timeout;
+  #isAwaitingApproval = false;
   #declaring: Promise<unknown> = Promise.resolve();
   #ending?: Promise<unknown>;
 
@@ -53,6 +55,7 @@ export class OpenRun implements Run {
   }
 
   static async open(agent: string, options: RunOptions): Promise<OpenRun> {
+    listenToTheAiSdk();
     const around = shared.place.getStore()?.run;
     const parent = around?.isOpen && options.task === undefined && options.parent === undefined ? around : undefined;
     const tools = new Map([...shared.tools, ...(around?.tools ?? [])]);
@@ -89,7 +92,20 @@ export class OpenRun implements Run {
 
   finish(): void {
     Object.assign(this.#said, { handled: true, paused: undefined });
-    this.latestRequest = undefined;
+    this.#goOn(undefined);
+  }
+
+  requestBegins(): LatestRequest {
+    return this.#goOn({});
+  }
+
+  #goOn<Request extends LatestRequest | undefined>(request: Request): Request {
+    [this.latestRequest, this.hidden, this.#isAwaitingApproval] = [request, undefined, false];
+    return request;
+  }
+
+  awaitsApproval(): void {
+    this.#isAwaitingApproval = true;
   }
 
   pause(reason = ""): void {
@@ -171,21 +187,25 @@ export class OpenRun implements Run {
     const { halt, latestRequest: request } = this;
     if (halt) return { ...this.#said, error: described(halt) };
     if ("disconnected" in how) return { disconnected: true };
-    if (request?.misuse) return { error: described(request.misuse) };
-    const error =
-      "error" in how ? how.error : request?.signal?.aborted ? (request.signal.reason as unknown) : request?.error;
-    if (error === undefined && !("error" in how)) return this.#said;
+    const broken = request?.error === undefined ? undefined : { error: request.error };
+    const failure = "error" in how ? how : (broken ?? this.hidden);
+    if (!failure)
+      return this.#isAwaitingApproval ? { paused: "A tool call waits for approval.", ...this.#said } : this.#said;
+    const { error } = failure;
     const chain = chainOf(error);
     if (chain.some((link) => link.name === "AbortError" || link.constructor.name === "APIUserAbortError")) {
       return { cancelled_by: "application" };
     }
+    const isAnErrorEvent = failure === this.hidden && !chain.length;
     const isOfRequest = (link: Error) =>
       link === request?.error ||
       (request?.status !== undefined &&
         request.status >= 400 &&
         (link as { status?: unknown }).status === request.status) ||
       namesOf(link).some((name) => SDK_ERRORS.test(name));
-    return { error: { ...described(error), of_model: request !== undefined && chain.some(isOfRequest) } };
+    return {
+      error: { ...described(error), of_model: request !== undefined && (isAnErrorEvent || chain.some(isOfRequest)) },
+    };
   }
 
   /** The AI SDK ends quietly after most failures. The gateway has seen them. */
@@ -197,7 +217,8 @@ export class OpenRun implements Run {
       : state === "stopped" || state === "lost";
     const isStopped = hasFailed || (state === "cancelled" && !ending.cancelled_by && !ending.disconnected);
     const code = cause ?? "unknown";
-    return isStopped ? new RunStopped(code, `The run has stopped: ${code}. See: lasthop why ${this.id}`) : undefined;
+    const message = `The run has stopped: ${code}. See: lasthop why ${this.id}`;
+    return isStopped ? new RunStopped(code, message, this.hidden && { cause: this.hidden.error }) : undefined;
   }
 }
 

@@ -37,6 +37,7 @@ export async function run<Result>(
   try {
     result = await inside(open, async (): Promise<Awaited<Result>> => {
       const given = await work(open);
+      if (isStillStreaming(given)) throw new TypeError("For a run around a stream, use lasthop.stream().");
       // `streamText` returns before its work is done. Its result can still be read afterwards.
       await (given as { consumeStream?: () => unknown } | null | undefined)?.consumeStream?.();
       return given;
@@ -47,6 +48,13 @@ export async function run<Result>(
   const stopped = await open.end({});
   if (stopped instanceof Error) throw stopped;
   return result;
+}
+
+function isStillStreaming(given: unknown): boolean {
+  return (
+    given instanceof ReadableStream ||
+    (given instanceof Response && /event-stream/.test(given.headers.get("content-type") ?? ""))
+  );
 }
 
 export function inside<Result>(open: OpenRun, work: () => Result): Result {

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { asAbort } from "./ai-sdk.js";
 import { finalValueOf, GuardedCall } from "./guarded-call.js";
 import { inSnakeCase } from "./protocol.js";
 import { shared } from "./shared.js";
@@ -39,6 +40,8 @@ export interface Declaration {
 
 export interface Call {
   args: unknown;
+  /** Further arguments, from a caller that is no SDK. */
+  more?: unknown[];
   modelCallId?: string;
   /** That of the SDK's whole loop. */
   signal?: AbortSignal;
@@ -59,7 +62,10 @@ export function tool<Arguments, Rest extends unknown[], Result>(
 ): (args: Arguments, ...rest: Rest) => Promise<Final<Result>> {
   const declaration = declare(name, options);
   return (args, ...rest) => {
-    const call = { args, ...contextIn(rest), body: () => execute(args, ...rest) };
+    const context = contextIn(rest);
+    // An SDK's own objects are no arguments: they differ in each attempt.
+    const more = context.modelCallId ? [] : rest.filter((each) => !isAnInstance(each));
+    const call = { args, more, ...context, body: () => execute(args, ...rest) };
     return guard(declaration, call) as Promise<Final<Result>>;
   };
 }
@@ -71,6 +77,16 @@ export function contextIn(rest: unknown[]): Pick<Call, "modelCallId" | "signal">
     { toolCall?: { callId?: string }; signal?: AbortSignal }?,
   ];
   return { modelCallId: ai?.toolCallId ?? agents?.toolCall?.callId, signal: ai?.abortSignal ?? agents?.signal };
+}
+
+function isAnInstance(value: unknown): boolean {
+  const isData = Array.isArray(value) || value instanceof Map || value instanceof Set || value instanceof Date;
+  return (
+    typeof value === "object" &&
+    value !== null &&
+    !isData &&
+    ![Object.prototype, null].includes(Object.getPrototypeOf(value) as object)
+  );
 }
 
 /** Inside a write: a key to send to the outside system. It is the same in every attempt at this write. */
@@ -108,10 +124,13 @@ export async function guard(declaration: Declaration, call: Call): Promise<unkno
     return finalValueOf(call.body);
   }
   if (place.run.refusal) throw place.run.refusal;
-  if (place.run.latestRequest && call.signal) place.run.latestRequest.signal = call.signal;
   const guarded = new GuardedCall(place, declaration, call, effect).carryOut();
   if (effect === "write") place.run.writes.add(guarded);
-  return guarded.finally(() => place.run.writes.delete(guarded));
+  return guarded.finally(() => {
+    place.run.writes.delete(guarded);
+    // The Agents SDK ends a stream without a word then.
+    if (call.signal?.aborted) place.run.hidden ??= { error: asAbort(call.signal.reason) };
+  });
 }
 
 function effectOf({ effect }: ToolOptions<never>, args: unknown): "read" | "write" {

@@ -1,8 +1,9 @@
 // The client's other ways of use, each as a function that opens its own run.
 import { createMCPClient } from "@ai-sdk/mcp";
+import { createOpenAI } from "@ai-sdk/openai";
 import * as ai from "ai";
 import * as lasthop from "lasthop";
-import { aiSettings, quietly, type Setup } from "./agents.js";
+import { aiSettings, Bill, quietly, type Setup } from "./agents.js";
 
 export type Scene = (setup: Setup, options: lasthop.RunOptions, given: never) => Promise<unknown>;
 
@@ -97,5 +98,56 @@ export const SCENES: Record<string, Scene> = {
     return Promise.all(Array.from({ length: 20 }, async (_, task) => (await one(task)).text));
   },
 
-  "viewer token": (_, options) => lasthop.viewerToken(options.session ?? ""),
+  hidden: (setup, options, fault: "no key" | "bad prompt" | "bad step" | "timeout") => {
+    const faults = {
+      "no key": { model: createOpenAI({ fetch: lasthop.fetch, baseURL: `${setup.provider}/v1` })("gpt-4o") },
+      "bad prompt": { prompt: [] },
+      "bad step": { prepareStep: ({ stepNumber }: { stepNumber: number }) => void (stepNumber && JSON.parse("{")) },
+      timeout: { timeout: 300 },
+    };
+    return lasthop.run("billing", options, () =>
+      ai.streamText({ ...aiSettings(setup), ...quietly, ...faults[fault] }).textStream.pipeTo(new WritableStream()),
+    );
+  },
+
+  "abort after the answer": (setup, options) =>
+    lasthop.run("billing", options, async () => {
+      const aborter = new AbortController();
+      const text = await ai.streamText({ ...aiSettings(setup), abortSignal: aborter.signal }).text;
+      await ai.generateObject({ model: aiSettings(setup).model, prompt: "A title?", schema: Bill }).catch(() => {});
+      aborter.abort();
+      return text;
+    }),
+
+  approval: (setup, options) => {
+    const { tools, ...settings } = aiSettings(setup);
+    const asking = { create_bill: { ...tools.create_bill, needsApproval: true } };
+    return lasthop.run("billing", options, () => ai.streamText({ ...settings, tools: asking }).text);
+  },
+
+  "response from run()": (setup, options) =>
+    lasthop.run("billing", options, () =>
+      ai.streamText({ ...aiSettings(setup), ...quietly }).toUIMessageStreamResponse(),
+    ),
+
+  "writes that JSON would confuse": (_, options) => {
+    const pay = lasthop.tool("pay", { effect: "write" }, (_: string, amount: number) => amount);
+    const upload = lasthop.tool("upload", { effect: "write" }, ({ file }: { file: Blob }) => file.size);
+    const send = lasthop.tool("send", { effect: "write" }, () => new Response("", { status: 500 }));
+    return lasthop.run("billing", options, async () => [
+      await pay("Acme", 10),
+      await pay("Acme", 20),
+      await upload({ file: new Blob(["a"]) }).catch((error: Error) => error.name),
+      (await send({})).status,
+    ]);
+  },
+
+  "read that times out once": (_, options) => {
+    let tries = 0;
+    const look = lasthop.tool("look", { effect: "read", retries: 1 }, () => {
+      if (++tries === 1) throw new DOMException("Too slow.", "TimeoutError");
+      return tries;
+    });
+    return lasthop.run("billing", options, () => look({}));
+  },
 };

@@ -50,6 +50,7 @@ class RunHeader(Struct, frozen=True, omit_defaults=True):
     resumes: bool = True
     carry_over: float = 0
     """The gate also looks at tasks that are linked within this many seconds."""
+    through_gateway: bool = False
 
     @property
     def conversation(self) -> str:

@@ -36,9 +36,8 @@ def id_of(effect: Effect) -> str:
 
 class ClientCall:
     def __init__(self, run: LiveRun, spec: ClientTool, asked: NewCall, outer: ToolCall | None) -> None:
-        self.asked = asked
         self.call = ToolCall(run, spec, Arguments(asked.arguments, self, model_call_id=asked.call_id), outer)
-        self.call.first_effect_id = asked.id and effect_id_for(run.header.id, asked.id)
+        self.stand_for(asked)
         self.open: Instruction | None = None
         """The `run` or `reconcile` to which the client has yet to answer."""
         self.ids: list[str] = []
@@ -50,10 +49,14 @@ class ClientCall:
         self._word: asyncio.Future[CallOutcome] = self._loop.create_future()
         self.task = self._loop.create_task(self._carry_out())
 
+    def stand_for(self, asked: NewCall) -> None:
+        self.asked = asked
+        self.call.first_effect_id = asked.id and effect_id_for(self.call.run.header.id, asked.id)
+
     @property
     def has_found(self) -> bool:
-        """The client has reconciled, and has yet to ask again."""
-        return self._found is not None
+        """The client has reconciled before anything ran, and has yet to ask again."""
+        return self._found is not None and not self.ids
 
     @property
     def is_settling(self) -> bool:

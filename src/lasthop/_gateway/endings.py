@@ -28,7 +28,7 @@ async def end_here(handle: Run, ending: RunEnd) -> None:
         handle.finish()
     if ending.paused is not None:
         handle.pause(ending.paused)
-    error = _what_left(live, ending, live.turns.last_failure[0] if live.turns.last_failure else None)
+    error = _what_left(live, ending, live.turns.last_failure[0] if live.turns.last_failure else None, None)
     stop = live.stops.own
     if stop is not None and stop.was_raised and (ending.error is None or _is_about(ending.error, stop.failure)):
         error = None
@@ -56,7 +56,7 @@ def end_from_the_store(recorder: Recorder, run_id: str, ending: RunEnd) -> None:
         live.put(f.Paused(seq := live.next_seq(), live.now()))
         live.keep_message(seq, ending.paused)
     # A request that has no failure on record was refused by a gateway that did not hold the run, or reached none.
-    error, seq = _what_left(live, ending, trail.unrecovered or _LOST), live.next_seq()
+    error, seq = _what_left(live, ending, trail.unrecovered, _LOST), live.next_seq()
     failure = live.stops.own.failure if live.stops.own else failure_of(live, error, seq)
     live.put(f.RunEnded(seq, live.now(), failure))
 
@@ -66,18 +66,23 @@ def _may_hide_calls(trail: Trail) -> bool:
     return any(isinstance(fact, f.RequestSent) and fact.offers_undeclared for fact in trail.facts)
 
 
-def _what_left(live: LiveRun, ending: RunEnd, last_request: f.Failure | None) -> BaseException | None:
-    """The exception that would have left the run's `with` block."""
+def _what_left(
+    live: LiveRun, ending: RunEnd, last_request: f.Failure | None, unseen: f.Failure | None
+) -> BaseException | None:
+    """The exception that would have left the run's `with` block. `unseen` is for a request that has no failure."""
     if ending.cancelled_by is not None:
         live.cancel(checked_id("cancelled_by", ending.cancelled_by), from_outside=False)
     if ending.error is None:
-        return GeneratorExit() if ending.disconnected else None
+        # A reader that is told of a failure goes away because of it.
+        return GeneratorExit() if ending.disconnected and last_request is None else None
     error = as_exception(ending.error)
     if ending.error.code in CAUSES_THAT_CLIENTS_SEE_FIRST:
         is_lost = ending.error.code == Cause.PROCESS_LOST
         live.attempt.remember(error, _LOST if is_lost else f.Failure.of(Stage.TOOL_EXECUTION, Cause.LEDGER_UNAVAILABLE))
     elif ending.error.of_model:
-        live.attempt.remember(error, last_request or f.Failure.of("unknown", Cause.UNKNOWN, error_type=error.type_name))
+        live.attempt.remember(
+            error, last_request or unseen or f.Failure.of("unknown", Cause.UNKNOWN, error_type=error.type_name)
+        )
     return error
 
 

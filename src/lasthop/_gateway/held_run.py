@@ -37,6 +37,7 @@ class HeldRun:
         self._calls: dict[str, ClientCall] = {}
         """By the client's id."""
         self._forgotten: set[str] = set()
+        self._reconciled: set[str] = set()
         self._heard()
 
     @contextmanager
@@ -72,7 +73,7 @@ class HeldRun:
     async def ask(self, asked: NewCall) -> Instruction:
         name = asked.id or new_id()
         if name in self._forgotten:
-            raise Refused(422, "id_reused", f"The call {name} has ended long ago. Give each call an id of its own.")
+            raise Refused(422, "id_reused", f"The call {name} is over. Give each call an id of its own.")
         call = self._calls.get(name) or self._reconciled_like(asked) or self._begin(asked)
         if not _is_same(call.asked, asked):
             raise Refused(422, "id_reused", f"The id {name} is that of another call. Give each call an id of its own.")
@@ -80,8 +81,12 @@ class HeldRun:
         return await call.instruction()
 
     def _reconciled_like(self, asked: NewCall) -> ClientCall | None:
-        """After `reconcile`, a client may ask again under a new id."""
-        return next((call for call in self._calls.values() if call.has_found and _is_same(call.asked, asked)), None)
+        """After `reconcile`, a client may ask again under a new id. The old one then names no call."""
+        for name, call in self._calls.items():
+            if call.has_found and _is_same(call.asked, asked):
+                call.stand_for(asked)
+                return self._calls.pop(name)
+        return None
 
     def _begin(self, asked: NewCall) -> ClientCall:
         spec = self.live.attempt.catalog.find(asked.tool)
@@ -109,8 +114,12 @@ class HeldRun:
         if asking := [call for call in asking if call.open and call.open.id == call_id]:
             for each in asking:
                 each.take_finding(outcome)
+            self._reconciled.add(call_id)
             return Instruction("ask_again")
         if (call := self._named(call_id)) is None:
+            if call_id in self._reconciled:
+                return Instruction("ask_again")
+            self._forgotten.add(call_id)  # a client may withdraw a call whose request is still on its way
             return None
         if call_id in call.ids[:-1] and call_id != call.ids[-1]:  # an earlier try's, sent twice
             return await call.instruction()

@@ -1,6 +1,6 @@
 """Reads a request's body, within the gateway's limit."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from aiohttp import web
@@ -25,6 +25,20 @@ async def body_of(request: web.Request) -> bytes:
 async def sent_in(request: web.Request, kind: type[_Sent]) -> _Sent:
     body = (await body_of(request)).removeprefix(b"\xef\xbb\xbf").strip()
     try:
-        return msgspec.json.decode(body or b"{}", type=kind)
+        return msgspec.convert(_without_nulls(msgspec.json.decode(body or b"{}")), kind)
     except (ValueError, RecursionError) as error:
         raise Refused(422, "invalid_request", f"The body is not valid: {error}") from None
+
+
+def _without_nulls(sent: Any) -> Any:
+    """Go and Java send null for what is not set. The users' own data stays as it is."""
+    if type(sent) is not dict:
+        return [_without_nulls(each) for each in sent] if type(sent) is list else sent
+    kept = {
+        name: value
+        for name, value in sent.items()
+        if value is not None or (name == "result" and sent.get("error") is None)
+    }
+    return {
+        name: _without_nulls(value) if name in ("tools", "error", "policy") else value for name, value in kept.items()
+    }

@@ -146,7 +146,7 @@ async def _opened(asked: NewRun) -> Run:
     except (TypeError, ValueError) as error:
         raise Refused(422, "invalid_request", str(error)) from None
     life = handle._life
-    life.catalog = catalog
+    life.catalog, life.options = catalog, life.options._replace(through_gateway=True)
     try:
         await life.admit_off_the_loop(None)
         life.open(handle, None)

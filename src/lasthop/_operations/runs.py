@@ -86,6 +86,7 @@ def recording_of(store: "Store", diagnosis: Diagnosis, purpose: str, reader: str
         failure=diagnosis.ending.failure,
         tape=verdict.tape,
         entries=tape.entries,
+        through_gateway=header.through_gateway,
     )
     for digest, content in tape.blobs.items():
         try:

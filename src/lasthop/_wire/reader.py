@@ -166,7 +166,7 @@ class ReplyReader:
             if self.is_decided:
                 return
             self._read_event(event)
-            if reply.calls and self._calls_from is None:
+            if (reply.calls or reply.asks_for_approval) and self._calls_from is None:
                 self._calls_from = self.free_of_calls_until
             is_closing = reply.call_is_actionable or reply.ended or reply.bad_ending or reply.error
             if is_closing and reply.calls and self.hold_from is None:

@@ -59,7 +59,7 @@ def execute(
     except ValueError as error:
         fail(str(error), 2)
     rules = policy_from(read_policy(policy)) if policy else None
-    options = options._replace(budget=budget_from(budget) if budget else None, policy=rules)
+    options = options._replace(budget=budget_from(budget) if budget else None, policy=rules, through_gateway=gateway)
 
     process.configure(settings)
     if gateway:

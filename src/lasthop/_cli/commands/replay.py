@@ -67,6 +67,8 @@ def replay(
 def _replay(recording: Recording, command: list[str]) -> int:
     if _ignores_lasthop(command):
         fail("Python would ignore Lasthop under -I, -E or -S, and the program's tools would really run.", 2)
+    if recording.through_gateway and not any(_PYTHON.fullmatch(os.path.basename(word)) for word in command):
+        fail("Only Python is replayed. Any other program would really run, with its tools and requests.", 2)
     run = CommandRun(replaying.options_for(recording), recording)
     with tempfile.TemporaryDirectory(prefix="lasthop-") as folder:
         path = os.path.join(folder, "recording.json")

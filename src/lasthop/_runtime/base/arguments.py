@@ -34,6 +34,7 @@ class RunOptions(NamedTuple):
     context_limit: int | None = None
     claim: str | None = None
     carry_over: float | None = None
+    through_gateway: bool = False
 
     @classmethod
     def checked(

@@ -76,6 +76,7 @@ def new_run(
         trace_id=host_span.trace_id_of(span),
         resumes=above.resumes if above else options.resume,
         carry_over=above.carry_over if above else carry_over,
+        through_gateway=options.through_gateway,
         host=_host_name(),
         pid=os.getpid(),
         versions=_versions(len(sys.modules)),

@@ -31,6 +31,7 @@ class Recording(Struct, kw_only=True):
     texts: dict[str, str] = {}
     """The blobs that are text, so that a person can review the file before committing it."""
     binaries: dict[str, str] = {}
+    through_gateway: bool = False
 
     def blob(self, digest: str | None) -> bytes | None:
         if digest in self.texts:

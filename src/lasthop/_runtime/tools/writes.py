@@ -36,9 +36,9 @@ class GatedWrite:
     def admit(self, *, may_halt: bool = True, is_step_retry: bool = False) -> Steps[Admission | None]:
         call, since = self._call, time.monotonic()
         decode = functools.partial(outcome_of, spec=call.spec)
-        if is_step_retry:
-            self._request = self._request._replace(is_step_retry=True, effect_id=None)
         while True:
+            effect_id = None if is_step_retry else call.first_effect_id
+            self._request = self._request._replace(is_step_retry=is_step_retry, effect_id=effect_id)
             admission = yield from admit(call.run, self._request, decode, waiting_since=since, may_halt=may_halt)
             if admission is None or not admission.doubts:
                 return admission
@@ -89,7 +89,6 @@ def _request_for(call: ToolCall, digest: str) -> WriteRequest:
         arguments=msgspec.json.encode(redact(frozen)),
         summary=spec.summarise(named, call.plain),
         executor=spec.executor or process_name(os.getpid()),
-        effect_id=call.first_effect_id,
         call_ids=[each.id for each in calls],
         enclosing=[outer.effect.id for outer in calls[:0:-1] if outer.effect],
         proposal=call.proposal,
