@@ -12,6 +12,8 @@ from multiprocessing.connection import Connection
 from benchmarks.tasks.texts import prose
 
 ANSWER = re.findall(r"\S+\s*", prose(400, "answer"))
+_IDLE_S = 10
+"""Longer than the SDK keeps a connection. Else those of contenders that wait their turn would use up all files."""
 _reply_numbers = itertools.count()
 
 
@@ -39,9 +41,11 @@ def _provide(link: Connection) -> None:
 
 
 async def _answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    with suppress(ConnectionError, asyncio.IncompleteReadError):
+    head = b""
+    with suppress(ConnectionError, TimeoutError, asyncio.IncompleteReadError):
         while True:
-            head = await reader.readuntil(b"\r\n\r\n")
+            async with asyncio.timeout(_IDLE_S if head else None):
+                head = await reader.readuntil(b"\r\n\r\n")
             body = await reader.readexactly(int(re.search(rb"(?i)content-length: (\d+)", head)[1]))
             writer.write(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n")
             for event in _events(turn=body.count(b'"tool_call_id"'), prompt_tokens=len(body) // 4):
