@@ -7,7 +7,7 @@ CORE_READY := $(VENV)/core-ready
 export PATH := $(abspath $(VENV))-node/bin:$(PATH)
 STACKS := tests/stacks/environments
 
-.PHONY: demo chat ts-chat fleet test test-quick test-package test-stacks lint format bench chaos fuzz reference screenshots test-live constraints compiled typescript
+.PHONY: demo chat ts-chat fleet test test-quick test-package test-stacks lint lint-python lint-typescript format bench chaos fuzz reference screenshots test-live constraints compiled typescript
 
 demo: $(CORE_READY)
 	@$(BIN)/lasthop demo
@@ -42,11 +42,15 @@ test-stacks-%: compiled
 	PYTHONDONTWRITEBYTECODE= PATH="$(abspath $(VENV))-temporal/bin:$$PATH" \
 		$(VENV)-$*/bin/pytest --confcutdir tests/stacks tests/stacks $(ARGS)
 
-lint: $(READY) typescript
+lint: lint-python lint-typescript
+
+lint-python: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+lint-typescript: typescript
 	npm run --silent lint
 
 format: $(READY) typescript
@@ -112,6 +116,7 @@ $(CORE_READY): pyproject.toml constraints.txt | $(BIN)/pip
 	@touch $@
 
 $(READY): pyproject.toml constraints.txt | $(BIN)/pip
-	@echo "Installing the development dependencies in $(VENV); the first time takes a minute or two."
-	@$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@echo "Installing the development dependencies in $(VENV); the first time takes a minute."
+	@$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
+	@$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -c constraints.txt --editable '.[dev]'
 	@touch $@ $(CORE_READY)
