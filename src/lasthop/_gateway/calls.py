@@ -62,6 +62,9 @@ class ClientCall:
     def is_settling(self) -> bool:
         return self._word.done() and bool(self.ids)
 
+    def is_reconciling(self, call_id: str) -> bool:
+        return self.open is not None and (self.open.action, self.open.id) == ("reconcile", call_id)
+
     async def instruction(self) -> Instruction:
         """The same, however often it is asked for, until the client has answered it."""
         if (found := self._found) is not None:

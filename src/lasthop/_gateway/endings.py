@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 
-from lasthop._diagnosis.verdicts.trail import Trail
 from lasthop._facts import facts as f
 from lasthop._facts.errors import StoreError
 from lasthop._facts.records import RunFilter
@@ -48,7 +47,7 @@ def end_from_the_store(recorder: Recorder, run_id: str, ending: RunEnd) -> None:
     trail = diagnosis.trail
     if trail.end is not None:
         return
-    if _may_hide_calls(trail):
+    if trail.offered_undeclared_tools:  # a gateway that was killed has lost its last facts
         live.put(f.BlindSpot(live.next_seq(), live.now()))
     if ending.handled:
         live.put(f.Handled(live.next_seq(), live.now()))
@@ -59,11 +58,6 @@ def end_from_the_store(recorder: Recorder, run_id: str, ending: RunEnd) -> None:
     error, seq = _what_left(live, ending, trail.unrecovered, _LOST), live.next_seq()
     failure = live.stops.own.failure if live.stops.own else failure_of(live, error, seq)
     live.put(f.RunEnded(seq, live.now(), failure))
-
-
-def _may_hide_calls(trail: Trail) -> bool:
-    """A gateway that was killed has lost its last facts."""
-    return any(isinstance(fact, f.RequestSent) and fact.offers_undeclared for fact in trail.facts)
 
 
 def _what_left(

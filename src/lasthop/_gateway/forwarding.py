@@ -65,7 +65,7 @@ class Forwarding:
         upstream: Upstream,
         url: URL,
         request: HttpRequest,
-        headers: CIMultiDict[str],
+        headers: Mapping[str, str],
     ) -> None:
         self.request = request
         self._client, self._upstream, self._url = client, upstream, url

@@ -65,10 +65,8 @@ class HeldRun:
         declare(self.live.attempt.catalog, tools, reconcile)
 
     def pulse(self) -> Pulse:
-        if (stop := self.live.stops.pending()) is None:
-            return Pulse(False)
-        halt = stop.to_halt()
-        return Pulse(True, halt.cause, str(halt))
+        stop = self.live.stops.pending()
+        return Pulse(False) if stop is None else Pulse.halt(stop.to_halt())
 
     async def ask(self, asked: NewCall) -> Instruction:
         name = asked.id or new_id()
@@ -110,8 +108,7 @@ class HeldRun:
 
     async def take(self, call_id: str, outcome: CallOutcome) -> Instruction | None:
         """None if no call of this run waits for it."""
-        asking = [call for call in self._calls.values() if call.open and call.open.action == "reconcile"]
-        if asking := [call for call in asking if call.open and call.open.id == call_id]:
+        if asking := [call for call in self._calls.values() if call.is_reconciling(call_id)]:
             for each in asking:
                 each.take_finding(outcome)
             self._reconciled.add(call_id)

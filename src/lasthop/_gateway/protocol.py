@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import UNSET, Meta, Struct
 
 from lasthop._facts.vocabulary import Cause
+from lasthop._operations.viewer_tokens import DEFAULT_LIFE_S
 from lasthop._runtime.base.halts import GuardError
 
 ClientId = Annotated[str, Meta(pattern=r"^[\w.:-]{1,200}$", description="The client's own, so that it can send again.")]
@@ -126,6 +127,10 @@ class Pulse(Struct, omit_defaults=True):
     cause: str | None = None
     message: str | None = None
 
+    @classmethod
+    def halt(cls, error: GuardError) -> "Pulse":
+        return cls(True, error.cause, str(error))
+
 
 class RunEnd(_Sent):
     """Empty for a run that has finished."""
@@ -138,7 +143,7 @@ class RunEnd(_Sent):
 
 
 class ViewerRequest(_Sent):
-    expires_in: float = 12 * 3600
+    expires_in: float = DEFAULT_LIFE_S
     may_decide: bool = True
     operator: bool = False
 

@@ -6,7 +6,6 @@ from contextlib import closing, suppress
 
 import aiohttp
 from aiohttp import web
-from multidict import CIMultiDict
 from yarl import URL
 
 from lasthop._facts.errors import StoreError
@@ -71,7 +70,7 @@ class Proxy:
         url = upstream.below(below)
         described = request_to(request.method, url, request.headers.items(), await body_of(request))
         target = URL(url + mark + query, encoded=True)
-        return Forwarding(self._client, upstream, target, described, CIMultiDict(request.headers))
+        return Forwarding(self._client, upstream, target, described, request.headers)
 
 
 async def _forward(request: web.Request, run: LiveRun, forwarding: Forwarding) -> web.StreamResponse:

@@ -108,7 +108,7 @@ class Routes:
     async def heartbeat(self, request: web.Request, nothing: object) -> p.Pulse:
         """Renews the lease, and says whether the run must stop."""
         if (held := self._held(request)) is None:
-            return p.Pulse(True, not_held().cause, str(not_held()))
+            return p.Pulse.halt(not_held())
         with held.hearing():
             return held.pulse()
 

@@ -93,7 +93,8 @@ class HeldRuns:
             self._by_clients_id.pop(asked.id or "", None)
             raise
         held = HeldRun(handle._live, self.held(handle._live.header.parent_id or ""))
-        held.declare(asked.tools)  # a child has its parent's catalog
+        if held.live.parent is not None:  # a child has its parent's catalog
+            held.declare(asked.tools)
         self._entries[handle.id] = _Entry(held, handle, asked.id)
         return held
 

@@ -1,7 +1,4 @@
-"""The gateway's HTTP server, from its start until it has drained.
-
-It is aiohttp on both sides, which takes a third of the CPU of an ASGI server with httpx.
-"""
+"""The gateway's HTTP server, from its start until it has drained."""
 
 import asyncio
 import functools

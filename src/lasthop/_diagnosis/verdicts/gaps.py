@@ -65,9 +65,7 @@ def _of_run(run: RunRecord, trail: Trail, watched: set[str], recording: set[int]
     yield from ((Blindness.UNDECLARED_TOOL, tool) for tool in unwatched_calls(trail, watched) if tool not in unguarded)
     # The last facts of a run that died may be missing, so it matters what the model could have called.
     was_cut_short = run.silent if trail.end is None else (trail.end.exit_status or 0) < 0
-    may_hide_calls = was_cut_short and any(
-        isinstance(fact, f.RequestSent) and fact.offers_undeclared for fact in trail.facts
-    )
+    may_hide_calls = was_cut_short and trail.offered_undeclared_tools
     if trail.missing or trail.has_unseen_calls or is_unobserved(trail) or may_hide_calls:
         yield Blindness.UNRECORDED, ""
 

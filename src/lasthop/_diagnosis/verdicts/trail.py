@@ -113,6 +113,10 @@ class Trail:
             each.ended and each.ended.unseen_calls and not each.was_fetched_later for each in self.requests.values()
         )
 
+    @property
+    def offered_undeclared_tools(self) -> bool:
+        return any(isinstance(fact, f.RequestSent) and fact.offers_undeclared for fact in self.facts)
+
     def _add(self, fact: f.AnyFact) -> None:
         match fact:
             case f.StageEntered():
