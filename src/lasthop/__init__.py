@@ -24,7 +24,16 @@ if _TYPE_CHECKING:
         aacknowledge as aacknowledge,
         acknowledge as acknowledge,
     )
-    from lasthop._public.decisions import aallow as aallow, allow as allow, aresolve as aresolve, resolve as resolve
+    from lasthop._public.decisions import (
+        aallow as aallow,
+        adecline as adecline,
+        allow as allow,
+        aresolve as aresolve,
+        atake_back as atake_back,
+        decline as decline,
+        resolve as resolve,
+        take_back as take_back,
+    )
     from lasthop._public.lookups import (
         acheck as acheck,
         aflush as aflush,
@@ -73,7 +82,7 @@ _HOMES = {
     "_public.stream": ("stream",),
     "_runtime.tools.decorator": ("declare", "idempotency_key", "tool"),
     "_runtime.catalog.results": ("NOT_APPLIED", "ToolError", "ToolFailure"),
-    "_public.decisions": ("aallow", "allow", "aresolve", "resolve"),
+    "_public.decisions": ("aallow", "adecline", "allow", "aresolve", "atake_back", "decline", "resolve", "take_back"),
     "_public.replaying": ("areplay", "replay"),
 }
 

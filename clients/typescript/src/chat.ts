@@ -63,6 +63,8 @@ export interface ViewerOptions {
   expiresIn?: number;
   mayDecide?: boolean;
   operator?: boolean;
+  /** The name that is recorded with the decisions made with this token. */
+  user?: string;
 }
 
 /** For `<lasthop-notice>`. It opens this session's notices, so check first that the session is the caller's. */

@@ -3,12 +3,32 @@
 A field's `name` is what stores and spools hold, and must not change.
 """
 
+from typing import NamedTuple
+
 from msgspec import Struct, field
 
 from lasthop._facts.vocabulary import EffectStatus
 
 UNSETTLED = (EffectStatus.IN_FLIGHT.value, EffectStatus.IN_DOUBT.value)
 MAY_HAVE_HAPPENED = (EffectStatus.DONE.value, *UNSETTLED)
+HAPPENED, NOT_HAPPENED, ALLOWED, DECLINED, TAKEN_BACK = "happened", "not_happened", "allowed", "declined", "taken_back"
+
+
+class Person(NamedTuple):
+    """Whoever decides, or reads a tape."""
+
+    name: str
+    is_verified: bool = False
+    """The name is that of a sign-in or of an API token, and was not typed."""
+
+
+class PastDecision(Struct, frozen=True, omit_defaults=True):
+    decision: str
+    """An effect's `decision`, or `taken_back`."""
+    by: str
+    at: float
+    is_verified: bool = False
+    was_unproven: bool = False
 
 
 class EffectContent(Struct, frozen=True):
@@ -60,7 +80,10 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     """`happened`, `not_happened`, `allowed` or `declined`."""
     decided_by: str | None = None
     decided_at: float | None = None
-    allowance_used: bool = False
+    is_decision_final: bool = field(default=False, name="allowance_used")
+    """A retry has acted on its decision, or its own result has come since."""
+    past_decisions: tuple[PastDecision, ...] = ()
+    """Oldest first. Read `history`, since the first release kept only the latest decision."""
     contradicted: bool = False
     """Its own late result differed from the decision."""
     unproven: bool = False
@@ -72,6 +95,8 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     resends: str | None = None
     """A linked task's write in doubt that it sends again, and `idempotency_key` the key of that one."""
     idempotency_key: str | None = None
+    result_schema: str | None = None
+    """The JSON Schema of its tool's return type, for as long as a person may have to supply a result."""
     content: EffectContent | None = None
 
     @property
@@ -81,7 +106,24 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     @property
     def is_allowed(self) -> bool:
         """A person's permission for this refused call is still to be used."""
-        return self.decision == "allowed" and not self.allowance_used
+        return self.decision == ALLOWED and not self.is_decision_final
+
+    @property
+    def history(self) -> tuple[PastDecision, ...]:
+        if self.past_decisions or self.decision is None:
+            return self.past_decisions
+        return (PastDecision(self.decision, self.decided_by or "", self.decided_at or 0),)
+
+    @property
+    def version(self) -> int:
+        """Rises with each decision, and each time that it is sent again."""
+        return self.sends + len(self.history)
+
+    @property
+    def can_be_taken_back(self) -> bool:
+        # The first release did not note when a retry acted on "it did not happen".
+        is_watched = self.decision == NOT_HAPPENED and bool(self.past_decisions)
+        return (is_watched or self.decision in (ALLOWED, DECLINED)) and not self.is_decision_final
 
 
 class Settlement(Struct, frozen=True, omit_defaults=True):

@@ -19,6 +19,10 @@ class InvalidDecision(LasthopError, ValueError):
     """The effect is not in a state to which this decision applies."""
 
 
+class InvalidResult(InvalidDecision):
+    """The result that came with a decision does not fit the tool's return type."""
+
+
 class InvalidReceipt(LasthopError, ValueError):
     """The receipt is forged or damaged, or names an emission that the store does not have."""
 
@@ -46,6 +50,7 @@ store_under(
     SettingsError,
     StoreError,
     InvalidDecision,
+    InvalidResult,
     InvalidReceipt,
     RecordingError,
     NotFound,

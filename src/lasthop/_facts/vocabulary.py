@@ -161,6 +161,11 @@ class Skip(StrEnum):
     ASKED_TWICE = auto()
     STALE = auto()
     DONE_IN_LINKED_TASK = auto()
+    DECLINED = "declined_by_person"
+
+
+NOT_RUN = (Skip.STALE.value, Skip.DECLINED.value)
+"""The caller of such a call gets a failure with this code, though nothing has failed."""
 
 
 class Layer(StrEnum):

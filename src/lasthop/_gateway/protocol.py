@@ -146,6 +146,7 @@ class ViewerRequest(_Sent):
     expires_in: float = DEFAULT_LIFE_S
     may_decide: bool = True
     operator: bool = False
+    user: str | None = None
 
 
 class ViewerToken(Struct):

@@ -123,7 +123,8 @@ class Routes:
     async def viewer_token(self, request: web.Request, asked: p.ViewerRequest) -> p.ViewerToken:
         """A token for `<lasthop-notice>`, which opens this session's notices and nothing else."""
         session = _checked("session", unquote(request.raw_path.partition("?")[0].split("/")[3]))
-        options = {"may_decide": asked.may_decide, "is_operator": asked.operator}
+        user = None if asked.user is None else _checked("user", asked.user)
+        options: dict[str, Any] = {"may_decide": asked.may_decide, "is_operator": asked.operator, "name": user}
         try:
             return p.ViewerToken(viewer_tokens.issue(await self._runs.store(), session, asked.expires_in, **options))
         except ValueError as error:

@@ -6,9 +6,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, TypeVar
 
+from lasthop._facts.effects import Person
 from lasthop._facts.errors import NotFound, StoreError
 from lasthop._facts.redaction import storable
 from lasthop._facts.vocabulary import Mode
+from lasthop._runtime.base.arguments import checked_id
 from lasthop._runtime.journal import process
 
 if TYPE_CHECKING:
@@ -50,8 +52,11 @@ def only_match(kind: str, given: str, search: Callable[[str], list[_Found]]) -> 
     return found[0]
 
 
-def whoever_runs_this() -> str:
+def person_named(by: str | None) -> Person:
+    """By default, whoever runs this process."""
+    if by is not None:
+        return Person(checked_id("by", by))
     user = "unknown"
     with suppress(OSError, KeyError):
         user = getpass.getuser()
-    return f"{user}@{socket.gethostname()}"
+    return Person(f"{user}@{socket.gethostname()}")

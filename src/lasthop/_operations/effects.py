@@ -1,19 +1,12 @@
-"""The ledger's effects, and a person's decisions on them."""
+"""The ledger's effects, and the questions that they put to a person."""
 
-import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from lasthop._diagnosis.reports.effect_views import Question, question_on
 from lasthop._facts.effects import Effect
-from lasthop._facts.errors import InvalidDecision
 from lasthop._facts.records import Cursor, EffectFilter, RunHeader
 from lasthop._facts.vocabulary import EffectStatus
 from lasthop._operations import access
-from lasthop._rules import settling
-from lasthop._runtime.base.arguments import checked_id
-from lasthop._runtime.catalog.recorded_results import stored_result
-from lasthop._runtime.journal import process
 
 if TYPE_CHECKING:
     from lasthop._store.store import Store
@@ -46,31 +39,3 @@ def place_of(row: EffectRow) -> Cursor:
 def question_about(store: "Store", row: EffectRow) -> Question:
     done = store.ledger.find(EffectFilter(task_key=row[0].task_key, status=EffectStatus.DONE))
     return question_on(*row, [effect for effect, _ in reversed(done)])
-
-
-def resolve(store: "Store", effect_id: str, happened: bool, result: Any, by: str | None) -> None:
-    if result is not None and not happened:
-        raise InvalidDecision("A write that did not happen has no result.")
-    stored = None if result is None else stored_result(result, is_own=False)
-    who, keep_s = _who(by), process.recorder().settings.ledger_content_s
-    _decide(store, effect_id, lambda effect: settling.decided(effect, happened, stored, who, time.time(), keep_s))
-
-
-def allow(store: "Store", effect_id: str, by: str | None) -> None:
-    who = _who(by)
-    _decide(store, effect_id, lambda effect: settling.ruled_on(effect, "allowed", who, time.time()))
-
-
-def decline(store: "Store", effect_id: str, by: str | None) -> None:
-    who = _who(by)
-    _decide(store, effect_id, lambda effect: settling.ruled_on(effect, "declined", who, time.time()))
-
-
-def _decide(store: "Store", effect_id: str, decide: Callable[[Effect], Effect]) -> None:
-    found = find_effect(store, effect_id)
-    timeout = process.recorder().settings.ledger_timeout
-    store.ledger.change_task(found.task_key, lambda ledger: ledger.save(decide(ledger.current()[found.id])), timeout)
-
-
-def _who(by: str | None) -> str:
-    return access.whoever_runs_this() if by is None else checked_id("by", by)

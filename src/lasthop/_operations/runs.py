@@ -13,7 +13,7 @@ from lasthop._facts.errors import NotFound, RecordingError
 from lasthop._facts.records import RunFilter, TapeRead
 from lasthop._facts.redaction import redact_id
 from lasthop._facts.vocabulary import TapeState
-from lasthop._operations.access import only_match, whoever_runs_this
+from lasthop._operations.access import only_match, person_named
 from lasthop._runtime.base.ids import new_id
 from lasthop._runtime.tape.recording import Recording
 
@@ -76,7 +76,7 @@ def recording_of(store: "Store", diagnosis: Diagnosis, purpose: str, reader: str
     header = diagnosis.run.header
     root = runs[header.root_id].header if header.root_id in runs else header
     tape = store.tapes.read(
-        root, run_ids, TapeRead(new_id(), verdict.run_id, time.time(), reader or whoever_runs_this(), purpose)
+        root, run_ids, TapeRead(new_id(), verdict.run_id, time.time(), person_named(reader).name, purpose)
     )
     recording = Recording(
         run_id=verdict.run_id,

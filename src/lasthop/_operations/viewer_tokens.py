@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec import Struct
 
+from lasthop._facts.effects import Person
 from lasthop._runtime.base.arguments import is_number
 
 if TYPE_CHECKING:
@@ -18,17 +19,25 @@ PREFIX = "lhv1"
 DEFAULT_LIFE_S = 12 * 3600
 
 
-class Viewer(Struct, frozen=True):
+class Viewer(Struct, frozen=True, omit_defaults=True):
     session: str
     expires_at: float
     may_decide: bool
     is_operator: bool
+    name: str | None = None
+    """Vouched for by whoever issued the token, or by a sign-in."""
+
+    @property
+    def person(self) -> Person:
+        return Person(self.name or ("operator" if self.is_operator else "user"), is_verified=self.name is not None)
 
 
-def issue(store: "Store", session: str, expires_in: float, *, may_decide: bool, is_operator: bool) -> str:
+def issue(
+    store: "Store", session: str, expires_in: float, *, may_decide: bool, is_operator: bool, name: str | None = None
+) -> str:
     if not is_number(expires_in) or not 0 < expires_in < math.inf:
         raise ValueError(f"expires_in must be a number of seconds above 0, not {expires_in!r}")
-    viewer = Viewer(session, round(time.time() + expires_in, 3), bool(may_decide), bool(is_operator))
+    viewer = Viewer(session, round(time.time() + expires_in, 3), bool(may_decide), bool(is_operator), name)
     signed = f"{PREFIX}.{base64.urlsafe_b64encode(msgspec.json.encode(viewer)).decode().rstrip('=')}"
     return f"{signed}.{store.secret.signature(signed)}"
 

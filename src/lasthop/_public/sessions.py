@@ -52,15 +52,22 @@ class Session:
         return process.recorder().settings.mode is not Mode.OFF and notices.dismiss(open_store(), self.id, run_id)
 
     def viewer_token(
-        self, expires_in: float = viewer_tokens.DEFAULT_LIFE_S, *, may_decide: bool = True, operator: bool = False
+        self,
+        expires_in: float = viewer_tokens.DEFAULT_LIFE_S,
+        *,
+        may_decide: bool = True,
+        operator: bool = False,
+        user: Id | None = None,
     ) -> str:
         """A token for the browser of this session's user. It opens this session's notices and nothing else.
 
         `expires_in` is in seconds. Without `may_decide` the user can neither settle a doubt nor allow a held action.
-        `operator` adds a link to the console, which has its own sign-in.
+        `operator` adds a link to the console, which has its own sign-in. `user` is the name that is recorded with the
+        decisions made with this token.
         """
         store = process.recorder().connector.open(WAIT_S)
-        return viewer_tokens.issue(store, self.id, expires_in, may_decide=may_decide, is_operator=operator)
+        name = None if user is None else checked_id("user", user)
+        return viewer_tokens.issue(store, self.id, expires_in, may_decide=may_decide, is_operator=operator, name=name)
 
     def cancel(self, by: str = "user") -> None:
         """Cancel the runs that are open in this session now, in any process. Later runs are not affected."""
@@ -111,9 +118,14 @@ class Session:
         return await in_thread(self.dismiss, run_id)
 
     async def aviewer_token(
-        self, expires_in: float = viewer_tokens.DEFAULT_LIFE_S, *, may_decide: bool = True, operator: bool = False
+        self,
+        expires_in: float = viewer_tokens.DEFAULT_LIFE_S,
+        *,
+        may_decide: bool = True,
+        operator: bool = False,
+        user: Id | None = None,
     ) -> str:
-        return await in_thread(self.viewer_token, expires_in, may_decide=may_decide, operator=operator)
+        return await in_thread(self.viewer_token, expires_in, may_decide=may_decide, operator=operator, user=user)
 
     async def acancel(self, by: str = "user") -> None:
         await in_thread(self.cancel, by)

@@ -27,6 +27,7 @@ def init(
     max_reply_mb: float | None = None,
     spool_dir: str | os.PathLike[str] | None = None,
     slow_after: float | None = None,
+    shown_tags: Iterable[str] | None = None,
     errors_url: str | None = None,
     errors_days: float | None = None,
     admin_token: str | None = None,

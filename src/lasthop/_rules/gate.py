@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from lasthop._facts.effects import MAY_HAVE_HAPPENED, Effect
+from lasthop._facts.effects import DECLINED, MAY_HAVE_HAPPENED, NOT_HAPPENED, Effect
 from lasthop._facts.moments import DAY_S
 from lasthop._facts.vocabulary import Cause, EffectStatus
 
@@ -97,13 +97,15 @@ class GateAction(Enum):
     SERVE_FAILURE = auto()
     DOUBT = auto()
     """Put an unproven failure in doubt, and decide again."""
+    DECLINE = auto()
+    """Tell the caller that a person has declined this call."""
     HALT = auto()
 
 
 class Decision(NamedTuple):
     action: GateAction
     effect: Effect | None = None
-    """The effect to serve, doubt or send again, or the allowance that a run uses up."""
+    """The effect to serve, doubt or send again, or the refused call on which a person has ruled."""
     cause: Cause | None = None
     obstacles: Sequence[Effect] = ()
     occurrence: int = 1
@@ -148,7 +150,7 @@ def decide(
     else:
         decision = _new_write(ask, effects, knowledge, of_key, session_doubts)
     decision = decision._replace(occurrence=occurrence + 1, earlier_tries=[effect.id for effect in of_key])
-    return unless_allowed(decision, ask, effects)
+    return as_ruled(decision, ask, effects)
 
 
 def _is_met_again(failed: Effect, ask: Ask, effects: Mapping[str, Effect], knowledge: Knowledge) -> bool:
@@ -177,14 +179,35 @@ def _is_met_again(failed: Effect, ask: Ask, effects: Mapping[str, Effect], knowl
     )
 
 
-def unless_allowed(decision: Decision, ask: Ask, effects: Mapping[str, Effect]) -> Decision:
-    """A person's permission turns one halt of this very call, in a later attempt, into a run."""
-    if decision.action is GateAction.HALT and decision.cause is not Cause.EFFECT_IN_FLIGHT:
-        for refused in effects.values():
-            is_open = refused.is_allowed and refused.root_id != ask.root_id
-            if is_open and ask.is_call_of(refused):
-                return decision._replace(action=GateAction.RUN, effect=refused, cause=None)
+def as_ruled(decision: Decision, ask: Ask, effects: Mapping[str, Effect]) -> Decision:
+    """A person's latest ruling on this very call: a permission lifts one halt, and a refusal holds for the task."""
+    if decision.action not in (GateAction.RUN, GateAction.HALT) or decision.cause is Cause.EFFECT_IN_FLIGHT:
+        return decision
+    ruled = [
+        each
+        for each in effects.values()
+        if each.decision and each.status == EffectStatus.REFUSED
+        if ask.is_call_of(each) or (each.decision == DECLINED and ask.same_call in each.marks)
+    ]
+    latest = max(ruled, key=lambda each: each.decided_at or 0, default=None)
+    if latest is not None and latest.decision == DECLINED:
+        # "It was not run" would mislead, while the same write may have happened.
+        is_in_doubt = any(each.status == _IN_DOUBT and each.key == ask.key for each in decision.obstacles)
+        return decision if is_in_doubt else decision._replace(action=GateAction.DECLINE, effect=latest)
+    allowed = next((each for each in ruled if each.is_allowed and each.root_id != ask.root_id), None)
+    if allowed is not None and decision.action is GateAction.HALT:
+        return decision._replace(action=GateAction.RUN, effect=allowed, cause=None)
     return decision
+
+
+def acted_on(decision: Decision, ask: Ask, effects: Mapping[str, Effect]) -> list[Effect]:
+    """The effects whose decisions can no longer be taken back, once this one is carried out."""
+    if decision.action in (GateAction.DECLINE, GateAction.SERVE_FAILURE):
+        return [decision.effect] if decision.effect and decision.effect.can_be_taken_back else []
+    undoable = [each for each in effects.values() if each.decision and each.can_be_taken_back]
+    # An allowance is spent even if the gate no longer needed it. And any doubt would have held this write.
+    spent = [decision.effect] if decision.effect in undoable else list(filter(ask.is_call_of, undoable))
+    return [each for each in undoable if each.decision == NOT_HAPPENED or each in spent]
 
 
 def _halt(cause: Cause, obstacles: Sequence[Effect]) -> Decision:

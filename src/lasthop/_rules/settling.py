@@ -1,14 +1,31 @@
 """How an effect changes after its intent: by its caller's word, by `reconcile`, or by a person."""
 
-from typing import Literal
-
 from msgspec.structs import replace
 
-from lasthop._facts.effects import UNSETTLED, Effect, EffectContent, Settlement
+from lasthop._facts.effects import (
+    ALLOWED,
+    HAPPENED,
+    NOT_HAPPENED,
+    TAKEN_BACK,
+    UNSETTLED,
+    Effect,
+    EffectContent,
+    PastDecision,
+    Person,
+    Settlement,
+)
 from lasthop._facts.errors import InvalidDecision
+from lasthop._facts.moments import iso_time
 from lasthop._facts.vocabulary import Cause, EffectStatus
 
 _DONE, _FAILED, _IN_DOUBT = EffectStatus.DONE.value, EffectStatus.FAILED.value, EffectStatus.IN_DOUBT.value
+_SAID = {
+    "happened": "said that it happened",
+    "not_happened": "said that it did not happen",
+    "allowed": "allowed it",
+    "declined": "declined it",
+    "taken_back": "took the decision back",
+}
 
 
 def settled(effect: Effect, settlement: Settlement) -> Effect:
@@ -27,13 +44,16 @@ def settled(effect: Effect, settlement: Settlement) -> Effect:
         if status == _IN_DOUBT or settlement.unproven:
             return effect
         contradicts = (status == _DONE) != (effect.status == _DONE)
-        effect = replace(effect, contradicted=effect.contradicted or contradicts)
+        effect = replace(effect, contradicted=effect.contradicted or contradicts, is_decision_final=True)
     content = effect.content
     if content is not None and status != _IN_DOUBT and (settlement.result is not None or status != effect.status):
         content = replace(content, result=settlement.result)
     is_delivered = effect.delivered or (is_latest and settlement.delivered)
     is_unproven = settlement.unproven and status == _FAILED
-    return replace(effect, status=status, content=content, delivered=is_delivered, unproven=is_unproven)
+    schema = effect.result_schema if status == _IN_DOUBT or is_unproven else None
+    return replace(
+        effect, status=status, content=content, delivered=is_delivered, unproven=is_unproven, result_schema=schema
+    )
 
 
 def doubted(effect: Effect) -> Effect:
@@ -41,33 +61,75 @@ def doubted(effect: Effect) -> Effect:
     return replace(effect, status=_IN_DOUBT, unproven=False) if effect.unproven else effect
 
 
-def decided(effect: Effect, happened: bool, result: bytes | None, by: str, at: float, keep_s: float) -> Effect:
+def check_version(effect: Effect, seen: int | None) -> None:
+    """Refuses a decision from someone who has not seen the latest one."""
+    if seen is None or seen == effect.version:
+        return
+    if seen > effect.version:
+        raise InvalidDecision(f"The effect {effect.id} has no version {seen}. Its version is {effect.version}.")
+    news = latest_decision(effect) if effect.history else "it was sent again"
+    raise InvalidDecision(f'"{effect.label}" has changed since you looked: {news}. Nothing was recorded; look again.')
+
+
+def latest_decision(effect: Effect) -> str:
+    latest = effect.history[-1]
+    return f"{latest.by} {_SAID.get(latest.decision, latest.decision)} at {iso_time(latest.at)}"
+
+
+def decided(effect: Effect, happened: bool, result: bytes | None, by: Person, at: float, keep_s: float) -> Effect:
     """`effect` is as it reads now."""
     supplies_result = effect.status == _DONE and happened and result is not None
+    word = HAPPENED if happened else NOT_HAPPENED
     if effect.status != _IN_DOUBT and not (effect.unproven or supplies_result):
-        if effect.decision == _word(happened) and not effect.contradicted:
+        if effect.decision == word and not effect.contradicted:
             return effect
         reason = "is still running" if effect.status == EffectStatus.IN_FLIGHT else f"is {effect.status}"
+        if effect.decision and not effect.contradicted:
+            reason += f": {latest_decision(effect)}"
         raise InvalidDecision(f"The effect {effect.id} ({effect.tool}) {reason}. Only one in doubt can be resolved.")
     content = effect.content or EffectContent(None, b"{}", 0)
     # A recorded failure stays, since a retry may have to meet it again.
     content = replace(content, result=result if happened else content.result, expires_at=at + keep_s)
-    effect = replace(effect, status=_DONE if happened else _FAILED, content=content, unproven=False)
-    return replace(effect, decision=_word(happened), decided_by=by, decided_at=at)
+    effect = _with_decision(effect, word, by, at)
+    return replace(effect, status=_DONE if happened else _FAILED, content=content, unproven=False)
 
 
-def ruled_on(effect: Effect, ruling: Literal["allowed", "declined"], by: str, at: float) -> Effect:
-    """A ruling can be reversed until the call has run."""
+def ruled_on(effect: Effect, ruling: str, by: Person, at: float) -> Effect:
+    """`ruling` is `allowed` or `declined`. It can be reversed until the call has run."""
     if effect.status != EffectStatus.REFUSED:
         raise InvalidDecision(
             f"The effect {effect.id} ({effect.tool}) is {effect.status}. Only a refused call can be {ruling}."
         )
     if effect.refusal in (None, Cause.EFFECT_IN_FLIGHT):
         raise InvalidDecision(f"The call {effect.id} ({effect.tool}) needs no permission: retry the task.")
-    if effect.allowance_used:
+    if effect.decision == ALLOWED and effect.is_decision_final:
         raise InvalidDecision(f"The call {effect.id} ({effect.tool}) was already allowed, and has run.")
-    return effect if effect.decision == ruling else replace(effect, decision=ruling, decided_by=by, decided_at=at)
+    return effect if effect.decision == ruling else _with_decision(effect, ruling, by, at)
 
 
-def _word(happened: bool) -> str:
-    return "happened" if happened else "not_happened"
+def taken_back(effect: Effect, by: Person, at: float) -> Effect:
+    """As it was before its decision, so that it waits for one again."""
+    if effect.decision in (None, HAPPENED):
+        raise InvalidDecision(
+            f'"{effect.label}" has no decision to take back. That is for "it did not happen", "allow" and "decline".'
+        )
+    if not effect.can_be_taken_back:
+        raise too_late_to_take_back(effect)
+    undone = replace(_with_decision(effect, TAKEN_BACK, by, at), decision=None, decided_by=None, decided_at=None)
+    if effect.decision != NOT_HAPPENED:
+        return undone
+    return replace(undone, unproven=True) if effect.history[-1].was_unproven else replace(undone, status=_IN_DOUBT)
+
+
+def too_late_to_take_back(effect: Effect) -> InvalidDecision:
+    return InvalidDecision(
+        f'The decision on "{effect.label}" can no longer be taken back: {latest_decision(effect)}, '
+        "and a retry has acted on that, or the call's own result has come."
+    )
+
+
+def _with_decision(effect: Effect, word: str, by: Person, at: float) -> Effect:
+    history = (*effect.history, PastDecision(word, by.name, at, by.is_verified, effect.unproven))
+    return replace(
+        effect, decision=word, decided_by=by.name, decided_at=at, past_decisions=history, is_decision_final=False
+    )

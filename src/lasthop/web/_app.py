@@ -7,7 +7,6 @@ from typing import Any
 import msgspec
 from fastapi import Depends, FastAPI
 from fastapi.openapi.utils import get_openapi
-from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
 from lasthop._diagnosis.reports.notice_texts import with_replacements
@@ -18,8 +17,9 @@ from lasthop.web._access import AdminToken, operator
 from lasthop.web._api import agents, diagnoses, effects, errors, notice_answers, notices, receipts, runs, totals
 from lasthop.web._guards import Guards
 from lasthop.web._holding import Holding
+from lasthop.web._origins import open_to
 from lasthop.web._pages import console, forms, sign_in
-from lasthop.web._routing import NEXT_CURSOR, SCHEMA_REFERENCE, answer_types
+from lasthop.web._routing import SCHEMA_REFERENCE, answer_types
 
 # FastAPI would otherwise export to whatever OTEL_* names, the URL of a sign-in link included.
 _NO_TELEMETRY: Any = {"tracing": False, "metrics": False, "logs": False, "auto_configure": False}
@@ -36,13 +36,7 @@ def mountable_app(texts: Mapping[str, str] | None) -> ASGIApp:
 
 def guarded(app: ASGIApp) -> ASGIApp:
     settings = process.recorder().settings
-    shared = CORSMiddleware(
-        Holding(app, _failures.answer_failure),
-        allow_origins=settings.allowed_origins,
-        allow_methods=("GET", "POST", "DELETE"),
-        allow_headers=("authorization", "content-type"),
-        expose_headers=("link", NEXT_CURSOR),
-    )
+    shared = open_to(settings.allowed_origins, Holding(app, _failures.answer_failure))
     return Guards(shared, settings.allowed_hosts)
 
 

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from lasthop._facts.errors import InvalidDecision, InvalidReceipt, NotFound, RecordingError, StoreError
+from lasthop._facts.errors import InvalidDecision, InvalidReceipt, InvalidResult, NotFound, RecordingError, StoreError
 from lasthop._facts.redaction import storable
 from lasthop.web._pages.rendering import own_path, render
 
@@ -20,6 +20,7 @@ _FOR_PROGRAMS = ("/api/", "/v1/", "/metrics", "/healthz", "/openapi.json", "/sta
 _OPEN_TO_END_USERS = ("/api/v1/sessions/", "/healthz")
 _STATUSES = {
     NotFound: 404,
+    InvalidResult: 422,
     InvalidDecision: 409,
     RecordingError: 409,
     StoreError: 503,

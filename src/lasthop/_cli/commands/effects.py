@@ -16,7 +16,8 @@ from lasthop._facts.errors import NotFound
 from lasthop._facts.records import EffectFilter
 from lasthop._facts.redaction import redact_id
 from lasthop._facts.vocabulary import EffectStatus
-from lasthop._operations import effects as ledger
+from lasthop._operations import decisions, effects as ledger
+from lasthop._operations.access import person_named
 
 if TYPE_CHECKING:
     from lasthop._store.store import Store
@@ -25,6 +26,9 @@ app = typer.Typer(invoke_without_command=True)
 
 EffectId = Annotated[str, typer.Argument(metavar="EFFECT", help="An effect's id, or the start of one.")]
 By = Annotated[str | None, typer.Option(help="Who decides. By default this user and host.")]
+Version = Annotated[
+    int | None, typer.Option(min=1, help="The effect's version as you saw it. A decision since then refuses yours.")
+]
 _STYLES = {"done": "green", "in_doubt": "bold yellow", "refused": "yellow", "in_flight": "cyan"}
 
 
@@ -75,6 +79,7 @@ def resolve(
     happened: Annotated[bool | None, typer.Option("--happened/--not-happened", help="What you found out.")] = None,
     result: Annotated[str | None, typer.Option(metavar="JSON", help="What a retry gets as the tool's result.")] = None,
     by: By = None,
+    version: Version = None,
     url: Url = None,
 ) -> None:
     """Say whether a write in doubt happened."""
@@ -85,27 +90,41 @@ def resolve(
     except (ValueError, RecursionError) as error:
         fail(f"--result is not JSON ({error}). Put text in double quotes: --result '\"created\"'", 2)
     store, effect = _find(url or context.obj, effect_id)
-    ledger.resolve(store, effect.id, happened, value, by or None)
+    decisions.resolve(store, effect.id, happened, value, person_named(by or None), version)
     say(
         f'"{effect.label}" '
         + ("happened. A retry will not repeat it." if happened else "did not happen. A retry may run it.")
     )
+    if not happened:
+        say((f"Until then you can undo this: lasthop effects take-back {effect.id}", "dim"))
 
 
 @app.command()
-def allow(context: typer.Context, effect_id: EffectId, by: By = None, url: Url = None) -> None:
+def allow(context: typer.Context, effect_id: EffectId, by: By = None, version: Version = None, url: Url = None) -> None:
     """Let one refused call run in the task's next attempt."""
     store, effect = _find(url or context.obj, effect_id)
-    ledger.allow(store, effect.id, by or None)
+    decisions.allow(store, effect.id, person_named(by or None), version)
     say(f'"{effect.label}" is allowed once. It runs when a retry asks for it again with the same arguments.')
 
 
 @app.command()
-def decline(context: typer.Context, effect_id: EffectId, by: By = None, url: Url = None) -> None:
-    """Say that a refused call should not run, so that it no longer waits for a decision."""
+def decline(
+    context: typer.Context, effect_id: EffectId, by: By = None, version: Version = None, url: Url = None
+) -> None:
+    """Say that a refused call must not run."""
     store, effect = _find(url or context.obj, effect_id)
-    ledger.decline(store, effect.id, by or None)
-    say(f'"{effect.label}" is declined. A retry that asks for it again halts again.')
+    decisions.decline(store, effect.id, person_named(by or None), version)
+    say(f'"{effect.label}" is declined. A retry that asks for it again is told so, and goes on without it.')
+
+
+@app.command("take-back")
+def take_back(
+    context: typer.Context, effect_id: EffectId, by: By = None, version: Version = None, url: Url = None
+) -> None:
+    """Undo --not-happened, allow or decline, unless a retry has acted on it."""
+    store, effect = _find(url or context.obj, effect_id)
+    decisions.take_back(store, effect.id, person_named(by or None), version)
+    say(f'The decision on "{effect.label}" is taken back, so the question is open again.')
 
 
 def _find(url: str | None, effect_id: str) -> "tuple[Store, Effect]":
@@ -116,7 +135,7 @@ def _find(url: str | None, effect_id: str) -> "tuple[Store, Effect]":
 
 
 def _note(effect: Effect) -> str:
-    decision = effect.decision and f"{effect.decision.replace('_', ' ')}, says {effect.decided_by}"
+    decision = "; then ".join(f"{each.decision.replace('_', ' ')}, says {each.by}" for each in effect.history)
     marks = (
         effect.unproven and "may have changed something",
         effect.contradicted and "contradicted by its late result",

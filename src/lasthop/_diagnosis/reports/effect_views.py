@@ -14,6 +14,15 @@ from lasthop._facts.records import RunHeader, TaskRecord
 from lasthop._facts.vocabulary import Cause, EffectStatus
 
 
+class DecisionView(Struct, frozen=True):
+    decision: str
+    """`happened`, `not_happened`, `allowed`, `declined` or `taken_back`."""
+    by: str
+    at: str
+    is_verified: bool
+    """`by` is the name of a sign-in or of an API token, and was not typed."""
+
+
 class EffectView(Struct, frozen=True, kw_only=True):
     id: str
     tool: str
@@ -32,6 +41,11 @@ class EffectView(Struct, frozen=True, kw_only=True):
     decided_at: str | None
     unproven: bool = False
     origin: str | None = None
+    version: int = 1
+    """Send it with a decision, which is then refused if someone else has decided meanwhile."""
+    decisions: list[DecisionView] = []
+    """All of them, oldest first."""
+    can_be_taken_back: bool = False
 
 
 class Question(Struct, frozen=True):
@@ -43,12 +57,20 @@ class Question(Struct, frozen=True):
     already_done: list[str]
     needs_result_of: str | None
     """The done write whose result would let the retry go on without this call."""
+    result_schema: Any = None
+    """The JSON Schema that a result must fit, if the tool's return type is known."""
+    needs_result_version: int | None = None
 
 
 def view_of(effect: Effect, header: RunHeader) -> EffectView:
     copied = ("id", "tool", "status", "run_id", "occurrence", "parent_id", "refusal", "decision", "decided_by")
     return EffectView(
         **{name: getattr(effect, name) for name in copied},
+        version=effect.version,
+        decisions=[
+            DecisionView(each.decision, each.by, iso_time(each.at), each.is_verified) for each in effect.history
+        ],
+        can_be_taken_back=effect.can_be_taken_back,
         unproven=effect.unproven,
         origin=effect.origin,
         agent=header.agent,
@@ -69,9 +91,16 @@ def question_on(effect: Effect, header: RunHeader, done: Sequence[Effect]) -> Qu
         reason = "The call ended without showing whether the outside system had acted."
     else:
         reason = "The call began, and its run went silent or ended before a result was recorded."
-    same = [each.id for each in done if each.key == effect.key and effect.refusal == Cause.RESULT_UNAVAILABLE]
-    arguments = msgspec.json.decode(effect.content.arguments) if effect.content else None
-    return Question(view_of(effect, header), reason, arguments, [each.label for each in done], next(iter(same), None))
+    same = next((each for each in done if each.key == effect.key and effect.refusal == Cause.RESULT_UNAVAILABLE), None)
+    return Question(
+        view_of(effect, header),
+        reason,
+        msgspec.json.decode(effect.content.arguments) if effect.content else None,
+        [each.label for each in done],
+        needs_result_of=same.id if same else None,
+        result_schema=effect.result_schema and msgspec.json.decode(effect.result_schema),
+        needs_result_version=same.version if same else None,
+    )
 
 
 def questions_in(task: TaskRecord) -> list[Question]:

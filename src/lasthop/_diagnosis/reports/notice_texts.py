@@ -54,6 +54,7 @@ TEXTS: dict[str, str] = {
     "list.not_done": "Asked for, but not done",
     "list.not_seen": "Not recorded",
     "not_done.asked_twice": "{summary} (asked for twice, done once)",
+    "not_done.declined_by_person": "{summary} (declined, so not done)",
     "not_done.stale": "{summary} (planned earlier, and not carried out)",
     "not_done.done_in_linked_task": "{summary} (already done for another request, so not done again)",
     "not_seen.nothing": "All of the agent's steps",

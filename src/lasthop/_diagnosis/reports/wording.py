@@ -38,6 +38,7 @@ _SKIP_HEADINGS = {
     Skip.DONE_IN_LINKED_TASK: "Not done again, since a linked task had done it",
     Skip.ASKED_TWICE: "Asked for twice, done once",
     Skip.STALE: "Planned earlier, and not done",
+    Skip.DECLINED: "Declined by a person, and not done",
 }
 
 

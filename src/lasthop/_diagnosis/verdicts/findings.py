@@ -14,7 +14,7 @@ from lasthop._diagnosis.verdicts.trail import RecordedRequest, Trail, Turn
 from lasthop._diagnosis.verdicts.verdict import Finding
 from lasthop._facts import facts as f
 from lasthop._facts.causes import describe
-from lasthop._facts.effects import Effect
+from lasthop._facts.effects import ALLOWED, Effect
 from lasthop._facts.records import TaskRecord
 from lasthop._facts.spending import Spend
 from lasthop._facts.vocabulary import Cause, EffectStatus, FindingCode as Code
@@ -100,7 +100,7 @@ def _writes(subject: Subject) -> Iterator[Finding]:
         detail += " If each is meant, give the tool repeatable=True."
         yield subject.finding(Code.WRITE_SUPPRESSED, suppressed, detail)
     done: dict[tuple[str, str | None], list[Effect]] = defaultdict(list)
-    meant = [effect.key for effect in subject.task.effects if effect.allowance_used]
+    meant = [effect.key for effect in subject.task.effects if effect.decision == ALLOWED and not effect.is_allowed]
     for effect in subject.task.effects:
         if effect.status == EffectStatus.DONE and not effect.repeatable:
             done[effect.key, effect.origin].append(effect)

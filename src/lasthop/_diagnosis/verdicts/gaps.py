@@ -7,7 +7,7 @@ from lasthop._diagnosis.verdicts.trail import Trail
 from lasthop._diagnosis.verdicts.verdict import NotDone, NotSeen
 from lasthop._facts import facts as f
 from lasthop._facts.records import RunRecord, TaskRecord
-from lasthop._facts.vocabulary import Blindness, Skip
+from lasthop._facts.vocabulary import NOT_RUN, Blindness
 
 _MAX_LISTED = 50
 _DETAILS: dict[str, str] = {
@@ -71,7 +71,7 @@ def _of_run(run: RunRecord, trail: Trail, watched: set[str], recording: set[int]
 
 
 def not_done(task: TaskRecord, trails: Mapping[str, Trail], run_id: str) -> list[NotDone]:
-    """In the run and its descendants. A stale call that the model then asked for again is not among them."""
+    """In the run and its descendants. A call that was not run, and that the model then asked for again, is left out."""
     found = []
     for member in task.family_of(run_id):
         calls = [call.started for call in trails[member].tool_calls.values()]
@@ -79,6 +79,6 @@ def not_done(task: TaskRecord, trails: Mapping[str, Trail], run_id: str) -> list
         found += [
             NotDone(call.tool, call.skip, call.effect_id, f.fact_id(member, call.seq))
             for call in calls
-            if call.skip and (call.skip != Skip.STALE or call.digest is None or last_of_kind[call.digest] is call)
+            if call.skip and (call.skip not in NOT_RUN or call.digest is None or last_of_kind[call.digest] is call)
         ]
     return found

@@ -68,6 +68,8 @@ class Settings(NamedTuple):
     be written, `$XDG_STATE_HOME/lasthop/spool`, and on a serverless platform then `/tmp/lasthop/spool`."""
     slow_after: float = 30
     """Seconds without a new step until the notice calls a run slow."""
+    shown_tags: tuple[str, ...] = ()
+    """The names of the tags, separated by commas, that the end user's debug report may show."""
     errors_url: Location | None = None
     """Where error records go. Unless set, a file beside the SQLite store, or the same PostgreSQL."""
     errors_days: float = 30
@@ -87,7 +89,7 @@ class Settings(NamedTuple):
     allowed_hosts: tuple[str, ...] = ()
     """The names, beside the local ones, by which the server is reached."""
     allowed_origins: tuple[str, ...] = ()
-    """The other sites that may show the notice."""
+    """The other sites, beside those on loopback, that may show the notice."""
     serverless: bool = False
     """Whether a run's end waits until it is stored, for `ledger_timeout` at most. True unless set on the platforms that
     announce themselves, such as AWS Lambda, Vercel and Cloud Run."""
@@ -110,7 +112,7 @@ class Settings(NamedTuple):
         values.update(
             url=self.url.url, errors_url=self.errors_url and self.errors_url.url, spool_dir=self.spool_roots[0]
         )
-        values.update(harmless_hosts=",".join(self.harmless_hosts) or None)
+        values.update({name: ",".join(values[name]) or None for name in ("harmless_hosts", "shown_tags")})
         return {f"LASTHOP_{name.upper()}": str(value) for name, value in values.items() if value is not None}
 
     @property
@@ -146,7 +148,7 @@ def _parse(name: str, origin: str, value: Any) -> object:
         return value
     if name in _LISTED:
         return _parse_list(origin, value, *_LISTED[name])
-    if name in ("writes", "reads"):
+    if name in ("writes", "reads", "shown_tags"):
         return tuple(glob for item in _items(value) for glob in _items(item))
     if name in ("otel", "serverless"):
         if (word := str(value).lower()) not in _SWITCH:

@@ -71,6 +71,8 @@ _WRITE_ADVICE = {
     "refused": "Nothing was written. Correct the arguments if the reason shows how, or tell the user.",
     "not_found": "Nothing was written. Correct the arguments if the reason shows how, or tell the user.",
     "stale": _READ_ADVICE["stale"],
+    "declined_by_person": "A person declined this call, so it was not run. Do not repeat it or work around it; "
+    "tell the user, and go on without it.",
 }
 
 

@@ -17,6 +17,7 @@ from lasthop._runtime.base import frameworks
 from lasthop._runtime.base.arguments import checked_retries
 from lasthop._runtime.base.containment import log
 from lasthop._runtime.base.plain import call_digest, to_plain
+from lasthop._runtime.catalog import result_schemas
 from lasthop._runtime.catalog.results import DoubtfulCall
 from lasthop._store.db.fork_barrier import fork_barrier
 
@@ -203,6 +204,13 @@ class ToolSpec:
     @property
     def returns_nothing(self) -> bool:
         return self._hint("return") is type(None)
+
+    @functools.cached_property
+    def result_schema(self) -> str | None:
+        if (hint := self._hint("return")) in (Any, type(None)):
+            return None
+        with fork_barrier:
+            return result_schemas.of_plain_type(hint) or result_schemas.of_adapter(self._adapter("return"))
 
     def is_valid_result(self, result: Any) -> bool:
         expected = self._hint("return")

@@ -31,6 +31,7 @@ class WriteRequest(NamedTuple):
     """Those of the other tools with its name."""
     conversations: Collection[str] = ()
     """The ids of those that led to this call."""
+    result_schema: str | None = None
     effect_id: str | None = None
     """For its effect, if it makes a new one."""
     is_step_retry: bool = False
@@ -79,6 +80,10 @@ class Admission(NamedTuple):
     """A linked task's write in doubt, which has happened if this one does."""
     is_stale: bool = False
     """A taped turn proposed it too long ago, so it must not run."""
+    declined: Effect | None = None
+    """The earlier, equal call that a person has declined. So this one must not run."""
+    was_done_before: bool = False
+    """What was declined is only its repeat."""
     doubts: Sequence[Doubt] = ()
     """The caller reconciles these, settles what it finds, and asks again."""
 

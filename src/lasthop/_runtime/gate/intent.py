@@ -88,7 +88,7 @@ class Intent:
         session_doubts = ledger.session_doubts(header.session) if run.guards and header.session is not None else []
         ask, self._linked = self._ask(), linked_writes(run, self._request, ledger)
         decision = gate.decide(ask, effects, self._state.knowledge, session_doubts, self._linked.carried_over)
-        decision = gate.unless_allowed(self._halt_if_key_misleads(decision, effects), ask, effects)
+        decision = gate.as_ruled(self._halt_if_key_misleads(decision, effects), ask, effects)
         if not run.guards:
             decision = Decision(GateAction.RUN, occurrence=decision.occurrence)
         elif decision.action is GateAction.SERVE:
@@ -106,6 +106,11 @@ class Intent:
             decision = decision._replace(effect=refused)
         elif decision.action in (GateAction.RUN, GateAction.SEND_AGAIN):
             self._record(decision, ask, effects, ledger)
+        elif decision.action is GateAction.DECLINE:
+            self.admission = Admission(declined=decision.effect, was_done_before=_was_done_before(decision))
+        if self.is_recorded or decision.action in (GateAction.DECLINE, GateAction.SERVE_FAILURE):
+            for effect in gate.acted_on(decision, ask, effects):
+                ledger.save(replace(effect, is_decision_final=True))
         return decision
 
     def _ask(self) -> Ask:
@@ -171,7 +176,7 @@ class Intent:
             result = self._decode(effect)
         except NotStorable:
             halt = Decision(GateAction.HALT, None, Cause.RESULT_UNAVAILABLE, [effect], decision.occurrence)
-            return gate.unless_allowed(halt, ask, effects)
+            return gate.as_ruled(halt, ask, effects)
         outer, enclosing = effects.get(effect.parent_id or ""), self._request.enclosing
         if enclosing and outer is not None and outer.status == EffectStatus.FAILED:
             # The try that made it failed. It now belongs to this one, and is accounted for with it.
@@ -196,8 +201,6 @@ class Intent:
         effect = self._new_effect(ask, decision)
         if earlier is not None and is_sent_again:
             effect = _sent_again(effect, earlier)
-        elif earlier is not None:
-            ledger.save(replace(earlier, allowance_used=True))
         for nested in gate.nested_in(decision.earlier_tries, effects):
             self._state.knowledge.expect_again(nested)
         self.admission = Admission(effect, resends=earlier if earlier and earlier.id == effect.resends else None)
@@ -229,6 +232,7 @@ class Intent:
             step=request.step,
             executor=request.executor,
             origin=request.origin,
+            result_schema=request.result_schema,
             resembles=tuple(each.id for each in self._linked.recent if not self._is_served_too(each, ask)),
             content=EffectContent(request.summary, request.arguments, expires_at),
         )
@@ -243,7 +247,13 @@ def _sent_again(new: Effect, earlier: Effect) -> Effect:
     if earlier.task_key != new.task_key:
         return replace(new, resends=earlier.id, idempotency_key=idempotency_key_of(earlier), resembles=())
     kept = ("id", "started_at", "occurrence", "key", "arguments_digest", "resends", "idempotency_key", "resembles")
-    return replace(new, **{name: getattr(earlier, name) for name in kept})
+    return replace(new, past_decisions=earlier.history, **{name: getattr(earlier, name) for name in kept})
+
+
+def _was_done_before(declined: Decision) -> bool:
+    return declined.cause in (Cause.REPEATED_WRITE, Cause.RESULT_UNAVAILABLE) and any(
+        declined.effect and each.key == declined.effect.key for each in declined.obstacles
+    )
 
 
 def _has_provably_ended(effect: Effect) -> bool:

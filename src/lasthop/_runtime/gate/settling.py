@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from lasthop._facts.effects import Effect, Settlement
+from lasthop._facts.effects import Effect, Person, Settlement
 from lasthop._facts.errors import StoreError
 from lasthop._facts.vocabulary import EffectStatus
 from lasthop._rules import settling
@@ -65,4 +65,4 @@ def _decide_doubt(run: LiveRun, found: Reconciled, ledger: "LedgerTransaction") 
     effect = ledger.current()[found.doubt.effect.id]
     if (effect.status, effect.sends) == (EffectStatus.IN_DOUBT, found.doubt.effect.sends):
         now, keep_s = time.time(), run.recorder.settings.ledger_content_s
-        ledger.save(settling.decided(effect, found.happened, found.result, found.by, now, keep_s))
+        ledger.save(settling.decided(effect, found.happened, found.result, Person(found.by), now, keep_s))

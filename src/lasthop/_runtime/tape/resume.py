@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lasthop._facts.records import Past
 from lasthop._facts.tape import AnyEntry, TapedCall, TapedRequest
-from lasthop._facts.vocabulary import EffectStatus
+from lasthop._facts.vocabulary import EffectStatus, Skip
 from lasthop._runtime.tape.writer import TapedQuestion
 
 
@@ -118,8 +118,9 @@ def _by_outline(entries: Sequence[AnyEntry]) -> dict[str | None, TapedRequest]:
 def _is_servable(entry: AnyEntry, last_turn_at: dict[str, float], past: Past) -> bool:
     if isinstance(entry, TapedRequest):
         return entry.is_healthy
-    # A write that may have happened is the ledger's to answer.
-    if entry.interrupted or (entry.is_write and entry.effect_status != EffectStatus.FAILED):
+    # A write that may have happened is the ledger's to answer. So is a declined one, which may be allowed by now.
+    is_the_ledgers = entry.effect_status != EffectStatus.FAILED or entry.code == Skip.DECLINED
+    if entry.interrupted or (entry.is_write and is_the_ledgers):
         return False
     if not entry.failed:
         return True

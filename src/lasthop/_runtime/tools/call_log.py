@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from lasthop._facts import facts as f
 from lasthop._facts.tape import TapedCall
-from lasthop._facts.vocabulary import Cause, EffectStatus, Outcome, Skip, Stage
+from lasthop._facts.vocabulary import NOT_RUN, Cause, EffectStatus, Outcome, Skip, Stage
 from lasthop._runtime.base import frameworks
 from lasthop._runtime.base.containment import contain, contained
 from lasthop._runtime.base.exceptions import is_failure
@@ -99,7 +99,7 @@ class CallLog(Struct, eq=False):
         if error is not None:
             is_its_failure = is_failure(error) and not frameworks.asks_for_other_arguments(error)
             return blame(self._run, error, seq, Stage.TOOL_EXECUTION, Cause.TOOL_FAILED) if is_its_failure else None
-        if judged.code == "stale":
+        if judged.code in NOT_RUN:
             return None
         reason = judged.returned.reason if judged.returned else ""
         return self._run.first_seen(f.Failure.of(Stage.TOOL_EXECUTION, Cause.TOOL_FAILED), seq, reason)

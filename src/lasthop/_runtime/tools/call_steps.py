@@ -88,6 +88,8 @@ def _tries(
         effect = call.effect = admission.effect
         if admission.is_stale:
             return serving.as_stale(call)
+        if admission.declined is not None:
+            return serving.as_declined(call, admission)
         if limits is not None:
             yield from limits.charge(admission, is_retry=retry > 0)
         if admission.is_served:

@@ -1,12 +1,12 @@
-"""Answers a tool call without running its body: from a tape, from the ledger, or as too old to run."""
+"""Answers a tool call without running its body: from a tape, from the ledger, or as too old to run or declined."""
 
-from lasthop._facts.vocabulary import EffectStatus, Outcome, Skip
+from lasthop._facts.vocabulary import NOT_RUN, EffectStatus, Outcome, Skip
 from lasthop._rules.tool_results import ReturnedFailure
 from lasthop._runtime.base.containment import log
 from lasthop._runtime.base.frozen import NotStorable, thaw_error
 from lasthop._runtime.catalog.judging import CallResult
 from lasthop._runtime.catalog.recorded_results import Ran, rebuilt
-from lasthop._runtime.catalog.results import typed_failure
+from lasthop._runtime.catalog.results import ToolError, typed_failure
 from lasthop._runtime.gate.data import Admission
 from lasthop._runtime.tape.replay import ReplayEnds
 from lasthop._runtime.tape.resume import ServedCall
@@ -47,7 +47,7 @@ def _as_taped(call: ToolCall, served: ServedCall) -> Ran:
     ran = Ran(error=thaw_error(parse(body))) if entry.raised else Ran(rebuilt(body, call.spec, entry.failed))
     for effect_id in entry.writes:
         call.note_result(effect_id)
-    _start_served(call, Skip.STALE if entry.is_write and entry.code == "stale" else None)
+    _start_served(call, Skip(entry.code) if entry.is_write and entry.code in NOT_RUN else None)
     call.log.ended_as_taped(entry, ran.value, ran.error)
     if not (entry.failed or entry.raised) and call.run.attempt.replay is None:
         call.note_writes_behind(entry.writes, ran.value)
@@ -78,13 +78,25 @@ def from_ledger(call: ToolCall, admission: Admission) -> Ran:
 
 
 def as_stale(call: ToolCall) -> Ran:
-    failure = ReturnedFailure("stale")
     # Always returned: raising would end the run, and the next retry would be just as stale.
+    return _not_run(call, Skip.STALE)
+
+
+def as_declined(call: ToolCall, admission: Admission) -> Ran:
+    """A model is always told. Plain code that expects an exception would take a returned failure for a result."""
+    reason = "The same was already done earlier in this task." if admission.was_done_before else ""
+    raises = call.proposal is None and call.spec.options.on_failure == "raise"
+    return _not_run(call, Skip.DECLINED, reason, raises=raises)
+
+
+def _not_run(call: ToolCall, why: Skip, reason: str = "", *, raises: bool = False) -> Ran:
+    failure = ReturnedFailure(why.value, reason)
     value = typed_failure(failure, is_write=call.spec.is_write)
-    _start_served(call, Skip.STALE if call.spec.is_write else None)
-    call.log.ended(value, None, CallResult(Outcome.FAILED, EffectStatus.FAILED, failure, failure.code), [])
+    ran = Ran(error=ToolError(failure.code, value["advice"], applied=False)) if raises else Ran(value)
+    _start_served(call, why if call.spec.is_write else None)
+    call.log.ended(*ran, CallResult(Outcome.FAILED, EffectStatus.FAILED, failure, failure.code), [])
     call.log.tape_latest_try()
-    return Ran(value)
+    return ran
 
 
 def _start_served(call: ToolCall, skip: Skip | None, effect_id: str | None = None) -> None:

@@ -8,6 +8,9 @@ from lasthop._facts.redaction import redact_id
 from lasthop.web._access import ANONYMOUS
 
 Name = Annotated[str, Field(max_length=100), AfterValidator(lambda name: redact_id(name).strip() or ANONYMOUS)]
+EffectVersion = Annotated[
+    int | None, Field(ge=1, description="The effect's, as its decider saw it. An older one gets 409.")
+]
 
 
 class Body(BaseModel):

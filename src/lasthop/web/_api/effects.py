@@ -6,8 +6,9 @@ from fastapi import APIRouter, Query
 from pydantic import Field, StrictBool
 
 from lasthop._diagnosis.reports.effect_views import EffectView, Question, view_of
-from lasthop._operations import effects
-from lasthop.web._api.bodies import Signed
+from lasthop._facts.effects import Person
+from lasthop._operations import decisions, effects
+from lasthop.web._api.bodies import EffectVersion, Signed
 from lasthop.web._filters import EffectQuery, PagedQuery
 from lasthop.web._paging import Page, page_of
 from lasthop.web._routing import Route, store
@@ -15,7 +16,11 @@ from lasthop.web._routing import Route, store
 router = APIRouter(route_class=Route, tags=["effects"])
 
 
-class Resolution(Signed):
+class Ruling(Signed):
+    version: EffectVersion = None
+
+
+class Resolution(Ruling):
     happened: StrictBool
     result: Any = Field(default=None, description="What a retry gets as the tool's result.")
 
@@ -39,16 +44,23 @@ def list_decisions(query: Annotated[PagedQuery, Query()]) -> Page[Question]:
 @router.post("/effects/{effect_id}/resolve", status_code=204)
 def resolve_effect(effect_id: str, resolution: Resolution) -> None:
     """Says whether a write in doubt happened."""
-    effects.resolve(store(), effect_id, resolution.happened, resolution.result, resolution.by)
+    by = Person(resolution.by)
+    decisions.resolve(store(), effect_id, resolution.happened, resolution.result, by, resolution.version)
 
 
 @router.post("/effects/{effect_id}/allow", status_code=204)
-def allow_effect(effect_id: str, signed: Signed) -> None:
+def allow_effect(effect_id: str, ruling: Ruling) -> None:
     """Lets one refused call run in the task's next attempt."""
-    effects.allow(store(), effect_id, signed.by)
+    decisions.allow(store(), effect_id, Person(ruling.by), ruling.version)
 
 
 @router.post("/effects/{effect_id}/decline", status_code=204)
-def decline_effect(effect_id: str, signed: Signed) -> None:
-    """Says that a refused call should not run."""
-    effects.decline(store(), effect_id, signed.by)
+def decline_effect(effect_id: str, ruling: Ruling) -> None:
+    """Says that a refused call must not run. A retry that makes it again is told so, and goes on."""
+    decisions.decline(store(), effect_id, Person(ruling.by), ruling.version)
+
+
+@router.post("/effects/{effect_id}/take-back", status_code=204)
+def take_back(effect_id: str, ruling: Ruling) -> None:
+    """Undoes "it did not happen", `allow` or `decline`, unless a retry has acted on it."""
+    decisions.take_back(store(), effect_id, Person(ruling.by), ruling.version)

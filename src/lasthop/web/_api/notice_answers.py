@@ -9,7 +9,7 @@ from msgspec import Struct
 from pydantic import Field, StrictBool
 
 from lasthop._facts.errors import InvalidDecision
-from lasthop._operations import agents, effects, notices
+from lasthop._operations import agents, decisions, notices
 from lasthop.web._access import AsViewer
 from lasthop.web._api.bodies import Body
 from lasthop.web._filters import Id
@@ -69,16 +69,16 @@ def answer_notice(request: Request, viewer: AsViewer, answer: Answer) -> Respons
     """Settles a doubt, or rules on a held action, that one of this session's notices shows."""
     if not viewer.may_decide:
         raise HTTPException(403, "This token may not decide on actions.")
-    shown, by = notices.notices_of(store(), viewer.session), "operator" if viewer.is_operator else "user"
+    shown, by = notices.notices_of(store(), viewer.session), viewer.person
     in_doubt = {action.id for notice in shown for action in (*notice.in_doubt, *notice.unproven)}
     # Without a task no later run is the same one, so a permission could never be used.
     held = {action.id for notice in shown if notice.task or not answer.yes for action in notice.held}
     with suppress(InvalidDecision):
         if answer.effect_id in in_doubt:
-            effects.resolve(store(), answer.effect_id, answer.yes, None, by)
+            decisions.resolve(store(), answer.effect_id, answer.yes, None, by, None)
             return None
         if answer.effect_id in held:
-            (effects.allow if answer.yes else effects.decline)(store(), answer.effect_id, by)
+            (decisions.allow if answer.yes else decisions.decline)(store(), answer.effect_id, by, None)
             return None
     return _refused(request, "stale")
 

@@ -16,7 +16,8 @@ from lasthop.web._routing import Route
 router = APIRouter(route_class=Route)
 
 Text = Annotated[str, Form()]
-Choice = Annotated[Literal["happened", "not_happened", "allowed", "declined"], Form()]
+Choice = Annotated[Literal["happened", "not_happened", "allowed", "declined", "taken_back"], Form()]
+_RULINGS = {"allowed": effects.allow_effect, "declined": effects.decline_effect, "taken_back": effects.take_back}
 
 
 @router.post("/runs/{run_id}/tape")
@@ -27,14 +28,21 @@ def tape_page(request: Request, run_id: str, operator: AsOperator) -> Response:
 
 @router.post("/effects/{effect_id}")
 def decide(
-    request: Request, effect_id: str, operator: AsOperator, choice: Choice, result: Text = "", back: Text = "/decisions"
+    request: Request,
+    effect_id: str,
+    operator: AsOperator,
+    choice: Choice,
+    version: Annotated[int | None, Form()] = None,
+    result: Text = "",
+    back: Text = "/decisions",
 ) -> Response:
-    if choice in ("allowed", "declined"):
-        (effects.allow_effect if choice == "allowed" else effects.decline_effect)(effect_id, Signed(by=operator.name))
+    if rule := _RULINGS.get(choice):
+        rule(effect_id, effects.Ruling(by=operator.name, version=version))
     else:
         happened = choice == "happened"
         given = _json(result) if happened and result.strip() else None
-        effects.resolve_effect(effect_id, effects.Resolution(happened=happened, result=given, by=operator.name))
+        resolution = effects.Resolution(happened=happened, result=given, by=operator.name, version=version)
+        effects.resolve_effect(effect_id, resolution)
     return redirect(request, back, choice)
 
 

@@ -25,7 +25,8 @@ _FLASHES = {
     "happened": "Recorded: it happened. A retry will not repeat it.",
     "not_happened": "Recorded: it did not happen. A retry may run it.",
     "allowed": "Allowed once. It runs when a retry asks for it again.",
-    "declined": "Declined. It no longer waits for a decision.",
+    "declined": "Declined. A retry that asks for it again is told so, and goes on without it.",
+    "taken_back": "Taken back. The question is open again.",
     "woken": "Woken. It runs as soon as a worker takes it.",
     "reset": "The session is reset. Its timer goes on.",
     "requeue": "Requeued. Writes that are done will not be repeated.",
@@ -66,6 +67,7 @@ def render(request: Request, template: str, status: int = 200, /, **values: Any)
         own_url=_with_query(path, given),
         filter_text=urlencode([(name, value) for name, value in given if name not in ("cursor", "limit")]),
         operator=getattr(request.state, "operator", None),
+        may=lambda role: True,
         flash=_FLASHES.get(request.cookies.get(_FLASH_COOKIE, "")),
     )
     response = HTMLResponse(storable(page), status)
