@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import lasthop
+from lasthop._alerts import destinations, watch
 from lasthop._public import agents
 from lasthop._runtime import evaluation
 from lasthop._runtime.base import containment
@@ -96,6 +97,7 @@ def _isolated(request, tmp_path, monkeypatch, one_certificate):
     yield
     evaluation.evaluators.clear()
     agents.declared.clear()
+    destinations.callbacks.clear()
     _close_recorders()
     errors, hosts = list(containment.contained_errors), list(isolation.refused_hosts)
     containment.contained_errors.clear()
@@ -106,6 +108,7 @@ def _isolated(request, tmp_path, monkeypatch, one_certificate):
 
 
 def _close_recorders():
+    watch.stop(30)
     for recorder in process.recorders():
         recorder.close(deadline=time.monotonic() + 5)
         if recorder.connector.store is not None:

@@ -34,6 +34,7 @@ if _TYPE_CHECKING:
         resolve as resolve,
         take_back as take_back,
     )
+    from lasthop._public.events import on_event as on_event
     from lasthop._public.lookups import (
         acheck as acheck,
         aflush as aflush,
@@ -69,6 +70,7 @@ _HOMES = {
     ),
     "_facts.limits": ("Budget", "Policy"),
     "_public.agents": ("agent",),
+    "_public.events": ("on_event",),
     "_public.wakes": ("Wake", "awake", "wake"),
     "_public.blocks": ("Block", "Revision", "aacknowledge", "acknowledge"),
     "_public.lookups": ("acheck", "aflush", "awhy", "check", "flush", "why"),

@@ -6,7 +6,7 @@ from importlib import import_module
 import lasthop
 from lasthop._gateway.routes import Routes
 from lasthop._runtime.catalog.spec import ToolArguments
-from lasthop.web._access import AdminToken
+from lasthop.web._admin_token import AdminToken
 from lasthop.web._app import routed
 from tests.support.samples import ROOT
 from tools.reference import commands

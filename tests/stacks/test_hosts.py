@@ -15,9 +15,9 @@ import pytest
 import lasthop
 from lasthop.testing import Reply
 from tests.stacks.hosted import bills, example
-from tests.support.billing import RATE_LIMITED, asks_for, bill
+from tests.support.billing import RATE_LIMITED, asks_for, bill, model
 from tests.support.ports import free_port
-from tests.support.processes import IMPORTABLE, Processes, cli_json, eventually, python
+from tests.support.processes import IMPORTABLE, LASTHOP, Processes, cli, cli_json, eventually, python
 from tests.support.skipping import skip_or_fail_in_ci
 
 LIMITED_ONCE = [asks_for(bill()), RATE_LIMITED, Reply("Billed.")]
@@ -47,7 +47,7 @@ def attempts_in(chat):
     return [run["cause"] for run in reversed(cli_json("runs", "--session", chat))]
 
 
-def test_celery_retries_a_429_without_a_second_bill_and_spends_no_retry_on_a_final_halt(page, provider, processes):
+def test_celery_retries_a_429_without_a_second_bill_and_a_final_halt_only_after_the_decision(page, provider, processes):
     for folder in ("queue", "results"):
         Path(folder).mkdir()
     folders = {"data_folder_in": "queue", "data_folder_out": "queue", "polling_interval": 0.05}
@@ -67,6 +67,13 @@ def test_celery_retries_a_429_without_a_second_bill_and_spends_no_retry_on_a_fin
         tasks.answer.delay("Bill.", chat).get(60, interval=0.05)
     assert (halted.value.cause, bills()) == ("effect_in_doubt", ["Acme", "Slow"])
     eventually(lambda: attempts_in(chat) == ["tool_failed", "effect_in_doubt"])
+
+    processes.start([LASTHOP, "serve", "--port", "0", "--load", "on_celery"])
+    provider.play(model([bill("Slow")]))
+    (doubt,) = cli_json("effects", "--session", chat, "--status", "in_doubt")
+    cli("effects", "resolve", doubt["id"], "--happened", "--result", '"bill-42"')
+    eventually(lambda: tasks.answer.AsyncResult(doubt["task"]).successful())
+    assert bills() == ["Acme", "Slow"]
 
 
 @pytest.fixture

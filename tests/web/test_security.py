@@ -8,7 +8,7 @@ import pytest
 from fastapi.routing import iter_route_contexts
 
 import lasthop
-from lasthop.web._access import AdminToken
+from lasthop.web._admin_token import AdminToken
 from lasthop.web._app import routed
 from tests.support import scenes
 from tests.support.ports import free_port
@@ -20,6 +20,8 @@ OPEN = {
     "/openapi.json",
     "/api/v1/openapi.json",
     "/sign-in",
+    "/sign-in/oidc",
+    "/sign-in/callback",
     "/notice.js",
     "/notice-texts.js",
     "/receipts.js",

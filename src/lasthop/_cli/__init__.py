@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from lasthop._cli.commands import (
+    alerts,
     check,
     cost,
     dead_letters,
@@ -23,6 +24,7 @@ from lasthop._cli.commands import (
     retire,
     runs,
     serve,
+    tokens,
     why,
     worker,
 )
@@ -45,6 +47,8 @@ app.command("gateway")(gateway.gateway)
 app.command("worker")(worker.worker)
 app.add_typer(dead_letters.app, name="dead-letters")
 app.command("retire")(retire.retire)
+app.add_typer(alerts.app, name="alerts")
+app.add_typer(tokens.app, name="tokens")
 app.command("demo")(demo.demo)
 app.command("doctor")(doctor.doctor)
 app.command("prune")(prune.prune)

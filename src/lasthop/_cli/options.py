@@ -13,9 +13,15 @@ import typer
 
 from lasthop._cli.output import fail
 from lasthop._facts.moments import moment
+from lasthop._public.setup import init
+from lasthop._runtime.base.settings import Settings
+from lasthop._runtime.journal import process
 
 Url = Annotated[
     str | None, typer.Option("--url", help="The store. By default LASTHOP_URL, or .lasthop/ in this folder.")
+]
+Modules = Annotated[
+    list[str] | None, typer.Option(metavar="MODULE", help="A module or file with @lasthop.on_event. May be repeated.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Writes = Annotated[
@@ -54,6 +60,19 @@ def since_option(text: str | None) -> float | None:
         return None if text is None else moment(text, time.time())
     except ValueError as error:
         fail(f"--since {error}", 2)
+
+
+def load_modules(modules: list[str] | None, url: str | None, **options: object) -> Settings:
+    """Gives the settings as the modules have left them, with `options`."""
+    if not modules:
+        return Settings.load(url=url, **options)
+    if url is not None:
+        os.environ["LASTHOP_URL"] = url  # so that a module's own `init()` keeps it
+    init()
+    for module in modules:
+        users_module(module)
+    given, names = Settings.load(**options), [name for name, value in options.items() if value is not None]
+    return process.recorder().settings._replace(**{name: getattr(given, name) for name in names})
 
 
 def users_module(name: str) -> ModuleType:

@@ -241,3 +241,4 @@ class TapeRead(Struct, frozen=True):
     at: float
     reader: str
     purpose: str
+    is_verified: bool | None = None

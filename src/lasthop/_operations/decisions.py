@@ -14,7 +14,6 @@ from lasthop._runtime.catalog.result_schemas import check_result
 from lasthop._runtime.journal import process
 
 if TYPE_CHECKING:
-    from lasthop._store.ledger.transaction import LedgerTransaction
     from lasthop._store.store import Store
 
 
@@ -62,9 +61,8 @@ def _was_made_by_a_linked_task(store: "Store", effect: Effect) -> bool:
 
 
 def _decide(store: "Store", found: Effect, version: int | None, decide: Callable[[Effect], Effect]) -> None:
-    def change(ledger: "LedgerTransaction") -> None:
-        effect = ledger.current()[found.id]
+    def checked(effect: Effect) -> Effect:
         settling.check_version(effect, version)
-        ledger.save(decide(effect))
+        return decide(effect)
 
-    store.ledger.change_task(found.task_key, change, process.recorder().settings.ledger_timeout)
+    store.ledger.decide(found, checked, process.recorder().settings.ledger_timeout)

@@ -11,8 +11,15 @@ from lasthop._diagnosis.reports.chain import chain_of
 from lasthop._diagnosis.verdicts.reducer import Diagnosis
 from lasthop._facts.error_records import ErrorFilter, ErrorRecord
 from lasthop._facts.errors import NotFound
-from lasthop._facts.investigations import CaseFile, Evidence, Investigation, InvestigationStatus, Note, NoteKind
 from lasthop._facts.moments import iso_time
+from lasthop._facts.operators.investigations import (
+    CaseFile,
+    Evidence,
+    Investigation,
+    InvestigationStatus,
+    Note,
+    NoteKind,
+)
 from lasthop._facts.records import RunFilter
 from lasthop._operations import errors, runs
 from lasthop._runtime.base.ids import new_id

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from lasthop._diagnosis.verdicts.reducer import Diagnosis
+from lasthop._facts.effects import Person
 from lasthop._facts.errors import NotFound, RecordingError
 from lasthop._facts.records import RunFilter, TapeRead
 from lasthop._facts.redaction import redact_id
@@ -63,7 +64,7 @@ def tape_reads(store: "Store", run_id: str) -> list[TapeRead]:
     return store.tapes.reads_of(run_id)
 
 
-def recording_of(store: "Store", diagnosis: Diagnosis, purpose: str, reader: str | None = None) -> Recording:
+def recording_of(store: "Store", diagnosis: Diagnosis, purpose: str, reader: Person | None = None) -> Recording:
     """The read is logged first."""
     verdict, runs = diagnosis.verdict, diagnosis.task.runs
     if verdict.source:
@@ -75,9 +76,8 @@ def recording_of(store: "Store", diagnosis: Diagnosis, purpose: str, reader: str
     run_ids = diagnosis.task.family_of(verdict.run_id)
     header = diagnosis.run.header
     root = runs[header.root_id].header if header.root_id in runs else header
-    tape = store.tapes.read(
-        root, run_ids, TapeRead(new_id(), verdict.run_id, time.time(), person_named(reader).name, purpose)
-    )
+    name, is_verified = reader or person_named(None)
+    tape = store.tapes.read(root, run_ids, TapeRead(new_id(), verdict.run_id, time.time(), name, purpose, is_verified))
     recording = Recording(
         run_id=verdict.run_id,
         agent=verdict.agent,

@@ -38,6 +38,22 @@ def init(
     allowed_hosts: Iterable[str] | None = None,
     allowed_origins: Iterable[str] | None = None,
     serverless: bool | None = None,
+    console_url: str | None = None,
+    webhook_url: str | None = None,
+    webhook_secret: str | None = None,
+    webhook_types: Iterable[str] | None = None,
+    webhook_agents: Iterable[str] | None = None,
+    alert_urls: Iterable[str] | None = None,
+    alert_types: Iterable[str] | None = None,
+    alert_agents: Iterable[str] | None = None,
+    oidc_issuer: str | None = None,
+    oidc_client_id: str | None = None,
+    oidc_client_secret: str | None = None,
+    oidc_scopes: Iterable[str] | None = None,
+    oidc_groups_claim: str | None = None,
+    oidc_readers: Iterable[str] | None = None,
+    oidc_deciders: Iterable[str] | None = None,
+    oidc_admins: Iterable[str] | None = None,
 ) -> None:
     """Set Lasthop up. Each argument can also be a LASTHOP_* variable. It does not wait for the store.
 

@@ -20,9 +20,13 @@ from lasthop._store.schema.tables import (
     blobs,
     cancellations,
     counters,
+    deliveries,
+    destinations,
     effect_contents,
     effects,
+    events,
     facts,
+    findings,
     judgements,
     knowledge,
     losses,
@@ -32,6 +36,8 @@ from lasthop._store.schema.tables import (
     receipts,
     runs,
     settings,
+    sign_ins,
+    sweeps,
     tags,
     tape,
     tape_reads,
@@ -41,6 +47,7 @@ from lasthop._store.schema.tables import (
 
 _STEP = 200
 _IDLE_TRACE_LIFE_S = DAY_S
+_UNSERVED_LIFE_S = 7 * DAY_S
 _LAST_PRUNED = "pruned_at"
 
 
@@ -48,19 +55,20 @@ class Retention(Area):
     def prune_steps(self, keep_s: float) -> Iterator[Counter[str]]:
         """Each step is one transaction, and says what it deleted."""
         now = time.time()
-        sweeps: tuple[Callable[[sa.Connection], Counter[str]], ...] = (
+        steps: tuple[Callable[[sa.Connection], Counter[str]], ...] = (
             *(functools.partial(_expire, table, now) for table in (messages, tape, blobs)),
             lambda connection: _expire_effect_contents(connection, now),
             lambda connection: _expire_wake_data(connection, now),
             lambda connection: _delete_idle_traces(connection, now - min(keep_s, _IDLE_TRACE_LIFE_S)),
+            lambda connection: _delete_events(connection, now - keep_s),
             lambda connection: _delete_agent_tasks(connection, now - keep_s),
             lambda connection: _delete_tasks(self._database, connection, now - keep_s),
         )
         deleted_any = False
-        for sweep in sweeps:
+        for step in steps:
             while True:
                 with self._database.write() as connection:
-                    deleted = +sweep(connection)
+                    deleted = +step(connection)
                 if not deleted:
                     break
                 deleted_any = True
@@ -69,6 +77,8 @@ class Retention(Area):
             connection.execute(sa.delete(losses).where(losses.c.at < now - keep_s))
             connection.execute(sa.delete(tape_reads).where(tape_reads.c.at < now - keep_s))
             connection.execute(sa.delete(cancellations).where(cancellations.c.at < now - max(keep_s, 3600)))
+            connection.execute(sa.delete(sign_ins).where(sign_ins.c.expires_at < now))
+            _delete_unserved_destinations(connection, now - _UNSERVED_LIFE_S)
             note = self._database.insert(settings).values(name=_LAST_PRUNED, value=repr(now))
             connection.execute(note.on_conflict_do_update(index_elements=["name"], set_={"value": repr(now)}))
         if deleted_any:
@@ -111,6 +121,20 @@ def _delete_idle_traces(connection: sa.Connection, before: float) -> Counter[str
     return Counter(facts=connection.execute(sa.delete(traces).where(traces.c.id.in_(some))).rowcount)
 
 
+def _delete_events(connection: sa.Connection, before: float) -> Counter[str]:
+    some = sa.select(events.c.position).where(events.c.added_at < before).limit(_STEP * 10).correlate(None)
+    return Counter(facts=connection.execute(sa.delete(events).where(events.c.position.in_(some))).rowcount)
+
+
+def _delete_unserved_destinations(connection: sa.Connection, before: float) -> None:
+    """They were taken out of the settings. Alerts that were given up go too."""
+    connection.execute(sa.delete(sweeps).where(sweeps.c.at < before))
+    connection.execute(sa.delete(destinations).where(destinations.c.seen_at < before))
+    is_given_up = deliveries.c.due_at.is_(None) & (deliveries.c.created_at < before)
+    is_orphaned = deliveries.c.destination.not_in(sa.select(destinations.c.id))
+    connection.execute(sa.delete(deliveries).where(is_given_up | is_orphaned))
+
+
 def _delete_agent_tasks(connection: sa.Connection, before: float) -> Counter[str]:
     old = list(connection.scalars(sa.select(agent_tasks.c.id).where(agent_tasks.c.ended_at < before).limit(_STEP)))
     processed_wakes.delete(connection, old)
@@ -141,9 +165,9 @@ def _delete_tasks(database: Database, connection: sa.Connection, before: float) 
         return connection.execute(sa.delete(table).where(condition)).rowcount
 
     delete(traces, traces.c.id.in_(keys))
-    delete(tags, tags.c.run_id.in_(their_runs))
     delete(counters, counters.c.name.in_([name for key in keys for name in (f"task:{key}", revision_name(key))]))
-    delete(judgements, judgements.c.run_id.in_(their_runs))
+    for table in (tags, judgements, findings):
+        delete(table, table.c.run_id.in_(their_runs))
     for table in (knowledge, meters, receipts):
         delete(table, table.c.task_key.in_(keys))
     delete(tape, tape.c.run_id.in_(their_runs))

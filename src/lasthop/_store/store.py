@@ -11,10 +11,13 @@ from lasthop._store.agents.workers import Workers
 from lasthop._store.db.dialects import database_at
 from lasthop._store.db.fork_barrier import fork_barrier
 from lasthop._store.db.location import Location
+from lasthop._store.events.deliveries import Deliveries
+from lasthop._store.events.feed import Feed
 from lasthop._store.ledger.area import Ledger
 from lasthop._store.ledger.meters import Meters
 from lasthop._store.ledger.pins import Pins
 from lasthop._store.ledger.tapes import Tapes
+from lasthop._store.people import People
 from lasthop._store.retention import Retention
 from lasthop._store.rollups.totals import Rollups
 from lasthop._store.run_search import Runs
@@ -22,12 +25,14 @@ from lasthop._store.runs.investigations import Investigations
 from lasthop._store.runs.journal import Journal
 from lasthop._store.runs.notices import Notices
 from lasthop._store.runs.receipts import Receipts
+from lasthop._store.runs.surges import Surges
 from lasthop._store.runs.traces import Traces
 from lasthop._store.schema.area import Secret
 from lasthop._store.schema.migrate import migrate
 from lasthop._store.schema.rights import check_rights
 from lasthop._store.schema.tables import REVISION, settings
 from lasthop._store.sessions import Sessions
+from lasthop._store.sweeps import Sweeps
 
 
 class Store:
@@ -66,6 +71,11 @@ class Store:
         self.agent_tasks = AgentTasks(*shared)
         self.wakes = Wakes(*shared)
         self.workers = Workers(*shared)
+        self.events = Feed(*shared)
+        self.deliveries = Deliveries(*shared)
+        self.sweeps = Sweeps(*shared)
+        self.surges = Surges(*shared)
+        self.people = People(*shared)
 
     def close(self) -> None:
         self._database.close()

@@ -1,57 +1,56 @@
-"""Who may do what: the admin token, the console's cookie and a session's viewer token."""
+"""Who may do what: an operator by their role, and an end user by a session's viewer token.
 
-import hashlib
-import hmac
+An operator's route that only reads takes a reader. Any other takes an admin, unless `for_role` says otherwise.
+"""
+
 import math
-import secrets
-import time
-from typing import Annotated, NamedTuple
-from urllib.parse import quote, unquote
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from lasthop._facts.moments import DAY_S
+from lasthop._facts.effects import Person
+from lasthop._facts.errors import StoreError
+from lasthop._facts.operators.people import Account, Role
 from lasthop._facts.redaction import redact_id
-from lasthop._operations import viewer_tokens
+from lasthop._operations import people, viewer_tokens
 from lasthop._operations.viewer_tokens import Viewer
-from lasthop.web._routing import opened_store
+from lasthop.web._admin_token import AdminToken, are_equal, signature
+from lasthop.web._routing import off_the_loop, opened_store, store
 
-SIGN_IN_LIFE_S = 7 * DAY_S
 ANONYMOUS = "operator"
 
-_bearer_of = HTTPBearer(auto_error=False, description="The admin token or, for its session's notices, a viewer token.")
+_Endpoint = TypeVar("_Endpoint", bound=Callable[..., Any])
+_READS = ("GET", "HEAD")
+_bearer_of = HTTPBearer(
+    auto_error=False, description="An API token, the admin token or, for its session's notices, a viewer token."
+)
 _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer_of)]
 
 
 class Operator(NamedTuple):
     name: str = ANONYMOUS
+    role: Role = Role.ADMIN
+    is_verified: bool = False
+    """False for whoever has the admin token, and may type any name."""
+    sign_in: str | None = None
+    """The id of the sign-in, if a cookie came with the request; and `csrf_token` what its forms must send."""
     csrf_token: str | None = None
-    """Set if a cookie signed the operator in."""
+
+    def signing(self, typed_name: str) -> Person:
+        return Person(self.name, is_verified=True) if self.is_verified else Person(typed_name)
 
 
-class AdminToken:
-    def __init__(self, configured: str | None) -> None:
-        self.is_generated = configured is None
-        self.value = configured or secrets.token_urlsafe(24)
+def for_role(role: Role) -> Callable[[_Endpoint], _Endpoint]:
+    """Goes below the route's own decorator."""
 
-    def matches(self, given: str) -> bool:
-        return are_equal(given, self.value)
+    def mark(endpoint: _Endpoint) -> _Endpoint:
+        vars(endpoint)["least_role"] = role
+        return endpoint
 
-    def cookie_for(self, name: str) -> str:
-        """Signed with the token, so that changing the token signs everyone out."""
-        signed = f"{int(time.time()) + SIGN_IN_LIFE_S}.{secrets.token_hex(8)}.{quote(name, safe='')}"
-        return f"{signed}.{self._signature('cookie', signed)}"
-
-    def operator_of(self, cookie: str) -> Operator | None:
-        signed, _, signature = cookie.rpartition(".")
-        if not are_equal(signature, self._signature("cookie", signed)):
-            return None
-        expires_at, _, name = signed.split(".", 2)
-        return Operator(unquote(name), self._signature("csrf", signed)) if time.time() < int(expires_at) else None
-
-    def _signature(self, purpose: str, text: str) -> str:
-        return hmac.new(self.value.encode(), f"{purpose} {text}".encode(errors="replace"), hashlib.sha256).hexdigest()
+    return mark
 
 
 def admin_token_of(request: Request) -> AdminToken:
@@ -65,22 +64,21 @@ def cookie_name(request: Request) -> str:
 
 
 async def operator(request: Request, bearer: _Bearer) -> Operator:
-    token = admin_token_of(request)
-    if bearer is not None:
-        if token.matches(bearer.credentials):
-            return Operator()
-        if bearer.credentials.startswith(f"{viewer_tokens.PREFIX}."):
-            raise HTTPException(403, "A viewer token opens its own session's notices, and nothing else.")
-        raise unauthorised("This is not the admin token.")
-    signed_in = token.operator_of(request.cookies.get(cookie_name(request), ""))
-    if signed_in is None:
-        raise unauthorised("Send the admin token as `Authorization: Bearer TOKEN`, or sign in.")
-    if request.method not in ("GET", "HEAD"):
-        check_same_site(request)
-        if not are_equal(str((await request.form()).get("csrf_token")), signed_in.csrf_token or ""):
-            raise HTTPException(403, "This request did not come from a current page of the console. Reload the page.")
-    request.state.operator = signed_in
-    return signed_in
+    usual = Role.READER if request.method in _READS else Role.ADMIN
+    return await _operator_with(getattr(request.scope["endpoint"], "least_role", usual), request, bearer)
+
+
+async def holder_of(request: Request, token: str) -> Operator | None:
+    """Of the admin token or an API token."""
+    if admin_token_of(request).matches(token):
+        return Operator()
+    account = await _account_of(token) if token.startswith(people.TOKEN_PREFIX) else None
+    return None if account is None else Operator(account.name, account.role, is_verified=True)
+
+
+def check_role(found: Operator, least: Role) -> None:
+    if not found.role.includes(least):
+        raise HTTPException(403, f"This takes the role {least}, and {found.name} has the role {found.role}.")
 
 
 def check_same_site(request: Request) -> None:
@@ -93,13 +91,11 @@ def check_same_site(request: Request) -> None:
 
 async def viewer(request: Request, session: str, bearer: _Bearer) -> Viewer:
     """The right to the session in the path. Its `session` is that id as the store has it."""
-    if bearer is None or admin_token_of(request).matches(bearer.credentials):
-        await operator(request, bearer)
-        return Viewer(redact_id(session), math.inf, may_decide=True, is_operator=True)
-    found = None
-    if (token := bearer.credentials).startswith(f"{viewer_tokens.PREFIX}."):
-        found = viewer_tokens.viewer_of(await opened_store(), token)
-    if found is None:
+    if bearer is None or not bearer.credentials.startswith(f"{viewer_tokens.PREFIX}."):
+        it = await _operator_with(Role.READER if request.method in _READS else Role.DECIDER, request, bearer)
+        name = it.name if it.is_verified else None
+        return Viewer(redact_id(session), math.inf, it.role.includes(Role.DECIDER), is_operator=True, name=name)
+    if (found := viewer_tokens.viewer_of(await opened_store(), bearer.credentials)) is None:
         raise unauthorised("This token is not valid, or has expired.")
     if found.session not in (session, redact_id(session)):
         raise HTTPException(403, "This token is for another session.")
@@ -115,8 +111,48 @@ def unauthorised(reason: str) -> HTTPException:
     return HTTPException(401, reason, {"www-authenticate": "Bearer"})
 
 
-def are_equal(given: str, expected: str) -> bool:
-    return hmac.compare_digest(given.encode(errors="replace"), expected.encode())
+async def _operator_with(least: Role, request: Request, bearer: HTTPAuthorizationCredentials | None) -> Operator:
+    if bearer is None:
+        found = request.state.operator = await _signed_in(request)
+        if request.method not in _READS:
+            check_same_site(request)
+            if not are_equal(str((await request.form()).get("csrf_token")), found.csrf_token or ""):
+                raise HTTPException(
+                    403, "This request did not come from a current page of the console. Reload the page."
+                )
+    elif holder := await holder_of(request, bearer.credentials):
+        found = holder
+    elif bearer.credentials.startswith(f"{viewer_tokens.PREFIX}."):
+        raise HTTPException(403, "A viewer token opens its own session's notices, and nothing else.")
+    else:
+        raise unauthorised("This token is not valid. It may have been revoked.")
+    request.state.role = found.role
+    check_role(found, least)
+    return found
+
+
+async def _signed_in(request: Request) -> Operator:
+    cookie, token = request.cookies.get(cookie_name(request), ""), admin_token_of(request)
+    if cookie.startswith(people.SIGN_IN_PREFIX):
+        if account := await _account_of(cookie):
+            return Operator(account.name, account.role, True, cookie, signature(cookie, "csrf"))
+    elif sign_in := token.sign_in_of(cookie):
+        known = token.known_sign_ins
+        with suppress(StoreError):
+            has_ended = await _briefly(lambda: people.has_signed_out(store(is_current=False), sign_in.id))
+            known[sign_in.id] = known.get(sign_in.id, True) and not has_ended
+        if known.get(sign_in.id):
+            return Operator(sign_in.name, sign_in=sign_in.id, csrf_token=signature(token.value, "csrf", sign_in.id))
+    raise unauthorised("Send a token as `Authorization: Bearer TOKEN`, or sign in.")
+
+
+async def _account_of(secret: str) -> Account | None:
+    account: Account | None = await _briefly(lambda: people.account_of(store(is_current=False), secret))
+    return account
+
+
+async def _briefly(look_up: Callable[[], Any]) -> Any:
+    return await off_the_loop(look_up, is_brief=True)
 
 
 AsOperator = Annotated[Operator, Depends(operator)]

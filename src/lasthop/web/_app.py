@@ -3,20 +3,36 @@
 import sys
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 from fastapi import Depends, FastAPI
 from fastapi.openapi.utils import get_openapi
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
+from lasthop._alerts import watch
 from lasthop._diagnosis.reports.notice_texts import with_replacements
 from lasthop._facts.version import __version__
 from lasthop._runtime.journal import process
 from lasthop.web import _assets, _failures, _monitoring, _otlp
-from lasthop.web._access import AdminToken, operator
-from lasthop.web._api import agents, diagnoses, effects, errors, notice_answers, notices, receipts, runs, totals
+from lasthop.web._access import operator
+from lasthop.web._admin_token import AdminToken
+from lasthop.web._api import (
+    agents,
+    diagnoses,
+    effects,
+    errors,
+    events,
+    notice_answers,
+    notices,
+    receipts,
+    runs,
+    tokens,
+    totals,
+)
 from lasthop.web._guards import Guards
 from lasthop.web._holding import Holding
+from lasthop.web._oidc import IdentityProvider
 from lasthop.web._origins import open_to
 from lasthop.web._pages import console, forms, sign_in
 from lasthop.web._routing import SCHEMA_REFERENCE, answer_types
@@ -31,22 +47,31 @@ def mountable_app(texts: Mapping[str, str] | None) -> ASGIApp:
     if token.is_generated:
         hint = f"Under the address where the console is mounted, open /sign-in?token={token.value}"
         print(f"lasthop: LASTHOP_ADMIN_TOKEN is not set, so this process has made a token. {hint}", file=sys.stderr)
-    return app
+    watch.of_this_process()
+
+    async def app_that_delivers(scope: Scope, receive: Receive, send: Send) -> None:
+        watch.of_this_process()  # a server that forks its workers has left that thread behind
+        await app(scope, receive, send)
+
+    return app_that_delivers
 
 
 def guarded(app: ASGIApp) -> ASGIApp:
     settings = process.recorder().settings
     shared = open_to(settings.allowed_origins, Holding(app, _failures.answer_failure))
-    return Guards(shared, settings.allowed_hosts)
+    own_name = [urlsplit(settings.console_url).hostname or ""] if settings.console_url else []
+    return Guards(shared, (*settings.allowed_hosts, *own_name))
 
 
 def routed(token: AdminToken, texts: Mapping[str, str] | None = None) -> FastAPI:
     app = FastAPI(title="Lasthop", version=__version__, openapi_url=None, telemetry=_NO_TELEMETRY)
     app.state.admin_token, app.state.texts, app.state.watcher = token, with_replacements(texts), None
+    settings = process.recorder().settings
+    app.state.identity_provider = IdentityProvider(settings) if settings.oidc_issuer else None
     for_operators = [Depends(operator)]
     for part in (notices, notice_answers, receipts):
         app.include_router(part.router, prefix="/api/v1")
-    for part in (totals, runs, effects, errors, diagnoses, agents):
+    for part in (totals, runs, effects, errors, diagnoses, agents, events, tokens):
         app.include_router(part.router, prefix="/api/v1", dependencies=for_operators)
     for router in (_monitoring.router, _otlp.router):
         app.include_router(router)

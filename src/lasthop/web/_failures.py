@@ -12,7 +12,8 @@ from starlette.requests import ClientDisconnect
 
 from lasthop._facts.errors import InvalidDecision, InvalidReceipt, InvalidResult, NotFound, RecordingError, StoreError
 from lasthop._facts.redaction import storable
-from lasthop.web._pages.rendering import own_path, render
+from lasthop.web._addresses import own_path
+from lasthop.web._pages.rendering import render
 
 SCHEMA = {"title": "Failure", "type": "object", "properties": {"detail": {"type": "string"}}, "required": ["detail"]}
 
@@ -27,7 +28,13 @@ _STATUSES = {
     InvalidReceipt: 422,
     ClientDisconnect: 400,
 }
-_TITLES = {403: "Not allowed", 404: "Not found", 409: "That cannot be done", 503: "The store is not available"}
+_TITLES = {
+    403: "Not allowed",
+    404: "Not found",
+    409: "That cannot be done",
+    502: "Sign-in is not working",
+    503: "The store is not available",
+}
 
 
 def answer_failures(app: FastAPI) -> None:

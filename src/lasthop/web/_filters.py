@@ -9,8 +9,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 
 from lasthop._diagnosis.verdicts.ending import BLOCKERS
 from lasthop._facts.error_records import LEVELS, ErrorFilter
-from lasthop._facts.investigations import InvestigationStatus
 from lasthop._facts.moments import moment
+from lasthop._facts.operators.events import types_matching
+from lasthop._facts.operators.investigations import InvestigationStatus
 from lasthop._facts.records import Cursor, EffectFilter, RunFilter
 from lasthop._facts.redaction import redact_id, redact_text, storable
 from lasthop._facts.vocabulary import Cause, EffectStatus, State
@@ -47,6 +48,12 @@ def _tag(text: str) -> tuple[str, str]:
     if not (name and equals):
         raise ValueError(f"takes NAME=VALUE, not {text!r}")
     return name, value
+
+
+def _event_types(given: list[str]) -> list[str]:
+    patterns = [pattern.strip() for each in given for pattern in each.split(",")]
+    types_matching(patterns)
+    return patterns
 
 
 Id = Annotated[str, Field(max_length=1000), AfterValidator(redact_id)]
@@ -136,6 +143,13 @@ class ErrorQuery(PagedQuery):
             before=self.before,
             limit=self.limit + 1,
         )
+
+
+class EventQuery(PagedQuery):
+    type: Annotated[list[str], AfterValidator(_event_types)] = Field(
+        default=[], max_length=64, description="Types, or patterns such as `decision.*`. Repeat it, or use commas."
+    )
+    agent: Id | None = None
 
 
 class DiagnosisQuery(PagedQuery):

@@ -14,7 +14,7 @@ from lasthop._facts.errors import StoreError
 from lasthop._operations.totals import count_held_calls, health_of, tallies
 from lasthop._runtime.errors.api import open_error_store
 from lasthop.web._access import operator
-from lasthop.web._pages.rendering import root_of
+from lasthop.web._addresses import root_of
 from lasthop.web._routing import Route, store
 
 _WINDOW_S = 3600

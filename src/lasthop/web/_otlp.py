@@ -12,6 +12,7 @@ from google.rpc import code_pb2, status_pb2
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from lasthop._facts.errors import StoreError
+from lasthop._facts.operators.people import Role
 from lasthop._ingest.formats import otlp_json, otlp_protobuf
 from lasthop._ingest.intake import Intake
 from lasthop._ingest.json_records import TOO_DEEP, is_too_deep
@@ -19,7 +20,8 @@ from lasthop._ingest.spans import Broken, TraceSpan
 from lasthop._runtime.base.containment import log
 from lasthop._runtime.journal import process
 from lasthop._wire.values import parse_any_size
-from lasthop.web._access import admin_token_of, are_equal, unauthorised
+from lasthop.web._access import check_role, holder_of, unauthorised
+from lasthop.web._admin_token import are_equal
 from lasthop.web._guards import OTLP_PATH
 from lasthop.web._routing import Route, off_the_loop, store
 
@@ -29,7 +31,12 @@ router = APIRouter(route_class=Route, tags=["traces"])
 
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
 _WINDOW_BITS = {"gzip": 31, "x-gzip": 31, "deflate": 15}
-_CODES = {401: code_pb2.UNAUTHENTICATED, 413: code_pb2.RESOURCE_EXHAUSTED, 503: code_pb2.UNAVAILABLE}
+_CODES = {
+    401: code_pb2.UNAUTHENTICATED,
+    403: code_pb2.PERMISSION_DENIED,
+    413: code_pb2.RESOURCE_EXHAUSTED,
+    503: code_pb2.UNAVAILABLE,
+}
 _RETRY_AFTER = {"retry-after": "1"}
 _TOO_LARGE = f"The request is larger than {MAX_REQUEST_BYTES // 2**20} MiB. Send smaller batches."
 # Exporters give up after 10 s, retries included.
@@ -43,7 +50,7 @@ async def receive_traces(request: Request) -> Response:
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     encoding = request.headers.get("content-encoding", "").strip().lower() or "identity"
     try:
-        _check_token(request)
+        await _check_token(request)
         if media_type not in (_PROTOBUF, _JSON):
             raise HTTPException(415, f"Send {_PROTOBUF} or {_JSON}. OTLP over gRPC is not served.")
         if encoding not in ("identity", *_WINDOW_BITS):
@@ -63,11 +70,13 @@ async def receive_traces(request: Request) -> Response:
     return response
 
 
-def _check_token(request: Request) -> None:
+async def _check_token(request: Request) -> None:
     scheme, _, given = request.headers.get("authorization", "").replace("%20", " ", 1).partition(" ")
-    known = (process.recorder().settings.ingest_token, admin_token_of(request).value)
-    if scheme.lower() != "bearer" or not any(token and are_equal(given.strip(), token) for token in known):
-        raise unauthorised("Send the token in LASTHOP_INGEST_TOKEN as `Authorization: Bearer TOKEN`.")
+    token, ingest_token = given.strip() if scheme.lower() == "bearer" else "", process.recorder().settings.ingest_token
+    if not (ingest_token and are_equal(token, ingest_token)):
+        if (holder := await holder_of(request, token)) is None:
+            raise unauthorised("Send the token in LASTHOP_INGEST_TOKEN as `Authorization: Bearer TOKEN`.")
+        check_role(holder, Role.ADMIN)
 
 
 async def _body_of(request: Request) -> bytes:

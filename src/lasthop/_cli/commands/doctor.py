@@ -18,7 +18,7 @@ from lasthop._facts.errors import StoreError
 from lasthop._facts.records import RunFilter
 from lasthop._facts.version import __version__
 from lasthop._facts.vocabulary import Mode
-from lasthop._operations import agents, retention, runs, totals
+from lasthop._operations import agents, events, retention, runs, totals
 from lasthop._runtime.base.platforms import serverless_platform
 from lasthop._runtime.base.settings import Settings
 from lasthop._runtime.errors.api import existing_error_store
@@ -82,6 +82,7 @@ def _store(settings: Settings, url: str | None) -> Iterator[Check]:
         yield from _contents(store)
         yield from _coverage(store)
         yield from _agents(store, settings)
+        yield from (Check("alerts", *check) for check in events.checks(store))
     except StoreError as error:
         yield Check("store", "failed", str(error))
         return

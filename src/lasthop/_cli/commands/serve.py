@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
+from lasthop._alerts import watch
 from lasthop._cli.listening import listen, name_of, warn_if_exposed
-from lasthop._cli.options import Host, Port, Reads, Url, Writes
+from lasthop._cli.options import Host, Modules, Port, Reads, Url, Writes, load_modules
 from lasthop._cli.output import say
 from lasthop._facts.errors import StoreError, missing_extra
 from lasthop._facts.vocabulary import Mode
-from lasthop._runtime.base.settings import Settings
 from lasthop._runtime.journal import process
 
 DEFAULT_PORT = 8765
@@ -28,16 +28,17 @@ def serve(
     ] = None,
     writes: Writes = None,
     reads: Reads = None,
+    load: Modules = None,
     url: Url = None,
 ) -> None:
-    """Serve the console, the notice and the API, and receive OTLP traces."""
-    settings = Settings.load(
-        url=url, mode=Mode.GUARD, allowed_hosts=allow_host, allowed_origins=allow_origin, writes=writes, reads=reads
+    """Serve the console, the notice and the API, deliver alerts, and receive OTLP traces."""
+    settings = load_modules(
+        load, url, mode=Mode.GUARD, allowed_hosts=allow_host, allowed_origins=allow_origin, writes=writes, reads=reads
     )
     try:
         import uvicorn
 
-        from lasthop.web._access import AdminToken
+        from lasthop.web._admin_token import AdminToken
         from lasthop.web._app import guarded, routed
     except ModuleNotFoundError as error:
         raise missing_extra("lasthop serve", "web", error) from None
@@ -49,6 +50,7 @@ def serve(
     recorder = process.configure(settings._replace(allowed_hosts=hosts, ingest_token=ingest_token))
     recorder.prunes = False
     token = AdminToken(settings.admin_token)
+    alerts = watch.of_this_process(f"http://{name}:{port}")
     app = guarded(routed(token))
 
     say(f"Serving {settings.url}")
@@ -57,6 +59,11 @@ def serve(
         recorder.flush(0)  # starts the thread that folds received traces into the rollups
     except StoreError as error:
         say((f"{error}. Requests get 503 until it can be used.", "yellow"))
+    alerts.start()
+    for destination in alerts.destinations:
+        say(f"Alerts go to: {destination.name}")
+    if settings.oidc_issuer is not None:
+        say(f"People sign in through {settings.oidc_issuer}")
     if token.is_generated:
         say("Sign in: ", (f"http://{name}:{port}/sign-in?token={token.value}", "bold"))
         say(("That link holds until this server stops. Set LASTHOP_ADMIN_TOKEN for a lasting token.", "dim"))

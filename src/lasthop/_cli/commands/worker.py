@@ -9,7 +9,8 @@ from typing import Annotated
 
 import typer
 
-from lasthop._cli.options import Url, users_module
+from lasthop._alerts import watch
+from lasthop._cli.options import Url, load_modules
 from lasthop._cli.output import fail, say
 from lasthop._diagnosis.verdicts.phrases import counted, duration
 from lasthop._facts.errors import missing_extra
@@ -17,8 +18,6 @@ from lasthop._facts.vocabulary import Mode
 from lasthop._facts.wakes import AgentTask, Sequel, TaskState
 from lasthop._operations import access
 from lasthop._public.lookups import flush
-from lasthop._public.setup import init
-from lasthop._runtime.journal import process
 
 _EXIT_WAIT_S = 3
 
@@ -36,12 +35,7 @@ def worker(
         raise missing_extra("lasthop worker", "worker", error) from None
     from lasthop._public.agents import declared
 
-    if url is not None:
-        os.environ["LASTHOP_URL"] = url  # so that the module's own `init()` keeps it
-    init()
-    for module in modules:
-        users_module(module)
-    settings = process.recorder().settings
+    settings = load_modules(modules, url)
     if not declared:
         fail(f'No agent is declared in {", ".join(modules)}. Put @lasthop.agent("name") on a handler.', 2)
     agents = {agent.info.name: agent for agent in declared}
@@ -53,14 +47,17 @@ def worker(
     signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda caught, _: signals.append(caught))
+    alerts = watch.of_this_process()
     running = Worker(access.open_store(), agents, _tell)
     running.start(concurrency)
+    alerts.start()
     say(f"Running {', '.join(agents)} from {settings.url}")
     while not signals:
         time.sleep(0.05)
     say(f"Draining for up to {drain:g} s. Signal again to cancel the runs now.")
     is_drained = running.drain(drain, lambda: len(signals) > 1)
     flush(_EXIT_WAIT_S)
+    watch.stop(_EXIT_WAIT_S)
     if is_drained:
         running.leave()
     else:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeGuard
 from lasthop._facts.limits import Budget, Policy
 from lasthop._facts.redaction import redact, redact_id
 from lasthop._runtime.base.plain import to_plain
-from lasthop._runtime.base.settings import MAX_RETRIES
+from lasthop._runtime.base.setting_values import MAX_RETRIES
 
 Id = str | int | uuid.UUID
 

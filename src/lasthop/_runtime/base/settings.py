@@ -1,36 +1,28 @@
 """Settings come from `init`'s arguments, then from LASTHOP_* variables, then from these defaults."""
 
-import math
 import os
-import re
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from lasthop._facts.errors import SettingsError
 from lasthop._facts.moments import DAY_S
-from lasthop._facts.redaction import storable
 from lasthop._facts.vocabulary import Mode
 from lasthop._runtime.base.platforms import serverless_platform
+from lasthop._runtime.base.setting_values import parse_setting
 from lasthop._store.db.location import DEFAULT_URL, Location
 
-MAX_RETRIES = 10
 DEFAULT_LOST_AFTER_S = 30.0
 _LEDGER_CONTENT_DAYS = 7
-_MAY_BE_ZERO = ("tape_days", "keep_days", "write_wait", "stale_after", "carry_over")
-_FOR_THE_SERVER = ("admin_token", "ingest_token", "client_token", "writes", "reads", "allowed_hosts", "allowed_origins")
-_SWITCH = {"true": True, "1": True, "on": True, "false": False, "0": False, "off": False}
-_HOST = r"(?:[\w-]+(?:\.[\w-]+)*|\[[\da-f:.]+\])"
-_LISTED = {
-    "harmless_hosts": (
-        rf"(?:\*\.)?{_HOST}(?::\d+)?",
-        "hosts, such as search.example.com, *.example.com or localhost:6379",
-    ),
-    "allowed_hosts": (rf"\*|(?:\*\.)?{_HOST}", "names without a port, such as ops.example.com or *.example.com"),
-    "allowed_origins": (
-        rf"[a-z][a-z+-]*://{_HOST}(?::\d+)?",
-        "origins without a path, such as https://app.example.com",
-    ),
-}
+_FOR_THE_SERVER = (
+    "admin_token",
+    "ingest_token",
+    "client_token",
+    "writes",
+    "reads",
+    "allowed_",
+    "webhook_",
+    "alert_",
+    "oidc_",
+)
+"""How their names start."""
 
 
 class Settings(NamedTuple):
@@ -93,6 +85,39 @@ class Settings(NamedTuple):
     serverless: bool = False
     """Whether a run's end waits until it is stored, for `ledger_timeout` at most. True unless set on the platforms that
     announce themselves, such as AWS Lambda, Vercel and Cloud Run."""
+    console_url: str | None = None
+    """Where people reach the console, such as `https://ops.example.com/lasthop`. Alerts link to it, and sign-ins return
+    to it."""
+    webhook_url: str | None = None
+    """Where a server or worker posts alerts."""
+    webhook_secret: str | None = None
+    """Signs them, by Standard Webhooks: `whsec_` and then base64."""
+    webhook_types: tuple[str, ...] = ()
+    """Patterns, separated by commas, for the types of event that the webhook gets. All, unless set."""
+    webhook_agents: tuple[str, ...] = ()
+    """The same for their agents."""
+    alert_urls: tuple[str, ...] = ()
+    """Apprise's addresses, separated by spaces, for Slack, e-mail, a pager and others."""
+    alert_types: tuple[str, ...] = ()
+    """Patterns, separated by commas, for the types of event that they get. All, unless set."""
+    alert_agents: tuple[str, ...] = ()
+    """The same for their agents."""
+    oidc_issuer: str | None = None
+    """The address of the OpenID Connect provider through which people sign in."""
+    oidc_client_id: str | None = None
+    """The console's, at that provider."""
+    oidc_client_secret: str | None = None
+    """Unless the console is a public client."""
+    oidc_scopes: tuple[str, ...] = ()
+    """`openid email profile` unless set, and `groups` if the provider offers it."""
+    oidc_groups_claim: str = "groups"
+    """The claim that lists a person's groups. A dot leads into an object, as in `realm_access.roles`."""
+    oidc_readers: tuple[str, ...] = ()
+    """The groups, separated by commas, whose members may look."""
+    oidc_deciders: tuple[str, ...] = ()
+    """Those that may also decide."""
+    oidc_admins: tuple[str, ...] = ()
+    """Those that may also read tapes and administer."""
 
     @classmethod
     def load(cls, **arguments: object) -> "Settings":
@@ -103,12 +128,12 @@ class Settings(NamedTuple):
                 origin = f"LASTHOP_{name.upper()}"
                 value = os.environ.get(origin, "").strip() or None
             if value is not None:
-                values[name] = _parse(name, origin, value)
+                values[name] = parse_setting(name, origin, value)
         return cls(**values)
 
     def as_environment(self) -> dict[str, str]:
         """What another process needs to record as this one does."""
-        values = {name: value for name, value in self._asdict().items() if name not in _FOR_THE_SERVER}
+        values = {name: value for name, value in self._asdict().items() if not name.startswith(_FOR_THE_SERVER)}
         values.update(
             url=self.url.url, errors_url=self.errors_url and self.errors_url.url, spool_dir=self.spool_roots[0]
         )
@@ -137,52 +162,3 @@ class Settings(NamedTuple):
         spare = [state, os.environ.get("TMPDIR") or "/tmp"] if serverless_platform() else [state]
         others = (os.path.abspath(os.path.join(folder, "lasthop", "spool")) for folder in spare)
         return [self.spool_dir or os.path.join(home, "spool"), *others]
-
-
-def _parse(name: str, origin: str, value: Any) -> object:
-    if name in ("url", "errors_url"):
-        return Location.from_url(str(value))
-    if name.endswith("_token"):
-        if not (isinstance(value, str) and re.fullmatch(r"[!-~]+", value)):
-            raise SettingsError(f"{origin} must be ASCII text without spaces, since it is sent in a header")
-        return value
-    if name in _LISTED:
-        return _parse_list(origin, value, *_LISTED[name])
-    if name in ("writes", "reads", "shown_tags"):
-        return tuple(glob for item in _items(value) for glob in _items(item))
-    if name in ("otel", "serverless"):
-        if (word := str(value).lower()) not in _SWITCH:
-            raise SettingsError(f"{origin} must be true or false, not {value!r}")
-        return _SWITCH[word]
-    if name == "spool_dir":
-        return os.path.abspath(os.path.expanduser(value))
-    if name == "mode":
-        try:
-            return Mode(str(value).lower())
-        except ValueError:
-            raise SettingsError(f"{origin} must be guard, observe or off, not {value!r}") from None
-    if name.endswith("_retries"):
-        if str(value) not in map(str, range(MAX_RETRIES + 1)):
-            raise SettingsError(f"{origin} must be a whole number from 0 to {MAX_RETRIES}, not {value!r}")
-        return int(value)
-    try:
-        number = float(value)
-    except (TypeError, ValueError):
-        number = math.nan
-    if not math.isfinite(number) or number < 0 or (number == 0 and name not in _MAY_BE_ZERO):
-        least = "0 or more" if name in _MAY_BE_ZERO else "above 0"
-        raise SettingsError(f"{origin} must be a number, {least}, not {value!r}")
-    return number
-
-
-def _items(value: Any) -> list[str]:
-    given = value if isinstance(value, Iterable) and not isinstance(value, str) else str(value).split(",")
-    return [storable(text) for item in given if (text := str(item).strip())]
-
-
-def _parse_list(origin: str, value: Any, pattern: str, expected: str) -> tuple[str, ...]:
-    items = tuple(item.lower().removesuffix("/") for item in _items(value))
-    for item in items:
-        if not re.fullmatch(pattern, item):
-            raise SettingsError(f"{origin} takes {expected}; not {item!r}")
-    return items

@@ -7,12 +7,14 @@ from typing import Any
 import msgspec
 import sqlalchemy as sa
 
+from lasthop._diagnosis.reports import events
 from lasthop._facts.wakes import AgentInfo, AgentTask, Priority, Sequel, TaskState, WakeRecord
 from lasthop._store.agents import processed_wakes
 from lasthop._store.agents.selections import OPEN_TASKS_IN_TURN, TASKS, in_lane
 from lasthop._store.agents.waiting import waiting
 from lasthop._store.agents.wakes import WAKE_COLUMNS
 from lasthop._store.db.database import Database
+from lasthop._store.events import feed
 from lasthop._store.schema.area import Area
 from lasthop._store.schema.heartbeats import TAKEN_OVER
 from lasthop._store.schema.tables import OPEN_TASKS, PENDING, agent_tasks, resets, runs, wakes
@@ -70,6 +72,11 @@ class AgentTasks(Area):
                 cause=sequel.cause,
                 diagnosis=sequel.diagnosis,
             )
+            if state is TaskState.DEAD:
+                feed.take_turn(self._database, connection)
+                feed.append(
+                    self._database, connection, self._secret, [events.of_dead_letter(stored, sequel.cause, now)]
+                )
             return True
 
     def revoke(self, task: AgentTask) -> AgentTask | None:

@@ -89,6 +89,17 @@ class Wakes(Area):
         since, agent = min(late, default=(now, ""))
         return (agent, now - since) if now - since > after_s else None
 
+    def all_overdue(self, after_s: float) -> tuple[float, list[tuple[str, str, float]]]:
+        """The store's time, and each agent and session whose wake or timer is late, with when it was due."""
+        with self._database.read() as connection:
+            now = self._database.now(connection)
+            slots = sa.select(*agents.c["name", "timer_session", "next_tick_at"])
+            late = [(name, session, at) for name, session, at in connection.execute(slots) if at and at < now - after_s]
+            if work := waiting(connection, now - after_s):
+                found = overdue(connection, work, alive_and_lost(connection, now)[0], now - after_s)
+                late += [(each.agent, each.session, each.due_at) for each in found]
+        return now, late
+
     def retire(self, agent: str) -> bool:
         with self._database.write() as connection:
             return bool(connection.execute(sa.delete(agents).where(agents.c.name == agent)).rowcount)

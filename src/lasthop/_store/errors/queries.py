@@ -20,6 +20,13 @@ def find_records(connection: sa.Connection, wanted: ErrorFilter) -> list[ErrorRe
     return _load(connection, list(connection.scalars(query)))
 
 
+def first_of_new_groups(connection: sa.Connection, since: float) -> list[ErrorRecord]:
+    earlier = errors.alias()
+    is_earlier = sa.tuple_(earlier.c.at, earlier.c.id) < sa.tuple_(errors.c.at, errors.c.id)
+    has_earlier = sa.exists().where(earlier.c.fingerprint == errors.c.fingerprint, is_earlier)
+    return _load(connection, list(connection.scalars(sa.select(errors.c.id).where(errors.c.at >= since, ~has_earlier))))
+
+
 def find_groups(connection: sa.Connection, wanted: ErrorFilter) -> list[ErrorGroup]:
     matching = _matching(wanted)
     sums = (

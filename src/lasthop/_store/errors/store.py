@@ -54,6 +54,10 @@ class ErrorStore:
         with self._database.read(DEFAULT_TIMEOUT_S) as connection:
             return queries.find_groups(connection, wanted)
 
+    def first_of_new_groups(self, since: float) -> list[ErrorRecord]:
+        with self._database.read(DEFAULT_TIMEOUT_S) as connection:
+            return queries.first_of_new_groups(connection, since)
+
     def totals(self) -> dict[str, int]:
         """How many unexpired errors were `stored`, `suppressed` by a rate limit, and `dropped` from a full queue."""
         with self._database.read(DEFAULT_TIMEOUT_S) as connection:

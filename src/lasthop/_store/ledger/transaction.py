@@ -21,7 +21,7 @@ from lasthop._store.ledger.numbering import advance, values_of
 from lasthop._store.schema.heartbeats import is_silent
 from lasthop._store.schema.tables import effect_contents, effects, runs
 
-_decode = msgspec.json.Decoder(Effect).decode
+decode_effect = msgspec.json.Decoder(Effect).decode
 _encode = msgspec.json.Encoder().encode
 _CONTENT = [effect_contents.c[name] for name in EffectContent.__struct_fields__]
 
@@ -38,7 +38,7 @@ def revision_name(task_key: str) -> str:
 
 def effects_in(rows: Iterable[Sequence[Any]]) -> list[Effect]:
     return [
-        _decode(body) if content[1] is None else replace(_decode(body), content=EffectContent(*content))
+        decode_effect(body) if content[1] is None else replace(decode_effect(body), content=EffectContent(*content))
         for body, *content in rows
     ]
 
@@ -90,6 +90,7 @@ def _row_of(effect: Effect, revision: int) -> dict[str, Any]:
         "started_at": effect.started_at,
         "holds_session": effect.holds_session if effect.status in UNSETTLED else None,
         "body": _encode(replace(effect, content=None)).decode(),
+        "is_swept": None,
     }
 
 

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from msgspec.structs import asdict
 
 from lasthop._facts.errors import NotFound
-from lasthop._facts.investigations import CaseFile, Evidence, Investigation, Note
+from lasthop._facts.operators.investigations import CaseFile, Evidence, Investigation, Note
 from lasthop._store.schema.area import Area
 from lasthop._store.schema.tables import evidence, investigations, notes
 

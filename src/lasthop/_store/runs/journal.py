@@ -30,7 +30,7 @@ from lasthop._wire.prices import cost_usd
 _encode = msgspec.json.Encoder().encode
 _SUMMARISE = sa.text(
     "UPDATE lasthop_runs SET state = column2, blocker = column3, cause = column4, spend = column5,"
-    " ended_at = CAST(column6 AS double precision)"
+    " ended_at = CAST(column6 AS double precision), is_swept = NULL"
     " FROM (VALUES (:run_id, :state, :blocker, :cause, :spend, :ended_at)) AS summaries WHERE id = column1"
 )
 

@@ -22,7 +22,7 @@ _LONGEST_S = 15
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(Trace).decode
 _STORED = sa.select(traces.c.id, traces.c.body).where(traces.c.id.in_(sa.bindparam("ids")))
-_UPDATE_RUN = sa.update(runs).where(runs.c.id == sa.bindparam("run_id")).values(is_folded=None)
+_UPDATE_RUN = sa.update(runs).where(runs.c.id == sa.bindparam("run_id")).values(is_folded=None, is_swept=None)
 _UPDATE_TAGS = sa.update(tags).where(tags.c.run_id == sa.bindparam("id"))
 
 

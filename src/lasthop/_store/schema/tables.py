@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-REVISION = "0008"
+REVISION = "0009"
 VERSION_TABLE = "lasthop_version"
 
 metadata = sa.MetaData()
@@ -14,6 +14,8 @@ IDLE_TRACES = sa.text("idle_since IS NOT NULL")
 OPEN_TASKS = sa.text("state IN ('queued', 'running')")
 PROCESSED = sa.text("task IS NOT NULL")
 UNFOLDED = sa.text("is_folded IS NULL")
+UNSWEPT = sa.text("is_swept IS NULL")
+UNSWEPT_WRITES = sa.text(f"{UNSWEPT} AND {UNDECIDED}")
 
 
 def _index_where(condition: sa.TextClause | str, name: str, *columns: str) -> sa.Index:
@@ -65,6 +67,7 @@ runs = sa.Table(
     sa.Column("has_rejection", sa.Boolean),
     sa.Column("spend", sa.Text),  # by served model, once the run has ended
     sa.Column("is_folded", sa.Boolean),  # whatever changes the run's part in the rollups clears it
+    sa.Column("is_swept", sa.Boolean),  # its events and findings are stored; a new fact after its end clears it
     sa.Index("lasthop_runs_by_start", "started_at", "id"),
     sa.Index("lasthop_runs_by_task", "task_key"),
     sa.Index("lasthop_runs_by_session", "session", "number"),
@@ -76,6 +79,7 @@ runs = sa.Table(
     _index_where("blocker IS NOT NULL", "lasthop_runs_by_blocker", "blocker", "started_at"),
     _index_where(UNFINISHED_ROOTS, "lasthop_runs_unfinished", "session", "number"),
     _index_where(UNFOLDED, "lasthop_runs_unfolded", "state"),
+    _index_where(UNSWEPT, "lasthop_runs_unswept", "state", "started_at"),
 )
 
 # The latest Stop of each session. It is a time, not a list of runs, so that it reaches runs that are not stored yet.
@@ -138,9 +142,11 @@ effects = sa.Table(
     sa.Column("started_at", sa.Double, nullable=False),
     sa.Column("holds_session", sa.Text),  # only while it is unsettled
     sa.Column("body", sa.Text, nullable=False),
+    sa.Column("is_swept", sa.Boolean),  # each change clears it
     sa.Index("lasthop_effects_by_task", "task_key", "revision"),
     _index_where("holds_session IS NOT NULL", "lasthop_effects_by_held_session", "holds_session"),
     _index_where(UNDECIDED, "lasthop_effects_undecided", "status", "started_at"),
+    _index_where(UNSWEPT_WRITES, "lasthop_effects_unswept", "status", "started_at"),
     sqlite_with_rowid=False,
 )
 
@@ -195,6 +201,7 @@ tape_reads = sa.Table(
     sa.Column("at", sa.Double, nullable=False),
     sa.Column("reader", sa.Text, nullable=False),
     sa.Column("purpose", sa.Text, nullable=False),
+    sa.Column("is_verified", sa.Boolean),
     sa.Index("lasthop_tape_reads_by_run", "run_id"),
 )
 
@@ -411,4 +418,87 @@ cost_sheets = sa.Table(
     sa.Column("agent", sa.Text, primary_key=True),
     sa.Column("body", sa.Text, nullable=False),
     sqlite_with_rowid=False,
+)
+
+# What sweeps have found in each run, for filters and counts.
+findings = sa.Table(
+    "lasthop_findings",
+    metadata,
+    sa.Column("run_id", sa.Text, primary_key=True),
+    sa.Column("code", sa.Text, primary_key=True),
+    sa.Column("agent", sa.Text, nullable=False),
+    sa.Column("started_at", sa.Double, nullable=False),
+    sa.Index("lasthop_findings_by_code", "code", "started_at", "run_id"),
+    sa.Index("lasthop_findings_by_start", "started_at"),
+    sqlite_with_rowid=False,
+)
+
+sweeps = sa.Table(
+    "lasthop_sweeps",
+    metadata,
+    sa.Column("process", sa.Text, primary_key=True),
+    sa.Column("at", sa.Double, nullable=False),
+    sa.Column("error", sa.Text),
+)
+
+events = sa.Table(
+    "lasthop_events",
+    metadata,
+    sa.Column("position", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("id", sa.Text, nullable=False),
+    sa.Column("type", sa.Text, nullable=False),
+    sa.Column("agent", sa.Text),
+    sa.Column("added_at", sa.Double, nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
+    sa.Index("lasthop_events_by_id", "id", unique=True),
+    sa.Index("lasthop_events_by_type", "type", "position"),
+    sa.Index("lasthop_events_by_time", "added_at"),
+)
+
+destinations = sa.Table(
+    "lasthop_destinations",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),  # a keyed digest, since its address may be a secret
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("position", sa.BigInteger, nullable=False),
+    sa.Column("gatherings", sa.Text, nullable=False),
+    sa.Column("seen_at", sa.Double, nullable=False),
+    sa.Column("delivered_at", sa.Double),
+    sa.Column("failing_since", sa.Double),
+    sa.Column("error", sa.Text),
+)
+
+# The alerts that have not been delivered.
+deliveries = sa.Table(
+    "lasthop_deliveries",
+    metadata,
+    sa.Column("destination", sa.Text, primary_key=True),
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("due_at", sa.Double),  # for a claimed one, when its claim lapses; none once it is given up
+    sa.Column("attempts", sa.Integer, nullable=False),
+    sa.Column("is_claimed", sa.Boolean, nullable=False),
+    sa.Index("lasthop_deliveries_by_due", "destination", "due_at"),
+)
+
+tokens = sa.Table(
+    "lasthop_tokens",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("role", sa.Text, nullable=False),
+    sa.Column("created_by", sa.Text, nullable=False),
+    sa.Column("created_at", sa.Text, nullable=False),
+    sa.Index("lasthop_tokens_by_name", "name", unique=True),
+)
+
+sign_ins = sa.Table(
+    "lasthop_sign_ins",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("role", sa.Text),  # none once it has ended
+    sa.Column("token", sa.Text),  # the digest of the API token with which it was made
+    sa.Column("expires_at", sa.Double, nullable=False),
 )

@@ -7,9 +7,11 @@ from msgspec import Struct
 from pydantic import Field
 
 from lasthop._diagnosis.reports.agent_watch import AgentStatus, DeadLetter, WakeView
+from lasthop._facts.operators.people import Role
 from lasthop._operations import agents
 from lasthop._public import sessions, wakes
 from lasthop._runtime.journal import process
+from lasthop.web._access import for_role
 from lasthop.web._api.bodies import Body
 from lasthop.web._filters import AgentQuery, Id, WakeQuery
 from lasthop.web._routing import Route, store
@@ -43,6 +45,7 @@ def list_agents() -> list[AgentStatus]:
 
 
 @router.post("/agents/run", status_code=202)
+@for_role(Role.DECIDER)
 def run_now(asked: RunNow) -> Woken:
     """Adds a human wake."""
     return Woken(wakes.wake(asked.agent, session=asked.session, reason=asked.reason, priority="human"))
@@ -67,10 +70,12 @@ def list_dead_letters(query: Annotated[AgentQuery, Query()]) -> list[DeadLetter]
 
 
 @router.post("/dead-letters/{task_id}/requeue", status_code=204)
+@for_role(Role.DECIDER)
 def requeue_dead_letter(task_id: Id) -> None:
     agents.requeue(store(), task_id)
 
 
 @router.post("/dead-letters/{task_id}/discard", status_code=204)
+@for_role(Role.DECIDER)
 def discard_dead_letter(task_id: Id) -> None:
     agents.discard(store(), task_id)

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from lasthop._facts.redaction import redact_id
 from lasthop.web._access import ANONYMOUS
 
-Name = Annotated[str, Field(max_length=100), AfterValidator(lambda name: redact_id(name).strip() or ANONYMOUS)]
+Name = Annotated[str, Field(max_length=200), AfterValidator(lambda name: redact_id(name).strip() or ANONYMOUS)]
 EffectVersion = Annotated[
     int | None, Field(ge=1, description="The effect's, as its decider saw it. An older one gets 409.")
 ]
@@ -18,4 +18,6 @@ class Body(BaseModel):
 
 
 class Signed(Body):
-    by: Name = Field(default=ANONYMOUS, description="Who does this. It is recorded, and not verified.")
+    by: Name = Field(
+        default=ANONYMOUS, description="Who does this. Only with the admin token: any other has a name of its own."
+    )

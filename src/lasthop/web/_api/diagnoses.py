@@ -6,9 +6,11 @@ from urllib.parse import parse_qs, unquote_plus
 from fastapi import APIRouter, Query
 from pydantic import AfterValidator, Field
 
-from lasthop._facts.investigations import CaseFile, Investigation, InvestigationStatus, Note, NoteKind
+from lasthop._facts.operators.investigations import CaseFile, Investigation, InvestigationStatus, Note, NoteKind
+from lasthop._facts.operators.people import Role
 from lasthop._facts.redaction import storable
 from lasthop._operations import investigations
+from lasthop.web._access import AsOperator, for_role
 from lasthop.web._api.bodies import Signed
 from lasthop.web._api.errors import error_filter
 from lasthop.web._filters import DiagnosisQuery, ErrorQuery, RunQuery, Words
@@ -56,10 +58,12 @@ def list_diagnoses(query: Annotated[DiagnosisQuery, Query()]) -> Page[Investigat
 
 
 @router.post("", status_code=201)
-def save_diagnosis(new: NewDiagnosis) -> CaseFile:
+@for_role(Role.DECIDER)
+def save_diagnosis(new: NewDiagnosis, operator: AsOperator) -> CaseFile:
     """Takes a snapshot of the evidence, which outlives retention."""
     snapshot = _snapshot_of(new.source, new.query)
-    return investigations.save(store(), snapshot, title=new.title, source=new.source, query=new.query, by=new.by)
+    by = operator.signing(new.by).name
+    return investigations.save(store(), snapshot, title=new.title, source=new.source, query=new.query, by=by)
 
 
 @router.get("/{diagnosis_id}")
@@ -73,19 +77,25 @@ def delete_diagnosis(diagnosis_id: PathId) -> None:
 
 
 @router.post("/{diagnosis_id}/notes", status_code=201)
-def add_note(diagnosis_id: PathId, new: NewNote) -> Note:
-    return investigations.add_note(store(), diagnosis_id, new.kind, new.text, new.by)
+@for_role(Role.DECIDER)
+def add_note(diagnosis_id: PathId, new: NewNote, operator: AsOperator) -> Note:
+    return investigations.add_note(store(), diagnosis_id, new.kind, new.text, operator.signing(new.by).name)
 
 
 @router.post("/{diagnosis_id}/notes/{note_id}/withdraw", status_code=204)
-def withdraw_note(diagnosis_id: PathId, note_id: PathId, withdrawal: Withdrawal) -> None:
+@for_role(Role.DECIDER)
+def withdraw_note(diagnosis_id: PathId, note_id: PathId, withdrawal: Withdrawal, operator: AsOperator) -> None:
     """The note stays in sight, with who withdrew it and why."""
-    investigations.withdraw_note(store(), diagnosis_id, note_id, withdrawal.by, withdrawal.because or None)
+    by = operator.signing(withdrawal.by).name
+    investigations.withdraw_note(store(), diagnosis_id, note_id, by, withdrawal.because or None)
 
 
 @router.post("/{diagnosis_id}/status", status_code=204)
-def set_status(diagnosis_id: PathId, new: NewStatus) -> None:
-    investigations.add_note(store(), diagnosis_id, NoteKind.STATUS.value, new.status.value, new.by)
+@for_role(Role.DECIDER)
+def set_status(diagnosis_id: PathId, new: NewStatus, operator: AsOperator) -> None:
+    investigations.add_note(
+        store(), diagnosis_id, NoteKind.STATUS.value, new.status.value, operator.signing(new.by).name
+    )
 
 
 def _snapshot_of(source: Source, query: str) -> investigations.Snapshot:

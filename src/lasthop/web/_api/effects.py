@@ -6,14 +6,17 @@ from fastapi import APIRouter, Query
 from pydantic import Field, StrictBool
 
 from lasthop._diagnosis.reports.effect_views import EffectView, Question, view_of
-from lasthop._facts.effects import Person
-from lasthop._operations import decisions, effects
+from lasthop._facts.operators.people import Role
+from lasthop._operations import decisions, effects, events
+from lasthop.web._access import AsOperator, for_role
 from lasthop.web._api.bodies import EffectVersion, Signed
 from lasthop.web._filters import EffectQuery, PagedQuery
 from lasthop.web._paging import Page, page_of
 from lasthop.web._routing import Route, store
 
 router = APIRouter(route_class=Route, tags=["effects"])
+
+_LATELY_DECIDED = 20
 
 
 class Ruling(Signed):
@@ -41,26 +44,34 @@ def list_decisions(query: Annotated[PagedQuery, Query()]) -> Page[Question]:
     return page_of(waiting, query.limit, effects.place_of, lambda row: effects.question_about(opened, row))
 
 
+def lately_decided() -> list[EffectView]:
+    return [view_of(*row) for row in events.lately_decided(store(), _LATELY_DECIDED)]
+
+
 @router.post("/effects/{effect_id}/resolve", status_code=204)
-def resolve_effect(effect_id: str, resolution: Resolution) -> None:
+@for_role(Role.DECIDER)
+def resolve_effect(effect_id: str, resolution: Resolution, operator: AsOperator) -> None:
     """Says whether a write in doubt happened."""
-    by = Person(resolution.by)
+    by = operator.signing(resolution.by)
     decisions.resolve(store(), effect_id, resolution.happened, resolution.result, by, resolution.version)
 
 
 @router.post("/effects/{effect_id}/allow", status_code=204)
-def allow_effect(effect_id: str, ruling: Ruling) -> None:
+@for_role(Role.DECIDER)
+def allow_effect(effect_id: str, ruling: Ruling, operator: AsOperator) -> None:
     """Lets one refused call run in the task's next attempt."""
-    decisions.allow(store(), effect_id, Person(ruling.by), ruling.version)
+    decisions.allow(store(), effect_id, operator.signing(ruling.by), ruling.version)
 
 
 @router.post("/effects/{effect_id}/decline", status_code=204)
-def decline_effect(effect_id: str, ruling: Ruling) -> None:
+@for_role(Role.DECIDER)
+def decline_effect(effect_id: str, ruling: Ruling, operator: AsOperator) -> None:
     """Says that a refused call must not run. A retry that makes it again is told so, and goes on."""
-    decisions.decline(store(), effect_id, Person(ruling.by), ruling.version)
+    decisions.decline(store(), effect_id, operator.signing(ruling.by), ruling.version)
 
 
 @router.post("/effects/{effect_id}/take-back", status_code=204)
-def take_back(effect_id: str, ruling: Ruling) -> None:
+@for_role(Role.DECIDER)
+def take_back(effect_id: str, ruling: Ruling, operator: AsOperator) -> None:
     """Undoes "it did not happen", `allow` or `decline`, unless a retry has acted on it."""
-    decisions.take_back(store(), effect_id, Person(ruling.by), ruling.version)
+    decisions.take_back(store(), effect_id, operator.signing(ruling.by), ruling.version)

@@ -5,8 +5,9 @@ from typing import Literal
 from fastapi import APIRouter, Depends
 from pydantic import Field, StrictInt
 
+from lasthop._facts.operators.people import Role
 from lasthop._operations.receipts import acknowledge_in
-from lasthop.web._access import AsViewer, operator
+from lasthop.web._access import AsViewer, for_role, operator
 from lasthop.web._api.bodies import Body
 from lasthop.web._routing import Route, store
 
@@ -26,6 +27,7 @@ def acknowledge_in_session(viewer: AsViewer, given: Acknowledgement) -> None:
 
 
 @router.post("/receipts", status_code=204, dependencies=[Depends(operator)])
+@for_role(Role.DECIDER)
 def acknowledge(given: Acknowledgement) -> None:
     """For a server of yours that relays its clients' receipts."""
     acknowledge_in(store(), given.receipt, given.status, given.up_to)

@@ -11,6 +11,7 @@ from lasthop._operations import runs
 from lasthop._operations.run_detail import RunDetail, detail_of
 from lasthop._operations.runs import recording_of
 from lasthop._runtime.tape.transcript import Line, transcript_of
+from lasthop.web._access import AsOperator
 from lasthop.web._api.bodies import Signed
 from lasthop.web._filters import RunQuery
 from lasthop.web._paging import Page, page_of
@@ -49,9 +50,9 @@ def get_detail(run_id: str) -> RunDetail:
 
 
 @router.post("/{run_id}/tape")
-def read_tape(run_id: str, reader: Signed) -> list[Line]:
+def read_tape(run_id: str, reader: Signed, operator: AsOperator) -> list[Line]:
     """The run's prompts, replies, arguments and results. The read is logged first."""
-    return transcript_of(recording_of(store(), diagnosis_of(run_id), "console", reader.by))
+    return transcript_of(recording_of(store(), diagnosis_of(run_id), "console", operator.signing(reader.by)))
 
 
 def diagnosis_of(run_id: str) -> Diagnosis:

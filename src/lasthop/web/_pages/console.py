@@ -7,18 +7,23 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Query, Request, Response
 
+from lasthop._diagnosis.reports.alert_wording import title_of
 from lasthop._diagnosis.verdicts.ending import BLOCKERS
 from lasthop._facts.error_records import LEVELS
 from lasthop._facts.errors import NotFound, StoreError
-from lasthop._facts.investigations import InvestigationStatus
 from lasthop._facts.moments import DAY_S, iso_time
+from lasthop._facts.operators.events import EventType
+from lasthop._facts.operators.investigations import InvestigationStatus
+from lasthop._facts.operators.people import Role
 from lasthop._facts.vocabulary import Cause, State
-from lasthop.web._api import agents, diagnoses, effects, errors, runs, totals
+from lasthop.web._access import for_role
+from lasthop.web._api import agents, diagnoses, effects, errors, events, runs, tokens, totals
 from lasthop.web._filters import (
     AgentQuery,
     CostQuery,
     DiagnosisQuery,
     ErrorQuery,
+    EventQuery,
     OverviewQuery,
     PagedQuery,
     RunQuery,
@@ -53,6 +58,7 @@ def overview_page(request: Request, query: Annotated[OverviewQuery, Query()]) ->
         by_state=charts.stacked([bucket.states for bucket in found.buckets], _STATES_FROM_THE_AXIS),
         by_blocker=charts.stacked([bucket.blockers for bucket in found.buckets], BLOCKERS),
         decisions=effects.list_decisions(PagedQuery(limit=5)),
+        checks=events.alert_checks(),
         has_any_run=bool(found.agents or runs.list_runs(RunQuery(limit=1)).items),
     )
 
@@ -89,7 +95,20 @@ def agents_page(request: Request) -> Response:
 
 @router.get("/decisions")
 def decisions_page(request: Request, query: Annotated[PagedQuery, Query()]) -> Response:
-    return render(request, "decisions.html", query=query, page=effects.list_decisions(query))
+    page, decided = effects.list_decisions(query), effects.lately_decided()
+    return render(request, "decisions.html", query=query, page=page, decided=decided, checks=events.alert_checks())
+
+
+@router.get("/alerts")
+def alerts_page(request: Request, query: Annotated[EventQuery, Query()]) -> Response:
+    page, checks = events.events_page(request, query, newest_first=True), events.alert_checks()
+    return render(request, "alerts.html", query=query, page=page, checks=checks, types=EventType, title_of=title_of)
+
+
+@router.get("/tokens")
+@for_role(Role.ADMIN)
+def tokens_page(request: Request) -> Response:
+    return render(request, "tokens.html", tokens=tokens.list_tokens(), roles=Role, created=None)
 
 
 @router.get("/errors")

@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, HTTPException, Request, Response
 
-from lasthop.web._access import ANONYMOUS, AsOperator
-from lasthop.web._api import agents, diagnoses, effects, runs
-from lasthop.web._api.bodies import Name, Signed
+from lasthop._facts.operators.people import Role
+from lasthop.web._access import AsOperator, for_role
+from lasthop.web._api import agents, diagnoses, effects, runs, tokens
+from lasthop.web._api.bodies import Signed
 from lasthop.web._api.diagnoses import NewDiagnosis, NewNote, NewStatus, PathId, Withdrawal
 from lasthop.web._pages.rendering import redirect, render
-from lasthop.web._pages.sign_in import signed_in, signed_out
 from lasthop.web._routing import Route
 
 router = APIRouter(route_class=Route)
@@ -22,11 +22,12 @@ _RULINGS = {"allowed": effects.allow_effect, "declined": effects.decline_effect,
 
 @router.post("/runs/{run_id}/tape")
 def tape_page(request: Request, run_id: str, operator: AsOperator) -> Response:
-    lines = runs.read_tape(run_id, Signed(by=operator.name))
+    lines = runs.read_tape(run_id, Signed(by=operator.name), operator)
     return render(request, "tape.html", verdict=runs.get_run(run_id), lines=lines)
 
 
 @router.post("/effects/{effect_id}")
+@for_role(Role.DECIDER)
 def decide(
     request: Request,
     effect_id: str,
@@ -37,12 +38,12 @@ def decide(
     back: Text = "/decisions",
 ) -> Response:
     if rule := _RULINGS.get(choice):
-        rule(effect_id, effects.Ruling(by=operator.name, version=version))
+        rule(effect_id, effects.Ruling(by=operator.name, version=version), operator)
     else:
         happened = choice == "happened"
         given = _json(result) if happened and result.strip() else None
         resolution = effects.Resolution(happened=happened, result=given, by=operator.name, version=version)
-        effects.resolve_effect(effect_id, resolution)
+        effects.resolve_effect(effect_id, resolution, operator)
     return redirect(request, back, choice)
 
 
@@ -54,30 +55,36 @@ def _json(text: str) -> object:
 
 
 @router.post("/diagnoses")
+@for_role(Role.DECIDER)
 def save_diagnosis(
     request: Request, operator: AsOperator, source: Text, query: Text = "", title: Text = ""
 ) -> Response:
     new = NewDiagnosis.model_validate({"source": source, "query": query, "title": title, "by": operator.name})
-    return redirect(request, f"/diagnoses/{diagnoses.save_diagnosis(new).id}", "saved")
+    return redirect(request, f"/diagnoses/{diagnoses.save_diagnosis(new, operator).id}", "saved")
 
 
 @router.post("/diagnoses/{diagnosis_id}/notes")
+@for_role(Role.DECIDER)
 def add_note(request: Request, diagnosis_id: PathId, operator: AsOperator, kind: Text, text: Text = "") -> Response:
-    diagnoses.add_note(diagnosis_id, NewNote.model_validate({"kind": kind, "text": text, "by": operator.name}))
+    diagnoses.add_note(
+        diagnosis_id, NewNote.model_validate({"kind": kind, "text": text, "by": operator.name}), operator
+    )
     return redirect(request, f"/diagnoses/{diagnosis_id}")
 
 
 @router.post("/diagnoses/{diagnosis_id}/notes/{note_id}/withdraw")
+@for_role(Role.DECIDER)
 def withdraw(
     request: Request, diagnosis_id: PathId, note_id: PathId, operator: AsOperator, because: Text = ""
 ) -> Response:
-    diagnoses.withdraw_note(diagnosis_id, note_id, Withdrawal(because=because, by=operator.name))
+    diagnoses.withdraw_note(diagnosis_id, note_id, Withdrawal(because=because, by=operator.name), operator)
     return redirect(request, f"/diagnoses/{diagnosis_id}")
 
 
 @router.post("/diagnoses/{diagnosis_id}/status")
+@for_role(Role.DECIDER)
 def set_status(request: Request, diagnosis_id: PathId, operator: AsOperator, status: Text) -> Response:
-    diagnoses.set_status(diagnosis_id, NewStatus.model_validate({"status": status, "by": operator.name}))
+    diagnoses.set_status(diagnosis_id, NewStatus.model_validate({"status": status, "by": operator.name}), operator)
     return redirect(request, f"/diagnoses/{diagnosis_id}")
 
 
@@ -88,6 +95,7 @@ def delete_diagnosis(request: Request, diagnosis_id: PathId) -> Response:
 
 
 @router.post("/agents/run")
+@for_role(Role.DECIDER)
 def run_now(request: Request, agent: Text, session: Text) -> Response:
     agents.run_now(agents.RunNow(agent=agent, session=session))
     return redirect(request, "/agents", "woken")
@@ -100,16 +108,20 @@ def reset_session(request: Request, session: Text) -> Response:
 
 
 @router.post("/dead-letters/{task_id}/{action}")
+@for_role(Role.DECIDER)
 def handle_dead_letter(request: Request, task_id: PathId, action: Literal["requeue", "discard"]) -> Response:
     (agents.requeue_dead_letter if action == "requeue" else agents.discard_dead_letter)(task_id)
     return redirect(request, "/agents", action)
 
 
-@router.post("/name")
-def rename(request: Request, name: Annotated[Name, Form()] = ANONYMOUS, back: Text = "/") -> Response:
-    return signed_in(request, name, back)
+@router.post("/tokens")
+def create_token(request: Request, operator: AsOperator, role: Text, name: Text = "") -> Response:
+    new = tokens.NewToken.model_validate({"name": name.strip(), "role": role, "by": operator.name})
+    created = tokens.create_token(new, operator)
+    return render(request, "tokens.html", tokens=tokens.list_tokens(), roles=Role, created=created)
 
 
-@router.post("/sign-out")
-def sign_out(request: Request) -> Response:
-    return signed_out(request)
+@router.post("/tokens/{name}/revoke")
+def revoke_token(request: Request, name: str) -> Response:
+    tokens.revoke_token(name)
+    return redirect(request, "/tokens", "revoked")

@@ -5,7 +5,7 @@ import re
 from datetime import datetime
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 import jinja2
 from fastapi import Request, Response
@@ -17,8 +17,10 @@ from lasthop._diagnosis.verdicts.imported import has_times
 from lasthop._diagnosis.verdicts.phrases import counted, money, share
 from lasthop._facts.causes import describe
 from lasthop._facts.moments import iso_time
+from lasthop._facts.operators.people import Role
 from lasthop._facts.redaction import storable
 from lasthop._facts.version import __version__
+from lasthop.web._addresses import own_path, root_of
 
 _FLASH_COOKIE = "lasthop_done"
 _FLASHES = {
@@ -31,19 +33,10 @@ _FLASHES = {
     "reset": "The session is reset. Its timer goes on.",
     "requeue": "Requeued. Writes that are done will not be repeated.",
     "discard": "Discarded. Its runs and writes stay.",
+    "revoked": "The token is revoked.",
     "saved": "Saved, with a snapshot of the evidence.",
     "deleted": "The diagnosis is deleted.",
 }
-
-
-def root_of(request: Request) -> str:
-    """The prefix under which the server is mounted."""
-    return quote(request.scope.get("root_path", "").rstrip("/"))
-
-
-def own_path(request: Request) -> str:
-    path: str = request.scope["path"].removeprefix(request.scope.get("root_path", "").rstrip("/"))
-    return quote(path) or "/"
 
 
 def render(request: Request, template: str, status: int = 200, /, **values: Any) -> Response:
@@ -67,7 +60,8 @@ def render(request: Request, template: str, status: int = 200, /, **values: Any)
         own_url=_with_query(path, given),
         filter_text=urlencode([(name, value) for name, value in given if name not in ("cursor", "limit")]),
         operator=getattr(request.state, "operator", None),
-        may=lambda role: True,
+        may=getattr(request.state, "role", Role.READER).includes,
+        has_identity_provider=request.app.state.identity_provider is not None,
         flash=_FLASHES.get(request.cookies.get(_FLASH_COOKIE, "")),
     )
     response = HTMLResponse(storable(page), status)

@@ -1,0 +1,1 @@
+"""The feed of what needs attention, and its delivery to each destination."""

@@ -1,0 +1,143 @@
+"""`store.sweeps`: the runs and writes that no sweep has looked at since they last changed.
+
+A writer only clears `is_swept`, in a row that it writes anyway. A sweep sets it again in the transaction that adds the
+events, so whichever process dies, each is added once. It skips a row that a writer holds, and never waits for one.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from lasthop._facts.effects import Effect
+from lasthop._facts.operators.events import FeedEvent, SweepStatus
+from lasthop._facts.records import TaskRecord
+from lasthop._facts.vocabulary import EffectStatus, State
+from lasthop._store.events import feed
+from lasthop._store.ledger.effect_queries import load_ledgers
+from lasthop._store.ledger.transaction import decode_effect, with_inferred_doubt
+from lasthop._store.schema.area import Area
+from lasthop._store.schema.tables import UNSWEPT, UNSWEPT_WRITES, effects, findings, runs, settings, sweeps
+
+STEP = 100
+_FAILED = (State.STOPPED.value, State.LOST.value)
+_OTHER_ENDS = [state.value for state in State if state not in (*_FAILED, State.RUNNING, State.QUEUED)]
+
+
+class UnsweptRun(NamedTuple):
+    id: str
+    state: str
+    """As stored. One that says `running` is silent."""
+    heartbeat_at: float
+
+
+class UnsweptWrite(NamedTuple):
+    effect: Effect
+    """As it reads now."""
+    revision: int
+    is_inferred: bool
+    """It is stored as in flight, and its run has gone silent or has ended."""
+    run_is_live: bool
+
+
+class Sweeps(Area):
+    def unswept(self) -> tuple[list[UnsweptRun], list[UnsweptWrite]]:
+        """The newest first, and failures before the rest, so that no backlog holds an alert up."""
+        with self._reading() as (connection, silent):
+            query = sa.select(*runs.c["id", "state", "heartbeat_at"]).where(UNSWEPT).order_by(runs.c.started_at.desc())
+            has_any = sa.exists().where(UNSWEPT, runs.c.state.in_((*_FAILED, *_OTHER_ENDS)))
+            has_silent = sa.exists().where(UNSWEPT, runs.c.state == State.RUNNING.value, silent)
+            has_writes = sa.exists().select_from(effects).where(UNSWEPT_WRITES)
+            any_run, any_write = connection.execute(sa.select(has_any | has_silent, has_writes)).one()
+            found: list[UnsweptRun] = []
+            for state in (*_FAILED, State.RUNNING.value, *_OTHER_ENDS) if any_run else ():
+                in_state = query.where(runs.c.state == state, *([silent] if state == State.RUNNING else []))
+                found += map(UnsweptRun._make, connection.execute(in_state.limit(STEP)))
+            return found, _unswept_writes(connection, silent) if any_write else []
+
+    def ledgers_of(self, task_keys: Collection[str]) -> dict[str, TaskRecord]:
+        with self._reading() as (connection, silent):
+            return load_ledgers(connection, list(task_keys), silent)
+
+    def note_runs(
+        self, swept: Sequence[UnsweptRun], codes: Mapping[str, Collection[str]], events: Iterable[FeedEvent]
+    ) -> None:
+        """`codes` are each run's findings."""
+        with self._database.write() as connection:
+            feed.take_turn(self._database, connection)
+            feed.append(self._database, connection, self._secret, events)
+            stored = _mark(
+                connection, runs, swept, runs.c["id", "state", "heartbeat_at"], runs.c["agent", "started_at"]
+            )
+            connection.execute(sa.delete(findings).where(findings.c.run_id.in_([row.id for row in stored])))
+            rows = [
+                {"run_id": run_id, "code": code, "agent": agent, "started_at": started_at}
+                for run_id, agent, started_at in stored
+                for code in codes.get(run_id, ())
+            ]
+            if rows:
+                connection.execute(sa.insert(findings), rows)
+
+    def note_writes(self, swept: Sequence[UnsweptWrite], events: Iterable[FeedEvent]) -> None:
+        with self._database.write() as connection:
+            feed.take_turn(self._database, connection)
+            feed.append(self._database, connection, self._secret, events)
+            _mark(connection, effects, [(each.effect.id, each.revision) for each in swept], effects.c["id", "revision"])
+
+    def events_since(self) -> float:
+        """When the store was upgraded to have a feed, or 0."""
+        with self._database.read() as connection:
+            return float(_setting(connection, "events_since") or 0)
+
+    def report(self, process: str, error: str | None, console_url: str | None) -> str | None:
+        """Notes that this process sweeps. Gives the console's address, as it or the latest process to know it says."""
+        with self._database.write() as connection:
+            values = {"at": self._database.now(connection), "error": error}
+            report = self._database.insert(sweeps).values(process=process, **values)
+            connection.execute(report.on_conflict_do_update(index_elements=["process"], set_=values))
+            if console_url is not None:
+                note = self._database.insert(settings).values(name="console_url", value=console_url)
+                connection.execute(note.on_conflict_do_update(index_elements=["name"], set_={"value": console_url}))
+            return _setting(connection, "console_url")
+
+    def console_url(self) -> str | None:
+        with self._database.read() as connection:
+            return _setting(connection, "console_url")
+
+    def statuses(self) -> tuple[float, list[SweepStatus]]:
+        """The store's time, and the reports, latest first."""
+        with self._database.read() as connection:
+            rows = connection.execute(sa.select(sweeps).order_by(sweeps.c.at.desc()).limit(STEP))
+            return self._database.now(connection), [SweepStatus(*row) for row in rows]
+
+
+def _setting(connection: sa.Connection, name: str) -> str | None:
+    value: str | None = connection.scalar(sa.select(settings.c.value).where(settings.c.name == name))
+    return value
+
+
+def _unswept_writes(connection: sa.Connection, silent: sa.ColumnElement[bool]) -> list[UnsweptWrite]:
+    is_live = sa.exists().where(runs.c.id == effects.c.run_id, runs.c.ended_at.is_(None), ~silent)
+    query = sa.select(effects.c.body, effects.c.revision, is_live).where(UNSWEPT_WRITES)
+    found = []
+    for status in (EffectStatus.IN_DOUBT.value, EffectStatus.REFUSED.value, EffectStatus.IN_FLIGHT.value):
+        of_status = query.where(effects.c.status == status).order_by(effects.c.started_at.desc())
+        is_in_flight = status == EffectStatus.IN_FLIGHT
+        rows = connection.execute((of_status.where(~is_live) if is_in_flight else of_status).limit(STEP)).all()
+        current = with_inferred_doubt(connection, (decode_effect(body) for body, *_ in rows), silent)
+        found += [UnsweptWrite(effect, row[1], is_in_flight, row[2]) for effect, row in zip(current, rows, strict=True)]
+    return found
+
+
+def _mark(
+    connection: sa.Connection,
+    table: sa.Table,
+    seen: Sequence[Sequence[Any]],
+    compared: Iterable[sa.ColumnElement[Any]],
+    wanted: Iterable[sa.ColumnElement[Any]] = (),
+) -> list[Any]:
+    """Marks the rows whose `compared` columns are still as they were `seen`. Gives their ids, with `wanted`."""
+    query = sa.select(*compared).where(table.c.id.in_([row[0] for row in seen])).with_for_update(skip_locked=True)
+    same = set(map(tuple, connection.execute(query))) & set(map(tuple, seen))
+    mark = sa.update(table).where(table.c.id.in_([row[0] for row in same])).values(is_swept=True)
+    return list(connection.execute(mark.returning(table.c.id, *wanted)))
