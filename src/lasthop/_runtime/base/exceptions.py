@@ -50,6 +50,14 @@ def _holds_its_context(error: BaseException) -> bool:
     return any(each is error.__context__ for each in held)
 
 
+def is_same(error: BaseException, earlier: BaseException) -> bool:
+    """Before Python 3.13, asyncio replaces a thread's `TimeoutError` with a copy that has no link to it."""
+    if error is earlier or not (type(error) is type(earlier) is TimeoutError and error.__cause__ is None):
+        return error is earlier
+    names = [frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return error.args == earlier.args and (bool(error.args) or names[-1:] == ["to_thread"])
+
+
 def is_a_librarys(error: BaseException) -> bool:
     """It was raised in a library's code, and not in the application's."""
     frames = list(traceback.walk_tb(error.__traceback__))

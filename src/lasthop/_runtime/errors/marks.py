@@ -7,14 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from lasthop._facts.records import RunHeader
 from lasthop._facts.vocabulary import Cause
-from lasthop._runtime.base import frameworks
+from lasthop._runtime.base.disconnects import is_disconnect
 from lasthop._runtime.base.exceptions import is_failure, links
 from lasthop._runtime.base.halts import Halt
 
 if TYPE_CHECKING:
     from lasthop._runtime.state.live_run import LiveRun
-
-_DISCONNECTS = frozenset({"starlette.ClientDisconnect", "starlette.WebSocketDisconnect", "uvicorn.ClientDisconnected"})
 
 
 @dataclass(eq=False)
@@ -72,7 +70,7 @@ def faults_in(error: BaseException) -> list[BaseException]:
     """The error, or a group's members, without what is no fault: a cancellation, a disconnect, a user's Stop."""
     if isinstance(error, BaseExceptionGroup):
         return [fault for member in error.exceptions for fault in faults_in(member)]
-    return [error] if is_failure(error) and not any(map(_is_a_goodbye, links(error))) else []
+    return [error] if is_failure(error) and not (is_disconnect(error) or any(map(_is_a_goodbye, links(error)))) else []
 
 
 def note_run(run: "LiveRun", error: BaseException) -> None:
@@ -96,7 +94,7 @@ def run_left_by(error: BaseException) -> RunHeader | None:
 def _is_a_goodbye(error: BaseException) -> bool:
     if isinstance(error, Halt):
         return error.cause in (Cause.CANCELLED, Cause.CLIENT_DISCONNECTED)
-    return frameworks.is_one_of(error, _DISCONNECTS) or getattr(vars(error), "is_disconnect", False)
+    return bool(getattr(vars(error), "is_disconnect", False))
 
 
 def _marks_along(error: BaseException) -> Iterator[Marks]:

@@ -11,6 +11,7 @@ from lasthop._facts.causes import describe
 from lasthop._facts.facts import Failure
 from lasthop._facts.vocabulary import Cause, Owner, Stage
 from lasthop._runtime.base import frameworks
+from lasthop._runtime.base.disconnects import is_disconnect
 from lasthop._runtime.base.exceptions import error_text, is_a_librarys, is_failure, links, location_of
 from lasthop._runtime.base.halts import GuardError
 from lasthop._runtime.catalog.results import ForeignError
@@ -40,6 +41,10 @@ _FENCE = re.compile(r"^```\w*\s*|\s*```$")
 def blame(run: "LiveRun", error: BaseException, seq: int, stage: str, cause: str = Cause.APPLICATION_ERROR) -> Failure:
     """The failure behind `error`. If it is a new one, it is placed at `stage` and tied to the fact `seq`."""
     failure = _linked_failure(run, error)
+    # Also from inside a tool, which may report its progress to the client.
+    is_unexplained = cause == Cause.APPLICATION_ERROR and (failure is None or failure.cause == Cause.TOOL_FAILED)
+    if is_unexplained and is_disconnect(error):
+        return Failure.of(Stage.DELIVERY, Cause.CLIENT_DISCONNECTED)
     if failure is None and cause == Cause.APPLICATION_ERROR and stage == Stage.ORCHESTRATION:
         failure = _refusal_behind(run, error) or _failure_of_silent_reply(run, error)
         failure = failure and run.first_seen(failure, seq, error_text(error))

@@ -11,6 +11,7 @@ from lasthop._facts.records import Past, RunHeader
 from lasthop._facts.vocabulary import Mode
 from lasthop._runtime.base.batching import Job
 from lasthop._runtime.base.containment import contained, log
+from lasthop._runtime.base.exceptions import is_same
 from lasthop._runtime.base.steps import Batched, Blocking, Steps
 from lasthop._runtime.catalog.registry import Catalog, declared_tools
 from lasthop._runtime.journal.recorder import Recorder
@@ -99,7 +100,7 @@ class Attempt:
         self._blamed.append((error, failure))
 
     def recall(self, error: BaseException) -> Failure | None:
-        return next((failure for seen, failure in reversed(list(self._blamed)) if seen is error), None)
+        return next((failure for seen, failure in reversed(list(self._blamed)) if is_same(error, seen)), None)
 
     def forget(self) -> None:
         self.content.clear()
