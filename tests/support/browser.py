@@ -3,9 +3,11 @@
 import os
 import shutil
 
+OTHER_SITE = "app.test"
+"""Chromium takes it to 127.0.0.1, and it is no loopback name."""
 _QUIET = [
     "--disable-background-networking",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+    f"--host-resolver-rules=MAP {OTHER_SITE} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
 ]
 
 

@@ -105,6 +105,21 @@ def test_the_host_is_checked(anyone, host, status):
     assert status == 200 or "LASTHOP_ALLOWED_HOSTS" in answer.json()["detail"]
 
 
+@pytest.mark.parametrize(
+    ("origins", "is_let_in"),
+    [
+        (("http://localhost:5173", "https://app.localhost", "http://127.0.0.1:3000", "http://[::1]:8080"), True),
+        (("http://localhost.example.com", "http://127.0.0.1.example.com", "http://notlocalhost:3000"), False),
+    ],
+)
+def test_pages_on_loopback_may_call_a_sessions_routes_and_no_others(api, origins, is_let_in):
+    for origin in origins:
+        own, other = (api.get(path, headers={"origin": origin}).headers for path in ("/sessions/s/notices", "/runs"))
+        assert own.get("access-control-allow-origin") == (origin if is_let_in else None)
+        assert "access-control-allow-credentials" not in own
+        assert "access-control-allow-origin" not in other
+
+
 def test_only_listed_origins_may_read_and_never_with_cookies(api):
     for origin, allowed in (("https://app.example.com",) * 2, ("https://elsewhere.example", None), ("null", None)):
         asking = {

@@ -2,6 +2,7 @@
 
 const SERVER = new URL("../", import.meta.url);
 const PATIENCE_MS = 8000;
+const explained = new Set();
 
 export function sessionOf(token) {
   try {
@@ -28,10 +29,23 @@ export async function ask({ token, session, server, waitS = 0, cutter = new Abor
       keepalive: Boolean(sent),
       signal: cutter.signal,
     });
+    explained.add(rootOf(server).href); // this page may call it, so a later failure is an outage
     return { ok: response.ok, status: response.status, body: await response.json().catch(() => null) };
   } catch {
+    if (!cutter.signal.aborted) explainRefusal(server).catch(() => {});
     return { ok: false };
   } finally {
     clearTimeout(timer);
   }
+}
+
+/** To a script, a refused origin looks like an outage. A request whose answer it may not read tells them apart. */
+async function explainRefusal(server) {
+  const root = rootOf(server);
+  if (root.origin === location.origin || explained.has(root.href)) return;
+  await fetch(new URL("notice.js", root), { mode: "no-cors", cache: "no-store", credentials: "omit" });
+  if (explained.has(root.href)) return;
+  explained.add(root.href);
+  console.warn(`Lasthop: ${root} answers, but not to this page. Most likely ${location.origin} is missing from its `
+    + "LASTHOP_ALLOWED_ORIGINS, or its own name from LASTHOP_ALLOWED_HOSTS.");
 }
