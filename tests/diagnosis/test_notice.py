@@ -13,7 +13,7 @@ from lasthop._diagnosis.reports.notice_texts import TEXTS
 from lasthop._facts.vocabulary import Cause
 from lasthop.testing import Call, HttpError, RawResponse, Reply
 from tests.support import scenes
-from tests.support.billing import Billing, asks_for, attempt, model
+from tests.support.billing import Billing, asks_for, attempt, bill, model
 from tests.support.ports import free_port
 from tests.support.processes import cli, eventually, python
 
@@ -244,7 +244,7 @@ def test_a_doubt_and_a_held_action_close_the_gate_until_they_are_decided(store):
     assert (summaries(chat.notice().allowed), chat.notice().retry_gate) == (["Draft bill for Cedar"], "open")
     cli("effects", "decline", notice.held[0].id)
     assert (chat.notice().allowed, chat.notice().held) == ([], [])
-    assert lasthop.why(scenes.crashed(task="b", writes=["Cedar"]).id).cause == "retry_diverged"
+    assert summaries(chat.notice().declined) == ["Draft bill for Cedar"]
 
 
 def test_a_doubt_that_holds_the_session_is_asked_in_the_task_that_it_holds(store):
@@ -370,3 +370,73 @@ def test_a_cancellation_does_not_clear_a_failure_and_cancellations_do_not_pile_u
         with attempt(task=None) as cancelled:
             cancelled.cancel()
     assert [notice.run_id for notice in chat.notices()] == [cancelled.id, failed.id]
+
+
+def _rendered(run):
+    lasthop.acknowledge(run.block().propose("Billed.").committed().emitted(), "rendered")
+
+
+def _shown_and_rejected(run):
+    revision = run.block().propose("Billed.")
+    lasthop.acknowledge(revision.emitted(), "rendered")
+    revision.reject("too_short")
+
+
+@pytest.mark.parametrize(
+    ("publish", "words", "advice"),
+    [
+        (_rendered, "has been shown", "check"),
+        (lambda run: run.block().propose("Billed.").committed(), "was saved, but nothing confirms", "check"),
+        (lambda run: run.block().propose("Billed.").emitted(), "was sent, but nothing confirms", "check"),
+        (lambda run: (_rendered(run), run.block("chart")), "A part of the answer", "retry"),
+        (lambda run: run.block().propose("Billed.").previewed(), None, "retry"),
+        (_shown_and_rejected, None, "retry"),
+    ],
+)
+def test_a_failure_after_the_answer_says_what_became_of_it(publish, words, advice):
+    with suppress(RuntimeError), attempt() as run:
+        publish(run)
+        raise RuntimeError
+    notice = run.notice()
+    assert (notice.state, notice.advice) == ("stopped", advice)
+    assert words in str(notice) if words else notice.answer is None
+    assert advice == "retry" or notice.next_step == "Retry only if something is missing."
+
+
+def _refusing_tool():
+    @lasthop.tool(effect="write", summary="Send the mail", not_applied=(ValueError,))
+    def send():
+        raise ValueError
+
+    def call():
+        with suppress(ValueError):
+            send()
+
+    scenes.play([asks_for(Call("send")), Reply("Done, I sent it.")], tool=call)
+
+
+@pytest.mark.parametrize(
+    ("scene", "said"),
+    [
+        (lambda: scenes.play([Reply("Done, I sent it.")]), ["Nothing was changed."]),
+        (lambda: scenes.play(model([bill()])), ["✓ Draft bill for Acme"]),
+        (_refusing_tool, ["✗ Send the mail", "Nothing was changed."]),
+        (lambda: scenes.play([asks_for(Call("send")), Reply("Sent.")], tool=dict), [TEXTS["changes.unknown"]]),
+        (scenes.finished, [TEXTS["changes.unknown"]]),
+    ],
+)
+def test_a_finished_task_says_on_request_what_it_really_did(scene, said):
+    scene()
+    assert chat.notice() is None
+    assert str(chat.notice(finished=True)).splitlines() == ["Finished", *said]
+
+
+def test_only_the_tags_that_the_application_names_reach_the_user():
+    lasthop.init(shown_tags=["workspace", "project"])
+    scenes.crashed(tags={"workspace": "acme", "node": "db-7"})
+    lasthop.flush()
+    lasthop.init()  # as in a server that lacks the application's settings
+    notice = chat.notice()
+    assert notice.tags == {"workspace": "acme"}
+    assert "tags: workspace=acme\n" in notice.report
+    assert "db-7" not in json.dumps(notice.to_dict())

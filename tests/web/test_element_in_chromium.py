@@ -1,4 +1,4 @@
-"""<lasthop-notice> in a page of another origin, which has a strict content policy of its own."""
+"""<lasthop-notice> in a page on another loopback port, which has a strict content policy of its own."""
 
 import html
 import json
@@ -13,8 +13,7 @@ from lasthop._diagnosis.reports.notice_texts import TEXTS
 from lasthop.testing import HttpError
 from tests.support import scenes
 from tests.support.billing import attempt, bill, model
-from tests.support.browser import button
-from tests.support.ports import free_port
+from tests.support.browser import OTHER_SITE, button, press
 from tests.support.processes import eventually
 from tests.support.servers import serving
 
@@ -23,8 +22,8 @@ MARKUP = """<img src=x onerror=alert(1)>"'</script><b>{count}"""
 
 @pytest.fixture
 def show(page):
-    port, pages = free_port(), []
-    lasthop.init(allowed_origins=[f"http://127.0.0.1:{port}"], admin_token="unused")
+    pages = []
+    lasthop.init(admin_token="unused")
 
     async def host(scope, receive, send):
         policy = f"default-src 'none'; script-src {server}; connect-src {server}"
@@ -38,7 +37,7 @@ def show(page):
         page.evaluate("window.retries = []; addEventListener('lasthop-retry', (event) => retries.push(event.detail))")
         return page.locator("lasthop-notice")
 
-    with serving(lasthop.web.create_app(texts={"button.dismiss": "Close"})) as server, serving(host, port) as origin:
+    with serving(lasthop.web.create_app(texts={"button.dismiss": "Close"})) as server, serving(host) as origin:
         yield open_page
 
 
@@ -140,7 +139,7 @@ def test_a_held_action_is_shown_and_each_notice_is_dismissed_alone(show, page):
     element = show()
     button(page, "Next notice (1 of 2)").click()
     page.get_by_role("group", name="Draft bill for Cedar").get_by_role("button", name="Allow once").click()
-    expect(page.get_by_role("list", name="Allowed for the next retry")).to_have_text("Draft bill for Cedar")
+    expect(page.get_by_role("list", name="Allowed for the next retry")).to_contain_text("Draft bill for Cedar")
     button(page, "Close").click()
     expect(element.locator(".banner")).to_contain_text("application error")
     button(page, "Close").click()
@@ -209,5 +208,74 @@ def test_an_unproven_failure_can_be_answered(show, page):
     scenes.play(model([bill()], then=HttpError.rate_limited()), tool=tool)
     element = show()
     expect(element.locator(".banner")).to_contain_text("Failed, but may have changed something")
-    button(page, "No, it did not").click()
+    press(page, "No, it did not")
+    press(page, "I am sure")
     expect(element.locator(".banner")).to_contain_text("Nothing was changed")
+
+
+def test_no_is_confirmed_and_can_be_taken_back_and_a_stale_answer_is_told_who_was_quicker(show, page):
+    run = scenes.in_doubt()
+    element = show(token=lasthop.session("chat").viewer_token(may_decide=False))
+    expect(page.get_by_role("list", name="It is not known whether this happened")).to_contain_text("Pay Acme")
+    expect(element.locator(".banner")).not_to_contain_text("?")
+
+    element = show()
+    button(page, "No, it did not").press("Enter")
+    expect(button(page, "Cancel")).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(button(page, "No, it did not")).to_be_focused()
+    assert run.notice().in_doubt
+    page.keyboard.press("Enter")
+    button(page, "I am sure").press("Enter")
+    expect(page.get_by_role("list", name="Marked as not having happened")).to_contain_text("Pay Acme")
+    press(page, "Take back")
+    expect(page.get_by_role("list", name="Did this happen?")).to_contain_text("Pay Acme")
+
+    page.route("**/notices?*", lambda route: route.abort())
+    element.evaluate("element => element.refresh()")
+    lasthop.resolve(run.notice().in_doubt[0].id, happened=False, by="ana@corp.example")
+    press(page, "Yes, it happened")
+    expect(element.locator(".message")).to_contain_text("an administrator already said that it did not happen")
+
+
+def test_each_notice_names_its_request_and_the_page_hears_of_a_run_behind_one(show, page):
+    scenes.crashed(task="a:digest"), scenes.crashed(task="b")
+    element = show(requests=json.dumps({"a": MARKUP}))
+    expect(element.locator(".request time")).to_have_attribute("datetime", lasthop.session("chat").notice().asked_at)
+    press(page, "Next notice (1 of 2)")
+    expect(element.locator(".request")).to_contain_text(f"Your request “{MARKUP}”")
+    page.evaluate("addEventListener('lasthop-change', ({ detail }) => retries.push(detail.state))")
+    scenes.finished(task="c")
+    assert eventually(lambda: page.evaluate("retries"))[-1] == "stopped"
+
+
+def test_a_finished_task_shows_an_answer_without_a_receipt_and_on_request_what_it_did(show, page):
+    with attempt(task="saved") as run:
+        receipt = run.block().propose("Done.").committed().emitted()
+    element = show()
+    expect(element.locator(".banner")).to_contain_text("The answer was saved, but nothing confirms that it reached you")
+    element.evaluate("element => element.toggleAttribute('no-receipts')")
+    expect(element.locator(".banner")).to_have_count(0)
+    lasthop.acknowledge(receipt, "rendered")
+
+    scenes.play(model(), task="idle")
+    element = show(**{"show-finished": ""})
+    expect(element.locator(".banner")).to_contain_text("Nothing was changed.")
+    scenes.play(model([bill()]), task="busy")
+    expect(page.get_by_role("list", name="What was done")).to_have_text("Draft bill for Acme")
+
+
+def test_a_refused_origin_is_explained_in_the_browser_and_once_in_the_log(page, caplog):
+    async def host(scope, receive, send):
+        token = lasthop.session("chat").viewer_token()
+        markup = f'<script src="{server}/notice.js"></script><lasthop-notice token="{token}">'
+        await HTMLResponse(markup)(scope, receive, send)
+
+    lasthop.init(admin_token="unused")
+    with serving(lasthop.web.create_app()) as server, serving(host) as origin:
+        elsewhere = origin.replace("127.0.0.1", OTHER_SITE)
+        with page.expect_console_message(lambda message: "LASTHOP_ALLOWED_ORIGINS" in message.text) as said:
+            page.goto(elsewhere)
+        expect(page.locator("lasthop-notice")).to_have_attribute("state", "unreachable")
+    assert elsewhere in said.value.text
+    assert sum(elsewhere in line and "LASTHOP_ALLOWED_ORIGINS" in line for line in caplog.messages) == 1

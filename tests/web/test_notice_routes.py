@@ -3,6 +3,7 @@
 import base64
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from urllib.parse import quote
 
 import httpx
@@ -10,8 +11,10 @@ import pytest
 
 import lasthop
 from lasthop._diagnosis.reports import noticing
+from lasthop._diagnosis.reports.notice_texts import TEXTS
+from lasthop.testing import HttpError
 from tests.support import scenes
-from tests.support.billing import Billing, attempt
+from tests.support.billing import Billing, attempt, bill, model
 from tests.support.processes import python
 from tests.support.servers import bearer
 
@@ -159,3 +162,112 @@ def test_without_a_task_a_held_action_can_only_be_declined(user):
         409,
         204,
     ]
+
+
+def decide(client, action, yes=None, **more):
+    """An answer, or without `yes` its taking back. Gives the body of a refusal."""
+    sent = {"effect_id": action["id"], "version": action["version"], **more}
+    answer = (
+        client.post("/notice/take-back", json=sent)
+        if yes is None
+        else client.post("/notice/answer", json={**sent, "yes": yes})
+    )
+    return answer.json() if answer.status_code == 409 else answer.raise_for_status().text or None
+
+
+def listed(client, name):
+    return client.get("/notice").json()[name]
+
+
+def test_a_stale_answer_is_told_what_was_decided_and_never_an_operators_name(user):
+    scenes.diverged()
+    ana, bob = user(user="Ana"), user(user="Bob")
+    (seen,) = listed(bob, "held")
+    assert decide(ana, seen, False) is None
+    assert decide(bob, seen, True) == {
+        "code": "stale",
+        "decision": "declined",
+        "by": "user",
+        "name": "Ana",
+        "detail": "Your choice was not recorded: Ana already declined it.",
+    }
+    assert decide(ana, seen, True)["by"] == "you"
+    assert decide(ana, listed(ana, "declined")[0]) is None
+    assert decide(bob, seen, True)["decision"] == "taken_back"  # the same question again, and still not what Bob saw
+
+    lasthop.allow(seen["id"], by="root@db-7.internal")
+    refusal = decide(bob, seen, False, version=None)
+    assert refusal["detail"] == "Your choice was not recorded: an administrator already allowed it."
+    assert "db-7" not in str(refusal) + bob.get("/notices").text
+    assert (
+        decide(user("other"), seen, True)
+        == decide(user("other"), seen)
+        == {"code": "stale", "detail": TEXTS["refused.stale"]}
+    )
+
+
+def test_a_user_takes_back_only_a_users_decision_and_only_until_a_retry_has_acted(user):
+    client, staff = user(), user(operator=True, user="sam@corp.example")
+    scenes.in_doubt()
+    lasthop.resolve(listed(client, "in_doubt")[0]["id"], happened=False, by="user")
+    (ruling,) = listed(staff, "not_happened")
+    assert "revocable_by" not in ruling
+    assert decide(client, ruling)["code"] == decide(staff, ruling)["code"] == "not_yours"
+
+    lasthop.take_back(ruling["id"])
+    decide(staff, listed(staff, "in_doubt")[0], False)
+    (ruling,) = listed(client, "not_happened")
+    assert ("revocable_by" in ruling, decide(client, ruling)["code"]) == (False, "not_yours")
+    assert "sam@" not in str(decide(client, ruling, True))
+    assert decide(staff, listed(staff, "not_happened")[0]) is None
+
+    decide(client, listed(client, "in_doubt")[0], False)
+    (own,) = listed(client, "not_happened")
+    assert own["revocable_by"] == "user"
+    assert "revocable_by" not in listed(user(may_decide=False), "not_happened")[0]
+    assert user(may_decide=False).post("/notice/take-back", json={"effect_id": own["id"]}).status_code == 403
+    scenes.crashed(writes=["Birch"])
+    assert "revocable_by" not in listed(client, "not_happened")[0]
+    assert decide(client, own)["code"] == "too_late"
+
+
+def test_a_declined_call_is_shown_once_before_and_after_the_retry(user):
+    client, billing = user(), Billing()
+    scenes.play(model([bill()], then=HttpError(500)), billing, resume=False)
+    again = model([bill(amount=9999)], [bill()], then=HttpError(500))
+    scenes.play(again, billing, resume=False)
+    (held,) = listed(client, "held")
+    assert (held["summary"], held["details"]) == ("Draft bill for Acme", "amount: 9999")
+    assert listed(user(may_decide=False), "next_step") == "Ask an administrator."
+    decide(client, held, False)
+    assert ([each["id"] for each in listed(client, "declined")], listed(client, "held")) == ([held["id"]], [])
+    scenes.play(again, billing, resume=False)
+    assert ([each["reason"] for each in listed(client, "not_done")], listed(client, "declined")) == (
+        ["declined_by_person"],
+        [],
+    )
+    assert billing.bills == [("Acme", 1250)]
+
+
+def test_what_a_finished_task_did_is_given_on_request_and_follows_the_store(store, user):
+    client, asking = user(), {"finished": "true"}
+    with attempt() as run, suppress(TimeoutError):
+        scenes.payer()("Acme")
+    assert client.get("/notice").json() is None
+    assert "finished" not in client.get("/notices").json()
+    assert client.get("/notice", params=asking).json() == run.notice(finished=True).to_dict()
+    decide(client, client.get("/notices", params=asking).json()["finished"]["in_doubt"][0], True)
+    assert client.get("/notice", params=asking).json()["done"][0]["summary"] == "Pay Acme"
+    lasthop.session("chat").reset()
+    assert client.get("/notice", params=asking).json() is None
+    assert client.get("/notice", params={"finished": "perhaps"}).status_code == 422
+
+    with attempt(task="b") as run:
+        receipt = run.block().propose("Done.").committed().emitted()
+    shown = client.get("/notices", params={"seen": ""}).json()
+    assert (shown["finished"]["text_keys"]["answer"], shown["finished"]["changes"]) == ("answer.committed", None)
+    lasthop.acknowledge(receipt, "received")
+    shown = client.get("/notices", params={"seen": shown["tag"]}).json()
+    assert "finished" not in shown
+    later = scenes.finished(task="c")
+    assert client.get("/notices", params={"seen": shown["tag"]}).json()["run_id"] == later.id

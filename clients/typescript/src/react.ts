@@ -13,10 +13,14 @@ export interface NoticeProps extends React.DetailedHTMLProps<React.HTMLAttribute
   session?: string;
   server?: string;
   texts?: string;
+  /** JSON: what the user asked for, by task or by the id of their message. */
+  requests?: string;
+  "show-finished"?: boolean;
+  "no-receipts"?: boolean;
   wait?: number;
   theme?: "light" | "dark";
   "onlasthop-retry"?: (event: { detail: RetryDetail }) => void;
-  "onlasthop-change"?: (event: { detail: { state: string; notice: unknown } }) => void;
+  "onlasthop-change"?: (event: { detail: { state: string; notice: unknown; notices: unknown[] } }) => void;
   "onlasthop-token-refused"?: (event: { detail: { status: number } }) => void;
 }
 

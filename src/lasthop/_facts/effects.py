@@ -12,6 +12,8 @@ from lasthop._facts.vocabulary import EffectStatus
 UNSETTLED = (EffectStatus.IN_FLIGHT.value, EffectStatus.IN_DOUBT.value)
 MAY_HAVE_HAPPENED = (EffectStatus.DONE.value, *UNSETTLED)
 HAPPENED, NOT_HAPPENED, ALLOWED, DECLINED, TAKEN_BACK = "happened", "not_happened", "allowed", "declined", "taken_back"
+AS_USER, AS_OPERATOR = "user", "operator"
+BY_RECONCILE, BY_A_LINKED_TASK = BY_THE_APPLICATION = ("reconcile", "a linked task")
 
 
 class Person(NamedTuple):
@@ -20,6 +22,8 @@ class Person(NamedTuple):
     name: str
     is_verified: bool = False
     """The name is that of a sign-in or of an API token, and was not typed."""
+    viewer: str | None = None
+    """`user` or `operator`, if they decide from a notice."""
 
 
 class PastDecision(Struct, frozen=True, omit_defaults=True):
@@ -29,6 +33,7 @@ class PastDecision(Struct, frozen=True, omit_defaults=True):
     at: float
     is_verified: bool = False
     was_unproven: bool = False
+    viewer: str | None = None
 
 
 class EffectContent(Struct, frozen=True):

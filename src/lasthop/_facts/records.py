@@ -51,6 +51,8 @@ class RunHeader(Struct, frozen=True, omit_defaults=True):
     carry_over: float = 0
     """The gate also looks at tasks that are linked within this many seconds."""
     through_gateway: bool = False
+    shown_tags: tuple[str, ...] = ()
+    """The names of the tags that the end user may see. Whoever serves the notice may lack that setting."""
 
     @property
     def conversation(self) -> str:

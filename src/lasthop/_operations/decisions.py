@@ -9,6 +9,7 @@ from lasthop._facts.errors import InvalidDecision
 from lasthop._facts.records import EffectFilter
 from lasthop._operations.effects import find_effect
 from lasthop._rules import settling
+from lasthop._rules.links import made_again
 from lasthop._runtime.catalog.recorded_results import stored_result
 from lasthop._runtime.catalog.result_schemas import check_result
 from lasthop._runtime.journal import process
@@ -55,9 +56,7 @@ def _check_result(result: Any, about: Effect, newest_first: Iterable[Effect]) ->
 
 def _was_made_by_a_linked_task(store: "Store", effect: Effect) -> bool:
     ((_, run),) = store.ledger.find(EffectFilter(id_prefix=effect.id))
-    linked = store.ledger.linked(run, process.recorder().settings.ledger_timeout)
-    later = (each for task in linked for each in task.effects if each.started_at > (effect.decided_at or 0))
-    return any(each.key == effect.key and each.refusal is None for each in later)
+    return made_again(effect, store.ledger.linked(run, process.recorder().settings.ledger_timeout))
 
 
 def _decide(store: "Store", found: Effect, version: int | None, decide: Callable[[Effect], Effect]) -> None:

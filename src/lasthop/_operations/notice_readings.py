@@ -10,9 +10,8 @@ import msgspec
 from msgspec.structs import replace
 
 from lasthop._diagnosis.reports.notice import Notice
-from lasthop._diagnosis.reports.noticing import NoticeWriter
 from lasthop._diagnosis.verdicts.phrases import rounded_up
-from lasthop._operations.notices import overdue_in, writers_of, written_by
+from lasthop._operations.notices import finished_notice, overdue_in, writers_of, written_by
 from lasthop._runtime.journal import process
 
 if TYPE_CHECKING:
@@ -23,6 +22,8 @@ if TYPE_CHECKING:
 
 class SessionReading(NamedTuple):
     state: str | None
+    run_id: str | None
+    """Of the latest run, so that one which came and went between two polls is news."""
     notices: list[Notice]
     finished: Notice | None
     tag: str
@@ -35,8 +36,9 @@ class SessionReading(NamedTuple):
     """It is large, so it is kept only if time alone will change the notices."""
 
 
-def read(store: "Store", session: str, texts: Mapping[str, str]) -> SessionReading:
-    source, basis = store.notices.of_session(session, process.recorder().settings.slow_after)
+def read(store: "Store", session: str, texts: Mapping[str, str], *, any_finished: bool) -> SessionReading:
+    slow_after = process.recorder().settings.slow_after
+    source, basis = store.notices.of_session(session, slow_after, any_finished=any_finished)
     return _written(store, source, basis, texts)
 
 
@@ -60,18 +62,15 @@ def confirmed(
 
 def _written(store: "Store", source: "SessionStanding", basis: "Basis", texts: Mapping[str, str]) -> SessionReading:
     overdue = overdue_in(store, basis.session, texts) if basis.may_be_overdue else []
-    now, finished = time.time(), None
+    now = time.time()
     writers = writers_of(source.standing, texts, now)
     notices = [*overdue, *written_by(writers)]
-    if source.finished_with_skips is not None:
-        writers.append(NoticeWriter(source.finished_with_skips, texts, now=now, slow_after=0, latest_start=0))
-        finished = writers[-1].write()
+    finished = finished_notice(source.finished, texts, is_asked_for=source.any_finished) if source.finished else None
     until = min((writer.holds_until for writer in writers), default=math.inf)
-    words = msgspec.json.encode([source.state, [_in_words(notice) for notice in notices], finished])
+    words = msgspec.json.encode([source.state, source.run_id, [_in_words(notice) for notice in notices], finished])
     tag = hashlib.blake2b(words, digest_size=12).hexdigest()
-    return SessionReading(
-        source.state, notices, finished, tag, store, basis, now, until, source if until < math.inf else None
-    )
+    kept = source if until < math.inf else None
+    return SessionReading(source.state, source.run_id, notices, finished, tag, store, basis, now, until, kept)
 
 
 def _in_words(notice: Notice) -> object:

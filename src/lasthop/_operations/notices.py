@@ -4,9 +4,12 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from lasthop._diagnosis.reports.notice import Notice
 from lasthop._diagnosis.reports.notice_texts import TEXTS, with_replacements
 from lasthop._diagnosis.reports.noticing import LIVE_STATES, NoticeWriter, overdue_notice, retry_refusal
+from lasthop._diagnosis.verdicts.reducer import Diagnosis
 from lasthop._facts.vocabulary import Mode, State
 from lasthop._operations.access import open_store
 from lasthop._runtime.journal import process
@@ -17,11 +20,28 @@ if TYPE_CHECKING:
 
 
 def notices_of(
-    store: "Store", session: str | None, task_key: str | None = None, texts: Mapping[str, str] = TEXTS
+    store: "Store",
+    session: str | None,
+    task_key: str | None = None,
+    texts: Mapping[str, str] = TEXTS,
+    *,
+    finished: bool = False,
 ) -> list[Notice]:
-    """Those that ask something of the user come first, newest first, and then those of work under way."""
+    """Those that ask something of the user come first, newest first, and then those of work under way.
+
+    With `finished`, the session's latest run leads if it has finished, being the newest.
+    """
     found = _written(store.notices.standing(session, task_key), texts)
+    if finished and not (task_key and found) and (diagnosis := store.notices.finished(session, task_key)):
+        found.insert(0, finished_notice(diagnosis, texts, is_asked_for=True))
     return found if session is None or task_key is not None else [*overdue_in(store, session, texts), *found]
+
+
+def finished_notice(diagnosis: Diagnosis, texts: Mapping[str, str], *, is_asked_for: bool) -> Notice:
+    """Unless it was asked for, it brings its news and gives no full account."""
+    notice = NoticeWriter(diagnosis, texts, now=time.time(), slow_after=0, latest_start=0).write()
+    keys = {field: key for field, key in notice.text_keys.items() if field != "changes"}
+    return notice if is_asked_for else replace(notice, changes=None, failed=[], not_seen=[], text_keys=keys)
 
 
 def overdue_in(store: "Store", session: str, texts: Mapping[str, str]) -> list[Notice]:
@@ -53,7 +73,7 @@ def dismiss(store: "Store", session: str, run_id: str | None) -> bool:
         if run_id in (None, notice.run_id) and states[notice.run_id] != State.RUNNING:
             store.notices.dismiss(notice.run_id, states[notice.run_id])
             return True
-    if (finished := store.notices.finished_with_skips(session)) and run_id == finished.verdict.run_id:
+    if (finished := store.notices.finished(session)) and run_id == finished.verdict.run_id:
         store.notices.dismiss(finished.verdict.run_id, State.FINISHED.value)
         return True
     return False
@@ -77,6 +97,10 @@ def ask_to_retry(store: "Store", session: str, run_id: str, confirmed: str | Non
     return found, refusal
 
 
-def notices_in(session: str | None, task_key: str | None, texts: Mapping[str, str] | None) -> list[Notice]:
+def notices_in(
+    session: str | None, task_key: str | None, texts: Mapping[str, str] | None, finished: bool
+) -> list[Notice]:
     chosen = with_replacements(texts)
-    return [] if process.recorder().settings.mode is Mode.OFF else notices_of(open_store(), session, task_key, chosen)
+    if process.recorder().settings.mode is Mode.OFF:
+        return []
+    return notices_of(open_store(), session, task_key, chosen, finished=finished)

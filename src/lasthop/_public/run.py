@@ -141,15 +141,18 @@ class Run:
                 live.attempt.publishing.steps.clear()
             live.put(f.Handled(live.next_seq(), live.now()))
 
-    def notice(self, *, texts: Mapping[str, str] | None = None) -> "Notice | None":
-        """What to tell the user about this run's task now. None once that has finished, or was dismissed."""
+    def notice(self, *, texts: Mapping[str, str] | None = None, finished: bool = False) -> "Notice | None":
+        """What to tell the user about this run's task now. None once that has finished, or was dismissed.
+
+        With `finished`, a finished task has a notice too, which says what it really did.
+        """
         from lasthop._operations.notices import notices_in
 
         root = self._live.attempt.root
-        return next(iter(notices_in(root.session, root.task_key, texts)), None)
+        return next(iter(notices_in(root.session, root.task_key, texts, finished)), None)
 
-    async def anotice(self, *, texts: Mapping[str, str] | None = None) -> "Notice | None":
-        return await in_thread(self.notice, texts=texts)
+    async def anotice(self, *, texts: Mapping[str, str] | None = None, finished: bool = False) -> "Notice | None":
+        return await in_thread(self.notice, texts=texts, finished=finished)
 
     def block(self, name: Id = "answer") -> Block:
         """A piece of the task's answer. Naming it declares that it is expected; a later attempt continues it."""

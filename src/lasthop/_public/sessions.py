@@ -33,17 +33,18 @@ class Session:
         latest = open_store().runs.diagnose(RunFilter(session=self.id, roots_only=True, live_only=True, limit=1))
         return latest[0].verdict if latest else None
 
-    def notice(self, *, texts: Mapping[str, str] | None = None) -> "Notice | None":
+    def notice(self, *, texts: Mapping[str, str] | None = None, finished: bool = False) -> "Notice | None":
         """What to tell the user now: the latest task that did not finish, or else work under way, or else None.
 
-        `texts` replaces texts by their keys.
+        `texts` replaces texts by their keys. With `finished`, the latest run comes first if it has finished, with what
+        its task really did.
         """
-        return next(iter(self.notices(texts=texts)), None)
+        return next(iter(self.notices(texts=texts, finished=finished)), None)
 
-    def notices(self, *, texts: Mapping[str, str] | None = None) -> "list[Notice]":
+    def notices(self, *, texts: Mapping[str, str] | None = None, finished: bool = False) -> "list[Notice]":
         """One for each task that is neither finished nor dismissed, in the order in which `notice` gives them."""
 
-        return notices_in(self.id, None, texts)
+        return notices_in(self.id, None, texts, finished)
 
     def dismiss(self, run_id: str | None = None) -> bool:
         """Clear the notice that `notice` gives now, or that of this run. False if there is none to clear."""
@@ -108,11 +109,11 @@ class Session:
     async def astatus(self) -> "Verdict | None":
         return await in_thread(self.status)
 
-    async def anotice(self, *, texts: Mapping[str, str] | None = None) -> "Notice | None":
-        return await in_thread(self.notice, texts=texts)
+    async def anotice(self, *, texts: Mapping[str, str] | None = None, finished: bool = False) -> "Notice | None":
+        return await in_thread(self.notice, texts=texts, finished=finished)
 
-    async def anotices(self, *, texts: Mapping[str, str] | None = None) -> "list[Notice]":
-        return await in_thread(self.notices, texts=texts)
+    async def anotices(self, *, texts: Mapping[str, str] | None = None, finished: bool = False) -> "list[Notice]":
+        return await in_thread(self.notices, texts=texts, finished=finished)
 
     async def adismiss(self, run_id: str | None = None) -> bool:
         return await in_thread(self.dismiss, run_id)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lasthop._facts.effects import MAY_HAVE_HAPPENED, Effect
-from lasthop._facts.records import RunHeader, TaskRecord
+from lasthop._facts.records import LinkedTask, RunHeader, TaskRecord
 from lasthop._facts.vocabulary import Cause, EffectStatus
 
 WARNED_FOR_S = 3600
@@ -70,6 +70,12 @@ def written_meanwhile(task: TaskRecord) -> list[Effect]:
         for effect in other.effects
         if effect.started_at > began_at and counts_across_tasks(effect)
     ]
+
+
+def made_again(effect: Effect, linked: Sequence[LinkedTask]) -> bool:
+    """A linked task has made this write since a person decided on it."""
+    later = (each for task in linked for each in task.effects if each.started_at > (effect.decided_at or 0))
+    return any(each.key == effect.key and each.refusal is None for each in later)
 
 
 def doubts_in_the_way(task: TaskRecord) -> list[Effect]:

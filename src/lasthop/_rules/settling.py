@@ -129,7 +129,7 @@ def too_late_to_take_back(effect: Effect) -> InvalidDecision:
 
 
 def _with_decision(effect: Effect, word: str, by: Person, at: float) -> Effect:
-    history = (*effect.history, PastDecision(word, by.name, at, by.is_verified, effect.unproven))
+    history = (*effect.history, PastDecision(word, by.name, at, by.is_verified, effect.unproven, by.viewer))
     return replace(
         effect, decision=word, decided_by=by.name, decided_at=at, past_decisions=history, is_decision_final=False
     )

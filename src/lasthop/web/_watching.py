@@ -23,6 +23,12 @@ _KEPT_FOR_S = 300
 _MAX_KEPT = 50_000
 
 
+class Topic(NamedTuple):
+    session: str
+    any_finished: bool
+    """Pages that ask what a finished task did have a reading of their own, so that the others do not pay for it."""
+
+
 class _Waiter(NamedTuple):
     woken: asyncio.Future[StoreError | None]
     tag: str
@@ -35,10 +41,10 @@ class _Waiter(NamedTuple):
 class _Session:
     """Its times are monotonic, and taken before the store was asked."""
 
-    __slots__ = ("asked_at", "confirmed_at", "id", "reading", "reread", "waiters")
+    __slots__ = ("asked_at", "confirmed_at", "reading", "reread", "topic", "waiters")
 
-    def __init__(self, session: str) -> None:
-        self.id = session
+    def __init__(self, topic: Topic) -> None:
+        self.topic = topic
         self.reading: SessionReading | None = None
         self.confirmed_at = self.asked_at = -math.inf
         self.reread: asyncio.Task[SessionReading] | None = None
@@ -51,12 +57,12 @@ class Watcher:
 
     def __init__(self, texts: Mapping[str, str]) -> None:
         self.loop = asyncio.get_running_loop()
-        self._texts = texts
+        self.texts = texts
         sign = sign_of_shutdown()
         self.can_wait = sign is not None
         """Where nothing tells of a shutdown, a request that waits would hold it up."""
         self._is_stopping = sign or (lambda: True)
-        self._kept: OrderedDict[str, _Session] = OrderedDict()
+        self._kept: OrderedDict[Topic, _Session] = OrderedDict()
         self._watched: set[_Session] = set()
         self._deadlines: dict[_Waiter, float] = {}
         self._asking: list[tuple[_Session, asyncio.Future[SessionReading | None]]] = []
@@ -64,15 +70,15 @@ class Watcher:
         self._turns = asyncio.Semaphore(_READS_AT_ONCE)
         self._tasks: set[asyncio.Task[Any]] = set()
 
-    async def current(self, session: str) -> SessionReading:
+    async def current(self, topic: Topic) -> SessionReading:
         """As the store has it after this call began, with all that this process had recorded by then."""
-        return await self._current(self._session(session))
+        return await self._current(self._session(topic))
 
     async def other_than(
-        self, session: str, tag: str, wait_s: float, gone: asyncio.Future[Any]
+        self, topic: Topic, tag: str, wait_s: float, gone: asyncio.Future[Any]
     ) -> SessionReading | None:
         """None if the tag still holds after `wait_s`, when the client is `gone`, or when the server stops."""
-        kept, deadline = self._session(session), time.monotonic() + wait_s
+        kept, deadline = self._session(topic), time.monotonic() + wait_s
         while True:
             is_recent = time.monotonic() - kept.confirmed_at < self._round_s
             is_known = is_recent and kept.reading is not None and kept.reading.tag == tag
@@ -84,9 +90,9 @@ class Watcher:
             if gone.done() or self._is_stopping():
                 return None
 
-    def _session(self, session: str) -> _Session:
-        kept, now = self._kept.pop(session, None) or _Session(session), time.monotonic()
-        self._kept[session], kept.asked_at = kept, now
+    def _session(self, topic: Topic) -> _Session:
+        kept, now = self._kept.pop(topic, None) or _Session(topic), time.monotonic()
+        self._kept[topic], kept.asked_at = kept, now
         while len(self._kept) > _MAX_KEPT or next(iter(self._kept.values())).asked_at < now - _KEPT_FOR_S:
             self._kept.popitem(last=False)
         return kept
@@ -125,7 +131,7 @@ class Watcher:
         """Those of them that need not be read again."""
         before, began_at = {kept: kept.reading for kept in sessions if kept.reading}, time.monotonic()
         readings = await off_the_loop(
-            lambda: notice_readings.confirmed(store(is_current=is_current), list(before.values()), self._texts),
+            lambda: notice_readings.confirmed(store(is_current=is_current), list(before.values()), self.texts),
             is_brief=True,
         )
         confirmed = {kept: reading for kept, reading in zip(before, readings, strict=True) if reading}
@@ -138,7 +144,10 @@ class Watcher:
         """In turns, so that a crowd of pages after a restart leaves threads for the other routes."""
         async with self._turns:
             kept.reread, began_at = None, time.monotonic()
-            reading = await off_the_loop(lambda: notice_readings.read(store(is_current=False), kept.id, self._texts))
+            session, any_finished = kept.topic
+            reading = await off_the_loop(
+                lambda: notice_readings.read(store(is_current=False), session, self.texts, any_finished=any_finished)
+            )
         kept.reading, kept.confirmed_at = reading, began_at
         return reading
 

@@ -1,4 +1,4 @@
-"""What the end user is told about a run that did not finish. It holds nothing that is internal to the application."""
+"""What the end user is told about a run. It holds nothing that is internal to the application."""
 
 from typing import Any
 
@@ -15,6 +15,14 @@ class Action(Struct, frozen=True, omit_defaults=True):
     summary: str
     reason: str | None = None
     """Why it was not done."""
+    version: int | None = None
+    """Send it with a decision, which is then refused if someone else has decided meanwhile."""
+    at: str | None = None
+    """When it was tried, if it needs or has a decision."""
+    details: str | None = None
+    """The arguments that set it apart from another action with the same summary."""
+    revocable_by: str | None = None
+    """`user` or `operator`, if such a viewer may take its decision back."""
 
 
 class Event(Struct, frozen=True, omit_defaults=True):
@@ -27,22 +35,28 @@ class Event(Struct, frozen=True, omit_defaults=True):
 
 
 class Notice(Struct, frozen=True, kw_only=True):
-    """What to tell the end user about a run that has not finished."""
+    """What to tell the end user about a run."""
 
     run_id: str
     agent: str
     session: str | None = None
     task: str | None = None
     attempt: int | None = None
+    asked_at: str | None = None
+    """When the task was first asked for."""
     correlation_id: str
     state: str
-    """`queued`, `running`, `slow`, `paused`, `stopped`, `cancelled` or `lost`; or `overdue`, which has no run."""
+    """`queued`, `running`, `slow`, `paused`, `stopped`, `cancelled`, `lost`, `finished`, or `overdue` (no run)."""
     terminal_blocker: str | None = None
     cause: str | None = None
     title: str
     explanation: str | None = None
+    answer: str | None = None
+    """What became of the task's answer, if there was one."""
+    changes: str | None = None
+    """Of a finished task: that it changed nothing, or that not all of its work was recorded."""
     advice: str | None = None
-    """`wait`, `retry`, `decide`, `change` or `ask_admin`."""
+    """`wait`, `retry`, `check` (there is an answer, so look before a retry), `decide`, `change` or `ask_admin`."""
     next_step: str | None = None
     retry_at: str | None = None
     retry_in_s: float | None = None
@@ -59,6 +73,12 @@ class Notice(Struct, frozen=True, kw_only=True):
     in_doubt: list[Action] = []
     held: list[Action] = []
     allowed: list[Action] = []
+    declined: list[Action] = []
+    """Until a retry has asked for them again; then they are under `not_done`."""
+    not_happened: list[Action] = []
+    """Writes that were in doubt, and were found not to have happened."""
+    failed: list[Action] = []
+    """Of a finished task: writes that failed, and changed nothing."""
     unseen: list[str] = []
     """Tools that the model asked for and that are not declared."""
     unproven: list[Action] = []
@@ -69,6 +89,8 @@ class Notice(Struct, frozen=True, kw_only=True):
     pause_reason: str | None = None
     provider_message: str | None = None
     provider_request_id: str | None = None
+    tags: dict[str, Any] = {}
+    """Only those that `shown_tags` names."""
     timeline: list[Event] = []
     report: str
     text_keys: dict[str, str]
@@ -81,11 +103,20 @@ class Notice(Struct, frozen=True, kw_only=True):
         return whole
 
     def __str__(self) -> str:
-        lists = (self.done, self.under_way, self.in_doubt, self.unproven, self.held, self.not_done, self.allowed)
-        marks = ("✓", "…", "?", "?", "✗", "✗", "→")
-        actions = [f"{mark} {action.summary}" for mark, each in zip(marks, lists, strict=True) for action in each]
-        lines = (self.title, self.explanation, self.pause_reason, *actions, self.next_step, self.retry_effect)
-        return "\n".join(filter(None, lines))
+        lists = {
+            "✓": self.done,
+            "…": self.under_way,
+            "?": self.in_doubt + self.unproven,
+            "✗": self.held + self.not_done + self.declined + self.not_happened + self.failed,
+            "→": self.allowed,
+        }
+        actions = [
+            f"{mark} {action.summary}" + (f" ({action.details})" if action.details else "")
+            for mark, each in lists.items()
+            for action in each
+        ]
+        opening = (self.title, self.explanation, self.pause_reason, self.answer)
+        return "\n".join(filter(None, (*opening, *actions, self.changes, self.next_step, self.retry_effect)))
 
 
 store_under("lasthop._diagnosis.notice", Action, Event, Notice)

@@ -2,21 +2,21 @@
 
 import hashlib
 import math
-from collections.abc import Iterable, Mapping
-from functools import cached_property
+from collections.abc import Mapping
 
-from lasthop._diagnosis.reports.notice import Action, Event, Notice
+from lasthop._diagnosis.reports.notice import Event, Notice
+from lasthop._diagnosis.reports.notice_actions import ActionLists
+from lasthop._diagnosis.reports.notice_results import WHOLE_ANSWERS, about_the_answer, about_the_changes
 from lasthop._diagnosis.reports.notice_texts import filled
-from lasthop._diagnosis.reports.report import end_users_report
+from lasthop._diagnosis.reports.report import end_users_report, shown_tags
 from lasthop._diagnosis.reports.wording import provider_message
 from lasthop._diagnosis.verdicts.phrases import duration, rounded_up
 from lasthop._diagnosis.verdicts.reducer import Diagnosis
-from lasthop._diagnosis.verdicts.safety import AWAITS_PERMISSION, held_calls
+from lasthop._diagnosis.verdicts.safety import AWAITS_PERMISSION, wrote_past_the_ledger
 from lasthop._diagnosis.verdicts.waterfall import Span, waterfall_of
 from lasthop._facts.causes import ASK_ADMIN, CAUSES, describe
-from lasthop._facts.effects import Effect
 from lasthop._facts.moments import iso_time
-from lasthop._facts.vocabulary import Cause, EffectStatus, Retry, Safety, State
+from lasthop._facts.vocabulary import Blindness, Cause, Retry, Safety, State
 from lasthop._rules.links import written_meanwhile
 
 SLOW, OVERDUE = "slow", "overdue"
@@ -83,13 +83,18 @@ class NoticeWriter:
         self._retry_at = end.at + wait_s if end and wait_s and verdict.retry == Retry.LATER else None
         self._wait_s = max(0.0, (self._retry_at or 0) - now)
         self._now, self._slow_at = now, self._last_step_at + slow_after
-        granted = diagnosis.run.retry_granted_at
+        self._has_finished = verdict.state == State.FINISHED
+        # A run that was taken for lost may finish after its retry was granted.
+        granted = None if self._has_finished else diagnosis.run.retry_granted_at
         self._state = verdict.state
         if verdict.state == State.RUNNING:
             self._state = SLOW if self._quiet_s >= slow_after else verdict.state
         elif granted and abs(now - granted) < GRANT_HOLDS_S and (verdict.task or latest_start < granted):
             self._state = State.QUEUED.value
         self._has_ended = self._state not in (*LIVE_STATES, State.PAUSED, State.FINISHED)
+        self._lists = ActionLists(diagnosis)
+        self._writes = len(self._lists.done) + len(self._lists.under_way)
+        self._answer = about_the_answer(verdict) if self._has_ended or self._has_finished else None
 
     @property
     def holds_until(self) -> float:
@@ -103,37 +108,46 @@ class NoticeWriter:
         return min((at for at in turns if at >= self._now), default=math.inf)
 
     def write(self) -> Notice:
-        diagnosis, verdict = self._diagnosis, self._verdict
+        diagnosis, verdict, lists = self._diagnosis, self._verdict, self._lists
         advice, step = self._advice() if self._has_ended else (None, None)
+        if advice == "retry" and self._answer in WHOLE_ANSWERS:
+            advice, step = "check", "next.check"
         keys = {
             "title": self._title(),
             "explanation": self._explanation(),
+            "answer": self._answer,
+            "changes": self._changes() if self._has_finished else None,
             "next_step": step,
             "retry_effect": self._retry_effect() if self._has_ended else None,
         }
-        done, last = self._actions(EffectStatus.DONE), diagnosis.trail.turns[-1].last if diagnosis.trail.turns else None
+        last = diagnosis.trail.turns[-1].last if diagnosis.trail.turns else None
         values = {
             "label": self._texts[f"cause.{self._cause}.label"],
             "wait": _length(self._wait_s, self._texts),
             "quiet": _length(self._quiet_s, self._texts),
-            "count": len(done) + len(self._actions(EffectStatus.IN_FLIGHT)),
+            "count": self._writes,
         }
         texts = {field: key and filled(self._texts[key], values) for field, key in keys.items()}
         writes = (*diagnosis.effects, *written_meanwhile(diagnosis.task))
         ledger = [verdict.retry_safety, *(f"{each.id} {each.status}" for each in writes)]
-        gaps = (gap for gap in verdict.not_seen if self._has_ended and gap.name not in diagnosis.unwatched)
+        is_over = self._has_ended or self._has_finished
+        gaps = (gap for gap in verdict.not_seen if is_over and gap.name not in diagnosis.unwatched)
+        headers = (run.header for run in diagnosis.task.runs.values())
         return Notice(
             run_id=verdict.run_id,
             agent=verdict.agent,
             session=verdict.session,
             task=verdict.task,
             attempt=verdict.attempt,
+            asked_at=iso_time(min(header.queued_at or header.started_at for header in headers)),
             correlation_id=verdict.correlation_id,
             state=self._state,
             terminal_blocker=verdict.terminal_blocker,
             cause=verdict.cause,
             title=texts["title"] or "",
             explanation=texts["explanation"],
+            answer=texts["answer"],
+            changes=texts["changes"],
             advice=advice,
             next_step=texts["next_step"],
             retry_at=iso_time(self._retry_at) if self._retry_at else None,
@@ -143,27 +157,26 @@ class NoticeWriter:
             retry_effect=texts["retry_effect"],
             retry_gate=self._gate(),
             version=hashlib.sha256(" ".join(ledger).encode()).hexdigest()[:16],
-            done=done,
-            under_way=self._actions(EffectStatus.IN_FLIGHT),
-            in_doubt=self._actions(EffectStatus.IN_DOUBT) + _as_actions(diagnosis.session_doubts),
-            held=_as_actions(self._held),
-            allowed=_as_actions(each for each in diagnosis.effects if each.is_allowed),
+            done=lists.done,
+            under_way=lists.under_way,
+            in_doubt=lists.in_doubt,
+            held=lists.held,
+            allowed=lists.allowed,
+            declined=lists.declined,
+            not_happened=lists.not_happened,
+            failed=lists.failed,
+            unproven=lists.unproven,
+            not_done=lists.not_done,
             unseen=list(dict.fromkeys(diagnosis.unwatched)),
-            unproven=_as_actions(each for each in diagnosis.effects if each.unproven),
-            not_done=[Action(each.fact, diagnosis.label_of(each), each.reason) for each in verdict.not_done],
             not_seen=list(dict.fromkeys(gap.kind for gap in gaps if f"not_seen.{gap.kind}" in self._texts)),
             pause_reason=diagnosis.message.text if diagnosis.message and self._state == State.PAUSED else None,
             provider_message=provider_message(diagnosis),
             provider_request_id=last.began.provider_request_id if last and last.began else None,
+            tags=shown_tags(diagnosis),
             timeline=self._timeline(),
             report=end_users_report(diagnosis),
             text_keys={field: key for field, key in keys.items() if key},
         )
-
-    @cached_property
-    def _held(self) -> list[Effect]:
-        """To allow a call whose result is gone would repeat its write, which is for an operator to decide."""
-        return [each for each in held_calls(self._diagnosis.task) if each.refusal != Cause.RESULT_UNAVAILABLE]
 
     @property
     def _has_a_live_part(self) -> bool:
@@ -174,8 +187,10 @@ class NoticeWriter:
     def _needs_decision(self) -> bool:
         return self._verdict.retry_safety == Safety.NEEDS_DECISION or bool(self._diagnosis.session_doubts)
 
-    def _actions(self, status: EffectStatus) -> list[Action]:
-        return _as_actions(effect for effect in self._diagnosis.effects if effect.status == status)
+    def _changes(self) -> str | None:
+        has_gaps = any(gap.kind != Blindness.UNPROVEN_FAILURE for gap in self._verdict.not_seen)
+        is_all = not (has_gaps or self._has_a_live_part or wrote_past_the_ledger(self._diagnosis.task))
+        return about_the_changes(self._verdict, self._lists, is_all_on_record=is_all)
 
     def _title(self) -> str:
         failure = self._diagnosis.ending.failure
@@ -193,15 +208,16 @@ class NoticeWriter:
         if self._state == State.STOPPED:
             return f"cause.{self._cause}.explanation"
         if self._state == State.CANCELLED:
-            return "explain.disconnected" if self._cause == Cause.CLIENT_DISCONNECTED else None
+            key = "explain.disconnected_later" if self._answer in WHOLE_ANSWERS else "explain.disconnected"
+            return key if self._cause == Cause.CLIENT_DISCONNECTED else None
         return None if self._state in (State.RUNNING, State.FINISHED) else f"explain.{self._state}"
 
     def _advice(self) -> tuple[str, str]:
         retry, own_step = self._verdict.retry, f"cause.{self._cause}.step"
         if self._needs_decision:
-            if self._actions(EffectStatus.IN_DOUBT) or self._diagnosis.session_doubts:
+            if self._lists.in_doubt:
                 return "decide", "next.answer"
-            return ("decide", "next.permit") if self._held else ("ask_admin", "next.ask_admin")
+            return ("decide", "next.permit") if self._lists.held else ("ask_admin", "next.ask_admin")
         if self._has_a_live_part:
             return "wait", "next.unwind"
         if self._cause in (Cause.EFFECT_IN_DOUBT, *AWAITS_PERMISSION):
@@ -225,12 +241,11 @@ class NoticeWriter:
             return "retry.linked"
         if self._verdict.retry_safety != Safety.RESUMES:
             return f"retry.{self._verdict.retry_safety}"
-        if any(effect.is_allowed for effect in self._diagnosis.effects):
+        if self._lists.allowed:
             return "retry.allowed"
         if not self._diagnosis.can_resume:
             return "retry.restarts"
-        writes = self._actions(EffectStatus.DONE) + self._actions(EffectStatus.IN_FLIGHT)
-        return "retry.resumes_one" if len(writes) == 1 else "retry.resumes"
+        return "retry.resumes_one" if self._writes == 1 else "retry.resumes"
 
     def _gate(self) -> str:
         if not self._has_ended or self._needs_decision or self._has_a_live_part:
@@ -267,7 +282,3 @@ class NoticeWriter:
     ) -> Event:
         text = filled(self._texts[f"event.{kind}"], {"name": name, "count": count})
         return Event(kind, iso_time(at), text, status, name, count)
-
-
-def _as_actions(effects: Iterable[Effect]) -> list[Action]:
-    return [Action(effect.id, effect.label) for effect in effects]

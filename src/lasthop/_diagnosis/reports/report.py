@@ -11,7 +11,7 @@ from lasthop._diagnosis.verdicts.verdict import Step
 from lasthop._facts.facts import RequestSent
 
 _RECENT_EVENTS = 20
-_FOR_OPERATORS = ("verdict", "findings", "not_seen", "models", "tags", "versions")
+_FOR_OPERATORS = ("verdict", "findings", "not_seen", "models", "versions")
 _FROM_VERDICT = (
     *("run_id", "correlation_id", "trace_id", "source", "parent_id"),
     *("agent", "session", "task", "number", "attempt", "tags"),
@@ -50,9 +50,16 @@ def report_of(diagnosis: Diagnosis) -> dict[str, Any]:
 
 
 def end_users_report(diagnosis: Diagnosis) -> str:
-    """Without the application's exceptions, hosts, tags or staff. The run's id leads an operator to those."""
+    """Without the application's exceptions, hosts, other tags or staff. The run's id leads an operator to those."""
     report = {key: value for key, value in report_of(diagnosis).items() if key not in _FOR_OPERATORS}
-    return report_text({**report, "message": provider_message(diagnosis, shareable=True)})
+    return report_text(
+        {**report, "tags": shown_tags(diagnosis), "message": provider_message(diagnosis, shareable=True)}
+    )
+
+
+def shown_tags(diagnosis: Diagnosis) -> dict[str, Any]:
+    header = diagnosis.run.header
+    return {name: value for name, value in header.tags.items() if name in header.shown_tags}
 
 
 def report_text(report: dict[str, Any]) -> str:

@@ -159,6 +159,10 @@ def _delivery(blocks: Sequence[v.Block]) -> str:
     return "partial" if any(level in block.proven for block in blocks for level in DELIVERY_LEVELS) else "none"
 
 
+def is_saved_without_receipt(verdict: v.Verdict) -> bool:
+    return any(BlockStep.COMMITTED in block.proven and block.id in verdict.lacking_receipt for block in verdict.blocks)
+
+
 def standing_failure(steps: Iterable[f.RevisionStep]) -> f.RevisionStep | None:
     """The latest of an attempt's steps that failed and was not made up for."""
     standing: list[f.RevisionStep] = []

@@ -6,6 +6,7 @@ from lasthop._diagnosis.verdicts import imported
 from lasthop._diagnosis.verdicts.calls import is_unobserved
 from lasthop._diagnosis.verdicts.trail import Trail
 from lasthop._facts.effects import Effect
+from lasthop._facts.facts import ToolStarted
 from lasthop._facts.records import RunRecord, TaskRecord
 from lasthop._facts.vocabulary import Cause, EffectStatus, Mode, Safety, Skip, TapeState
 from lasthop._rules.links import written_meanwhile
@@ -35,7 +36,7 @@ def retry_safety(task: TaskRecord, trails: Mapping[str, Trail], has_gaps: bool) 
         return Safety.NEEDS_DECISION
     has_written = bool(statuses & {EffectStatus.DONE, EffectStatus.IN_FLIGHT})
     is_guarded = all(run.header.task is not None and run.header.mode == Mode.GUARD for run in task.runs.values())
-    if (has_written and not is_guarded) or _wrote_past_the_ledger(trails, task.effects) or written_meanwhile(task):
+    if (has_written and not is_guarded) or wrote_past_the_ledger(task) or written_meanwhile(task):
         return Safety.MAY_DUPLICATE
     if has_gaps:
         return Safety.UNKNOWN
@@ -64,11 +65,8 @@ def tape_state(run: RunRecord, trail: Trail, unwatched: list[str]) -> TapeState:
     return TapeState.COMPLETE if is_whole and has_its_end and not is_unobserved(trail) else TapeState.PARTIAL
 
 
-def _wrote_past_the_ledger(trails: Mapping[str, Trail], effects: list[Effect]) -> bool:
+def wrote_past_the_ledger(task: TaskRecord) -> bool:
     """In `observe` mode a write goes ahead even if its intent could not be recorded."""
-    known = {effect.id for effect in effects}
-    return any(
-        call.started.effect_id is not None and call.started.effect_id not in known and not call.started.served
-        for trail in trails.values()
-        for call in trail.tool_calls.values()
-    )
+    known = {effect.id for effect in task.effects}
+    calls = (fact for run in task.runs.values() for fact in run.facts if isinstance(fact, ToolStarted))
+    return any(call.effect_id is not None and call.effect_id not in known and not call.served for call in calls)

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from lasthop._facts.effects import Effect, Settlement
+from lasthop._facts.effects import BY_RECONCILE, Effect, Settlement
 from lasthop._runtime.state.write_evidence import Proposal
 
 
@@ -61,7 +61,7 @@ class Reconciled(NamedTuple):
     doubt: Doubt
     happened: bool
     result: bytes | None = None
-    by: str = "reconcile"
+    by: str = BY_RECONCILE
 
 
 class Admission(NamedTuple):

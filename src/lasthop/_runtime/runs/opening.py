@@ -53,6 +53,7 @@ def new_run(
     own_limits = [Limits(run_id, depth, options.budget, options.policy)] if options.budget or options.policy else []
     span = host_span.current_span() if settings.otel and not is_replayed else None
     carry_over = settings.carry_over if options.carry_over is None else options.carry_over
+    tags = {**above.tags, **options.tags} if above else options.tags
     header = RunHeader(
         id=run_id,
         correlation_id=above.correlation_id if above else new_correlation_id(run_id),
@@ -66,7 +67,8 @@ def new_run(
         task=above.task if above else options.task,
         parent_id=above.id if above else None,
         deadline=None if is_replayed else options.deadline,
-        tags={**above.tags, **options.tags} if above else options.tags,
+        tags=tags,
+        shown_tags=tuple(name for name in settings.shown_tags if name in tags),
         tape_days=0 if is_replayed or not options.tape else above.tape_days if above else settings.tape_days,
         replay_of=replay.recording.run_id if replay else None,
         queued_at=options.queued_at,

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from lasthop._facts.effects import Settlement
+from lasthop._facts.effects import BY_A_LINKED_TASK, Settlement
 from lasthop._facts.vocabulary import EffectStatus, Outcome
 from lasthop._runtime.base.containment import contained
 from lasthop._runtime.base.ids import new_id
@@ -131,7 +131,9 @@ def _settle(call: ToolCall, admission: Admission, ran: Ran, judged: CallResult) 
     try:
         yield from settle(call.run, settlement)
         if admission.resends is not None and judged.status is EffectStatus.DONE:
-            found = Reconciled(Doubt(admission.resends, has_ended=False), True, settlement().result, by="a linked task")
+            found = Reconciled(
+                Doubt(admission.resends, has_ended=False), True, settlement().result, by=BY_A_LINKED_TASK
+            )
             yield from record_reconciled(call.run, found)
     except BaseException:
         call.log.ended(ran.value, ran.error, judged, call.writes_inside)

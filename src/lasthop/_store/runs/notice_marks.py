@@ -27,7 +27,7 @@ _RUN = """state || coalesce(dismissed_as, '') || CAST(1000000 * (
     + coalesce(dismissed_at, 0) + coalesce(retry_granted_at, 0) + coalesce(forgotten_at, 0)) AS bigint)"""
 _REVISION = "coalesce((SELECT max(revision) FROM lasthop_effects WHERE task_key = {key}), 0)"
 
-# What decides which tasks have a notice. Any new fact of the latest task, if it has finished, may be a skipped write.
+# What decides which tasks have a notice. Any new fact of the latest task, if it has finished, may be news.
 _SESSION = f"""
 coalesce((
     SELECT id || state || CASE WHEN state = 'finished' THEN (
@@ -52,7 +52,9 @@ THEN '{_LATE}' ELSE '' END"""
 # What a task's notice says. Facts are counted, since those from a spool may come late and move no heartbeat.
 _TASK = f"""
 coalesce((
-    SELECT {{joined}}({_RUN} || ' ' || (SELECT count(*) FROM lasthop_facts WHERE run_id = lasthop_runs.id), ' ')
+    SELECT {{joined}}({_RUN} || ' ' || (SELECT count(*) FROM lasthop_facts WHERE run_id = lasthop_runs.id)
+        || CASE WHEN state = 'finished' THEN ' ' || (
+            SELECT count(*) FROM lasthop_resets WHERE session = lasthop_runs.session) ELSE '' END, ' ')
     FROM lasthop_runs WHERE task_key = given.value), '')
 || ' ' || {_REVISION.format(key="given.value")}
 || ' ' || (SELECT count(*) FROM lasthop_receipts WHERE task_key = given.value)"""

@@ -3,10 +3,11 @@
 import time
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
+from lasthop._diagnosis.verdicts.blocks import is_saved_without_receipt
 from lasthop._diagnosis.verdicts.reducer import Diagnosis, TaskReducer
 from lasthop._facts.records import TaskRecord
 from lasthop._facts.vocabulary import Blindness, Cause, EffectStatus, Safety, State
@@ -26,18 +27,21 @@ _FINISHED_OR_FAILED = (State.FINISHED.value, State.STOPPED.value)
 _IS_LIVE = runs.c.source.is_(None)
 _NO_FAILURES = (State.CANCELLED.value, State.PAUSED.value)
 _NOT_WRITTEN = (EffectStatus.FAILED.value, EffectStatus.REFUSED.value)
-_MAY_SKIP = sa.select(
+_MAY_HAVE_NEWS = sa.select(
     sa.exists().where(
         facts.c.run_id.in_(sa.select(runs.c.id).where(runs.c.task_key == sa.bindparam("task"))),
-        facts.c.body.contains('"skip":'),
+        facts.c.body.contains('"skip":') | facts.c.body.contains('"step":"committed"'),
     )
 )
-_LATEST_ROOT = (
-    sa.select(runs.c.id, runs.c.task_key, runs.c.state, runs.c.dismissed_as)
-    .where(runs.c.session == sa.bindparam("session"), runs.c.parent_id.is_(None), _IS_LIVE)
+_WAS_RESET = sa.exists().where(resets.c.session == runs.c.session, resets.c.at >= runs.c.opened_at)
+_ROOTS = (
+    sa.select(runs.c.id, runs.c.task_key, runs.c.state, runs.c.dismissed_as, _WAS_RESET.label("was_reset"))
+    .where(runs.c.parent_id.is_(None), _IS_LIVE)
     .order_by(runs.c.number.desc())
     .limit(1)
 )
+_LATEST_OF_SESSION = _ROOTS.where(runs.c.session == sa.bindparam("session"))
+_LAST_FINISHED_OF_TASK = _ROOTS.where(runs.c.task_key == sa.bindparam("task"), runs.c.state == State.FINISHED.value)
 _HAS_UNFINISHED = sa.select(sa.exists().where(UNFINISHED_ROOTS, runs.c.session == sa.bindparam("session")))
 
 
@@ -53,7 +57,10 @@ class SessionStanding(NamedTuple):
     standing: Standing
     state: str | None
     """That of its latest run."""
-    finished_with_skips: Diagnosis | None
+    run_id: str | None
+    finished: Diagnosis | None
+    any_finished: bool
+    """It was asked for, with or without news."""
 
 
 class Notices(Area):
@@ -61,7 +68,8 @@ class Notices(Area):
         with self._reading() as (connection, silent):
             return _standing(connection, session, task_key, silent)[0]
 
-    def of_session(self, session: str, slow_after: float) -> tuple[SessionStanding, Basis]:
+    def of_session(self, session: str, slow_after: float, *, any_finished: bool) -> tuple[SessionStanding, Basis]:
+        """Without `any_finished`, a finished run counts only if it has news for the user."""
         began_at = time.time()
         with self._database.read() as connection:
             now = self._database.now(connection)
@@ -69,23 +77,27 @@ class Notices(Area):
             standing, tasks = _standing(connection, session, None, silent)
             of_session = WITH_CONTENT.where(effects.c.holds_session == session)
             holding = shown_effects(connection, of_session, silent) if tasks else []
-            state, finished = _of_latest_run(connection, session, state_now(silent)), None
-            if state == State.FINISHED:
-                finished, its_task = _finished_with_skips(connection, session, silent)
-                tasks = its_task | tasks
+            query = _LATEST_OF_SESSION.add_columns(state_now(silent).label("state_now"))
+            latest = connection.execute(query, {"session": session}).first()
+            if finished := _finished(connection, latest, silent, needs_news=not any_finished):
+                tasks = {finished.run.header.task_key: finished.task} | tasks
             basis = self._marks.basis(
                 connection, session, tasks, holding, now=now, began_at=began_at, slow_after=slow_after
             )
-        return SessionStanding(standing, state, finished), basis
+        state, run_id = (latest.state_now, latest.id) if latest else (None, None)
+        return SessionStanding(standing, state, run_id, finished, any_finished), basis
 
     def unchanged(self, bases: Sequence[Basis], slow_after: float) -> list[bool]:
         """For each, whether `of_session` would find the same again."""
         with self._database.read(timeout=10) as connection:
             return self._marks.unchanged(connection, bases, slow_after)
 
-    def finished_with_skips(self, session: str) -> Diagnosis | None:
+    def finished(self, session: str | None, task_key: str | None = None) -> Diagnosis | None:
+        """The task's last finished run; or without a task the session's latest run, if that has finished."""
         with self._reading() as (connection, silent):
-            return _finished_with_skips(connection, session, silent)[0]
+            query = _LATEST_OF_SESSION if task_key is None else _LAST_FINISHED_OF_TASK
+            root = connection.execute(query, {"session": session, "task": task_key}).first()
+            return _finished(connection, root, silent, needs_news=False)
 
     def dismiss(self, run_id: str, state: str) -> None:
         """Only in this state: a run that was taken for lost may yet stop, and have news."""
@@ -104,20 +116,21 @@ class Notices(Area):
         return NoticeMarks(self._database, self._lost_after)
 
 
-def _finished_with_skips(
-    connection: sa.Connection, session: str, silent: sa.ColumnElement[bool]
-) -> tuple[Diagnosis | None, dict[str, TaskRecord]]:
-    """The session's latest run, if it has finished without a write that was asked for, and is not dismissed.
+def _finished(
+    connection: sa.Connection, root: Any, silent: sa.ColumnElement[bool], *, needs_news: bool
+) -> Diagnosis | None:
+    """If it has finished and is not cleared. News is a write that was not done, or a saved answer with no receipt.
 
-    With it comes its task, which is loaded only if one of its facts may be about a skipped write.
+    A task without news need not be watched: only a new fact can bring some, and the session's own mark counts those.
     """
-    latest = connection.execute(_LATEST_ROOT, {"session": session}).first()
-    is_shown = latest and latest.state == State.FINISHED and latest.dismissed_as is None
-    if not (latest and is_shown and connection.scalar(_MAY_SKIP, {"task": latest.task_key})):
-        return None, {}
-    tasks = queries.load_tasks(connection, [latest.task_key], silent)
-    diagnosis = TaskReducer(tasks[latest.task_key]).diagnose(latest.id)
-    return diagnosis if diagnosis.verdict.not_done else None, tasks
+    if root is None or root.state != State.FINISHED or root.dismissed_as == State.FINISHED or root.was_reset:
+        return None
+    if needs_news and not connection.scalar(_MAY_HAVE_NEWS, {"task": root.task_key}):
+        return None
+    diagnosis = TaskReducer(queries.load_tasks(connection, [root.task_key], silent)[root.task_key]).diagnose(root.id)
+    verdict = diagnosis.verdict
+    is_wanted = not needs_news or verdict.not_done or is_saved_without_receipt(verdict)
+    return diagnosis if is_wanted and verdict.state == State.FINISHED else None
 
 
 def _standing(
@@ -175,7 +188,7 @@ def _unresolved(
         runs.c.session == session if task_key is None else runs.c.task_key == task_key,
         runs.c.dismissed_as.is_distinct_from(state_now(silent)),
         ~is_replaced,
-        ~sa.exists().where(resets.c.session == runs.c.session, resets.c.at >= runs.c.opened_at),
+        ~_WAS_RESET,
         (runs.c.number > last_ended - MAX_NOTICES) | ~is_passed_by,
     )
     # In the index's order, so that a long session is not read to its start. At most MAX_NOTICES were passed by.

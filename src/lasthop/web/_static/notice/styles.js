@@ -38,7 +38,7 @@ ul, ol { list-style: none; }
 .line { padding: 7px 14px; color: var(--dim); }
 .line b { color: var(--text); font-weight: 500; }
 [data-tone="stopped"], [data-tone="lost"] { --tone: var(--bad); border-color: color-mix(in srgb, var(--bad) 45%, var(--border)); }
-[data-tone="paused"], [data-tone="slow"], [data-tone="overdue"] { --tone: var(--warn); }
+[data-tone="paused"], [data-tone="slow"], [data-tone="overdue"], [data-tone="unsure"] { --tone: var(--warn); }
 [data-tone="finished"] { --tone: var(--good); }
 [data-tone="offline"] { border-style: dashed; }
 
@@ -47,7 +47,7 @@ ul, ol { list-style: none; }
 [data-tone="cancelled"] > .icon::before { content: ""; display: block; width: 6px; height: 6px; margin: 6px; background: var(--surface); }
 [data-tone="paused"] > .icon::before { content: ""; display: block; width: 6px; height: 8px; margin: 5px 6px; box-sizing: border-box; border-inline: 2px solid var(--surface); }
 [data-tone="finished"] > .icon::before { content: "✓"; }
-[data-tone="offline"] > .icon::before { content: "?"; }
+:is([data-tone="offline"], [data-tone="unsure"]) > .icon::before { content: "?"; }
 :is([data-tone="queued"], [data-tone="running"], [data-tone="slow"]) > .icon { background: none; border: 2px solid var(--border); border-top-color: var(--tone); animation: turn 1s linear infinite; }
 :is([data-tone="queued"], [data-tone="running"], [data-tone="slow"]) > .icon::before { content: none; }
 @keyframes turn { to { rotate: 1turn; } }
@@ -55,6 +55,7 @@ ul, ol { list-style: none; }
 
 .body { flex: 1; min-width: 0; height: fit-content; display: grid; grid-template-columns: minmax(0, 1fr); gap: 8px; }
 .title { font-weight: 650; margin-bottom: -6px; }
+.request { margin-bottom: -6px; color: var(--dim); font-size: 0.88em; }
 .text b { font-weight: 550; }
 .list > b, .provider > b { color: var(--dim); font-size: 0.88em; }
 .list li { display: flex; flex-wrap: wrap; align-items: center; gap: 4px 10px; padding-inline-start: 18px; }
@@ -62,8 +63,10 @@ ul, ol { list-style: none; }
 .done li > :first-child::before { content: "✓" / ""; color: var(--good); }
 .in_doubt, .unproven, .held, .not_done { display: grid; gap: 4px; padding: 8px 10px; border-radius: calc(var(--radius) * 0.7); background: color-mix(in srgb, var(--warn) 11%, transparent); }
 :is(.in_doubt, .unproven, .held, .not_done) > b { color: var(--warn); font-size: 1em; }
-:is(.in_doubt, .unproven, .held) ul { display: grid; gap: 6px; }
-:is(.in_doubt, .unproven, .held) li { justify-content: space-between; }
+:is(.in_doubt, .unproven, .held, .allowed, .declined, .not_happened) ul { display: grid; gap: 6px; }
+:is(.in_doubt, .unproven, .held, .allowed, .declined, .not_happened) li { justify-content: space-between; }
+:is(.declined, .not_happened, .failed) li > :first-child::before { content: "✗" / ""; }
+.list time { white-space: nowrap; font-size: 0.88em; }
 .more, .effect { color: var(--dim); }
 .effect[data-risky], .confirm b { color: var(--warn); font-weight: 550; }
 .message { font-weight: 550; }

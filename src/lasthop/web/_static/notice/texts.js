@@ -19,6 +19,12 @@ export class Texts {
     return this.get(`unit.${unit}`, { count: Math.ceil(seconds / size) });
   }
 
+  /** Why the server did nothing, from the body of its answer. */
+  refusal({ code = "failed", decision, by, name } = {}) {
+    if (!decision) return this.get(`refused.${code}`) || this.get("refused.failed");
+    return this.get("refused.decided", { who: name ?? this.get(`who.${by}`), decision: this.get(`decided.${decision}`) });
+  }
+
   /** One of the notice's own texts, such as its title. */
   of(notice, field) {
     const key = notice.text_keys[field];

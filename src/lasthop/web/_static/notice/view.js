@@ -1,15 +1,17 @@
 // What the element shows, from its state. Buttons only name their action; the element carries it out.
 import { h } from "./dom.js";
+import { lists } from "./lists.js";
+import { moment } from "./times.js";
 
 export const LIVE_STATES = ["queued", "running", "slow"];
-const MAX_LISTED = 5;
-const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
+const LONGEST_REQUEST = 80;
 
 export function view({ texts, shown, position, count, live, isFinished, trouble, ...rest }) {
   const line = (tone, title, detail) =>
     h("div", { class: "line", part: "line", "data-tone": tone }, icon(), h("span", {}, h("b", {}, title), detail && ` ${detail}`));
   return [
     shown && card(shown, { texts, position, count, ...rest }),
+    !shown && rest.message && line("unsure", "", rest.message),
     live && !trouble && line(live.state, texts.of(live, "title"), texts.of(live, "explanation")),
     isFinished && !trouble && line("finished", texts.get("title.finished")),
     trouble && line("offline", "", texts.get(trouble === "unreachable" && shown ? "status.outdated" : `status.${trouble}`)),
@@ -20,26 +22,17 @@ function icon() {
   return h("span", { class: "icon", "aria-hidden": "true" });
 }
 
-function card(notice, { texts, position, count, isOpen, isConfirming, isBusy, mayDecide, message, showsReport, root }) {
+function card(notice, { texts, position, count, isOpen, isConfirming, isBusy, mayDecide, message, showsReport, root, request, denying }) {
   const button = (action, key, attributes = {}, values = {}) => {
     const named = { type: "button", part: "button", "data-action": action, "data-key": action + key };
     return h("button", { ...named, "aria-disabled": isBusy && "true", ...attributes }, texts.get(key, values));
   };
-  const answers = (yes, no) => (action) =>
-    mayDecide && h("span", { class: "answers", role: "group", "aria-label": action.summary },
-      yes && button("yes", yes, { "data-effect": action.id }), button("no", no, { "data-effect": action.id }));
-  const list = (name, actions, extra) => {
-    const hidden = extra || isOpen ? 0 : Math.max(0, actions.length - MAX_LISTED);
-    const items = actions.slice(0, actions.length - hidden).map((action) =>
-      h("li", { "data-key": action.id }, h("span", {}, action.summary), extra?.(action)));
-    return actions.length > 0 && h("div", { class: `list ${name}`, part: "list" },
-      h("b", { id: name }, texts.get(`list.${name}`)),
-      h("ul", { "aria-labelledby": name }, items, hidden > 0 && h("li", { class: "more" }, texts.get("list.more", { count: hidden }))));
-  };
 
   const mayRetry = notice.retry_gate !== "closed";
-  const isAdvised = ["retry", "wait"].includes(notice.advice);
-  const next = notice.advice === "decide" && !mayDecide ? texts.get("next.ask_admin") : texts.of(notice, "next_step");
+  const isAdvised = ["retry", "wait", "check"].includes(notice.advice);
+  const next = texts.of(notice, "next_step");
+  const said = [texts.of(notice, "explanation"), notice.pause_reason, texts.of(notice, "answer")].filter(Boolean).join(" ");
+  const isUnsure = notice.state === "finished" && (notice.answer || notice.in_doubt.length || notice.unproven.length);
   const isRisky = notice.retry_gate === "confirm";
   const buttons = isConfirming
     ? h("div", { class: "confirm", role: "group", "aria-labelledby": "question" },
@@ -50,23 +43,16 @@ function card(notice, { texts, position, count, isOpen, isConfirming, isBusy, ma
         notice.state !== "overdue" && button("dismiss", "button.dismiss"),
         count > 1 && button("next", "button.next", {}, { position, count }));
 
-  return h("section", { class: "banner", part: "banner", "data-tone": notice.state, "data-key": notice.run_id, "aria-label": texts.get("card.name") },
+  return h("section", { class: "banner", part: "banner", "data-tone": isUnsure ? "unsure" : notice.state, "data-key": notice.run_id, "aria-label": texts.get("card.name") },
     icon(),
     h("div", { class: "body" },
+      notice.asked_at && h("p", { class: "request", part: "request" }, named(request, texts), " ", moment(notice.asked_at)),
       h("p", { class: "title", part: "title" }, texts.of(notice, "title")),
-      h("p", { class: "text" }, [texts.of(notice, "explanation"), notice.pause_reason].filter(Boolean).join(" "), " ", next && h("b", {}, next)),
-      list("done", notice.done),
-      list("under_way", notice.under_way),
-      list("unseen", notice.unseen.map((tool) => ({ id: tool, summary: tool }))),
-      list("in_doubt", notice.in_doubt, answers("button.happened", "button.not_happened")),
-      list("unproven", notice.unproven, answers("button.happened", "button.not_happened")),
-      list("not_done", notice.not_done.map((action) => ({ ...action, summary: texts.get(`not_done.${action.reason}`, action) }))),
-      list("not_seen", notice.not_seen.map((kind) => ({ id: kind, summary: texts.get(`not_seen.${kind}`) }))),
-      list("held", notice.held, answers(notice.task && "button.allow", "button.decline")),
-      list("allowed", notice.allowed),
+      h("p", { class: "text" }, [said, texts.of(notice, "changes")].filter(Boolean).join(" "), " ", next && h("b", {}, next)),
+      lists(notice, { texts, button, isOpen, mayDecide, denying }),
       notice.retry_effect && notice.advice !== "decide" && h("p", { class: "effect", "data-risky": isRisky }, texts.of(notice, "retry_effect")),
       buttons,
-      message && h("p", { class: "message" }, texts.get(message)),
+      message && h("p", { class: "message" }, message),
       isOpen && h("div", { class: "details", part: "details", id: "details" },
         h("div", { class: "buttons" },
           button("copy", "button.copy"),
@@ -78,15 +64,22 @@ function card(notice, { texts, position, count, isOpen, isConfirming, isBusy, ma
         ids(notice, texts))));
 }
 
+function named(request, texts) {
+  if (!request) return texts.get("card.request");
+  const letters = [...request];
+  return texts.get("card.request_named", { request: letters.length > LONGEST_REQUEST ? `${letters.slice(0, LONGEST_REQUEST).join("")}…` : request });
+}
+
 function timeline(notice, texts) {
   const steps = notice.timeline.map((event) =>
     h("li", { "data-status": event.status ?? event.kind },
-      h("time", { datetime: event.at }, CLOCK.format(new Date(event.at))),
+      moment(event.at, { withDay: false }),
       h("span", {}, texts.get(`event.${event.kind}`, event), event.status && h("i", {}, ` ${texts.get(`outcome.${event.status}`)}`))));
   return h("ol", { "aria-label": texts.get("card.timeline") }, steps);
 }
 
 function ids(notice, texts) {
   const known = { run: notice.run_id, task: notice.task, correlation: notice.correlation_id, provider_request: notice.provider_request_id };
-  return h("dl", {}, Object.entries(known).flatMap(([name, id]) => (id ? [h("dt", {}, texts.get(`card.${name}`)), h("dd", {}, id)] : [])));
+  const rows = Object.entries(known).flatMap(([name, id]) => (id ? [[texts.get(`card.${name}`), id]] : []));
+  return h("dl", {}, [...rows, ...Object.entries(notice.tags)].flatMap(([name, value]) => [h("dt", {}, name), h("dd", {}, String(value))]));
 }
