@@ -15,7 +15,11 @@ function Chat() {
   const [isLimited, setIsLimited] = useState(!earlier.length);
   const [bills, setBills] = useState<string[]>([]);
   useEffect(() => localStorage.setItem("messages", JSON.stringify(messages)), [messages]);
-  useEffect(() => void fetched<string[]>("/api/bills").then(setBills), [status]);
+  // The user may be asked whether a bill was drafted, so the list follows every change of the run.
+  const loadBills = () => void fetched<string[]>("/api/bills").then(setBills, () => {});
+  const textOf = ({ parts }: UIMessage) => parts.map((part) => (part.type === "text" ? part.text : "")).join("");
+  const requests = JSON.stringify(Object.fromEntries(messages.map((message) => [message.id, textOf(message)])));
+  useEffect(loadBills, [status]);
 
   function send(form: FormData) {
     void sendMessage({ text: form.get("text") as string }, { body: { trouble: isLimited ? "rate-limit" : undefined } });
@@ -32,13 +36,13 @@ function Chat() {
       <main>
         <h1>Billing assistant</h1>
         <ol>
-          {messages.map(({ id, role, parts }) => (
-            <li key={id} className={role}>
-              {parts.map((part) => (part.type === "text" ? part.text : ""))}
+          {messages.map((message) => (
+            <li key={message.id} className={message.role}>
+              {textOf(message)}
             </li>
           ))}
         </ol>
-        <lasthop-notice token={notice.token} onlasthop-retry={retry} />
+        <lasthop-notice token={notice.token} requests={requests} onlasthop-retry={retry} onlasthop-change={loadBills} />
         <form action={send}>
           <input name="text" aria-label="Message" defaultValue="Bill Acme 1250 and Birch 480." required />
           <button disabled={status === "submitted" || status === "streaming"}>Send</button>

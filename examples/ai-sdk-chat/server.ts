@@ -18,7 +18,7 @@ const tools = lasthop.tools(
       execute: ({ vendor, amount }) => ({ bill: bills.push(`${vendor}: ${amount}`) }),
     }),
   },
-  { create_bill: { effect: "write", summary: "Draft bill for {vendor}" } },
+  { create_bill: { effect: "write", summary: "Draft bill for {vendor} ({amount})" } },
 );
 
 const app = new Hono();

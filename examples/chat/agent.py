@@ -1,6 +1,8 @@
 """A billing agent on the openai SDK. Lasthop adds one decorator to it."""
 
+import asyncio
 import json
+import time
 from collections.abc import AsyncIterator
 
 import books
@@ -27,8 +29,11 @@ class BillingAgent:
     def __init__(self, client: openai.AsyncOpenAI, model: str, chat: str, trouble: str) -> None:
         self.client, self.model, self.chat, self.trouble = client, model, chat, trouble
 
-    @lasthop.tool(effect="write", summary="Draft bill for {vendor}")
+    # The user may be asked whether this happened, so the summary says enough to check.
+    @lasthop.tool(effect="write", summary="Draft bill for {vendor} ({amount})")
     def create_bill(self, vendor: str, amount: int) -> dict:
+        if self.trouble == "billing-slow":
+            time.sleep(4)
         (bill,) = books.sql("INSERT INTO bills VALUES (NULL, ?, ?, ?) RETURNING id", self.chat, vendor, amount)
         if self.trouble == "billing-timeout":
             raise TimeoutError("billing.internal did not answer")
@@ -55,7 +60,8 @@ class BillingAgent:
             ]
             messages.append({"role": "assistant", "content": reply.content, "tool_calls": calls})
             for call in reply.tool_calls:
-                result = self.create_bill(**json.loads(call.function.arguments))
+                # In a thread, or Stop could not be heard until all the bills are drafted.
+                result = await asyncio.to_thread(self.create_bill, **json.loads(call.function.arguments))
                 messages.append({"role": "tool", "tool_call_id": call.id, "content": json.dumps(result)})
             if self.trouble == "bug":
                 raise KeyError("ledger_account")

@@ -1,5 +1,6 @@
 """Streams one answer to the page, has it repaired if the validator objects, saves it, and hands over its receipt."""
 
+import asyncio
 import json
 from collections.abc import AsyncIterator
 
@@ -9,10 +10,13 @@ from agent import BillingAgent
 import lasthop
 
 MAX_DRAFTS = 2
+MAX_TOKENS = 30_000
 
 
 async def events(agent: BillingAgent, history: list[dict], message_id: str) -> AsyncIterator[str]:
-    block = lasthop.current_run().block("answer")
+    run = lasthop.current_run()
+    block = run.block("answer")
+    history = await run.afit(history, MAX_TOKENS)  # it also tells the model what a stopped request had done
     for _ in range(MAX_DRAFTS):
         draft = ""
         async for piece in agent.answer(history):
@@ -23,11 +27,20 @@ async def events(agent: BillingAgent, history: list[dict], message_id: str) -> A
             revision.reject("total_missing", feedback=feedback)
             history.append({"role": "user", "content": feedback})
             continue
-        books.sql("UPDATE messages SET answer = ? WHERE id = ?", draft, message_id)
-        (saved,) = books.sql("SELECT answer FROM messages WHERE id = ?", message_id)
-        receipt = revision.validated().committed(readback=saved["answer"]).emitted()
-        yield json.dumps({"answer": draft, "receipt": receipt}) + "\n"
+        if receipt := await asyncio.to_thread(save, revision.validated(), draft, message_id):
+            yield json.dumps({"answer": draft, "receipt": receipt}) + "\n"
         return
+
+
+def save(revision: lasthop.Revision, answer: str, message_id: str) -> str | None:
+    """The receipt is saved too, so that any page which loads the answer can acknowledge it."""
+    books.sql("UPDATE messages SET answer = ? WHERE id = ?", answer, message_id)
+    (saved,) = books.sql("SELECT answer FROM messages WHERE id = ?", message_id)
+    if not revision.committed(readback=saved["answer"]).is_saved:
+        return None
+    receipt = revision.emitted()
+    books.sql("INSERT OR REPLACE INTO receipts SELECT id, chat, ? FROM messages WHERE id = ?", receipt, message_id)
+    return receipt
 
 
 def objection_to(draft: str) -> str | None:

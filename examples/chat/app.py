@@ -24,8 +24,10 @@ from lasthop.testing import ScriptedProvider
 
 ADMIN_TOKEN = os.environ.get("LASTHOP_ADMIN_TOKEN") or secrets.token_urlsafe()
 PAGE = Path(__file__).with_name("page")
+TAGS = {"workspace": "example", "project": "billing", "node": "chat-1"}
+NO_ANSWER = "[This request has no answer. It was stopped, or is still under way.]"
 
-lasthop.init(admin_token=ADMIN_TOKEN, slow_after=5)
+lasthop.init(admin_token=ADMIN_TOKEN, slow_after=5, shown_tags=["workspace", "project", "node"])
 app = FastAPI()
 app.mount("/lasthop", lasthop.web.create_app())
 app.mount("/page", StaticFiles(directory=PAGE))
@@ -44,6 +46,8 @@ def page() -> FileResponse:
 @app.get("/chats/{chat}")
 def show(chat: str) -> dict:
     return {
+        # These first, so that none is newer than the answer that it stands for.
+        "receipts": books.sql("SELECT id, receipt FROM receipts WHERE chat = ? ORDER BY rowid DESC LIMIT 3", chat),
         "messages": books.sql("SELECT * FROM messages WHERE chat = ? ORDER BY rowid", chat),
         "bills": books.sql("SELECT * FROM bills WHERE chat = ?", chat),
         # A real application first checks that this chat is the caller's.
@@ -59,9 +63,7 @@ def ask(chat: str, message_id: str, question: Question) -> StreamingResponse:
     history = history_up_to(chat, message_id)
     agent = BillingAgent(app.state.client, app.state.model, chat, question.trouble)
     events = answering.events(agent, history, message_id)
-    recorded = lasthop.stream(
-        events, "billing", session=chat, task=message_id, carry_over=3600, tags={"workspace": "example"}
-    )
+    recorded = lasthop.stream(events, "billing", session=chat, task=message_id, carry_over=3600, tags=TAGS)
     return StreamingResponse(ending_quietly(recorded), media_type="application/x-ndjson")
 
 
@@ -71,13 +73,13 @@ def stop(chat: str) -> None:
 
 
 def history_up_to(chat: str, message_id: str) -> list[dict]:
+    """With the requests that failed, or "try again" would mean nothing to the model."""
     history = []
     for message in books.sql("SELECT * FROM messages WHERE chat = ? ORDER BY rowid", chat):
         asked = {"role": "user", "content": message["question"]}
         if message["id"] == message_id:
             return [*history, asked]
-        if message["answer"]:
-            history += [asked, {"role": "assistant", "content": message["answer"]}]
+        history += [asked, {"role": "assistant", "content": message["answer"] or NO_ANSWER}]
     raise HTTPException(404, "There is no such message.")
 
 

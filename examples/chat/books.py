@@ -8,7 +8,7 @@ FILE = ".lasthop/example-chat.db"
 
 
 def sql(statement: str, *values: object) -> list[dict]:
-    with closing(sqlite3.connect(FILE, isolation_level=None)) as connection:
+    with closing(sqlite3.connect(FILE, isolation_level=None, timeout=30)) as connection:
         connection.row_factory = sqlite3.Row
         return [dict(row) for row in connection.execute(statement, values)]
 
@@ -16,4 +16,5 @@ def sql(statement: str, *values: object) -> list[dict]:
 def create() -> None:
     os.makedirs(os.path.dirname(FILE), exist_ok=True)
     sql("CREATE TABLE IF NOT EXISTS messages (id TEXT PRIMARY KEY, chat TEXT, question TEXT, answer TEXT)")
+    sql("CREATE TABLE IF NOT EXISTS receipts (id TEXT PRIMARY KEY, chat TEXT, receipt TEXT)")
     sql("CREATE TABLE IF NOT EXISTS bills (id INTEGER PRIMARY KEY, chat TEXT, vendor TEXT, amount INTEGER)")

@@ -9,7 +9,8 @@ def answer(request: ReceivedRequest) -> Reply | HttpError:
     messages, trouble = request.json["messages"], request.headers.get("x-trouble")
     questions = [message["content"] for message in messages if message["role"] == "user"]
     is_sent_back = "add the total" in questions[-1]
-    bills = re.findall(r"(?!Bill\b)([A-Z]\S*) (\d+)", questions[-1 - is_sent_back :][0])
+    requests = [text for text in questions if not re.search("add the total|try again", text, re.IGNORECASE)]
+    bills = re.findall(r"(?!Bill\b)([A-Z]\S*) (\d+)", requests[-1] if requests else "")
     drafted = "I have drafted the bills for " + " and ".join(f"{name} ({amount})" for name, amount in bills)
     if not bills:
         return Reply("Name vendors and amounts, as in: Bill Acme 1250 and Birch 480.")

@@ -27,7 +27,8 @@ def test_the_notice_works_in_react_and_outlives_a_reload_and_retry_bills_nobody_
     banner = page.get_by_role("region", name="Status of your request")
     expect(banner).to_contain_text("Stopped: rate limited")
     page.reload()
-    expect(banner.get_by_role("listitem")).to_have_text(["Draft bill for Acme", "Draft bill for Birch"])
+    expect(banner.get_by_role("listitem")).to_have_text(["Draft bill for Acme (1250)", "Draft bill for Birch (480)"])
+    expect(banner).to_contain_text("Your request “Bill Acme 1250 and Birch 480.”")
     expect(page.locator(".bill")).to_have_text(BOTH_BILLS)
 
     press(page, "Retry")
