@@ -14,7 +14,7 @@ from starlette.routing import Route
 
 import lasthop
 from lasthop.testing import HttpError, RawResponse, Reply
-from tests.support.billing import Billing
+from tests.support.billing import Billing, attempt
 from tests.support.processes import eventually
 from tests.support.sdk import chat
 from tests.support.servers import serving
@@ -260,3 +260,19 @@ def test_a_deadline_ends_a_wait_even_if_a_subtask_swallowed_the_halt(store, prov
 
     with pytest.raises(lasthop.Halt):
         asyncio.run(main())
+
+
+def test_a_stop_from_another_process_holds_the_next_write_before_any_poll(store, monkeypatch):
+    monkeypatch.setattr("lasthop._store.runs.journal.Journal.cancelled_runs", lambda *given: {})
+    billing = Billing()
+    with pytest.raises(lasthop.Halt), attempt() as run:
+        billing.create_bill("Acme", 1)
+        with monkeypatch.context() as elsewhere:
+            elsewhere.setattr(lasthop.Session, "_cancel_here", lambda *given: None)
+            lasthop.session("chat").cancel()
+        billing.create_bill("Birch", 1)
+    assert (billing.bills, run.notice().title) == ([("Acme", 1)], "You stopped this")
+    assert (run.notice().retry_gate, len(run.notice().done), run.notice().held) == ("open", 1, [])
+    with attempt():
+        billing.create_bill("Acme", 1), billing.create_bill("Birch", 1)
+    assert billing.bills == [("Acme", 1), ("Birch", 1)]

@@ -84,6 +84,8 @@ class Intent:
         # Under the task's lock: a successor sees every intent that was let through before the takeover.
         if header.claim and not ledger.holds_claim:
             raise Superseded
+        if ledger.cancelled_by:  # in another process, and this one has yet to poll; `admit` then withdraws the write
+            run.cancel(ledger.cancelled_by, from_outside=True)
         effects = ledger.current(running_here=list(self._state.in_flight))
         session_doubts = ledger.session_doubts(header.session) if run.guards and header.session is not None else []
         ask, self._linked = self._ask(), linked_writes(run, self._request, ledger)

@@ -16,6 +16,7 @@ from lasthop._store.ledger.numbering import Numbers, counters_listed, register, 
 from lasthop._store.ledger.transaction import LedgerTransaction, lock_ledgers, save_changes
 from lasthop._store.schema import tables
 from lasthop._store.schema.area import Secret
+from lasthop._store.schema.heartbeats import cancelled_among
 
 
 class LedgerChange(Struct):
@@ -97,16 +98,19 @@ class _Surroundings:
             **database.listing(claimed, "claimed"),
             **database.listing({run.session for run in askers if run.session is not None}, "held"),
             **database.listing({piece.entry.run_id for change in changes for piece in change.tape}, "runs"),
+            **database.listing({run.root_id for run in askers if run.session is not None}, "attempts"),
             **linked_tasks.parameters_for(database, [change.root for change in changes if change.root]),
         }
         found = database.gather(connection, database.compiled(_surroundings), wanted)
-        values, self._claims, self._held, self._unfinished, forgotten = found
+        values, self._claims, self._held, self._unfinished, forgotten, cancelled = found
+        self._cancelled: dict[str, str] = dict(cancelled)
         self.forgotten = {run_id for (run_id,) in forgotten}
         return dict(values)
 
     def tell(self, transaction: LedgerTransaction, change: LedgerChange) -> None:
         if change.asked_by and change.root:
             transaction.holds_claim = [change.asked_by.claim] in self._claims
+            transaction.cancelled_by = self._cancelled.get(change.asked_by.root_id)
             transaction.session_may_be_held = [change.asked_by.session] in self._held
             transaction.may_have_links = linked_tasks.has_unfinished_neighbour(change.root, self._unfinished)
 
@@ -121,5 +125,6 @@ def _surroundings(database: Database) -> Compiled:
         sa.select(database.gathered(holds)).where(holds.is_not(None), database.is_listed(holds, "held")),
         linked_tasks.unfinished_nearby(database),
         tapes.forgotten_among(database),
+        cancelled_among(database, database.is_listed(tables.runs.c.id, "attempts")),
     )
     return database.compile(sa.select(*(query.scalar_subquery() for query in queries)))

@@ -101,6 +101,8 @@ class LedgerTransaction:
         self.connection = connection
         self.lost_after: float | None = None
         self.holds_claim = False
+        self.cancelled_by: str | None = None
+        """Who has told the asking attempt's session to stop."""
         self.session_may_be_held = self.may_have_links = True
         """False once a look at the session has found nothing, which spares the queries."""
         self._database = database

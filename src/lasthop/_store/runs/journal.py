@@ -24,7 +24,8 @@ from lasthop._store.runs import spending
 from lasthop._store.runs.queries import facts_by_run, load_facts
 from lasthop._store.runs.superseded import clear_notices
 from lasthop._store.schema.area import Area
-from lasthop._store.schema.tables import cancellations, facts, losses, messages, runs
+from lasthop._store.schema.heartbeats import cancelled_among
+from lasthop._store.schema.tables import facts, losses, messages, runs
 from lasthop._wire.prices import cost_usd
 
 _encode = msgspec.json.Encoder().encode
@@ -49,9 +50,7 @@ class _Statements:
         bodies = database.gathered(facts.c.run_id, facts.c.body)
         self.facts = database.compile(sa.select(bodies).where(database.is_listed(facts.c.run_id)))
         self.summarise = database.compile(_SUMMARISE)
-        came_after_the_start = (cancellations.c.session == runs.c.session) & (cancellations.c.at >= runs.c.opened_at)
-        cancelled = sa.select(database.gathered(runs.c.id, cancellations.c.by)).where(are_these, came_after_the_start)
-        self.cancelled = database.compile(cancelled)
+        self.cancelled = database.compile(cancelled_among(database, are_these))
 
 
 class Journal(Area):

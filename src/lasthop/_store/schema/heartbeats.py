@@ -1,9 +1,12 @@
-"""When a run's heartbeat counts as ended."""
+"""When a run's heartbeat counts as ended, and when it has been told to stop."""
+
+from typing import Any
 
 import sqlalchemy as sa
 
 from lasthop._facts.vocabulary import State
-from lasthop._store.schema.tables import runs
+from lasthop._store.db.database import Database
+from lasthop._store.schema.tables import cancellations, runs
 
 TAKEN_OVER = 0.0
 """The `lost_after` of a run whose worker is known to be lost."""
@@ -24,3 +27,9 @@ def is_silent(now: float, lost_after: float | None) -> sa.ColumnElement[bool]:
 
 def state_now(silent: sa.ColumnElement[bool]) -> sa.ColumnElement[str]:
     return sa.case(((runs.c.state == State.RUNNING.value) & silent, State.LOST.value), else_=runs.c.state)
+
+
+def cancelled_among(database: Database, are_these: sa.ColumnElement[bool]) -> sa.Select[Any]:
+    """Those of these runs whose session was told to stop after they began, each with who said so."""
+    came_after_the_start = (cancellations.c.session == runs.c.session) & (cancellations.c.at >= runs.c.opened_at)
+    return sa.select(database.gathered(runs.c.id, cancellations.c.by)).where(are_these, came_after_the_start)
