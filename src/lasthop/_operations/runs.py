@@ -76,7 +76,7 @@ def recording_of(store: "Store", diagnosis: Diagnosis, purpose: str, reader: Per
     run_ids = diagnosis.task.family_of(verdict.run_id)
     header = diagnosis.run.header
     root = runs[header.root_id].header if header.root_id in runs else header
-    name, is_verified = reader or person_named(None)
+    name, is_verified, _ = reader or person_named(None)
     tape = store.tapes.read(root, run_ids, TapeRead(new_id(), verdict.run_id, time.time(), name, purpose, is_verified))
     recording = Recording(
         run_id=verdict.run_id,
