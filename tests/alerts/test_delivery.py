@@ -142,7 +142,7 @@ def test_each_destination_gets_what_it_asks_for_and_a_storm_as_one_alert(store, 
 
 @pytest.mark.sqlite_only
 def test_a_sweep_that_fails_or_has_ended_is_shown_and_the_rest_goes_on(store, receiver, tmp_path):
-    assert [check.status for check in checks()] == ["warning"]
+    assert [check.status for check in checks()] == ["off"]
     (tmp_path / "errors.db").write_text("This is no database. " * 100)
     serving(receiver, errors_url=f"sqlite:///{tmp_path}/errors.db")
     scenes.crashed()

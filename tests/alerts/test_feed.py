@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
@@ -72,13 +73,8 @@ def test_can_retry_waits_for_the_last_question_and_is_false_for_a_finished_task(
         both_began.wait(30)
         raise TimeoutError
 
-    with suppress(TimeoutError), attempt() as run:
-        other = threading.Thread(target=lambda: pytest.raises(TimeoutError, pay_together, "Birch"))
-        other.start()
-        try:
-            pay_together("Acme")
-        finally:
-            other.join()
+    with suppress(TimeoutError), attempt() as run, ThreadPoolExecutor(2) as pool:
+        list(pool.map(pay_together, ("Acme", "Birch")))
     with attempt(task="handled") as handled, suppress(TimeoutError):
         pay("Cedar")
     for effect in (*lasthop.why(run.id).side_effects, *lasthop.why(handled.id).side_effects):

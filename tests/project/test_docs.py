@@ -13,7 +13,7 @@ import lasthop
 from lasthop.testing import Call
 from tests.stacks.agents import STACKS
 from tests.support.billing import bill, model
-from tests.support.processes import IMPORTABLE, LASTHOP, finish, python
+from tests.support.processes import COMMANDS_LIBRARIES, IMPORTABLE, LASTHOP, finish, python
 from tests.support.samples import ROOT
 from tests.support.talks import LIMITED, one_by_one, try_once
 from tools import reference
@@ -22,6 +22,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 FRAMEWORKS = [page for page in PAGES if page.parent.name == "frameworks"]
 TESTED_WITH_THE_STACKS = [page for page in PAGES if page.parent.name == "hosts"]
 APPLICATION = IMPORTABLE + "from tests.support.manual import *\n"
+LIBRARIES = (*COMMANDS_LIBRARIES, "agents", "fastapi", "httpx", "openai.resources", "pytest")
 
 
 def blocks(page, language):
@@ -44,7 +45,7 @@ def environment(provider):
 def test_the_python_examples_run(page, environment):
     source = "\n".join([APPLICATION, f"with inside({page.stem!r}, globals()):", "    exec(open('page.py').read())"])
     Path("page.py").write_text("\n".join(blocks(page, "python")))
-    python(source, env=environment)
+    python(source, env=environment, imported=LIBRARIES)
 
 
 @pytest.mark.starts_processes
@@ -52,14 +53,15 @@ def test_the_python_examples_run(page, environment):
 def test_a_frameworks_example_bills_once_though_it_is_retried(page, environment, provider):
     (example,) = blocks(page, "python")
     twice = "print(*(answer('Bill Acme.', 'chat', 'message') for _ in range(2)), erp.bills)"
-    assert python(f"{APPLICATION}{example}\n{twice}", env=environment).stdout == "Billed. Billed. [('Acme', 1250)]\n"
+    done = python(f"{APPLICATION}{example}\n{twice}", env=environment, imported=LIBRARIES)
+    assert done.stdout == "Billed. Billed. [('Acme', 1250)]\n"
     assert len(provider.requests) == 3  # the turn that led to the write is not paid for again
 
 
 @pytest.mark.starts_processes
 @each([page for page in PAGES if re.search("^lasthop (?!serve|gateway)", "".join(blocks(page, "sh")), re.MULTILINE)])
 def test_the_commands_run(page, environment):
-    run_id = python(f"{APPLICATION}print(prepare_files())", env=environment).stdout.strip()
+    run_id = python(f"{APPLICATION}print(prepare_files())", env=environment, imported=LIBRARIES).stdout.strip()
     for line in re.findall("^lasthop (?!serve|gateway).*", "".join(blocks(page, "sh")), re.MULTILINE):
         finish(
             ["sh", "-c", line.replace("RUN", run_id).replace("python", shlex.quote(sys.executable))], env=environment

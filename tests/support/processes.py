@@ -9,10 +9,15 @@ import time
 from pathlib import Path
 
 from lasthop._runtime.base.containment import LOG_PREFIX
+from tests.support.warm_starts import run_warm
 
 LASTHOP = str(Path(sys.executable).with_name("lasthop"))
 IMPORTABLE = f"import sys; sys.path.append({str(Path(__file__).parents[2])!r})\n"
 """The first line of a script that imports from `tests`."""
+COMMANDS_LIBRARIES = (
+    *("alembic.operations", "alembic.script", "sqlalchemy.dialects.postgresql.psycopg", "sqlalchemy.dialects.sqlite"),
+    *("genai_prices.data", "httpx2", "msgspec", "psycopg", "pydantic", "rich.console", "typer"),
+)
 _PREAMBLE = (
     f"import runpy; runpy.run_path({str(Path(__file__).with_name('isolation.py'))!r})['isolate'](keep_settings=True)\n"
 )
@@ -23,8 +28,13 @@ def write_script(source, name="agent.py"):
     return name
 
 
-def finish(command, status=0, env=None):
-    done = subprocess.run(command, capture_output=True, text=True, timeout=120, env=os.environ | (env or {}))
+def finish(command, status=0, env=None, imported=()):
+    """A Python script starts faster with the libraries that it may find `imported`."""
+    whole_env = os.environ | (env or {})
+    if imported and not any(name.startswith(("PYTHON", "LC_", "LANG")) for name in env or ()):
+        done = run_warm(imported, command[command[0] == sys.executable :], whole_env)
+    else:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=120, env=whole_env)
     assert LOG_PREFIX not in done.stderr, done.stderr
     assert status is None or done.returncode == status, done.stdout + done.stderr
     return done
@@ -35,7 +45,7 @@ def python(source, *arguments, **options):
 
 
 def cli(*arguments, **options):
-    return finish([LASTHOP, *map(str, arguments)], **options)
+    return finish([LASTHOP, *map(str, arguments)], imported=COMMANDS_LIBRARIES, **options)
 
 
 def cli_json(*arguments, **options):

@@ -34,7 +34,7 @@ from lasthop.web._guards import Guards
 from lasthop.web._holding import Holding
 from lasthop.web._oidc import IdentityProvider
 from lasthop.web._origins import open_to
-from lasthop.web._pages import console, forms, sign_in
+from lasthop.web._pages import agents as agents_page, console, cost, forms, sign_in
 from lasthop.web._routing import SCHEMA_REFERENCE, answer_types
 
 # FastAPI would otherwise export to whatever OTEL_* names, the URL of a sign-in link included.
@@ -75,7 +75,7 @@ def routed(token: AdminToken, texts: Mapping[str, str] | None = None) -> FastAPI
         app.include_router(part.router, prefix="/api/v1", dependencies=for_operators)
     for router in (_monitoring.router, _otlp.router):
         app.include_router(router)
-    for router in (console.router, forms.router):
+    for router in (console.router, forms.router, agents_page.router, cost.router):
         app.include_router(router, dependencies=for_operators, include_in_schema=False)
     for router in (sign_in.router, _assets.router):
         app.include_router(router, include_in_schema=False)

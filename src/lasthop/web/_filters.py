@@ -66,7 +66,7 @@ _State, _Cause, _Blocker = _one_of(State), _one_of(Cause), _one_of(BLOCKERS)
 _Level, _EffectStatus, _Status = _one_of(LEVELS), _one_of(EffectStatus), _one_of(InvestigationStatus)
 
 
-class _Query(BaseModel):
+class StrictQuery(BaseModel):
     # A misspelt filter would otherwise match everything.
     model_config = ConfigDict(extra="forbid")
 
@@ -78,7 +78,7 @@ class _Query(BaseModel):
         return {name: value for name, value in kept.items() if value != "" and not name.startswith(("_", "utm_"))}
 
 
-class PagedQuery(_Query):
+class PagedQuery(StrictQuery):
     cursor: Annotated[str, _is_readable_by(read_cursor)] | None = None
     limit: int = Field(default=50, ge=1, le=1000)
 
@@ -156,21 +156,11 @@ class DiagnosisQuery(PagedQuery):
     status: _Status | None = None  # type: ignore[valid-type]
 
 
-class OverviewQuery(_Query):
+class OverviewQuery(StrictQuery):
     window: Literal["1h", "24h", "7d", "30d"] = "24h"
     agent: Id | None = None
 
 
-class CostQuery(_Query):
+class CostQuery(StrictQuery):
     days: int = Field(default=30, ge=1, le=366, description="Whole days in UTC, today included.")
     agent: Id | None = None
-
-
-class AgentQuery(_Query):
-    agent: Id | None = None
-    session: Id | None = None
-    limit: int = Field(default=50, ge=1, le=10_000)
-
-
-class WakeQuery(AgentQuery):
-    pending: bool | None = None

@@ -18,7 +18,7 @@ from lasthop._facts.errors import StoreError
 from lasthop._facts.records import RunFilter
 from lasthop._facts.version import __version__
 from lasthop._facts.vocabulary import Mode
-from lasthop._operations import agents, events, retention, runs, totals
+from lasthop._operations import agents, effects, events, retention, runs, totals
 from lasthop._runtime.base.platforms import serverless_platform
 from lasthop._runtime.base.settings import Settings
 from lasthop._runtime.errors.api import existing_error_store
@@ -82,7 +82,7 @@ def _store(settings: Settings, url: str | None) -> Iterator[Check]:
         yield from _contents(store)
         yield from _coverage(store)
         yield from _agents(store, settings)
-        yield from (Check("alerts", *check) for check in events.checks(store))
+        yield from _alerts(store)
     except StoreError as error:
         yield Check("store", "failed", str(error))
         return
@@ -143,6 +143,13 @@ def _agents(store: "Store", settings: Settings) -> Iterator[Check]:
             status = "warning" if is_idle or gap.stage in ("run", "model") else "failed"
             yield Check("agents", status, f"{agent.name} stops at {gap.stage}: {gap.evidence}")
         yield from (Check("agents", "warning", f"{agent.name}: {warning}") for warning in agent.warnings)
+
+
+def _alerts(store: "Store") -> Iterator[Check]:
+    for status, detail in events.checks(store):
+        if status == "off":
+            status = "warning" if effects.undecided(store, None, 1) else "ok"
+        yield Check("alerts", status, detail)
 
 
 def _spool(settings: Settings) -> Check:

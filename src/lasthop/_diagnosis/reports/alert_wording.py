@@ -42,7 +42,7 @@ class EventView(Struct, frozen=True):
 
 class AlertCheck(NamedTuple):
     status: str
-    """`ok`, `warning` or `failed`."""
+    """`ok`, `warning`, `failed`, or `off` if there is no destination."""
     detail: str
 
 
@@ -81,7 +81,7 @@ def alert_checks(
     ]
     if not destinations:
         cure = "Set LASTHOP_WEBHOOK_URL or LASTHOP_ALERT_URLS for `lasthop serve` or a worker."
-        return [*checks, AlertCheck("warning", f"Nobody is told when a write waits for a decision. {cure}")]
+        return [*checks, AlertCheck("off", f"Nobody is told when a write waits for a decision. {cure}")]
     if not live:
         since = f" for {duration(now - sweeps[0].at)}" if sweeps else ""
         checks.append(AlertCheck("failed", f"No server or worker has swept{since}, so no alert is sent."))

@@ -13,12 +13,22 @@ from lasthop._public import sessions, wakes
 from lasthop._runtime.journal import process
 from lasthop.web._access import for_role
 from lasthop.web._api.bodies import Body
-from lasthop.web._filters import AgentQuery, Id, WakeQuery
+from lasthop.web._filters import Id, StrictQuery
 from lasthop.web._routing import Route, store
 
 router = APIRouter(route_class=Route, tags=["agents"])
 
 _NotBlank = Annotated[str, Field(max_length=500, pattern=r"\S")]
+
+
+class AgentQuery(StrictQuery):
+    agent: Id | None = None
+    session: Id | None = None
+    limit: int = Field(default=50, ge=1, le=10_000)
+
+
+class WakeQuery(AgentQuery):
+    pending: bool | None = None
 
 
 class AboutSession(Body):

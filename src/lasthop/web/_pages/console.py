@@ -11,23 +11,19 @@ from lasthop._diagnosis.reports.alert_wording import title_of
 from lasthop._diagnosis.verdicts.ending import BLOCKERS
 from lasthop._facts.error_records import LEVELS
 from lasthop._facts.errors import NotFound, StoreError
-from lasthop._facts.moments import DAY_S, iso_time
 from lasthop._facts.operators.events import EventType
 from lasthop._facts.operators.investigations import InvestigationStatus
 from lasthop._facts.operators.people import Role
 from lasthop._facts.vocabulary import Cause, State
 from lasthop.web._access import for_role
-from lasthop.web._api import agents, diagnoses, effects, errors, events, runs, tokens, totals
+from lasthop.web._api import diagnoses, effects, errors, events, runs, tokens, totals
 from lasthop.web._filters import (
-    AgentQuery,
-    CostQuery,
     DiagnosisQuery,
     ErrorQuery,
     EventQuery,
     OverviewQuery,
     PagedQuery,
     RunQuery,
-    WakeQuery,
 )
 from lasthop.web._pages import charts
 from lasthop.web._pages.rendering import redirect, render
@@ -81,18 +77,6 @@ def unread_tape_page(request: Request, run_id: str) -> Response:
     return redirect(request, f"/runs/{runs.get_run(run_id).run_id}#tape")
 
 
-@router.get("/agents")
-def agents_page(request: Request) -> Response:
-    return render(
-        request,
-        "agents.html",
-        agents=agents.list_agents(),
-        dead_letters=agents.list_dead_letters(AgentQuery()),
-        pending=agents.list_wakes(WakeQuery(pending=True, limit=20)),
-        processed=agents.list_wakes(WakeQuery(pending=False, limit=20)),
-    )
-
-
 @router.get("/decisions")
 def decisions_page(request: Request, query: Annotated[PagedQuery, Query()]) -> Response:
     page, decided = effects.list_decisions(query), effects.lately_decided()
@@ -134,15 +118,6 @@ def error_page(request: Request, error_id: str) -> Response:
     alike = ErrorQuery(fingerprint=record.fingerprint, limit=10)
     group = next(iter(errors.list_error_groups(alike).items), None)
     return render(request, "error.html", error=record, group=group, alike=errors.list_errors(alike))
-
-
-@router.get("/cost")
-def cost_page(request: Request, query: Annotated[CostQuery, Query()]) -> Response:
-    report, first = totals.get_cost(query), totals.first_day(query.days)
-    days = [iso_time(first + place * DAY_S)[:10] for place in range(query.days)]
-    models = [row.name for row in report.by_model if row.cost_usd]
-    plot = charts.stacked([report.daily_cost_by_model.get(day, {}) for day in days], models)
-    return render(request, "cost.html", query=query, report=report, days=days, models=models, plot=plot)
 
 
 @router.get("/diagnoses")

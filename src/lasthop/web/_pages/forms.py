@@ -7,7 +7,7 @@ from fastapi import APIRouter, Form, HTTPException, Request, Response
 
 from lasthop._facts.operators.people import Role
 from lasthop.web._access import AsOperator, for_role
-from lasthop.web._api import agents, diagnoses, effects, runs, tokens
+from lasthop.web._api import diagnoses, effects, runs, tokens
 from lasthop.web._api.bodies import Signed
 from lasthop.web._api.diagnoses import NewDiagnosis, NewNote, NewStatus, PathId, Withdrawal
 from lasthop.web._pages.rendering import redirect, render
@@ -92,26 +92,6 @@ def set_status(request: Request, diagnosis_id: PathId, operator: AsOperator, sta
 def delete_diagnosis(request: Request, diagnosis_id: PathId) -> Response:
     diagnoses.delete_diagnosis(diagnosis_id)
     return redirect(request, "/diagnoses", "deleted")
-
-
-@router.post("/agents/run")
-@for_role(Role.DECIDER)
-def run_now(request: Request, agent: Text, session: Text) -> Response:
-    agents.run_now(agents.RunNow(agent=agent, session=session))
-    return redirect(request, "/agents", "woken")
-
-
-@router.post("/agents/reset")
-def reset_session(request: Request, session: Text) -> Response:
-    agents.reset_session(agents.AboutSession(session=session))
-    return redirect(request, "/agents", "reset")
-
-
-@router.post("/dead-letters/{task_id}/{action}")
-@for_role(Role.DECIDER)
-def handle_dead_letter(request: Request, task_id: PathId, action: Literal["requeue", "discard"]) -> Response:
-    (agents.requeue_dead_letter if action == "requeue" else agents.discard_dead_letter)(task_id)
-    return redirect(request, "/agents", action)
 
 
 @router.post("/tokens")

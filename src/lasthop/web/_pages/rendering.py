@@ -21,22 +21,9 @@ from lasthop._facts.operators.people import Role
 from lasthop._facts.redaction import storable
 from lasthop._facts.version import __version__
 from lasthop.web._addresses import own_path, root_of
+from lasthop.web._pages.flashes import FLASHES
 
 _FLASH_COOKIE = "lasthop_done"
-_FLASHES = {
-    "happened": "Recorded: it happened. A retry will not repeat it.",
-    "not_happened": "Recorded: it did not happen. A retry may run it.",
-    "allowed": "Allowed once. It runs when a retry asks for it again.",
-    "declined": "Declined. A retry that asks for it again is told so, and goes on without it.",
-    "taken_back": "Taken back. The question is open again.",
-    "woken": "Woken. It runs as soon as a worker takes it.",
-    "reset": "The session is reset. Its timer goes on.",
-    "requeue": "Requeued. Writes that are done will not be repeated.",
-    "discard": "Discarded. Its runs and writes stay.",
-    "revoked": "The token is revoked.",
-    "saved": "Saved, with a snapshot of the evidence.",
-    "deleted": "The diagnosis is deleted.",
-}
 
 
 def render(request: Request, template: str, status: int = 200, /, **values: Any) -> Response:
@@ -62,7 +49,7 @@ def render(request: Request, template: str, status: int = 200, /, **values: Any)
         operator=getattr(request.state, "operator", None),
         may=getattr(request.state, "role", Role.READER).includes,
         has_identity_provider=request.app.state.identity_provider is not None,
-        flash=_FLASHES.get(request.cookies.get(_FLASH_COOKIE, "")),
+        flash=FLASHES.get(request.cookies.get(_FLASH_COOKIE, "")),
     )
     response = HTMLResponse(storable(page), status)
     if _FLASH_COOKIE in request.cookies:
