@@ -1,4 +1,4 @@
-"""Takes the manual's pictures from the example chat. With a folder, it also saves every page there."""
+"""Takes the manual's pictures from the example chat and some scripted runs. With a folder, it also saves every page there."""
 
 import os
 import sys
@@ -7,7 +7,11 @@ from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
 
+import lasthop
+from tests.support import scenes
 from tests.support.browser import launch
+from tests.support.conversations import month_end
+from tests.support.crowds import LONG_SESSION, crowd
 from tests.support.processes import Processes
 from tests.support.servers import ADMIN_TOKEN, Server, example_chat
 
@@ -33,8 +37,27 @@ def save_variants(page: Page, folder: Path | None, name: str) -> None:
         page.set_viewport_size(size)
 
 
+def conversations(page: Page, server: Server, folder: Path | None) -> None:
+    stopped, retry = (month_end(is_limited=each, steps=2, session="month-end") for each in (True, False))
+    scenes.diverged(session=LONG_SESSION)
+    lasthop.resolve(lasthop.why(scenes.in_doubt(task="decided").id).side_effects[0].id, happened=False)
+    scenes.in_doubt("Birch " * 500)
+    crowd(runs=60, looping=12)
+    page.goto(f"{server.url}/runs/{stopped.id}")
+    page.get_by_role("button", name="Conversation").click()
+    page.screenshot(path=IMAGES / "conversation.png")
+    save_variants(page, folder, "conversation")
+    for name in ("Conversation", "Compare"):
+        page.goto(f"{server.url}/runs/{retry.id}")
+        page.get_by_role("button", name=name).click()
+        save_variants(page, folder, f"retry-{name.lower()}")
+    for name, path in (("session", "session?id=month-end"), ("long-session", f"session?id={LONG_SESSION}&cursor=4_x")):
+        page.goto(f"{server.url}/{path}")
+        save_variants(page, folder, name)
+
+
 def tour(page: Page, server: Server, folder: Path | None) -> None:
-    lists = ("", "runs", "agents", "decisions", "errors", "cost", "diagnoses")
+    lists = ("", "runs", "agents", "decisions", "alerts", "tokens", "errors", "cost", "diagnoses")
     page.goto(server.url + "/")
     save_variants(page, folder, "sign-in")
     page.goto(f"{server.url}/sign-in?token={ADMIN_TOKEN}")
@@ -58,15 +81,13 @@ def tour(page: Page, server: Server, folder: Path | None) -> None:
     page.click(".whole-row")
     page.screenshot(path=IMAGES / "run.png")
     save_variants(page, folder, "run")
-    page.get_by_role("button", name="Open the tape").click()
-    save_variants(page, folder, "tape")
-    page.go_back()
     page.get_by_text("Save as diagnosis").click()
     page.get_by_role("button", name="Save", exact=True).click()
     for kind, text in (("hypothesis", "The nightly import shares this key."), ("conclusion", "The limit is too low.")):
         page.fill("textarea", text)
         page.get_by_role("button", name=f"Add {kind}").click()
     save_variants(page, folder, "diagnosis")
+    conversations(page, server, folder)
     for path in (*lists, "errors/records", "errors/latest", "runs?state=nonsense"):
         page.goto(f"{server.url}/{path}")
         save_variants(page, folder, path.replace("/", "-").replace("?", "-") or "overview")

@@ -248,6 +248,7 @@ def test_every_answer_fits_the_openapi_description(api, anyone):
     wake()
     tasks.settle(tasks.claim(AgentInfo("fleet"), "s", "worker", "task"), Sequel(TaskState.DEAD))
     wake()
+    api.post("/tokens", json={"name": "ci", "role": "reader"})
     ids = {
         "run_id": run.id,
         "session": "chat",

@@ -84,9 +84,10 @@ def test_it_did_not_happen_is_confirmed_and_taken_back_and_a_result_is_checked(c
         return httpx.get(f"{console}/api/v1/effects", headers=bearer(ADMIN_TOKEN)).json()[0]
 
     sign_in(page, f"{console}/decisions", "unconfirmed:finance")
-    expect(page.get_by_text("and its last word")).to_be_hidden()
+    arguments = page.get_by_text("and its last word")
+    assert arguments.evaluate("it => it.scrollHeight > it.clientHeight")
     page.get_by_text(re.compile("Show all 3,0.. characters")).click()
-    expect(page.get_by_text("and its last word")).to_be_visible()
+    assert arguments.evaluate("it => it.scrollHeight === it.clientHeight")
 
     button(page, "It did not happen").click()
     button(page, "Cancel").click()

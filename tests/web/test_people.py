@@ -20,6 +20,7 @@ ROLES = ("reader", "decider", "admin")
 # Every other route that changes something takes an admin, and every other that reads takes a reader.
 LEAST_ROLES = {
     r"GET /(api/v1/)?tokens": "admin",
+    r"GET /runs/x/tape": "admin",
     r"POST /sign-out": "reader",
     r"POST /(api/v1/)?effects/.*": "decider",
     r"POST /(api/v1/)?(agents/run|dead-letters/.*)": "decider",

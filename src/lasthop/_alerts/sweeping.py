@@ -5,18 +5,16 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from lasthop._diagnosis.reports import events
-from lasthop._facts.moments import DAY_S
-from lasthop._facts.records import RunFilter
-from lasthop._facts.vocabulary import EffectStatus, State
+from lasthop._facts.vocabulary import EffectStatus
+from lasthop._operations import findings
 from lasthop._runtime.errors.writers import error_writer
 
 if TYPE_CHECKING:
     from lasthop._store.store import Store
-    from lasthop._store.sweeps import UnsweptRun, UnsweptWrite
+    from lasthop._store.sweeps import UnsweptWrite
 
 SECOND_LOOK_S = 5.0
 """After an outage of the store every live run looks silent, until its next heartbeat gets through."""
-_NEWS_FOR_S = DAY_S
 _LATE_ERRORS_S = 3600
 _OWN_SETTLING_S = 60
 """A live run may settle its own doubt, with `reconcile` or by sending the write again."""
@@ -31,7 +29,7 @@ class Sweep:
         self._prove_writable = prove_writable
         self._first_seen: dict[str, dict[Any, float]] = {}
         self._since = store.sweeps.events_since()
-        self._errors_since = max(self._since, time.time() - _NEWS_FOR_S)
+        self._errors_since = max(self._since, time.time() - findings.NEWS_FOR_S)
 
     def forget_suspicions(self) -> None:
         self._first_seen.clear()
@@ -40,14 +38,14 @@ class Sweep:
         """One step. False if there was nothing to do."""
         looked_at = time.monotonic()
         runs, writes = self._store.sweeps.unswept()
-        silent = self._confirmed("runs", (run for run in runs if run.state == State.RUNNING), looked_at)
+        silent = self._confirmed("runs", (run for run in runs if not run.has_ended), looked_at)
         cut = self._confirmed("writes", (each for each in writes if each.is_inferred), looked_at)
-        runs = [run for run in runs if run.state != State.RUNNING or run in silent]
+        runs = [run for run in runs if run.has_ended or run in silent]
         writes = [each for each in writes if (each in cut if each.is_inferred else not _may_settle_itself(each))]
         if writes:
             self._note_writes(writes)
         if runs:
-            self._note_runs(runs)
+            self.has_seen_trouble |= findings.sweep(self._store, runs)
         return bool(runs or writes)
 
     def overdue_agents(self, after_s: float) -> None:
@@ -63,14 +61,6 @@ class Sweep:
             firsts = connector.open(2).first_of_new_groups(self._errors_since)
             feed.add(feed.not_stored(list(map(events.of_error_group, firsts))))
             self._errors_since = max(self._since, began_at - _LATE_ERRORS_S)
-
-    def _note_runs(self, runs: "list[UnsweptRun]") -> None:
-        found = self._store.runs.diagnose(RunFilter(ids=tuple(run.id for run in runs), limit=len(runs)))
-        codes = {each.verdict.run_id: {finding.code for finding in each.verdict.findings} for each in found}
-        since = max(self._since, time.time() - _NEWS_FOR_S)
-        news = [event for each in found if (event := events.of_run(each)) and event.at >= since]
-        self._store.sweeps.note_runs(runs, codes, news)
-        self.has_seen_trouble |= bool(news) or any(codes.values())
 
     def _note_writes(self, writes: "list[UnsweptWrite]") -> None:
         seen = {(each.effect.id, each.effect.version) for each in writes}

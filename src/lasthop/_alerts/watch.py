@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 TICK_S = 1.0
 SLOW_TICK_S = 5.0
 _REPORT_EVERY_S = 15
+_SURGES_EVERY_S = 60
 _SHARE_OF_TIME = 0.3
 """That a backlog of runs may take."""
 _CATCH_UP_S = 3
@@ -42,7 +43,7 @@ class EventWatch:
         self._thread = threading.Thread(target=self._keep_watching, name="lasthop-events", daemon=True)
         self._parts: tuple[Store, Sweep, SurgeWatch, Courier] | None = None
         self._problems: dict[str, str] = {}
-        self._slow_at = self._report_at = 0.0
+        self._slow_at = self._report_at = self._surges_at = 0.0
 
     @property
     def destinations(self) -> list[destinations.Destination]:
@@ -98,7 +99,10 @@ class EventWatch:
             self._slow_at = time.monotonic() + SLOW_TICK_S
             self._tried("overdue agents", lambda: sweep.overdue_agents(self.recorder.settings.slow_after))
             self._tried("error groups", sweep.error_groups)
-            sweep.has_seen_trouble = sweep.has_seen_trouble and not self._tried("surges", surges.look)
+            # A reader, or another process, may have swept the runs.
+            if sweep.has_seen_trouble or time.monotonic() >= self._surges_at:
+                self._surges_at, sweep.has_seen_trouble = time.monotonic() + _SURGES_EVERY_S, False
+                self._tried("surges", surges.look)
         if time.monotonic() >= self._report_at:
             with suppress(StoreError):
                 self._report()

@@ -45,9 +45,11 @@ class ErrorGroup(Struct, frozen=True):
     level: str
     count: int
     suppressed: int
-    """Occurrences that were only counted. Of a filter, only the times apply to them, to the minute."""
+    """Occurrences that were only counted, and that match the filter; its times apply to the minute."""
     first_at: float
     last_at: float
+    suppressed_unmatched: int = 0
+    """Those of which it is unknown whether they match, since they have no session, run, tags or text."""
 
 
 class ErrorFilter(Struct, frozen=True, kw_only=True):

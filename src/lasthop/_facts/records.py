@@ -39,6 +39,8 @@ class RunHeader(Struct, frozen=True, omit_defaults=True):
     versions: dict[str, str] = {}
     queued_at: float | None = None
     depth: int = 0
+    opened_in: int | None = None
+    """The `seq` with which its parent's tool call began, if it was opened inside one."""
     limits: tuple[Limits, ...] = ()
     """Its ancestors' and its own."""
     claim: str | None = None
@@ -175,7 +177,11 @@ class RunFilter(Struct, frozen=True, kw_only=True):
     agent: str | None = None
     session: str | None = None
     task: str | None = None
+    task_key: str | None = None
     number: int | None = None
+    attempt: int | None = None
+    finding: str | None = None
+    """See `_operations/findings.py` first."""
     state: str | None = None
     cause: str | None = None
     blocker: str | None = None

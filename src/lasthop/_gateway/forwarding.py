@@ -74,6 +74,9 @@ class Forwarding:
         self._waiting: asyncio.Timeout | None = None
         self._response: aiohttp.ClientResponse | None = None
 
+    def add_header(self, name: str, value: str) -> None:
+        self._headers.append((name, value))
+
     def attach(self, exchange: Any, time_left: float | None) -> None:
         exchange.is_proxied = True
 

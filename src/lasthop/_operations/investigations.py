@@ -16,16 +16,19 @@ from lasthop._facts.operators.investigations import (
     CaseFile,
     Evidence,
     Investigation,
+    InvestigationFilter,
     InvestigationStatus,
     Note,
     NoteKind,
 )
 from lasthop._facts.records import RunFilter
-from lasthop._operations import errors, runs
+from lasthop._operations import errors, findings, runs
 from lasthop._runtime.base.ids import new_id
 from lasthop._store.store import Store
 
 _MAX_TITLE = 200
+_DOUBLE_CLICK_S = 10
+_FINDINGS_PATIENCE_S = 15
 MAX_ITEMS = 100
 
 _ERRORS_CONTENT = ("message", "traceback", "path")
@@ -38,6 +41,7 @@ class Snapshot(NamedTuple):
 
 
 def of_runs(store: Store, title: str, wanted: RunFilter) -> Snapshot:
+    findings.require_for(store, wanted, _FINDINGS_PATIENCE_S)
     found = list(runs.matching(store, replace(wanted, limit=MAX_ITEMS + 1)))
     return Snapshot(title, [_of_run(each, is_whole=False) for each in found[:MAX_ITEMS]], len(found) > MAX_ITEMS)
 
@@ -80,12 +84,14 @@ def _of_error(record: ErrorRecord) -> Evidence:
     return Evidence("error", record.session, facts, content)
 
 
-def matching(store: Store, status: str | None, before: str | None, limit: int) -> list[Investigation]:
+def matching(store: Store, wanted: InvestigationFilter) -> list[Investigation]:
     """Newest first."""
-    return store.investigations.find(status, before, limit)
+    return store.investigations.find(wanted)
 
 
-def save(store: Store, snapshot: Snapshot, *, title: str, source: str, query: str, by: str) -> CaseFile:
+def save(
+    store: Store, snapshot: Snapshot, *, title: str, source: str, query: str, by: str, is_a_click: bool
+) -> CaseFile:
     if not snapshot.evidence:
         raise NotFound("Nothing matches, so there is no evidence to save.")
     saved = Investigation(
@@ -98,8 +104,7 @@ def save(store: Store, snapshot: Snapshot, *, title: str, source: str, query: st
         created_by=by,
         created_at=iso_time(time.time()),
     )
-    store.investigations.save(saved, snapshot.evidence)
-    return case_file(store, saved.id)
+    return case_file(store, store.investigations.save(saved, snapshot.evidence, _first_click_since(is_a_click)))
 
 
 def case_file(store: Store, investigation_id: str) -> CaseFile:
@@ -110,12 +115,18 @@ def delete(store: Store, investigation_id: str) -> None:
     store.investigations.delete(investigation_id)
 
 
-def add_note(store: Store, investigation_id: str, kind: str, text: str, by: str) -> Note:
+def add_note(store: Store, investigation_id: str, kind: str, text: str, by: str, *, is_a_click: bool = False) -> Note:
     """A note of the kind `status` also sets the investigation's status to its text."""
     note = Note(id=new_id(), kind=kind, text=text, by=by, at=iso_time(time.time()))
-    store.investigations.add_note(investigation_id, note, status=text if kind == NoteKind.STATUS else None)
+    status = text if kind == NoteKind.STATUS else None
+    store.investigations.add_note(investigation_id, note, status=status, unless_since=_first_click_since(is_a_click))
     return note
 
 
 def withdraw_note(store: Store, investigation_id: str, note_id: str, by: str, because: str | None) -> None:
     store.investigations.withdraw(investigation_id, note_id, by, iso_time(time.time()), because)
+
+
+def _first_click_since(is_a_click: bool) -> str | None:
+    """The same from the same person within this time is a double click. A program may mean it."""
+    return iso_time(time.time() - _DOUBLE_CLICK_S) if is_a_click else None

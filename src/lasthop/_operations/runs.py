@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from lasthop._diagnosis.verdicts.reducer import Diagnosis
+from lasthop._diagnosis.verdicts.verdict import Verdict
 from lasthop._facts.effects import Person
 from lasthop._facts.errors import NotFound, RecordingError
 from lasthop._facts.records import RunFilter, TapeRead
@@ -54,6 +55,10 @@ def matching(store: "Store | None", wanted: RunFilter) -> Iterator[Diagnosis]:
         wanted = replace(wanted, before=wanted.cursor_at(page[-1].run), limit=wanted.limit - len(page))
 
 
+def count(store: "Store | None", wanted: RunFilter, at_most: int) -> int:
+    return store.runs.count(wanted, at_most) if store else 0
+
+
 def of_import(store: "Store", import_id: str) -> Iterator[Diagnosis]:
     ids = [""]
     while ids := store.traces.of_import(import_id, ids[-1], _PAGE):
@@ -65,19 +70,33 @@ def tape_reads(store: "Store", run_id: str) -> list[TapeRead]:
 
 
 def recording_of(store: "Store", diagnosis: Diagnosis, purpose: str, reader: Person | None = None) -> Recording:
-    """The read is logged first."""
-    verdict, runs = diagnosis.verdict, diagnosis.task.runs
+    log_read(store, diagnosis, purpose, reader)
+    return recording_after_log(store, diagnosis)
+
+
+def log_read(store: "Store", diagnosis: Diagnosis, purpose: str, reader: Person | None) -> None:
+    """If that fails, nothing may be read."""
+    _check_tape(diagnosis.verdict)
+    by = reader or person_named(None)
+    store.tapes.log(TapeRead(new_id(), diagnosis.verdict.run_id, time.time(), by.name, purpose, by.is_verified))
+
+
+def _check_tape(verdict: Verdict) -> None:
     if verdict.source:
         raise RecordingError(f"Run {verdict.run_id} cannot be replayed: it was imported, and so has no tape.")
     if verdict.tape == TapeState.OFF:
         raise RecordingError(f"Run {verdict.run_id} cannot be replayed: its tape was off (tape=False or TAPE_DAYS=0).")
     if verdict.tape == TapeState.EXPIRED:
         raise RecordingError(f"Run {verdict.run_id} cannot be replayed: its tape has expired, or was forgotten.")
+
+
+def recording_after_log(store: "Store", diagnosis: Diagnosis) -> Recording:
+    verdict, runs = diagnosis.verdict, diagnosis.task.runs
+    _check_tape(verdict)
     run_ids = diagnosis.task.family_of(verdict.run_id)
     header = diagnosis.run.header
     root = runs[header.root_id].header if header.root_id in runs else header
-    name, is_verified, _ = reader or person_named(None)
-    tape = store.tapes.read(root, run_ids, TapeRead(new_id(), verdict.run_id, time.time(), name, purpose, is_verified))
+    tape = store.tapes.read(root, run_ids)
     recording = Recording(
         run_id=verdict.run_id,
         agent=verdict.agent,

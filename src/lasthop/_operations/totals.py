@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from contextlib import suppress
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -9,9 +10,11 @@ from msgspec import Struct
 
 from lasthop._diagnosis.reports.costs import CostReport, cost_report
 from lasthop._facts.causes import describe
+from lasthop._facts.errors import StoreError
 from lasthop._facts.moments import DAY_S, iso_time
 from lasthop._facts.records import Tally
 from lasthop._facts.vocabulary import State
+from lasthop._operations import findings
 
 if TYPE_CHECKING:
     from lasthop._store.store import Store
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
 _BUCKETS = {"1h": (60, 60), "24h": (48, 1800), "7d": (42, 4 * 3600), "30d": (30, DAY_S)}
 """For each window: how many, and the seconds in each."""
 _TOP_CAUSES = 8
+_FINDINGS_PATIENCE_S = 1
 
 
 class Bucket(Struct):
@@ -42,6 +46,10 @@ class Overview(Struct):
     buckets: list[Bucket]
     causes: list[CauseCount]
     agents: dict[str, int]
+    findings: dict[str, int] = {}
+    """How many runs have each, subagents' runs included."""
+    has_all_findings: bool = True
+    """False while some of these runs are still to be examined."""
 
 
 def overview(store: "Store", window: str, agent: str | None) -> Overview:
@@ -60,7 +68,10 @@ def overview(store: "Store", window: str, agent: str | None) -> Overview:
         if row.blocker and row.cause:
             causes[row.cause, row.blocker] += row.runs
     top = [CauseCount(cause, describe(cause).label, at, runs) for (cause, at), runs in causes.most_common(_TOP_CAUSES)]
-    return Overview(total, buckets, top, dict(agents.most_common()))
+    has_all = False
+    with suppress(StoreError):  # one that cannot be written
+        has_all = findings.catch_up(store, since, _FINDINGS_PATIENCE_S)
+    return Overview(total, buckets, top, dict(agents.most_common()), store.runs.count_findings(since, agent), has_all)
 
 
 def tallies(store: "Store", window_s: float) -> list[Tally]:

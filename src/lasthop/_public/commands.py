@@ -20,7 +20,7 @@ from lasthop._runtime.runs.closing import failure_of, finish_replay, unpublished
 from lasthop._runtime.runs.opening import new_run
 from lasthop._runtime.state import context
 from lasthop._runtime.state.attempt import Attempt
-from lasthop._runtime.state.live_run import LiveRun, Role
+from lasthop._runtime.state.live_run import LiveRun, ProcessRole
 from lasthop._runtime.tape.recording import Recording, read_recording
 from lasthop._runtime.tape.replay import Replay
 
@@ -34,7 +34,7 @@ def attach() -> None:
     recorder = process.recorder()
     replay = Replay(read_recording(os.environ[RECORDING_VARIABLE])) if header.replay_of else None
     live = LiveRun(header, Attempt(recorder, header, replay=replay))
-    live.join_as(Role.COMMAND)
+    live.join_as(ProcessRole.COMMAND)
     live.handle = handle = Run(
         RunOptions(header.agent, header.session, header.task, header.deadline, header.tags, tape=True)
     )

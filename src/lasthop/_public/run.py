@@ -61,6 +61,11 @@ class Run:
         return self._live.header.correlation_id
 
     @property
+    def task_correlation_id(self) -> str:
+        """Shared by all attempts at its task. The `task_header` setting sends it with each model request."""
+        return self._live.header.task_key
+
+    @property
     def number(self) -> int | None:
         """The run's number in its session. The first use waits for the store; None if that is away."""
         return self._numbers()[0]

@@ -22,6 +22,7 @@ def init(
     stale_after: float | None = None,
     carry_over: float | None = None,
     harmless_hosts: Iterable[str] | None = None,
+    task_header: str | None = None,
     transport_retries: int | None = None,
     generation_retries: int | None = None,
     max_reply_mb: float | None = None,

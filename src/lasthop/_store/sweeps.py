@@ -11,8 +11,9 @@ import sqlalchemy as sa
 
 from lasthop._facts.effects import Effect
 from lasthop._facts.operators.events import FeedEvent, SweepStatus
-from lasthop._facts.records import TaskRecord
+from lasthop._facts.records import Cursor, TaskRecord
 from lasthop._facts.vocabulary import EffectStatus, State
+from lasthop._store.db.database import newest_first
 from lasthop._store.events import feed
 from lasthop._store.ledger.effect_queries import load_ledgers
 from lasthop._store.ledger.transaction import decode_effect, with_inferred_doubt
@@ -27,8 +28,12 @@ _OTHER_ENDS = [state.value for state in State if state not in (*_FAILED, State.R
 class UnsweptRun(NamedTuple):
     id: str
     state: str
-    """As stored. One that says `running` is silent."""
+    """As stored."""
     heartbeat_at: float
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state != State.RUNNING
 
 
 class UnsweptWrite(NamedTuple):
@@ -42,7 +47,10 @@ class UnsweptWrite(NamedTuple):
 
 class Sweeps(Area):
     def unswept(self) -> tuple[list[UnsweptRun], list[UnsweptWrite]]:
-        """The newest first, and failures before the rest, so that no backlog holds an alert up."""
+        """The newest first, and failures before the rest, so that no backlog holds an alert up.
+
+        Of the runs that have not ended, only the silent ones.
+        """
         with self._reading() as (connection, silent):
             query = sa.select(*runs.c["id", "state", "heartbeat_at"]).where(UNSWEPT).order_by(runs.c.started_at.desc())
             has_any = sa.exists().where(UNSWEPT, runs.c.state.in_((*_FAILED, *_OTHER_ENDS)))
@@ -54,6 +62,31 @@ class Sweeps(Area):
                 in_state = query.where(runs.c.state == state, *([silent] if state == State.RUNNING else []))
                 found += map(UnsweptRun._make, connection.execute(in_state.limit(STEP)))
             return found, _unswept_writes(connection, silent) if any_write else []
+
+    def unswept_since(self, since: float | None, before: Cursor | None, limit: int) -> list[tuple[Cursor, UnsweptRun]]:
+        """Newest first, and whether they have ended or not."""
+        found, order = [], (runs.c.started_at, runs.c.id)
+        query = sa.select(*order, *runs.c["state", "heartbeat_at"]).where(UNSWEPT, runs.c.started_at >= (since or 0))
+        with self._database.read() as connection:
+            for state in State:  # each has its own part of the index
+                in_state = newest_first(query.where(runs.c.state == state.value), order, before).limit(limit)
+                found += [((at, run[0]), UnsweptRun(*run)) for at, *run in connection.execute(in_state)]
+        return sorted(found, reverse=True)[:limit]
+
+    def note_findings(self, codes: Mapping[str, Collection[str]]) -> None:
+        """Of runs that have not ended, and so are not marked."""
+        with self._database.read() as connection:
+            stored = set(
+                map(
+                    tuple,
+                    connection.execute(sa.select(*findings.c["run_id", "code"]).where(findings.c.run_id.in_(codes))),
+                )
+            )
+        if stored != {(run_id, code) for run_id, its in codes.items() for code in its}:
+            with self._database.write() as connection:
+                feed.take_turn(self._database, connection)
+                unmarked = sa.select(*runs.c["id", "agent", "started_at"]).where(runs.c.id.in_(codes), UNSWEPT)
+                _save_findings(connection, connection.execute(unmarked).all(), codes)
 
     def ledgers_of(self, task_keys: Collection[str]) -> dict[str, TaskRecord]:
         with self._reading() as (connection, silent):
@@ -69,14 +102,7 @@ class Sweeps(Area):
             stored = _mark(
                 connection, runs, swept, runs.c["id", "state", "heartbeat_at"], runs.c["agent", "started_at"]
             )
-            connection.execute(sa.delete(findings).where(findings.c.run_id.in_([row.id for row in stored])))
-            rows = [
-                {"run_id": run_id, "code": code, "agent": agent, "started_at": started_at}
-                for run_id, agent, started_at in stored
-                for code in codes.get(run_id, ())
-            ]
-            if rows:
-                connection.execute(sa.insert(findings), rows)
+            _save_findings(connection, stored, codes)
 
     def note_writes(self, swept: Sequence[UnsweptWrite], events: Iterable[FeedEvent]) -> None:
         with self._database.write() as connection:
@@ -109,6 +135,18 @@ class Sweeps(Area):
         with self._database.read() as connection:
             rows = connection.execute(sa.select(sweeps).order_by(sweeps.c.at.desc()).limit(STEP))
             return self._database.now(connection), [SweepStatus(*row) for row in rows]
+
+
+def _save_findings(connection: sa.Connection, of_runs: Sequence[Any], codes: Mapping[str, Collection[str]]) -> None:
+    """Each run is its id, its agent and its start. The caller has the feed's turn."""
+    connection.execute(sa.delete(findings).where(findings.c.run_id.in_([run[0] for run in of_runs])))
+    rows = [
+        {"run_id": run_id, "code": code, "agent": agent, "started_at": started_at}
+        for run_id, agent, started_at in of_runs
+        for code in codes.get(run_id, ())
+    ]
+    if rows:
+        connection.execute(sa.insert(findings), rows)
 
 
 def _setting(connection: sa.Connection, name: str) -> str | None:

@@ -23,6 +23,8 @@ class ShownCall(NamedTuple):
     name: str
     arguments: Any
     result: str | None = None
+    error: str = ""
+    """The text of a result that is flagged as an error, and so has no `result`."""
 
 
 class Utterance(NamedTuple):
@@ -36,7 +38,7 @@ class Utterance(NamedTuple):
     is_system: bool = False
 
 
-def utterance_of(message: object) -> Utterance:
+def utterance_of(message: object, between: str = "") -> Utterance:
     if type(message) is str:
         return Utterance("", False, message, [], [])
     texts, calls, results = [], [], []
@@ -51,7 +53,9 @@ def utterance_of(message: object) -> Utterance:
             texts.append(text(part.get("content")) or text(part.get("text")))
     whole = fields(message)
     is_assistants = bool(calls) or whole.get("role") in ("assistant", "model") or whole.get("type") == "model_output"
-    return Utterance(text(whole.get("type")), is_assistants, "".join(texts), calls, results, is_system(message))
+    return Utterance(
+        text(whole.get("type")), is_assistants, between.join(filter(None, texts)), calls, results, is_system(message)
+    )
 
 
 def latest_question(body: bytes) -> str | None:
@@ -111,7 +115,7 @@ def text_of(message: object) -> str:
         if call := _as_call(part):
             lines.append(call_text(call.name, call.arguments))
         elif (result := _as_result(part)) is not None:
-            lines.append(result.result or _as_text(part))
+            lines.append(result.result or result.error or _as_text(part))
         else:
             lines.append(text(part.get("content")) or text(part.get("text")))
     return "\n".join(filter(None, lines))
@@ -198,6 +202,7 @@ def _as_result(part: Json) -> ShownCall | None:
         text(result.get("name") or result.get("tool_name")),
         None,
         None if is_error else _as_text(content),
+        _as_text(content) if is_error else "",
     )
 
 

@@ -1,5 +1,6 @@
-"""Where the server is, as a request shows it."""
+"""Where the server is, as a request shows it; and where the store is, which no answer shows."""
 
+from collections.abc import Callable
 from urllib.parse import quote
 
 from fastapi import Request
@@ -19,3 +20,11 @@ def console_url(request: Request) -> str:
 def own_path(request: Request) -> str:
     path: str = request.scope["path"].removeprefix(request.scope.get("root_path", "").rstrip("/"))
     return quote(path) or "/"
+
+
+def without_the_stores_address(text: str, as_written: Callable[[str], str] = str) -> str:
+    """It is in the messages that a command prints, where it helps. Whoever sees a page has no use for it."""
+    settings = process.recorder().settings
+    for address in (as_written(str(each)) for each in (settings.errors_location, settings.url)):
+        text = text.replace(f"the store at {address}", "the store").replace(address, "the store")
+    return text

@@ -27,6 +27,7 @@ from lasthop.web._api import (
     notices,
     receipts,
     runs,
+    tasks,
     tokens,
     totals,
 )
@@ -34,7 +35,7 @@ from lasthop.web._guards import Guards
 from lasthop.web._holding import Holding
 from lasthop.web._oidc import IdentityProvider
 from lasthop.web._origins import open_to
-from lasthop.web._pages import agents as agents_page, console, cost, forms, sign_in
+from lasthop.web._pages import agents as agents_page, console, conversation, cost, forms, searching, sign_in
 from lasthop.web._routing import SCHEMA_REFERENCE, answer_types
 
 # FastAPI would otherwise export to whatever OTEL_* names, the URL of a sign-in link included.
@@ -71,11 +72,18 @@ def routed(token: AdminToken, texts: Mapping[str, str] | None = None) -> FastAPI
     for_operators = [Depends(operator)]
     for part in (notices, notice_answers, receipts):
         app.include_router(part.router, prefix="/api/v1")
-    for part in (totals, runs, effects, errors, diagnoses, agents, events, tokens):
+    for part in (totals, runs, tasks, effects, errors, diagnoses, agents, events, tokens):
         app.include_router(part.router, prefix="/api/v1", dependencies=for_operators)
     for router in (_monitoring.router, _otlp.router):
         app.include_router(router)
-    for router in (console.router, forms.router, agents_page.router, cost.router):
+    for router in (
+        console.router,
+        conversation.router,
+        searching.router,
+        forms.router,
+        agents_page.router,
+        cost.router,
+    ):
         app.include_router(router, dependencies=for_operators, include_in_schema=False)
     for router in (sign_in.router, _assets.router):
         app.include_router(router, include_in_schema=False)

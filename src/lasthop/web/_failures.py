@@ -1,7 +1,6 @@
 """How a request that cannot be served is answered: as JSON on the API, and as a page in the console."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -12,7 +11,8 @@ from starlette.requests import ClientDisconnect
 
 from lasthop._facts.errors import InvalidDecision, InvalidReceipt, InvalidResult, NotFound, RecordingError, StoreError
 from lasthop._facts.redaction import storable
-from lasthop.web._addresses import own_path
+from lasthop.web._addresses import own_path, without_the_stores_address
+from lasthop.web._filters import problem_in
 from lasthop.web._pages.rendering import render
 
 SCHEMA = {"title": "Failure", "type": "object", "properties": {"detail": {"type": "string"}}, "required": ["detail"]}
@@ -44,9 +44,9 @@ def answer_failures(app: FastAPI) -> None:
 
 async def answer_failure(request: Request, error: Exception) -> Response:
     status, detail, headers = _described(error)
-    path, detail = own_path(request), storable(detail)
+    path, detail = own_path(request), without_the_stores_address(storable(detail))
     if status == 503 and path.startswith(_OPEN_TO_END_USERS):
-        detail = "The store is not available."  # the cause names its address
+        detail = "The store is not available."  # the cause may name a host or a role
     if path.startswith(_FOR_PROGRAMS):
         return JSONResponse({"detail": detail}, status, headers)
     if status == 401:
@@ -64,19 +64,8 @@ def _described(error: Exception) -> tuple[int, str, Mapping[str, str]]:
     if isinstance(error, HTTPException):
         return error.status_code, error.detail, error.headers or {}
     if isinstance(error, RequestValidationError | ValidationError):
-        return 422, _problems(error.errors()), {}
+        return 422, " ".join(map(problem_in, error.errors())), {}
     if isinstance(error, InvalidReceipt) and error.may_come_later:
         return 404, str(error), {}
     status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
     return status, str(error), {"retry-after": "5"} if status == 503 else {}
-
-
-def _problems(errors: Iterable[Mapping[str, Any]]) -> str:
-    def sentence(error: Mapping[str, Any]) -> str:
-        name = next((part for part in reversed(error["loc"]) if isinstance(part, str)), "the request")
-        if error["type"] == "extra_forbidden":
-            return f"There is no parameter {name!r}."
-        own = error["msg"].removeprefix("Value error, ")
-        return f"{name}: {own}." if own == error["msg"] else f"{name} {own}."
-
-    return " ".join(map(sentence, errors))

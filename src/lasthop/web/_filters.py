@@ -1,20 +1,21 @@
 """The filters that the API and the console's pages both take from the URL."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC
 from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from lasthop._diagnosis.verdicts.ending import BLOCKERS
 from lasthop._facts.error_records import LEVELS, ErrorFilter
-from lasthop._facts.moments import moment
+from lasthop._facts.moments import moment, span
 from lasthop._facts.operators.events import types_matching
-from lasthop._facts.operators.investigations import InvestigationStatus
+from lasthop._facts.operators.investigations import InvestigationFilter, InvestigationStatus
 from lasthop._facts.records import Cursor, EffectFilter, RunFilter
 from lasthop._facts.redaction import redact_id, redact_text, storable
-from lasthop._facts.vocabulary import Cause, EffectStatus, State
+from lasthop._facts.vocabulary import Cause, EffectStatus, FindingCode, State
 from lasthop.web._paging import read_cursor
 
 
@@ -39,8 +40,24 @@ def _is_readable_by(read: Callable[[str], object]) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _moment(text: str | None) -> float | None:
-    return None if text is None else moment(text, time.time(), UTC)
+def _moment(text: str) -> float:
+    return moment(text, time.time(), UTC)
+
+
+def _zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"takes a time zone such as Europe/Berlin, not {name!r}") from None
+
+
+def problem_in(error: Mapping[str, Any]) -> str:
+    """One of pydantic's errors, as a sentence."""
+    name = next((part for part in reversed(error["loc"]) if isinstance(part, str)), "the request")
+    if error["type"] == "extra_forbidden":
+        return f"There is no parameter {name!r}."
+    own = error["msg"].removeprefix("Value error, ")
+    return f"{name}: {own}." if own == error["msg"] else f"{name} {own}."
 
 
 def _tag(text: str) -> tuple[str, str]:
@@ -59,10 +76,11 @@ def _event_types(given: list[str]) -> list[str]:
 Id = Annotated[str, Field(max_length=1000), AfterValidator(redact_id)]
 Words = Annotated[str, Field(max_length=10_000), AfterValidator(lambda text: redact_text(text).strip())]
 _Moment = Annotated[
-    str, _is_readable_by(_moment), Field(description="An age such as 30m or 7d, or an ISO time; UTC unless it says.")
+    str, _is_readable_by(_moment), Field(description="An age such as 30m or 7d, today, yesterday, or an ISO time.")
 ]
 _Tags = Annotated[list[Annotated[str, _is_readable_by(_tag)]], Field(max_length=64, description="NAME=VALUE")]
 _State, _Cause, _Blocker = _one_of(State), _one_of(Cause), _one_of(BLOCKERS)
+_Finding = _one_of(FindingCode)
 _Level, _EffectStatus, _Status = _one_of(LEVELS), _one_of(EffectStatus), _one_of(InvestigationStatus)
 
 
@@ -87,24 +105,38 @@ class PagedQuery(StrictQuery):
         return None if self.cursor is None else read_cursor(self.cursor)
 
 
-class RunQuery(PagedQuery):
+class _TimedQuery(PagedQuery):
+    since: _Moment | None = None
+    until: _Moment | None = None
+    zone: Annotated[str, Field(max_length=64), _is_readable_by(_zone)] | None = Field(
+        default=None, description="That of times which name none. By default UTC."
+    )
+
+    @property
+    def ends(self) -> dict[str, Any]:
+        since, until = span(self.since, self.until, time.time(), _zone(self.zone) if self.zone else UTC)
+        return {"since": since, "until": until}
+
+
+class RunQuery(_TimedQuery):
     agent: Id | None = None
     session: Id | None = None
     task: Id | None = None
+    task_correlation_id: Id | None = None
+    number: int | None = Field(default=None, ge=1, lt=10**15, description="As in `billing #3`.")
+    finding: _Finding | None = None  # type: ignore[valid-type]
     state: _State | None = None  # type: ignore[valid-type]
     blocker: _Blocker | None = None  # type: ignore[valid-type]
     cause: _Cause | None = None  # type: ignore[valid-type]
     tag: _Tags = []
-    since: _Moment | None = None
-    until: _Moment | None = None
     children: bool = Field(default=True, description="Whether subagents' runs are listed too.")
 
     def as_filter(self) -> RunFilter:
         return RunFilter(
-            **self.model_dump(include={"agent", "session", "task", "state", "blocker", "cause"}),
+            **self.model_dump(include={"agent", "session", "task", "number", "finding", "state", "blocker", "cause"}),
+            task_key=self.task_correlation_id,
             tags=dict(map(_tag, self.tag)),
-            since=_moment(self.since),
-            until=_moment(self.until),
+            **self.ends,
             roots_only=not self.children,
             before=self.before,
             limit=self.limit + 1,
@@ -121,7 +153,7 @@ class EffectQuery(PagedQuery):
         return EffectFilter(**self.model_dump(exclude={"cursor", "limit"}), before=self.before, limit=self.limit + 1)
 
 
-class ErrorQuery(PagedQuery):
+class ErrorQuery(_TimedQuery):
     text: Annotated[str, Field(max_length=1000), AfterValidator(storable)] | None = None
     level: _Level | None = Field(default=None, description="This level and those above it.")  # type: ignore[valid-type]
     run_id: Id | None = Field(default=None, description="This run and its children.")
@@ -130,16 +162,13 @@ class ErrorQuery(PagedQuery):
     request_id: Id | None = None
     fingerprint: Id | None = None
     tag: _Tags = []
-    since: _Moment | None = None
-    until: _Moment | None = None
 
     def as_filter(self, run_ids: Iterable[str]) -> ErrorFilter:
         return ErrorFilter(
             **self.model_dump(include={"text", "level", "task", "session", "request_id", "fingerprint"}),
             run_ids=tuple(run_ids),
             tags=dict(map(_tag, self.tag)),
-            since=_moment(self.since),
-            until=_moment(self.until),
+            **self.ends,
             before=self.before,
             limit=self.limit + 1,
         )
@@ -154,6 +183,23 @@ class EventQuery(PagedQuery):
 
 class DiagnosisQuery(PagedQuery):
     status: _Status | None = None  # type: ignore[valid-type]
+    run_id: Id | None = Field(default=None, description="With this run, or an error of it, among its evidence.")
+    task: Id | None = None
+    session: Id | None = None
+    error_id: Id | None = None
+    fingerprint: Id | None = None
+
+    def as_filter(self) -> InvestigationFilter:
+        return InvestigationFilter(
+            **self.model_dump(exclude={"cursor", "limit", "run_id"}),
+            run_ids=None if self.run_id is None else (self.run_id,),
+            before=self.before[1] if self.before else None,
+            limit=self.limit + 1,
+        )
+
+
+class TaskQuery(PagedQuery):
+    session: Id
 
 
 class OverviewQuery(StrictQuery):

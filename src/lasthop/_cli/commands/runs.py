@@ -1,6 +1,7 @@
 """`lasthop runs`"""
 
 import json
+import math
 import sys
 from typing import Annotated
 
@@ -16,25 +17,29 @@ from lasthop._diagnosis.verdicts.reducer import Diagnosis
 from lasthop._facts.causes import describe
 from lasthop._facts.records import RunFilter
 from lasthop._facts.redaction import redact_id
-from lasthop._facts.vocabulary import Cause, EffectStatus, Safety, State
-from lasthop._operations.runs import matching
+from lasthop._facts.vocabulary import Cause, EffectStatus, FindingCode, Safety, State
+from lasthop._operations import findings
+from lasthop._operations.runs import count, matching
 
 
 def runs(
     agent: Annotated[str | None, typer.Option(help="Only this agent's runs.")] = None,
     session: Annotated[str | None, typer.Option(help="Only this session's runs.")] = None,
     task: Annotated[str | None, typer.Option(help="Only the attempts at this task.")] = None,
+    task_correlation_id: Annotated[str | None, typer.Option(help="The same, by the id that they share.")] = None,
     state: Annotated[str | None, typer.Option(help="Such as stopped, lost or running.")] = None,
     cause: Annotated[str | None, typer.Option(help="Such as rate_limited.")] = None,
     blocker: Annotated[
         str | None, typer.Option("--blocker", "--stage", help="The stage at which they stopped.")
     ] = None,
+    finding: Annotated[str | None, typer.Option(help="Only the runs with this finding, such as tool_loop.")] = None,
     tag: Tags = None,
     since: Since = None,
     limit: Limit = 20,
     full: Annotated[
         bool, typer.Option("--full", help="With --json or --jsonl, include turns, tool calls and other lists.")
     ] = False,
+    only_count: Annotated[bool, typer.Option("--count", help="Print only how many match, whatever --limit.")] = False,
     as_json: AsJson = False,
     as_lines: Annotated[bool, typer.Option("--jsonl", help="Print JSON Lines, one run on each.")] = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV, for a spreadsheet.")] = False,
@@ -45,6 +50,8 @@ def runs(
         agent=agent and redact_id(agent),
         session=session and redact_id(session),
         task=task and redact_id(task),
+        task_key=task_correlation_id and redact_id(task_correlation_id.strip().lower()),
+        finding=one_of("finding", finding, FindingCode),
         state=one_of("state", state, State),
         cause=one_of("cause", cause, Cause),
         blocker=one_of("blocker", blocker, BLOCKERS),
@@ -55,6 +62,11 @@ def runs(
     if as_json + as_lines + as_csv > 1:
         fail("Choose one of --json, --jsonl and --csv.", 2)
     store = existing_store(url)
+    if store is not None:
+        findings.require_for(store, wanted, math.inf)
+    if only_count:
+        print(count(store, wanted, at_most=2**31 - 1))
+        return
     found = matching(store, wanted)
     verdicts = (diagnosis.verdict for diagnosis in found)
     if as_json:
@@ -89,6 +101,6 @@ def _row(diagnosis: Diagnosis) -> tuple[str, ...]:
         local_time(diagnosis.run.header.started_at),
         ("  " if verdict.parent_id else "") + run_name(verdict),
         verdict.state,
-        ", ".join(f"{count} {label}" for count, label in counts if count) or ("?" if is_unseen else "-"),
+        ", ".join(f"{many} {label}" for many, label in counts if many) or ("?" if is_unseen else "-"),
         ", ".join([*cause, *dict.fromkeys(finding.code for finding in verdict.findings)]),
     )

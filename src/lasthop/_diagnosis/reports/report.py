@@ -13,7 +13,7 @@ from lasthop._facts.facts import RequestSent
 _RECENT_EVENTS = 20
 _FOR_OPERATORS = ("verdict", "findings", "not_seen", "models", "versions")
 _FROM_VERDICT = (
-    *("run_id", "correlation_id", "trace_id", "source", "parent_id"),
+    *("run_id", "correlation_id", "task_correlation_id", "trace_id", "source", "parent_id"),
     *("agent", "session", "task", "number", "attempt", "tags"),
     *("started_at", "ended_at", "state", "terminal_blocker", "cause", "retry", "retry_after_s", "retry_safety"),
     *("timeout_owner", "contributing_failures", "classification_confidence", "facts_missing", "tape", "usage"),

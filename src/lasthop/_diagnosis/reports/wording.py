@@ -34,7 +34,7 @@ _EFFECT_HEADINGS = {
     EffectStatus.REFUSED: "Held back",
 }
 _UNPROVEN_HEADING = "Failed, but may have changed something"
-_SKIP_HEADINGS = {
+SKIP_HEADINGS: dict[str, str] = {
     Skip.DONE_IN_LINKED_TASK: "Not done again, since a linked task had done it",
     Skip.ASKED_TWICE: "Asked for twice, done once",
     Skip.STALE: "Planned earlier, and not done",
@@ -125,7 +125,7 @@ def actions(diagnosis: Diagnosis) -> list[tuple[str, str]]:
             lines.append((heading, listed(names)))
     if names := [effect.label for effect in diagnosis.effects if effect.unproven]:
         lines.append((_UNPROVEN_HEADING, listed(names)))
-    for skip, heading in _SKIP_HEADINGS.items():
+    for skip, heading in SKIP_HEADINGS.items():
         if names := [diagnosis.label_of(each) for each in diagnosis.verdict.not_done if each.reason == skip]:
             lines.append((heading, listed(names)))
     if names := [effect.label for effect in written_meanwhile(diagnosis.task)]:

@@ -95,6 +95,7 @@ class TaskReducer:
             attempt=run.attempt,
             parent_id=header.parent_id,
             correlation_id=header.correlation_id,
+            task_correlation_id=header.task_key,
             trace_id=header.trace_id,
             source=header.source,
             tags=header.tags,

@@ -130,6 +130,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     attempt: int | None
     parent_id: str | None
     correlation_id: str
+    task_correlation_id: str = ""
     trace_id: str | None
     """Of the OpenTelemetry trace that it was read from, or ran in."""
     source: str | None

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from msgspec import Struct
 
 from lasthop._diagnosis.verdicts.ending import ending_in
-from lasthop._diagnosis.verdicts.trail import RecordedRequest, Trail, trails_of
+from lasthop._diagnosis.verdicts.places import facts_of, place_id
+from lasthop._diagnosis.verdicts.trail import Trail, trails_of
 from lasthop._facts.effects import Effect
 from lasthop._facts.facts import Fact, Failure
 from lasthop._facts.records import RunRecord, TaskRecord
@@ -33,6 +34,11 @@ class Span(Struct, kw_only=True):
     served: bool = False
     requests: int = 0
     effect_id: str | None = None
+    place: str = ""
+    """The id of its step in the run's conversation."""
+    turn: int | None = None
+    seq: int = 0
+    """Its order within its run, which tells where times do not."""
 
 
 def waterfall_of(task: TaskRecord, run_id: str) -> list[Span]:
@@ -55,10 +61,12 @@ def waterfall_of(task: TaskRecord, run_id: str) -> list[Span]:
             started_at=run.header.started_at,
             ended_at=trail.end.at if trail.end else None,
             cause=ending.cause,
+            place=place_id(run.header.id),
         )
         branches = [[span] for span in _with_the_ledger(whole, list(_steps(whole, trail)), effects)]
         branches += [spans(child, depth + 1) for child in children.get(run.header.id, ())]
-        return [whole, *(span for branch in sorted(branches, key=lambda each: each[0].started_at) for span in branch)]
+        branches.sort(key=lambda branch: (branch[0].started_at, branch[0].seq))
+        return [whole, *(span for branch in branches for span in branch)]
 
     return spans(task.runs[run_id], 0)
 
@@ -78,6 +86,7 @@ def _with_the_ledger(run: Span, steps: list[Span], effects: Mapping[str, Effect]
                     started_at=effect.sent_at,
                     ended_at=None,
                     effect_id=effect.id,
+                    place=place_id(effect.id),
                 )
             )
     for step in steps:
@@ -103,18 +112,16 @@ def _steps(run: Span, trail: Trail) -> Iterator[Span]:
             cause=failure.cause if failure else None,
             served=getattr(start, "served", False),
             effect_id=getattr(start, "effect_id", None),
+            place="" if kind == "step" else place_id(run.run_id, start.seq),
+            seq=start.seq,
         )
 
     for turn in trail.turns:
-        if first := next(filter(None, map(_first_fact, turn.requests)), None):
+        for first in facts_of(turn)[:1]:
             model = span("model", getattr(first, "model", None) or "model", first, turn.last.ended)
-            model.requests = len(turn.requests)
+            model.requests, model.turn = len(turn.requests), turn.number
             yield model
     for call in trail.tool_calls.values():
         yield span("tool", call.started.tool, call.started, call.ended)
     for stage in trail.stages.values():
         yield span("step", stage.entered.name, stage.entered, stage.left)
-
-
-def _first_fact(request: RecordedRequest) -> Fact | None:
-    return request.sent or request.began or request.ended

@@ -33,6 +33,19 @@ class Investigation(Struct, frozen=True, kw_only=True):
     created_at: str
 
 
+class InvestigationFilter(Struct, frozen=True, kw_only=True):
+    """All but `status` are about one and the same piece of evidence."""
+
+    status: str | None = None
+    run_ids: tuple[str, ...] | None = None
+    task: str | None = None
+    session: str | None = None
+    error_id: str | None = None
+    fingerprint: str | None = None
+    before: str | None = None
+    limit: int = 50
+
+
 class Evidence(Struct, frozen=True):
     """What was observed of one run or error when the investigation was saved."""
 

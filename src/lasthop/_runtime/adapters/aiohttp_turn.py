@@ -49,6 +49,9 @@ class AiohttpAdapter:
         self._request, self._handler, self._decodes = request, handler, decodes
         self._time_left: float | None = None
 
+    def add_header(self, name: str, value: str) -> None:
+        self._request.headers[name] = value
+
     def attach(self, exchange: Any, time_left: float | None) -> None:
         self._time_left = None if time_left is None else max(time_left, 0) + 0.01
         exchange.uses(lambda: self.connection.transport.get_extra_info("socket"))

@@ -101,6 +101,9 @@ class HttpxAdapter:
         self.is_async, self.is_custom_transport = is_async, is_custom
         self._httpx, self._send, self._request = httpx, send, request
 
+    def add_header(self, name: str, value: str) -> None:
+        self._request.headers[name] = value
+
     def attach(self, exchange: Any, time_left: float | None) -> None:
         extensions = self._request.extensions
         extensions[EXCHANGE_KEY] = exchange

@@ -68,6 +68,9 @@ class Lm15Adapter:
         self.is_async = is_async
         self._transports, self._send, self._request = transports, send, request
 
+    def add_header(self, name: str, value: str) -> None:
+        self._request.headers = [*self._request.headers, (name, value)]
+
     def attach(self, exchange: Any, time_left: float | None) -> None:
         _exchange.set(exchange)
         if time_left is not None:

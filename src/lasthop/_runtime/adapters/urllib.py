@@ -48,8 +48,12 @@ class UrllibAdapter:
     def __init__(self, open_with: Callable[[Any], Any], connection_class: Any, request: Any) -> None:
         self.request = request_to(request.get_method(), request.full_url, request.header_items(), request.data)
         self._open_with, self._connection_class, self._url = open_with, connection_class, request.full_url
+        self._request = request
         self._connection: Any = None
         self._time_left: float | None = None
+
+    def add_header(self, name: str, value: str) -> None:
+        self._request.add_unredirected_header(name, value)
 
     def attach(self, exchange: Any, time_left: float | None) -> None:
         self._time_left = time_left

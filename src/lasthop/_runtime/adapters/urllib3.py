@@ -78,6 +78,10 @@ class Urllib3Adapter:
             response.read(cache_content=True)
         return response
 
+    def add_header(self, name: str, value: str) -> None:
+        headers = self._options["headers"] = (self._options.get("headers") or {}).copy()  # it may be the pool's own
+        headers[name] = value
+
     def attach(self, exchange: Any, time_left: float | None) -> None:
         exchange.uses(lambda: self._connection.sock)
         if time_left is not None and "timeout" in self._options:

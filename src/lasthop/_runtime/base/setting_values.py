@@ -52,6 +52,10 @@ def parse_setting(name: str, origin: str, value: Any) -> object:
         if (word := str(value).lower()) not in _SWITCH:
             raise SettingsError(f"{origin} must be true or false, not {value!r}")
         return _SWITCH[word]
+    if name == "task_header":
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9-]*", str(value)):
+            raise SettingsError(f"{origin} must be a header's name, such as x-task-id, not {value!r}")
+        return str(value).lower()
     if name == "spool_dir":
         return os.path.abspath(os.path.expanduser(value))
     if name == "mode":

@@ -49,6 +49,8 @@ class Settings(NamedTuple):
     """For how many seconds after a stop a new task of the session is served the stopped one's writes. 0 is off."""
     harmless_hosts: tuple[str, ...] = ()
     """Hosts, separated by commas, on which no request or connection changes anything that a retry could repeat."""
+    task_header: str | None = None
+    """The name of a header, such as `x-task-id`, in which each model request carries its task's correlation id."""
     transport_retries: int = 2
     """How often a model request that got no reply is sent again, for clients that do not retry by themselves."""
     generation_retries: int = 0

@@ -122,7 +122,7 @@ def _queue(seen: Occurrence, fault: BaseException | None, request: WebRequest | 
 def _redacted(
     seen: Occurrence, fault: BaseException | None, request: WebRequest | None, fingerprint: str, keep_s: float
 ) -> ErrorRecord:
-    now, run = time.time(), _run_of(seen, fault)
+    now, run = time.time(), _run_of(seen, fault, request)
     location = seen.location if fault is None else location_of(fault) or seen.location
     return ErrorRecord(
         id=new_id(),
@@ -156,10 +156,11 @@ def _message(said: str, own: str) -> str:
     return ": ".join(bounded(part, MAX_MESSAGE) for part in parts if part).strip()[:MAX_MESSAGE]
 
 
-def _run_of(seen: Occurrence, fault: BaseException | None) -> RunHeader | None:
+def _run_of(seen: Occurrence, fault: BaseException | None, request: WebRequest | None) -> RunHeader | None:
     named = id_text(seen.run_id)
     run = open_runs(process.recorder()).get(named) if named else context.run_for_calls()
-    candidates = (None if fault is None else run_left_by(fault), run.header if run else None, seen.likely_run)
+    left = None if fault is None else run_left_by(fault)
+    candidates = (left, run.header if run else None, seen.likely_run, request.latest_run if request else None)
     return next((each for each in candidates if each and named in (None, each.id)), None)
 
 

@@ -25,6 +25,8 @@ class WebRequest:
     """Called only for an error, by when the request has been routed and its user is known."""
     failed_run: RunHeader | None = None
     """The latest run that an exception left. The application may turn that into a plain 5xx response."""
+    latest_run: RunHeader | None = None
+    """The latest that it opened. An error that follows may concern that run's answer."""
     sighting: "Sighting | None" = None
     """The latest exception that was captured as an error. A 5xx response then needs no record of its own."""
 

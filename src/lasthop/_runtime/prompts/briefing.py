@@ -44,8 +44,10 @@ def _tried(run: LiveRun, store: "Store") -> tuple[list[str], list[str]] | None:
     family = [found for run_id in run_ids for found in store.runs.diagnose(RunFilter(id_prefix=run_id, limit=1))]
     if not family:
         return None
-    read = TapeRead(new_id(), run.header.id, time.time(), run.header.agent, "briefing")
-    tape = store.tapes.read(run.attempt.root, run_ids, read) if run.keeps_content else Tape()
+    tape = Tape()
+    if run.keeps_content:
+        store.tapes.log(TapeRead(new_id(), run.header.id, time.time(), run.header.agent, "briefing"))
+        tape = store.tapes.read(run.attempt.root, run_ids)
     failed = [
         f"{child.agent}: {child.state}" + (f" ({child.cause})" if child.cause else "")
         for each in reversed(family)

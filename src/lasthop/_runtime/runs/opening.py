@@ -18,12 +18,14 @@ from lasthop._runtime.base import frameworks
 from lasthop._runtime.base.arguments import RunOptions
 from lasthop._runtime.base.ids import new_correlation_id, new_id
 from lasthop._runtime.catalog.registry import Catalog, declared_tools
+from lasthop._runtime.errors.marks import current_request
 from lasthop._runtime.hooks import install_hooks
 from lasthop._runtime.journal import process
 from lasthop._runtime.journal.libraries import load_for_runs
 from lasthop._runtime.runs import host_span
 from lasthop._runtime.state.attempt import Attempt
 from lasthop._runtime.state.live_run import LiveRun
+from lasthop._runtime.tools.call import current_call
 
 if TYPE_CHECKING:
     from lasthop._runtime.tape.replay import Replay
@@ -73,6 +75,7 @@ def new_run(
         replay_of=replay.recording.run_id if replay else None,
         queued_at=options.queued_at,
         depth=depth,
+        opened_in=_call_around(parent),
         claim=options.claim or (enclosing.header.claim if enclosing and enclosing.is_open else None),
         limits=(*(above.limits if above else ()), *own_limits),
         trace_id=host_span.trace_id_of(span),
@@ -98,7 +101,14 @@ def new_run(
     elif around is not None and replay is None:
         # What this run writes is in its own task's ledger, and a retry of the outer run would ask for it again.
         around.put(BlindSpot(around.next_seq(), around.now()))
+    if parent is None and (request := current_request.get()):
+        request.latest_run = header
     return run
+
+
+def _call_around(parent: LiveRun | None) -> int | None:
+    call = current_call()
+    return call.log.started_seq if call is not None and call.run is parent else None
 
 
 def _task_key(options: RunOptions) -> str | None:

@@ -10,7 +10,7 @@ from lasthop._facts.records import RunHeader
 from lasthop._runtime.catalog.registry import Catalog
 from lasthop._runtime.journal import process
 from lasthop._runtime.state.attempt import Attempt
-from lasthop._runtime.state.live_run import LiveRun, Role, open_runs
+from lasthop._runtime.state.live_run import LiveRun, ProcessRole, open_runs
 
 _RUN_ID = re.compile(r"[0-9a-f]{24}")
 _OUR_MEMBER = re.compile(r"(?:^|,)[ \t]*lasthop=([0-9a-f]{24})[ \t]*(?:,|$)")
@@ -49,6 +49,6 @@ def find_parent(run_id: str, catalog: Catalog) -> LiveRun:
     attempt, run = Attempt(recorder, lineage[0], catalog=catalog), None
     for header in lineage:
         run = LiveRun(header, attempt, run)
-        run.join_as(Role.REMOTE)
+        run.join_as(ProcessRole.REMOTE)
     assert run is not None
     return run

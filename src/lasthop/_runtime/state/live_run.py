@@ -37,7 +37,7 @@ _OWNER_OF_STOP = {
 }
 
 
-class Role(Enum):
+class ProcessRole(Enum):
     """What this process is to a run."""
 
     OWNER = auto()
@@ -61,8 +61,8 @@ class LiveRun:
         self.parent = parent
         self.outer = outer
         """The run that was open around this one, whether or not it is its parent."""
-        self.lineage: Lineage = (*(parent.lineage if parent and parent.role is not Role.REMOTE else ()), header)
-        self.role: Role = Role.OWNER
+        self.lineage: Lineage = (*(parent.lineage if parent and parent.role is not ProcessRole.REMOTE else ()), header)
+        self.role: ProcessRole = ProcessRole.OWNER
         self.lifetime = Lifetime()
         self.stops: Stops = Stops(
             header, self.lifetime, parent.stops if parent else None, is_replay=attempt.replay is not None
@@ -99,11 +99,11 @@ class LiveRun:
 
     @property
     def is_owner(self) -> bool:
-        return self.role is Role.OWNER
+        return self.role is ProcessRole.OWNER
 
     @property
     def sends_heartbeats(self) -> bool:
-        return self.role in (Role.OWNER, Role.COMMAND) and time.monotonic() < self.beats_until
+        return self.role in (ProcessRole.OWNER, ProcessRole.COMMAND) and time.monotonic() < self.beats_until
 
     def now(self) -> float:
         return time.monotonic() + self._clock_offset
@@ -113,7 +113,10 @@ class LiveRun:
 
     def save_if_short_lived(self) -> None:
         """A pool's worker is killed without notice, and `os._exit` skips all handlers. So these spool at once."""
-        if any(each.role in (Role.COMMAND, Role.FORK) for each in self.ancestry()) or _is_a_pools_worker():
+        if (
+            any(each.role in (ProcessRole.COMMAND, ProcessRole.FORK) for each in self.ancestry())
+            or _is_a_pools_worker()
+        ):
             self.recorder.outbox.spill()
 
     def ancestry(self) -> list["LiveRun"]:
@@ -175,16 +178,16 @@ class LiveRun:
             for waiter in list(self.stops.waiters):
                 waiter.interrupt()
 
-    def join_as(self, role: Role) -> None:
+    def join_as(self, role: ProcessRole) -> None:
         """Record into a run that another process owns, with sequence numbers that no other process uses."""
         self.role, self.stops.tell_owner = role, self._tell_owner
         own_range = 1 + int.from_bytes(os.urandom(4)) % (2**30)
         self.next_seq = itertools.count(own_range * f.SEQS_PER_PROCESS).__next__
-        if role is Role.REMOTE:
+        if role is ProcessRole.REMOTE:
             self.lineage = (self.header,)
 
     def continue_in_fork(self) -> None:
-        self.join_as(Role.REMOTE if self.role is Role.REMOTE else Role.FORK)
+        self.join_as(ProcessRole.REMOTE if self.role is ProcessRole.REMOTE else ProcessRole.FORK)
         self.stops.waiters = set()
         self.turns.history.reset_after_fork()
         self.attempt.reset_after_fork()

@@ -45,7 +45,7 @@ class CallLog(Struct, eq=False):
     _is_nested: bool
     judged: CallResult | None = None
     """Of the latest try."""
-    _started: int = 0
+    started_seq: int = 0
     _origin: tuple[int, int] | None = None
     _untaped: _Try | None = None
 
@@ -63,7 +63,7 @@ class CallLog(Struct, eq=False):
         run, spec, proposal = self._run, self._spec, self._proposal
         if proposal is not None and proposal.turn.run_id == run.header.id:
             self._origin = proposal.turn.seq, proposal.position
-        self._started = seq = run.next_seq()
+        self.started_seq = seq = run.next_seq()
         at, suppressed = run.now(), skip is Skip.ASKED_TWICE
         fact = f.ToolStarted(
             seq, at, spec.name, effect_id, served, suppressed, is_retry, None, spec.options.polls, self._origin, skip
@@ -74,7 +74,7 @@ class CallLog(Struct, eq=False):
     def ended(self, value: Any, error: BaseException | None, judged: CallResult, writes: Sequence[str]) -> None:
         """`value` and `error` are what the caller gets."""
         run, outcome, self.judged = self._run, judged.outcome, judged
-        fact = f.ToolEnded(run.next_seq(), run.now(), self._started, outcome, None, judged.code)
+        fact = f.ToolEnded(run.next_seq(), run.now(), self.started_seq, outcome, None, judged.code)
         if error is not None or outcome is Outcome.FAILED:
             with contained:
                 fact.failure = self._failure(fact.seq, error, judged)

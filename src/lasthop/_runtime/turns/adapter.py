@@ -42,6 +42,8 @@ class Adapter(Protocol):
     def attach(self, exchange: Any, time_left: float | None) -> None:
         """Have `exchange.uses` called with the socket, and shorten the request's timeouts to `time_left`."""
 
+    def add_header(self, name: str, value: str) -> None: ...
+
     def send(self) -> Any: ...
 
     def answer(self, status: int | None, headers: dict[str, str], body: bytes, error: str | None) -> Any:

@@ -47,6 +47,9 @@ def _send_turn(run: LiveRun, adapter: Adapter, sending: Sending, outer: Exchange
     load_prices()
     if run.attempt.needs_past:
         yield from run.attempt.load_past()
+    if (name := run.recorder.settings.task_header) and name not in adapter.request.headers:
+        with contained:
+            adapter.add_header(name, run.header.task_key)
     is_custom = adapter.is_custom_transport
     resender = Resender(run, adapter.request, is_own_transport=is_custom or outer is not None)
     sending = sending._replace(turn=outer.turn) if outer else sending

@@ -47,6 +47,8 @@ def find_groups(connection: sa.Connection, wanted: ErrorFilter) -> list[ErrorGro
             page.c.last.desc(), page.c.fingerprint.desc()
         )
     ).all()
+    of_records = (wanted.id, wanted.run_ids, wanted.task, wanted.session, wanted.request_id, wanted.tags, wanted.text)
+    is_about_records = any(of_records)
     return [
         ErrorGroup(
             fingerprint=row.fingerprint,
@@ -55,7 +57,8 @@ def find_groups(connection: sa.Connection, wanted: ErrorFilter) -> list[ErrorGro
             location=latest.location,
             level=latest.level,
             count=row.size,
-            suppressed=int(row.suppressed or 0),
+            suppressed=0 if is_about_records else int(row.suppressed or 0),
+            suppressed_unmatched=int(row.suppressed or 0) if is_about_records else 0,
             first_at=row.first,
             last_at=row.last,
         )

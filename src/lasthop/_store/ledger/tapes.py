@@ -25,10 +25,11 @@ _decode_knowledge = msgspec.json.Decoder(TurnKnowledge).decode
 class Tapes(Area):
     """Runs' content as people read it. Every read is logged."""
 
-    def read(self, root: RunHeader, run_ids: Sequence[str], read: TapeRead) -> Tape:
-        """The read is logged first: if that fails, nothing is read."""
+    def log(self, read: TapeRead) -> None:
         with self._database.write(synced=True) as connection:
             connection.execute(sa.insert(tape_reads), msgspec.structs.asdict(read))
+
+    def read(self, root: RunHeader, run_ids: Sequence[str]) -> Tape:
         with self._database.read() as connection:
             return load_tape(connection, run_ids, root.conversation, with_requests=True)
 

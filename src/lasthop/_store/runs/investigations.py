@@ -1,22 +1,27 @@
 """Saved investigations. Retention leaves them alone."""
 
+from typing import Any
+
 import msgspec
 import sqlalchemy as sa
 from msgspec.structs import asdict
 
 from lasthop._facts.errors import NotFound
-from lasthop._facts.operators.investigations import CaseFile, Evidence, Investigation, Note
+from lasthop._facts.operators.investigations import CaseFile, Evidence, Investigation, InvestigationFilter, Note
 from lasthop._store.schema.area import Area
 from lasthop._store.schema.tables import evidence, investigations, notes
 
+_MOST_RUNS = 10_000
 _NOTE = sa.select(*(notes.c[name] for name in Note.__struct_fields__))
 
 
 class Investigations(Area):
-    def save(self, investigation: Investigation, snapshot: list[Evidence]) -> None:
+    def save(self, investigation: Investigation, snapshot: list[Evidence], unless_since: str | None) -> str:
+        """Gives its id, or that of the equal one which was saved since that time."""
         rows = [
             {
                 **asdict(item),
+                **_subjects_of(item),
                 "investigation_id": investigation.id,
                 "position": position,
                 "facts": msgspec.json.encode(item.facts).decode(),
@@ -25,16 +30,25 @@ class Investigations(Area):
             for position, item in enumerate(snapshot)
         ]
         with self._database.write(synced=True) as connection:
+            same = {name: getattr(investigation, name) for name in ("title", "source", "query", "created_by")}
+            if unless_since and (twin := self._twin(connection, investigations.c.created_at, unless_since, same)):
+                return twin
             connection.execute(sa.insert(investigations), asdict(investigation))
             connection.execute(sa.insert(evidence), rows)
+        return investigation.id
 
-    def find(self, status: str | None, before: str | None, limit: int) -> list[Investigation]:
+    def find(self, wanted: InvestigationFilter) -> list[Investigation]:
         """Newest first, since ids sort by time."""
-        query = sa.select(investigations).order_by(investigations.c.id.desc()).limit(limit)
-        if status is not None:
-            query = query.where(investigations.c.status == status)
-        if before is not None:
-            query = query.where(investigations.c.id < before)
+        query = sa.select(investigations).order_by(investigations.c.id.desc()).limit(wanted.limit)
+        if wanted.status is not None:
+            query = query.where(investigations.c.status == wanted.status)
+        if wanted.before is not None:
+            query = query.where(investigations.c.id < wanted.before)
+        given = {name: getattr(wanted, name) for name in ("task", "session", "error_id", "fingerprint")}
+        about = [evidence.c[name] == value for name, value in given.items() if value is not None]
+        about += [] if wanted.run_ids is None else [evidence.c.run_id.in_(wanted.run_ids[-_MOST_RUNS:])]
+        if about:
+            query = query.where(investigations.c.id.in_(sa.select(evidence.c.investigation_id).where(*about)))
         with self._database.read() as connection:
             return [Investigation(**row._mapping) for row in connection.execute(query)]
 
@@ -51,8 +65,11 @@ class Investigations(Area):
                 notes=[Note(**row._mapping) for row in connection.execute(said)],
             )
 
-    def add_note(self, investigation_id: str, note: Note, *, status: str | None = None) -> None:
+    def add_note(self, investigation_id: str, note: Note, *, status: str | None, unless_since: str | None) -> None:
         with self._database.write(synced=True) as connection:
+            same = {"investigation_id": investigation_id, "kind": note.kind, "text": note.text, "by": note.by}
+            if unless_since and self._twin(connection, notes.c.at, unless_since, same | {"withdrawn_at": None}):
+                return
             before = _existing(connection, investigation_id)["status"]
             if status != before:
                 connection.execute(sa.insert(notes), {**asdict(note), "investigation_id": investigation_id})
@@ -74,6 +91,18 @@ class Investigations(Area):
             _existing(connection, investigation_id)
             for column in (evidence.c.investigation_id, notes.c.investigation_id, investigations.c.id):
                 connection.execute(sa.delete(column.table).where(column == investigation_id))
+
+    def _twin(
+        self, connection: sa.Connection, at: sa.ColumnElement[str], since: str, same: dict[str, Any]
+    ) -> str | None:
+        self._database.lock(connection, ["investigations"])
+        twin: str | None = connection.scalar(sa.select(at.table.c.id).filter_by(**same).where(at >= since))
+        return twin
+
+
+def _subjects_of(item: Evidence) -> dict[str, Any]:
+    about = item.facts.get("verdict", item.facts)
+    return {"error_id": about.get("id"), **{name: about.get(name) for name in ("run_id", "task", "fingerprint")}}
 
 
 def forget(connection: sa.Connection, session: str) -> None:

@@ -227,7 +227,12 @@ evidence = sa.Table(
     sa.Column("session", sa.Text),
     sa.Column("facts", sa.Text, nullable=False),
     sa.Column("content", sa.Text),
+    sa.Column("run_id", sa.Text),
+    sa.Column("task", sa.Text),
+    sa.Column("error_id", sa.Text),
+    sa.Column("fingerprint", sa.Text),
     sa.Index("lasthop_evidence_by_session", "session"),
+    sa.Index("lasthop_evidence_by_subject", "run_id", "task", "error_id", "fingerprint", "investigation_id"),
 )
 
 notes = sa.Table(

@@ -10,7 +10,7 @@ from lasthop._facts.operators.investigations import CaseFile, Investigation, Inv
 from lasthop._facts.operators.people import Role
 from lasthop._facts.redaction import storable
 from lasthop._operations import investigations
-from lasthop.web._access import AsOperator, for_role
+from lasthop.web._access import AsOperator, Operator, for_role
 from lasthop.web._api.bodies import Signed
 from lasthop.web._api.errors import error_filter
 from lasthop.web._filters import DiagnosisQuery, ErrorQuery, RunQuery, Words
@@ -53,7 +53,7 @@ class Withdrawal(Signed):
 @router.get("")
 def list_diagnoses(query: Annotated[DiagnosisQuery, Query()]) -> Page[Investigation]:
     """Newest first."""
-    found = investigations.matching(store(), query.status, query.before[1] if query.before else None, query.limit + 1)
+    found = investigations.matching(store(), query.as_filter())
     return page_of(found, query.limit, lambda each: (0, each.id), lambda each: each)
 
 
@@ -61,9 +61,14 @@ def list_diagnoses(query: Annotated[DiagnosisQuery, Query()]) -> Page[Investigat
 @for_role(Role.DECIDER)
 def save_diagnosis(new: NewDiagnosis, operator: AsOperator) -> CaseFile:
     """Takes a snapshot of the evidence, which outlives retention."""
-    snapshot = _snapshot_of(new.source, new.query)
-    by = operator.signing(new.by).name
-    return investigations.save(store(), snapshot, title=new.title, source=new.source, query=new.query, by=by)
+    return saved(new, operator, is_a_click=False)
+
+
+def saved(new: NewDiagnosis, operator: Operator, *, is_a_click: bool) -> CaseFile:
+    snapshot, by = _snapshot_of(new.source, new.query), operator.signing(new.by).name
+    return investigations.save(
+        store(), snapshot, title=new.title, source=new.source, query=new.query, by=by, is_a_click=is_a_click
+    )
 
 
 @router.get("/{diagnosis_id}")

@@ -1,9 +1,8 @@
 """The pages that only read."""
 
-import re
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Annotated
-from urllib.parse import urlencode
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
@@ -14,9 +13,9 @@ from lasthop._facts.errors import NotFound, StoreError
 from lasthop._facts.operators.events import EventType
 from lasthop._facts.operators.investigations import InvestigationStatus
 from lasthop._facts.operators.people import Role
-from lasthop._facts.vocabulary import Cause, State
+from lasthop._facts.vocabulary import Cause, FindingCode, State
 from lasthop.web._access import for_role
-from lasthop.web._api import diagnoses, effects, errors, events, runs, tokens, totals
+from lasthop.web._api import diagnoses, effects, errors, events, runs, tasks, tokens, totals
 from lasthop.web._filters import (
     DiagnosisQuery,
     ErrorQuery,
@@ -24,8 +23,10 @@ from lasthop.web._filters import (
     OverviewQuery,
     PagedQuery,
     RunQuery,
+    TaskQuery,
 )
 from lasthop.web._pages import charts
+from lasthop.web._pages.filtering import filtered_page
 from lasthop.web._pages.rendering import redirect, render
 from lasthop.web._routing import Route
 
@@ -40,7 +41,6 @@ _STATES_FROM_THE_AXIS = (
     State.UNKNOWN,
     State.FINISHED,
 )
-_RUN_ID = re.compile(r"\b[0-9a-f]{24}(?=(?:[0-9a-f]{8})?\b)|^[0-9a-f]{6,23}$")
 
 
 @router.get("/")
@@ -60,21 +60,28 @@ def overview_page(request: Request, query: Annotated[OverviewQuery, Query()]) ->
 
 
 @router.get("/runs")
-def runs_page(request: Request, query: Annotated[RunQuery, Query()]) -> Response:
-    choices = {"states": State, "blockers": BLOCKERS, "causes": sorted(Cause)}
-    return render(request, "runs.html", query=query, page=runs.list_runs(query), **choices)
+def runs_page(request: Request) -> Response:
+    def look_up(query: RunQuery) -> dict[str, Any]:
+        about = DiagnosisQuery(session=query.session, task=query.task)
+        saved = diagnoses.list_diagnoses(about).items if query.session or query.task else []
+        return {"page": runs.list_runs(query), "total": runs.count_runs(query), "diagnoses": saved}
+
+    choices = {"states": State, "blockers": BLOCKERS, "causes": sorted(Cause), "findings": sorted(FindingCode)}
+    return filtered_page(request, "runs.html", RunQuery, look_up, **choices)
+
+
+@router.get("/session")
+def session_page(request: Request, id: str, cursor: str = "") -> Response:
+    """Its id is not in the path, where a browser would take one such as ".." for a step."""
+    query = TaskQuery.model_validate({"session": id, "cursor": cursor})
+    saved = diagnoses.list_diagnoses(DiagnosisQuery(session=id)).items
+    return render(request, "session.html", query=query, page=tasks.list_tasks(query), diagnoses=saved)
 
 
 @router.get("/runs/{run_id}")
 def run_page(request: Request, run_id: str) -> Response:
     detail = runs.get_detail(run_id)
     return render(request, "run.html", run=detail, waterfall=charts.laid_out(detail.waterfall))
-
-
-@router.get("/runs/{run_id}/tape")
-def unread_tape_page(request: Request, run_id: str) -> Response:
-    """Only a click reads the tape, never a link or a browser's prefetch."""
-    return redirect(request, f"/runs/{runs.get_run(run_id).run_id}#tape")
 
 
 @router.get("/decisions")
@@ -84,9 +91,12 @@ def decisions_page(request: Request, query: Annotated[PagedQuery, Query()]) -> R
 
 
 @router.get("/alerts")
-def alerts_page(request: Request, query: Annotated[EventQuery, Query()]) -> Response:
-    page, checks = events.events_page(request, query, newest_first=True), events.alert_checks()
-    return render(request, "alerts.html", query=query, page=page, checks=checks, types=EventType, title_of=title_of)
+def alerts_page(request: Request) -> Response:
+    def look_up(query: EventQuery) -> dict[str, Any]:
+        return {"page": events.events_page(request, query, newest_first=True)}
+
+    fixed = {"checks": events.alert_checks(), "types": EventType, "title_of": title_of}
+    return filtered_page(request, "alerts.html", EventQuery, look_up, **fixed)
 
 
 @router.get("/tokens")
@@ -96,13 +106,17 @@ def tokens_page(request: Request) -> Response:
 
 
 @router.get("/errors")
-def error_groups_page(request: Request, query: Annotated[ErrorQuery, Query()]) -> Response:
-    return render(request, "errors.html", query=query, page=errors.list_error_groups(query), levels=LEVELS)
+def error_groups_page(request: Request) -> Response:
+    return _errors_page(request, errors.list_error_groups)
 
 
 @router.get("/errors/records")
-def error_records_page(request: Request, query: Annotated[ErrorQuery, Query()]) -> Response:
-    return render(request, "errors.html", query=query, page=errors.list_errors(query), levels=LEVELS)
+def error_records_page(request: Request) -> Response:
+    return _errors_page(request, errors.list_errors)
+
+
+def _errors_page(request: Request, look_up: Callable[[ErrorQuery], object]) -> Response:
+    return filtered_page(request, "errors.html", ErrorQuery, lambda query: {"page": look_up(query)}, levels=LEVELS)
 
 
 @router.get("/errors/latest")
@@ -117,7 +131,10 @@ def error_page(request: Request, error_id: str) -> Response:
     record = errors.get_error(error_id)
     alike = ErrorQuery(fingerprint=record.fingerprint, limit=10)
     group = next(iter(errors.list_error_groups(alike).items), None)
-    return render(request, "error.html", error=record, group=group, alike=errors.list_errors(alike))
+    saved = []
+    with suppress(StoreError):  # errors are wanted most when the store is away
+        saved = diagnoses.list_diagnoses(DiagnosisQuery(fingerprint=record.fingerprint)).items
+    return render(request, "error.html", error=record, group=group, alike=errors.list_errors(alike), diagnoses=saved)
 
 
 @router.get("/diagnoses")
@@ -130,21 +147,3 @@ def diagnoses_page(request: Request, query: Annotated[DiagnosisQuery, Query()]) 
 @router.get("/diagnoses/{diagnosis_id}")
 def diagnosis_page(request: Request, diagnosis_id: diagnoses.PathId) -> Response:
     return render(request, "diagnosis.html", case=diagnoses.get_diagnosis(diagnosis_id), statuses=InvestigationStatus)
-
-
-@router.get("/find")
-def find(request: Request, q: str = "") -> Response:
-    """Takes what an operator was sent: a debug report, a line of one, or any id."""
-    for run_id in _RUN_ID.findall(q.strip())[:5]:
-        with suppress(NotFound):
-            return redirect(request, f"/runs/{runs.get_run(run_id).run_id}")
-        with suppress(NotFound, StoreError):
-            return redirect(request, f"/errors/{errors.get_error(run_id).id}")
-    text = q.strip()[:500]
-    if not text:
-        return redirect(request, "/runs")
-    for field in ("session", "agent", "task"):
-        if runs.list_runs(RunQuery.model_validate({field: text, "limit": 1})).items:
-            return redirect(request, f"/runs?{urlencode({field: text})}")
-    field = "request_id" if errors.list_errors(ErrorQuery(request_id=text, limit=1)).items else "text"
-    return redirect(request, f"/errors/records?{urlencode({field: text})}")

@@ -1,29 +1,25 @@
 """What the console's buttons do."""
 
 import json
+from contextlib import suppress
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, HTTPException, Request, Response
 
+from lasthop._facts.errors import NotFound
 from lasthop._facts.operators.people import Role
+from lasthop._operations import investigations
 from lasthop.web._access import AsOperator, for_role
-from lasthop.web._api import diagnoses, effects, runs, tokens
-from lasthop.web._api.bodies import Signed
+from lasthop.web._api import diagnoses, effects, tokens
 from lasthop.web._api.diagnoses import NewDiagnosis, NewNote, NewStatus, PathId, Withdrawal
 from lasthop.web._pages.rendering import redirect, render
-from lasthop.web._routing import Route
+from lasthop.web._routing import Route, store
 
 router = APIRouter(route_class=Route)
 
 Text = Annotated[str, Form()]
 Choice = Annotated[Literal["happened", "not_happened", "allowed", "declined", "taken_back"], Form()]
 _RULINGS = {"allowed": effects.allow_effect, "declined": effects.decline_effect, "taken_back": effects.take_back}
-
-
-@router.post("/runs/{run_id}/tape")
-def tape_page(request: Request, run_id: str, operator: AsOperator) -> Response:
-    lines = runs.read_tape(run_id, Signed(by=operator.name), operator)
-    return render(request, "tape.html", verdict=runs.get_run(run_id), lines=lines)
 
 
 @router.post("/effects/{effect_id}")
@@ -60,15 +56,14 @@ def save_diagnosis(
     request: Request, operator: AsOperator, source: Text, query: Text = "", title: Text = ""
 ) -> Response:
     new = NewDiagnosis.model_validate({"source": source, "query": query, "title": title, "by": operator.name})
-    return redirect(request, f"/diagnoses/{diagnoses.save_diagnosis(new, operator).id}", "saved")
+    return redirect(request, f"/diagnoses/{diagnoses.saved(new, operator, is_a_click=True).id}", "saved")
 
 
 @router.post("/diagnoses/{diagnosis_id}/notes")
 @for_role(Role.DECIDER)
 def add_note(request: Request, diagnosis_id: PathId, operator: AsOperator, kind: Text, text: Text = "") -> Response:
-    diagnoses.add_note(
-        diagnosis_id, NewNote.model_validate({"kind": kind, "text": text, "by": operator.name}), operator
-    )
+    new = NewNote.model_validate({"kind": kind, "text": text})
+    investigations.add_note(store(), diagnosis_id, new.kind, new.text, operator.name, is_a_click=True)
     return redirect(request, f"/diagnoses/{diagnosis_id}")
 
 
@@ -90,7 +85,8 @@ def set_status(request: Request, diagnosis_id: PathId, operator: AsOperator, sta
 
 @router.post("/diagnoses/{diagnosis_id}/delete")
 def delete_diagnosis(request: Request, diagnosis_id: PathId) -> Response:
-    diagnoses.delete_diagnosis(diagnosis_id)
+    with suppress(NotFound):  # a double click
+        diagnoses.delete_diagnosis(diagnosis_id)
     return redirect(request, "/diagnoses", "deleted")
 
 
@@ -103,5 +99,6 @@ def create_token(request: Request, operator: AsOperator, role: Text, name: Text 
 
 @router.post("/tokens/{name}/revoke")
 def revoke_token(request: Request, name: str) -> Response:
-    tokens.revoke_token(name)
+    with suppress(NotFound):
+        tokens.revoke_token(name)
     return redirect(request, "/tokens", "revoked")

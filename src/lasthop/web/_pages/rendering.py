@@ -20,7 +20,7 @@ from lasthop._facts.moments import iso_time
 from lasthop._facts.operators.people import Role
 from lasthop._facts.redaction import storable
 from lasthop._facts.version import __version__
-from lasthop.web._addresses import own_path, root_of
+from lasthop.web._addresses import own_path, root_of, without_the_stores_address
 from lasthop.web._pages.flashes import FLASHES
 
 _FLASH_COOKIE = "lasthop_done"
@@ -40,7 +40,7 @@ def render(request: Request, template: str, status: int = 200, /, **values: Any)
         return _with_query(root_of(request) + to, kept + [(name, value) for name, value in changes.items() if value])
 
     page = _templates.get_template(template).render(
-        values,
+        {"problems": {}, **values},
         url=url,
         here=here,
         path=path,
@@ -51,7 +51,7 @@ def render(request: Request, template: str, status: int = 200, /, **values: Any)
         has_identity_provider=request.app.state.identity_provider is not None,
         flash=FLASHES.get(request.cookies.get(_FLASH_COOKIE, "")),
     )
-    response = HTMLResponse(storable(page), status)
+    response = HTMLResponse(without_the_stores_address(storable(page), _escaped), status)
     if _FLASH_COOKIE in request.cookies:
         response.delete_cookie(_FLASH_COOKIE, root_of(request) or "/")
     return response
@@ -64,6 +64,10 @@ def redirect(request: Request, to: str, done: str | None = None) -> Response:
     if done is not None:
         response.set_cookie(_FLASH_COOKIE, done, 30, path=root_of(request) or "/", httponly=True)
     return response
+
+
+def _escaped(text: str) -> str:
+    return str(jinja2.filters.FILTERS["escape"](text))
 
 
 def _with_query(path: str, parameters: list[tuple[str, Any]]) -> str:

@@ -1,5 +1,6 @@
-"""The feed of events and its deliveries, the index of findings, API tokens and sign-ins."""
+"""The feed of events and its deliveries, the index of findings, API tokens, sign-ins, and what evidence is about."""
 
+import json
 import time
 
 import sqlalchemy as sa
@@ -13,6 +14,7 @@ def upgrade(op: Operations) -> None:
     _events(op)
     _sweeps(op)
     _people(op)
+    _subjects_of_evidence(op)
 
 
 def _events(op: Operations) -> None:
@@ -107,3 +109,17 @@ def _people(op: Operations) -> None:
         sa.Column("expires_at", sa.Double(), nullable=False),
     )
     op.add_column("lasthop_tape_reads", sa.Column("is_verified", sa.Boolean()))
+
+
+def _subjects_of_evidence(op: Operations) -> None:
+    added = ["run_id", "task", "error_id", "fingerprint"]
+    for name in added:
+        op.add_column("lasthop_evidence", sa.Column(name, sa.Text()))
+    evidence = sa.table("lasthop_evidence", *map(sa.column, ["investigation_id", "position", "facts", *added]))
+    for owner, position, text in op.get_bind().execute(sa.select(*evidence.c[:3])).all():
+        facts = json.loads(text)
+        about = facts.get("verdict", facts)
+        subjects = {name: about.get(name) for name in added} | {"error_id": about.get("id")}
+        is_it = (evidence.c.investigation_id == owner, evidence.c.position == position)
+        op.execute(evidence.update().where(*is_it).values(subjects))
+    op.create_index("lasthop_evidence_by_subject", "lasthop_evidence", [*added, "investigation_id"])

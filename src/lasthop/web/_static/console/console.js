@@ -2,6 +2,7 @@
 import { copyText } from "../copy.js";
 
 const LIVE_EVERY_MS = 3000;
+const SEND_AGAIN_AFTER_MS = 5000;
 const FORMATS = {
   full: new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" }),
   axis: new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" }),
@@ -28,11 +29,11 @@ function closeMenus(except) {
   for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(except);
 }
 
-/** A running run's page follows it, but never under the operator's hands. */
+/** A page with something under way follows it, but never under the operator's hands. */
 async function followRun() {
   const main = document.querySelector("main");
   if (!main.querySelector("[data-live]")) return;
-  const isInUse = () => main.matches(":focus-within") || main.querySelector(".menu[open]") || !getSelection().isCollapsed;
+  const isInUse = () => main.matches(":focus-within") || main.querySelector(".menu[open], :popover-open") || !getSelection().isCollapsed;
   const response = document.hidden ? null : await fetch(location.href).catch(() => null);
   if (response?.ok) {
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
@@ -62,9 +63,22 @@ document.addEventListener("keydown", (event) => {
 
 document.addEventListener("change", ({ target }) => target.closest("[data-submit-on-change]")?.requestSubmit());
 
-// Keeps empty fields out of a filter's URL.
+// The second click of a double click sends nothing.
+const sentForms = new Set();
+document.addEventListener("submit", (event) => {
+  if (event.target.method !== "post") return;
+  if (sentForms.has(event.target)) event.preventDefault();
+  sentForms.add(event.target);
+  setTimeout(() => sentForms.delete(event.target), SEND_AGAIN_AFTER_MS);
+});
+addEventListener("pageshow", () => sentForms.clear());
+
+// Keeps empty fields out of a filter's URL. Its days are the browser's, as the page's times are.
 document.addEventListener("formdata", ({ target, formData }) => {
   if (target.method !== "get") return;
+  const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  const namesADay = /day|-/i.test(`${formData.get("since")} ${formData.get("until")}`);
+  if (formData.has("zone")) formData.set("zone", namesADay && zone !== "UTC" ? zone : "");
   const filled = [...formData].filter(([, value]) => value !== "");
   for (const name of new Set(formData.keys())) formData.delete(name);
   for (const [name, value] of filled) formData.append(name, value);
