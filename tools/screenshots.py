@@ -1,4 +1,4 @@
-"""Takes the manual's pictures from the example chat and some scripted runs. With a folder, it also saves every page there."""
+"""Takes the manual's pictures from the example chat and scripted runs. With a folder, it saves every page there."""
 
 import os
 import sys

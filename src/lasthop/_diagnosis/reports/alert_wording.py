@@ -80,7 +80,7 @@ def alert_checks(
         AlertCheck("failed", f"The sweep of {each.process} is failing: {each.error}") for each in live if each.error
     ]
     if not destinations:
-        cure = "Set LASTHOP_WEBHOOK_URL or LASTHOP_ALERT_URLS for `lasthop serve` or a worker."
+        cure = "Set LASTHOP_WEBHOOK_URL or LASTHOP_ALERT_URLS for a server or a worker."
         return [*checks, AlertCheck("off", f"Nobody is told when a write waits for a decision. {cure}")]
     if not live:
         since = f" for {duration(now - sweeps[0].at)}" if sweeps else ""
