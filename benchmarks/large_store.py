@@ -32,7 +32,7 @@ _OF_A_TASK = {
     "effects": "task_key = :key",
     "effect_contents": "effect_id IN (SELECT id FROM sample.lasthop_effects WHERE task_key = :key)",
     **dict.fromkeys(
-        ("facts", "tags", "messages", "judgements"),
+        ("facts", "tags", "messages", "judgements", "findings"),
         "run_id IN (SELECT id FROM sample.lasthop_runs WHERE task_key = :key)",
     ),
 }

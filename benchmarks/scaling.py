@@ -20,7 +20,7 @@ from benchmarks.measuring import Target, VoidResult, interleave, median_ratio
 from lasthop._diagnosis.verdicts.phrases import money
 from lasthop._facts.moments import DAY_S
 from lasthop._facts.records import RunFilter
-from lasthop._operations import access
+from lasthop._operations import access, findings
 from lasthop._store.store import Store
 
 SIZES = (100_000, 1_000_000)
@@ -39,6 +39,8 @@ class Reading(NamedTuple):
 
 def run(folder: Path) -> list[Target]:
     sample_runs.record(f"sqlite:///{folder / 'sample.db'}")
+    with closing(Store(large_store.location_of(folder / "sample.db"))) as store:
+        findings.catch_up(store, None, math.inf)  # as a server would have; the copies take that over
     filled = [_prepare(folder, size) for size in SIZES]
     with ExitStack() as stack:
         readings = []

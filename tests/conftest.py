@@ -25,7 +25,7 @@ from lasthop.testing import Reply, ScriptedProvider
 from tests.support import isolation
 from tests.support.browser import find_chromium, launch
 from tests.support.postgres import Postgres, find_binaries
-from tests.support.processes import Processes
+from tests.support.processes import APPLICATIONS_LIBRARIES, Processes
 from tests.support.service import outside_service
 from tests.support.skipping import skip_or_fail_in_ci
 from tests.support.stores import StoreUnderTest
@@ -186,7 +186,7 @@ def service():
 
 @pytest.fixture
 def processes(_isolated):
-    started = Processes()
+    started = Processes(APPLICATIONS_LIBRARIES)
     yield started
     started.close()
 

@@ -65,7 +65,7 @@ def test_a_doubt_and_its_decisions_are_in_the_feed_with_ids_and_no_content(store
 
 
 @pytest.mark.sqlite_only
-def test_can_retry_waits_for_the_last_question_and_is_false_for_a_finished_task(store, api):
+def test_can_retry_waits_for_the_last_question_and_is_false_where_a_retry_is_unwanted_or_unsafe(store, api):
     pay, both_began = scenes.payer(), threading.Barrier(2)
 
     @lasthop.tool(effect="write")
@@ -77,10 +77,17 @@ def test_can_retry_waits_for_the_last_question_and_is_false_for_a_finished_task(
         list(pool.map(pay_together, ("Acme", "Birch")))
     with attempt(task="handled") as handled, suppress(TimeoutError):
         pay("Cedar")
-    for effect in (*lasthop.why(run.id).side_effects, *lasthop.why(handled.id).side_effects):
-        lasthop.resolve(effect.id, happened=True)
+    with suppress(lasthop.Halt), attempt(task="stopped by its user") as cancelled:
+        with suppress(TimeoutError):
+            pay("Dale")
+        lasthop.session("chat").cancel()
+    lasthop.flush()
+    lasthop.init(mode="observe")
+    for each in (run, handled, cancelled, scenes.in_doubt(task="unguarded")):
+        for effect in lasthop.why(each.id).side_effects:
+            lasthop.resolve(effect.id, happened=True)
     said = [(event["data"]["undecided"], event["data"]["can_retry"]) for event in feed(api, type="decision.made")]
-    assert said == [(1, False), (0, True), (0, False)]
+    assert said == [(1, False), (0, True), *[(0, False)] * 3]
 
 
 @pytest.mark.sqlite_only

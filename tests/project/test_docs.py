@@ -13,7 +13,7 @@ import lasthop
 from lasthop.testing import Call
 from tests.stacks.agents import STACKS
 from tests.support.billing import bill, model
-from tests.support.processes import COMMANDS_LIBRARIES, IMPORTABLE, LASTHOP, finish, python
+from tests.support.processes import APPLICATIONS_LIBRARIES, IMPORTABLE, LASTHOP, finish, python
 from tests.support.samples import ROOT
 from tests.support.talks import LIMITED, one_by_one, try_once
 from tools import reference
@@ -22,7 +22,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 FRAMEWORKS = [page for page in PAGES if page.parent.name == "frameworks"]
 TESTED_WITH_THE_STACKS = [page for page in PAGES if page.parent.name == "hosts"]
 APPLICATION = IMPORTABLE + "from tests.support.manual import *\n"
-LIBRARIES = (*COMMANDS_LIBRARIES, "agents", "fastapi", "httpx", "openai.resources", "pytest")
+LIBRARIES = (*APPLICATIONS_LIBRARIES, "agents", "httpx")
 
 
 def blocks(page, language):

@@ -87,7 +87,8 @@ def test_a_group_is_described_by_its_latest_match(store):
     )
     open_error_store().append(batch)  # as after a commit whose answer was lost
     (group,) = groups(session="s")
-    assert (group.message, group.count, group.suppressed, group.first_at, group.last_at) == ("at 2", 2, 5, 1, 2)
+    assert (group.message, group.count, group.first_at, group.last_at) == ("at 2", 2, 1, 2)
+    assert (group.suppressed, group.suppressed_unmatched) == (0, 5)
     assert [group.suppressed for group in groups(until=599)] == [0]
     assert open_error_store().totals() == {"stored": 3, "suppressed": 5, "dropped": 2}
 

@@ -1,7 +1,6 @@
 """Real Python processes and the real `lasthop` command, run in the test's folder with its environment."""
 
 import json
-import os
 import subprocess
 import sys
 import textwrap
@@ -9,7 +8,7 @@ import time
 from pathlib import Path
 
 from lasthop._runtime.base.containment import LOG_PREFIX
-from tests.support.warm_starts import run_warm
+from tests.support import warm_starts
 
 LASTHOP = str(Path(sys.executable).with_name("lasthop"))
 IMPORTABLE = f"import sys; sys.path.append({str(Path(__file__).parents[2])!r})\n"
@@ -18,6 +17,7 @@ COMMANDS_LIBRARIES = (
     *("alembic.operations", "alembic.script", "sqlalchemy.dialects.postgresql.psycopg", "sqlalchemy.dialects.sqlite"),
     *("genai_prices.data", "httpx2", "msgspec", "psycopg", "pydantic", "rich.console", "typer"),
 )
+APPLICATIONS_LIBRARIES = (*COMMANDS_LIBRARIES, "dbos", "fastapi", "jinja2", "openai.resources", "pytest", "uvicorn")
 _PREAMBLE = (
     f"import runpy; runpy.run_path({str(Path(__file__).with_name('isolation.py'))!r})['isolate'](keep_settings=True)\n"
 )
@@ -30,11 +30,13 @@ def write_script(source, name="agent.py"):
 
 def finish(command, status=0, env=None, imported=()):
     """A Python script starts faster with the libraries that it may find `imported`."""
-    whole_env = os.environ | (env or {})
-    if imported and not any(name.startswith(("PYTHON", "LC_", "LANG")) for name in env or ()):
-        done = run_warm(imported, command[command[0] == sys.executable :], whole_env)
-    else:
-        done = subprocess.run(command, capture_output=True, text=True, timeout=120, env=whole_env)
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with warm_starts.start(command, imported, env or {}, **pipes) as process:
+        try:
+            outputs = process.communicate(timeout=120)
+        finally:
+            process.kill()
+    done = subprocess.CompletedProcess(command, process.returncode, *outputs)
     assert LOG_PREFIX not in done.stderr, done.stderr
     assert status is None or done.returncode == status, done.stdout + done.stderr
     return done
@@ -55,8 +57,9 @@ def cli_json(*arguments, **options):
 class Processes:
     """Starts processes that the test talks to, and kills those that are left at its end."""
 
-    def __init__(self):
+    def __init__(self, imported=()):
         self._started = []
+        self._imported = imported
 
     def python(self, source, *arguments, env=None):
         script = write_script(source, f"agent_{len(self._started)}.py")
@@ -66,7 +69,7 @@ class Processes:
         errors = Path(f"stderr_{len(self._started)}.txt").resolve()
         with errors.open("w") as stderr:
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": stderr}
-            process = subprocess.Popen(command, text=True, env=os.environ | (env or {}), **pipes)
+            process = warm_starts.start(command, self._imported, env or {}, **pipes)
         self._started.append((process, errors))
         return process
 

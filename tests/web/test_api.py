@@ -63,7 +63,7 @@ def test_runs_are_the_clis_objects_and_take_its_filters(store, api):
     [
         ("/runs?state=stoped", 422, "state must be one of queued, running"),
         ("/runs?stat=stopped", 422, "There is no parameter 'stat'."),
-        ("/runs?since=yesterday", 422, "since takes an age such as 30m"),
+        ("/runs?since=last+week", 422, "since takes an age such as 30m"),
         ("/runs?cursor=nan_x", 422, "cursor is not one that this server gave"),
         ("/runs?limit=0", 422, "limit"),
         ("/errors?tag=workspace", 422, "tag takes NAME=VALUE"),
@@ -261,7 +261,9 @@ def test_every_answer_fits_the_openapi_description(api, anyone):
     assert len(gets) >= 15
     for path, operation in gets.items():
         schema = operation["responses"]["200"]["content"]["application/json"]["schema"]
-        answer = anyone.get(path.format(**ids), headers=bearer(ADMIN_TOKEN)).raise_for_status().json()
+        needed = {it["name"] for it in operation.get("parameters", ()) if it["in"] == "query" and it.get("required")}
+        given = {name: ids[name] for name in needed}
+        answer = anyone.get(path.format(**ids), params=given, headers=bearer(ADMIN_TOKEN)).raise_for_status().json()
         assert schema, path
         assert answer, path
         jsonschema.validate(answer, {**schema, "components": description["components"]})

@@ -180,6 +180,8 @@ def test_markup_in_every_field_stays_text_on_every_page(page, console):
     check()
     page.get_by_role("searchbox").fill(MARKUP)
     page.keyboard.press("Enter")
+    expect(page.locator("h1")).to_have_text(MARKUP)
+    page.get_by_role("link", name="Its runs").click()
     expect(page.get_by_label("Session")).to_have_value(MARKUP)
     page.get_by_label("Since").fill(MARKUP.replace("'", ""))
     press(page, "Apply")

@@ -173,3 +173,29 @@ def test_one_id_finds_a_tasks_attempts_and_goes_with_their_requests(api, provide
         (runs[1].id, shared),
         (runs[0].id, shared),
     ]
+
+
+def test_an_agent_that_is_used_as_a_tool_stands_in_its_call_and_a_changed_reply_is_new(api, provider, client):
+    def script(request):
+        _, question, *later = request.json["messages"]
+        if question["content"] != "Check both.":
+            return Reply(f"{question['content']} is fine.")
+        return (
+            Reply("Done.") if later else Reply("The total is 1250.", calls=[Call("ask", {"input": it}) for it in "AB"])
+        )
+
+    def ask(input):
+        return converse(client, [{"role": "system", "content": "Check one."}, user(input)], {})
+
+    def cut(messages):
+        for message in messages[2:3]:
+            message["content"] = "The total is 12"
+
+    provider.play(script)
+    with attempt() as run:
+        converse(client, [{"role": "system", "content": "Lead."}, user("Check both.")], {"ask": ask}, cut)
+    first, last = steps_of(api, run)
+    inner = [step for call in first["calls"] for step in call["steps"]]
+    assert [step["reply"] for step in inner] == ["A is fine.", "B is fine."]
+    assert {step["instructions_as_in"] for step in inner} == {None, 2}
+    assert said(last)[0][1].startswith("The total is 12\n")

@@ -1,5 +1,6 @@
 """The search box, filters, totals and saved diagnoses."""
 
+import threading
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -190,3 +191,25 @@ def test_errors_that_were_only_counted_are_not_put_down_to_a_filter(store, api, 
     groups = [api.get("/errors/groups", params=query).json()[0] for query in ({}, {"session": "quiet"})]
     assert [(group["suppressed"], group["suppressed_unmatched"]) for group in groups] == [(1, 0), (0, 1)]
     assert ">unknown<" in pages.get("/errors?session=quiet").text
+
+
+def test_a_duplicate_that_only_a_late_result_shows_is_found_in_the_other_attempt(store, api):
+    is_running, may_end = threading.Event(), threading.Event()
+
+    @lasthop.tool(effect="write")
+    def pay():
+        if not is_running.is_set():
+            is_running.set()
+            may_end.wait(30)
+
+    with attempt() as first:
+        late = threading.Thread(target=pay)
+        late.start()
+        is_running.wait(30)
+    lasthop.resolve(lasthop.why(first.id).side_effects[0].id, happened=False)
+    with attempt() as second:
+        pay()
+    assert api.get("/runs", params={"finding": "write_repeated"}).json() == []
+    may_end.set()
+    late.join()
+    assert second.id in [run["run_id"] for run in api.get("/runs", params={"finding": "write_repeated"}).json()]

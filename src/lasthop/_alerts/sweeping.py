@@ -5,7 +5,6 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from lasthop._diagnosis.reports import events
-from lasthop._facts.vocabulary import EffectStatus
 from lasthop._operations import findings
 from lasthop._runtime.errors.writers import error_writer
 
@@ -16,8 +15,8 @@ if TYPE_CHECKING:
 SECOND_LOOK_S = 5.0
 """After an outage of the store every live run looks silent, until its next heartbeat gets through."""
 _LATE_ERRORS_S = 3600
-_OWN_SETTLING_S = 60
-"""A live run may settle its own doubt, with `reconcile` or by sending the write again."""
+_FOR_A_LIVE_RUN_S = 60
+"""It may settle its own doubt. And a decision that came before its end could not say that it may be retried."""
 _Item = TypeVar("_Item", bound=Hashable)
 
 
@@ -41,7 +40,7 @@ class Sweep:
         silent = self._confirmed("runs", (run for run in runs if not run.has_ended), looked_at)
         cut = self._confirmed("writes", (each for each in writes if each.is_inferred), looked_at)
         runs = [run for run in runs if run.has_ended or run in silent]
-        writes = [each for each in writes if (each in cut if each.is_inferred else not _may_settle_itself(each))]
+        writes = [each for each in writes if (each in cut if each.is_inferred else not _is_too_early(each))]
         if writes:
             self._note_writes(writes)
         if runs:
@@ -82,6 +81,6 @@ class Sweep:
         return {each for each in current if looked_at - first_seen[each] >= SECOND_LOOK_S}
 
 
-def _may_settle_itself(write: "UnsweptWrite") -> bool:
-    is_recent = time.time() - write.effect.sent_at < _OWN_SETTLING_S
-    return write.effect.status == EffectStatus.IN_DOUBT and write.run_is_live and is_recent
+def _is_too_early(write: "UnsweptWrite") -> bool:
+    is_recent = time.time() - write.effect.sent_at < _FOR_A_LIVE_RUN_S
+    return write.run_is_live and is_recent

@@ -49,7 +49,7 @@ class ErrorGroup(Struct, frozen=True):
     first_at: float
     last_at: float
     suppressed_unmatched: int = 0
-    """Those of which it is unknown whether they match, since they have no session, run, tags or text."""
+    """Those of which it is unknown whether they match, since they have no session, run, request or tags."""
 
 
 class ErrorFilter(Struct, frozen=True, kw_only=True):

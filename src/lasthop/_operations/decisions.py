@@ -1,14 +1,14 @@
 """A person's decisions on the ledger. Each may name the `version` of the effect that its maker has seen."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from lasthop._facts.effects import ALLOWED, DECLINED, NOT_HAPPENED, Effect, Person
 from lasthop._facts.errors import InvalidDecision
 from lasthop._facts.records import EffectFilter
 from lasthop._operations.effects import find_effect
-from lasthop._rules import settling
+from lasthop._rules import rulings, settling
 from lasthop._rules.links import made_again
 from lasthop._runtime.catalog.recorded_results import stored_result
 from lasthop._runtime.catalog.result_schemas import check_result
@@ -60,8 +60,15 @@ def _was_made_by_a_linked_task(store: "Store", effect: Effect) -> bool:
 
 
 def _decide(store: "Store", found: Effect, version: int | None, decide: Callable[[Effect], Effect]) -> None:
-    def checked(effect: Effect) -> Effect:
+    def checked(effects: Mapping[str, Effect]) -> list[Effect]:
+        effect = effects[found.id]
         settling.check_version(effect, version)
-        return decide(effect)
+        if version is not None:
+            rulings.check_not_overtaken(effect, effects.values())
+        if (decided := decide(effect)) == effect:
+            return []
+        latest = decided.history[-1]
+        by = Person(latest.by, latest.is_verified)
+        return [decided, *rulings.replaced_by(decided, effects.values(), by, latest.at)]
 
-    store.ledger.decide(found, checked, process.recorder().settings.ledger_timeout)
+    store.decisions.record(found, checked, process.recorder().settings.ledger_timeout)

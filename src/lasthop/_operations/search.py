@@ -32,14 +32,14 @@ _CODES: dict[str, set[str]] = {
 }
 
 
-class Found(NamedTuple):
+class SearchHit(NamedTuple):
     kind: str
     """`run`, `effect`, `error`, `diagnosis` or `session`, with an `id`; or `runs` or `errors`, with a `filter`."""
     id: str = ""
     filter: tuple[tuple[str, str], ...] = ()
 
 
-def search(store: "Store", given: str, keep_days: float) -> Found:
+def search(store: "Store", given: str, keep_days: float) -> SearchHit:
     """Raises `NotFound`, which says what was looked for."""
     text = " ".join(storable(given[:_MAX_TEXT]).split())
     line, labelled = text[:_MAX_NAME].strip("\"'`,"), _LABELLED.fullmatch(text[:_MAX_NAME])
@@ -48,7 +48,7 @@ def search(store: "Store", given: str, keep_days: float) -> Found:
     starts = [value.lower() for value in values if _START_OF_AN_ID.fullmatch(value.lower())]
     ways = [
         *(_by_id(store, each) for each in ids),
-        *(_by_name(store, each) for each in (given.strip()[:_MAX_NAME], *values)),
+        *(_by_name(store, each) for each in dict.fromkeys((storable(given.strip()[:_MAX_NAME]), *values))),
         *(_by_number(store, each) for each in reversed(values)),
         *(_by_id(store, each) for each in starts if each not in ids),
         _by_code([*values, *([labelled[1]] if labelled else [])]),
@@ -60,34 +60,34 @@ def search(store: "Store", given: str, keep_days: float) -> Found:
     raise NotFound(_why_not(line, ids or starts, keep_days))
 
 
-def _by_id(store: "Store", given: str) -> Iterator[Found]:
+def _by_id(store: "Store", given: str) -> Iterator[SearchHit]:
     with suppress(NotFound):
-        yield Found("run", runs.diagnose(store, given).verdict.run_id)
+        yield SearchHit("run", runs.diagnose(store, given).verdict.run_id)
     if _has_runs(store, RunFilter(task_key=given)):
-        yield Found("runs", filter=(("task_correlation_id", given), ("children", "false")))
+        yield SearchHit("runs", filter=(("task_correlation_id", given), ("children", "false")))
     with suppress(NotFound):  # a correlation id starts with its run's
-        yield Found("run", runs.diagnose(store, given[:24]).verdict.run_id)
+        yield SearchHit("run", runs.diagnose(store, given[:24]).verdict.run_id)
     with suppress(NotFound):
         effect = effects.find_effect(store, given)
-        yield Found("effect", effect.id, (("run_id", effect.run_id),))
+        yield SearchHit("effect", effect.id, (("run_id", effect.run_id),))
     with suppress(NotFound, StoreError):
-        yield Found("error", errors.find_record(given).id)
+        yield SearchHit("error", errors.find_record(given).id)
     with suppress(NotFound):
-        yield Found("diagnosis", investigations.case_file(store, given).id)
+        yield SearchHit("diagnosis", investigations.case_file(store, given).id)
 
 
-def _by_name(store: "Store", given: str) -> Iterator[Found]:
+def _by_name(store: "Store", given: str) -> Iterator[SearchHit]:
     for name in map(redact_id, dict.fromkeys((given, given.lower(), given.upper()))):
         if _has_runs(store, RunFilter(session=name)):
-            yield Found("session", name)
+            yield SearchHit("session", name)
         for field, wanted in (("agent", RunFilter(agent=name)), ("task", RunFilter(task=name))):
             if _has_runs(store, wanted):
-                yield Found("runs", filter=((field, name),))
+                yield SearchHit("runs", filter=((field, name),))
     for field, name in store.runs.spelled_otherwise(redact_id(given)):
-        yield Found("session", name) if field == "session" else Found("runs", filter=((field, name),))
+        yield SearchHit("session", name) if field == "session" else SearchHit("runs", filter=((field, name),))
 
 
-def _by_number(store: "Store", given: str) -> Iterator[Found]:
+def _by_number(store: "Store", given: str) -> Iterator[SearchHit]:
     """As in "billing #3 stopped at ..."."""
     if numbered := _NUMBERED.match(given):
         name, number = redact_id(numbered[1].strip()), int(numbered[2])
@@ -98,32 +98,32 @@ def _by_number(store: "Store", given: str) -> Iterator[Found]:
         ):
             found = store.runs.diagnose(RunFilter(agent=agent, number=number, limit=2))
             if len(found) == 1:
-                yield Found("run", found[0].verdict.run_id)
+                yield SearchHit("run", found[0].verdict.run_id)
             if found:
-                yield Found("runs", filter=(("number", str(number)), *([("agent", agent)] if agent else [])))
+                yield SearchHit("runs", filter=(("number", str(number)), *([("agent", agent)] if agent else [])))
 
 
-def _by_code(words: list[str]) -> Iterator[Found]:
+def _by_code(words: list[str]) -> Iterator[SearchHit]:
     for code in (word.strip().lower().replace(" ", "_") for word in words):
-        yield from (Found("runs", filter=((field, code),)) for field, codes in _CODES.items() if code in codes)
+        yield from (SearchHit("runs", filter=((field, code),)) for field, codes in _CODES.items() if code in codes)
 
 
-def _by_tag(store: "Store", given: str) -> Iterator[Found]:
+def _by_tag(store: "Store", given: str) -> Iterator[SearchHit]:
     pairs = [pair.partition("=") for pair in redact_id(given).split(", ")]
     if all(name and value for name, _, value in pairs) and _has_runs(
         store, RunFilter(tags={n: v for n, _, v in pairs})
     ):
-        yield Found("runs", filter=tuple(("tag", "".join(pair)) for pair in pairs))
+        yield SearchHit("runs", filter=tuple(("tag", "".join(pair)) for pair in pairs))
 
 
-def _among_errors(given: str) -> Iterator[Found]:
+def _among_errors(given: str) -> Iterator[SearchHit]:
     for request_id in dict.fromkeys((given, given.lower())):
         if errors.records(ErrorFilter(request_id=request_id, limit=1)):
-            yield Found("errors", filter=(("request_id", request_id),))
+            yield SearchHit("errors", filter=(("request_id", request_id),))
     # A report's message is the error's type, its place, and its text.
     for text in dict.fromkeys((given, given.partition(": ")[2])):
         if text and errors.records(ErrorFilter(text=text, limit=1)):
-            yield Found("errors", filter=(("text", text),))
+            yield SearchHit("errors", filter=(("text", text),))
 
 
 def _has_runs(store: "Store", wanted: RunFilter) -> bool:

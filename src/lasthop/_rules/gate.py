@@ -187,17 +187,23 @@ def as_ruled(decision: Decision, ask: Ask, effects: Mapping[str, Effect]) -> Dec
         each
         for each in effects.values()
         if each.decision and each.status == EffectStatus.REFUSED
-        if ask.is_call_of(each) or (each.decision == DECLINED and ask.same_call in each.marks)
+        if ask.is_call_of(each) or (each.decision == DECLINED and _is_the_declined_write(each, decision, ask))
     ]
     latest = max(ruled, key=lambda each: each.decided_at or 0, default=None)
+    doubts = [each for each in decision.obstacles if each.status == _IN_DOUBT and each.key == ask.key]
     if latest is not None and latest.decision == DECLINED:
         # "It was not run" would mislead, while the same write may have happened.
-        is_in_doubt = any(each.status == _IN_DOUBT and each.key == ask.key for each in decision.obstacles)
-        return decision if is_in_doubt else decision._replace(action=GateAction.DECLINE, effect=latest)
-    allowed = next((each for each in ruled if each.is_allowed and each.root_id != ask.root_id), None)
-    if allowed is not None and decision.action is GateAction.HALT:
-        return decision._replace(action=GateAction.RUN, effect=allowed, cause=None)
+        return decision if doubts else decision._replace(action=GateAction.DECLINE, effect=latest)
+    for allowed in (each for each in ruled if each.is_allowed and each.root_id != ask.root_id):
+        # Whoever allowed it knew of no later try.
+        if decision.action is GateAction.HALT and all(each.sent_at < allowed.started_at for each in doubts):
+            return decision._replace(action=GateAction.RUN, effect=allowed, cause=None)
     return decision
+
+
+def _is_the_declined_write(declined: Effect, decision: Decision, ask: Ask) -> bool:
+    """Though its arguments differ. Where the gate halts anyway, a person is asked anew."""
+    return ask.same_call in declined.marks or (decision.action is GateAction.RUN and ask.is_write_of(declined))
 
 
 def acted_on(decision: Decision, ask: Ask, effects: Mapping[str, Effect]) -> list[Effect]:
@@ -206,8 +212,9 @@ def acted_on(decision: Decision, ask: Ask, effects: Mapping[str, Effect]) -> lis
         return [decision.effect] if decision.effect and decision.effect.can_be_taken_back else []
     undoable = [each for each in effects.values() if each.decision and each.can_be_taken_back]
     # An allowance is spent even if the gate no longer needed it. And any doubt would have held this write.
-    spent = [decision.effect] if decision.effect in undoable else list(filter(ask.is_call_of, undoable))
-    return [each for each in undoable if each.decision == NOT_HAPPENED or each in spent]
+    return [
+        each for each in undoable if each.decision == NOT_HAPPENED or each is decision.effect or ask.is_call_of(each)
+    ]
 
 
 def _halt(cause: Cause, obstacles: Sequence[Effect]) -> Decision:

@@ -67,8 +67,11 @@ def check_version(effect: Effect, seen: int | None) -> None:
         return
     if seen > effect.version:
         raise InvalidDecision(f"The effect {effect.id} has no version {seen}. Its version is {effect.version}.")
-    news = latest_decision(effect) if effect.history else "it was sent again"
-    raise InvalidDecision(f'"{effect.label}" has changed since you looked: {news}. Nothing was recorded; look again.')
+    raise changed_since(effect, latest_decision(effect) if effect.history else "it was sent again")
+
+
+def changed_since(effect: Effect, news: str) -> InvalidDecision:
+    return InvalidDecision(f'"{effect.label}" has changed since you looked: {news}. Nothing was recorded; look again.')
 
 
 def latest_decision(effect: Effect) -> str:

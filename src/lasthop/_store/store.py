@@ -11,6 +11,7 @@ from lasthop._store.agents.workers import Workers
 from lasthop._store.db.dialects import database_at
 from lasthop._store.db.fork_barrier import fork_barrier
 from lasthop._store.db.location import Location
+from lasthop._store.decisions import Decisions
 from lasthop._store.events.deliveries import Deliveries
 from lasthop._store.events.feed import Feed
 from lasthop._store.ledger.area import Ledger
@@ -57,6 +58,7 @@ class Store:
         self.journal = Journal(*shared)
         self.runs = Runs(*shared)
         self.ledger = Ledger(*shared)
+        self.decisions = Decisions(*shared)
         self.tapes = Tapes(*shared)
         self.meters = Meters(*shared)
         self.pins = Pins(*shared)

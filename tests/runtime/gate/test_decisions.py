@@ -4,7 +4,8 @@ import enum
 import json
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from decimal import Decimal
+from typing import Annotated, Literal
 
 import pydantic
 import pytest
@@ -13,7 +14,7 @@ import lasthop
 from lasthop.testing import HttpError, Reply
 from tests.support.billing import Billing, asks_for, attempt, bill, model, results_in, statuses
 from tests.support.processes import cli, cli_json
-from tests.support.scenes import crashed, diverged, in_doubt, play
+from tests.support.scenes import crashed, diverged, in_doubt, payer, play
 
 pytestmark = pytest.mark.usefixtures("short_catch_up")
 
@@ -154,6 +155,57 @@ def test_a_declined_repeat_leaves_the_first_write_served(store):
     assert "already done earlier" in results[2]["reason"]
 
 
+@pytest.mark.sqlite_only
+def test_a_call_that_was_held_twice_is_one_question(store):
+    older, newer = latest_effect(diverged()), latest_effect(crashed(writes=["Cedar"]))
+    lasthop.decline(newer, by="Ana", version=1)
+    with pytest.raises(lasthop.InvalidDecision, match="Ana declined it"):
+        lasthop.allow(older, by="Bob", version=1)
+
+    billing = Billing()
+    lasthop.allow(older), lasthop.allow(newer), lasthop.take_back(newer)
+    with pytest.raises(lasthop.Halt) as halted, attempt():
+        billing.create_bill("Cedar", 1)
+    lasthop.allow(newer)
+    with attempt():
+        billing.create_bill("Cedar", 1)
+    with pytest.raises(lasthop.InvalidDecision, match="has changed since you looked"):
+        lasthop.decline(halted.value.effect_id, version=1)
+    assert billing.bills == [("Cedar", 1)]
+
+
+@pytest.mark.sqlite_only
+def test_no_allowance_sends_a_write_again_that_came_to_be_in_doubt_after_its_refusal(store):
+    crashed(writes=["Acme"])
+    refused = []
+    for _ in range(2):
+        with pytest.raises(lasthop.Halt) as halted, attempt():
+            payer()("Acme")
+        refused.append(halted.value.effect_id)
+    older, newer = refused
+    lasthop.allow(newer)
+    assert statuses(in_doubt()) == ["done", "refused", "refused", "in_doubt"]
+    lasthop.allow(older)
+    with pytest.raises(lasthop.Halt, match="may or may not have happened"), attempt():
+        payer()("Acme")
+
+
+@pytest.mark.sqlite_only
+def test_a_declined_write_is_known_by_its_key_and_a_caller_that_takes_no_result_gets_an_exception(store):
+    @lasthop.tool(effect="write", key=lambda vendor, note: vendor)
+    def pay(vendor: str, note: str) -> None:
+        raise AssertionError
+
+    crashed(writes=["Acme"])
+    with pytest.raises(lasthop.Halt) as halted, attempt():
+        pay("Birch", "first words")
+    lasthop.decline(halted.value.effect_id)
+    with attempt():
+        Billing().create_bill("Acme", 1)
+        with pytest.raises(lasthop.ToolError, match="A person declined"):
+            pay("Birch", "other words")
+
+
 class Kind(enum.Enum):
     DRAFT = "draft"
 
@@ -169,12 +221,25 @@ class Bill(pydantic.BaseModel):
     lines: list[Line] = []
 
 
+class Converted(pydantic.BaseModel):
+    id: Annotated[str, pydantic.BeforeValidator(str)]
+    note: str = None
+
+
+class Chosen(pydantic.BaseModel):
+    id: int = pydantic.Field(validation_alias=pydantic.AliasChoices("billId", "bill_id"))
+
+
 @pytest.mark.sqlite_only
 @pytest.mark.parametrize(
     ("returns", "wrong", "named", "right"),
     [
         (dict, [1], "is not of type 'object'", {"bill": 1}),
         (int, "seven", "is not of type 'integer'", 7),
+        (float, "much", "is not of type 'number'", Decimal("1.5")),
+        (Converted, {}, "'id' is a required", {"id": 41}),
+        (Converted, Line(1), "'id' is a required", Converted(id="41")),
+        (Chosen, [41], "is not of type 'object'", {"bill_id": 41}),
         (Literal["sent", "queued"], "made", "is not one of", "sent"),
         (list[Line], [{"amount": "much"}], r"at \$\[0\].amount", [{"amount": 5}]),
         (Line | None, {"sum": 1}, "Nothing was recorded", Line(1)),

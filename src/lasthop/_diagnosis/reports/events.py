@@ -9,7 +9,7 @@ from lasthop._facts.effects import TAKEN_BACK, Effect
 from lasthop._facts.error_records import ErrorRecord
 from lasthop._facts.operators.events import EventType, FeedEvent
 from lasthop._facts.records import RunHeader, TaskRecord
-from lasthop._facts.vocabulary import Cause, EffectStatus, State
+from lasthop._facts.vocabulary import Cause, EffectStatus, Safety, State
 from lasthop._facts.wakes import AgentTask
 
 _OF_RUNS = {State.STOPPED.value: EventType.RUN_STOPPED, State.LOST.value: EventType.RUN_LOST}
@@ -35,13 +35,16 @@ def of_question(effect: Effect, run: RunHeader, now: float) -> FeedEvent:
     return _of_effect(EventType.DECISION_NEEDED, effect, run, now, status=effect.status, cause=cause)
 
 
-def of_decision(effect: Effect, task: TaskRecord, *, has_finished: bool) -> FeedEvent:
-    """`task` is as the decision leaves it."""
-    latest, run, left = effect.history[-1], task.runs[effect.run_id].header, len(open_questions(task))
+def of_decision(effect: Effect, attempt: Diagnosis) -> FeedEvent:
+    """`attempt` is the task's latest, as the decision leaves it."""
+    latest, task, verdict = effect.history[-1], attempt.task, attempt.verdict
     kind = EventType.DECISION_TAKEN_BACK if latest.decision == TAKEN_BACK else EventType.DECISION_MADE
-    can_retry = run.task is not None and not left and not has_finished
-    said = {"decision": latest.decision, "decided_by": latest.by, "undecided": left, "can_retry": can_retry}
-    return _of_effect(kind, effect, run, latest.at, **said)
+    # Not one that its user has stopped, and not one of which a retry may repeat something.
+    is_safe = verdict.task is not None and verdict.retry_safety in (Safety.SAFE, Safety.RESUMES)
+    said = {"decision": latest.decision, "decided_by": latest.by, "undecided": len(open_questions(task))}
+    said |= {"state": verdict.state, "retry_safety": verdict.retry_safety}
+    said |= {"can_retry": is_safe and verdict.state in _OF_RUNS}
+    return _of_effect(kind, effect, task.runs[effect.run_id].header, latest.at, **said)
 
 
 def of_dead_letter(task: AgentTask, cause: str | None, now: float) -> FeedEvent:

@@ -25,6 +25,8 @@ class Change(NamedTuple):
     """Those that are new, and `dropped_instructions` those that are gone."""
     dropped_instructions: list[Any]
     tools: list[str] | None
+    has_instructions_of: TapedRequest | None
+    """For one that begins a conversation with the very instructions of the request before it."""
 
 
 class RequestChanges:
@@ -52,9 +54,8 @@ class RequestChanges:
         is_kept_by_provider = self._is_continued(request) and not own
         gone = _without(earlier, own) if base and not is_kept_by_provider else []
         added, dropped, new, gone = (list(map(parsed, each)) for each in (added, dropped, _without(own, earlier), gone))
-        return Change(
-            base, added, dropped, new, gone, list(tools or ()) if (tools or []) != (earlier_tools or []) else None
-        )
+        new_tools = list(tools or ()) if (tools or []) != (earlier_tools or []) else None
+        return Change(base, added, dropped, new, gone, new_tools, before if own and not (base or new) else None)
 
     def _extended(self, request: TapedRequest, answers: Collection[int]) -> _Difference | None:
         """The usual case: it is an earlier request with more at its end."""

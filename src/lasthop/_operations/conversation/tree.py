@@ -1,5 +1,6 @@
 """Puts a run's turns, calls and children in their places. Whatever may belong to several calls is put inside none."""
 
+import json
 import math
 from collections.abc import Iterator
 
@@ -13,7 +14,7 @@ from lasthop._facts.records import TaskRecord
 from lasthop._facts.tape import AnyEntry, TapedCall, TapedRequest
 from lasthop._facts.vocabulary import EffectStatus, Outcome, State
 from lasthop._operations.conversation.turns import PlacedTurn, RunTurns, as_text
-from lasthop._operations.conversation.views import AgentStep, AnyStep, CallStep, FailedTry
+from lasthop._operations.conversation.views import AgentStep, AnyStep, CallStep, FailedTry, TurnStep
 from lasthop._runtime.tape.reading import as_plain_data, parsed, result_in
 from lasthop._runtime.tape.recording import Recording
 
@@ -36,10 +37,12 @@ class ConversationTree:
         requests = [each for each in self._entries.get(run_id, {}).values() if isinstance(each, TapedRequest)]
         turns = RunTurns(run_id, trail, self._recording, requests, no_end)
         by_seq, loose = self._calls(run_id, turns, no_end)
-        loose += [
-            *self._writes_without_facts(run_id, turns),
-            *_conversations(turns.placed, is_child=header.parent_id is not None),
-        ]
+        loose += self._writes_without_facts(run_id, turns)
+        for each in _conversations(turns.placed, is_child=header.parent_id is not None):
+            if caller := _call_that_asked(each[0], turns.placed):
+                caller.steps.append(each[0])
+            else:
+                loose.append(each)
         for child in (run.header for run in self._task.runs.values() if run.header.parent_id == run_id):
             if child.opened_in in by_seq:
                 by_seq[child.opened_in].steps.append(self.of_run(child.id))
@@ -134,6 +137,19 @@ def _conversations(turns: list[PlacedTurn], *, is_child: bool) -> Iterator[_Loos
             other = AgentStep(id=f"{first.id}-on", name=name, started_at=first.started_at, ended_at=last.ended_at)
             other.steps += steps
             yield other, members[0].is_inside_a_tool
+
+
+def _call_that_asked(step: AnyStep, turns: list[PlacedTurn]) -> CallStep | None:
+    """An agent that is used as a tool has no run of its own. Its first question is an argument of the call."""
+    first = step.steps[0] if isinstance(step, AgentStep) else step
+    if not isinstance(first, TurnStep) or first.follows is not None:
+        return None
+    questions = [json.dumps(said.text, ensure_ascii=False) for said in first.new if said.role == "user"][-1:]
+    earlier = [each.step for each in turns if each.step.number < first.number]
+    answered = {turn.follows for turn in earlier}
+    waiting = [turn for turn in earlier if turn.calls and turn.number not in answered]
+    calls = [call for turn in waiting for call in turn.calls if any(it in (call.arguments or "") for it in questions)]
+    return calls[0] if len(calls) == 1 else None
 
 
 def _nested(loose: list[_Loose], calls: list[CallStep]) -> list[AnyStep]:

@@ -114,11 +114,18 @@ class RunTurns:
         step.tools, step.follows = change.tools, base.step.number if base else None
         said = [(message, utterance_of(message, between="\n")) for message in change.added]
         results = [result for _, utterance in said for result in utterance.results]
+        if change.has_instructions_of is not None:
+            step.instructions_as_in = self.by_request[change.has_instructions_of.turn].step.number
+        echoed = "".join(utterance.text for _, utterance in said if utterance.is_assistants)
+        # Many loops send back only a reply's calls.
+        is_echo = base is not None and "".join(echoed.split()) in ("", "".join((base.step.reply or "").split()))
         are_placed = iter(list(self._place_results(results, facts, base)))
         for message, utterance in said:
             step.new += [Said("tool", as_text(_text_in(each))) for each in utterance.results if not next(are_placed)]
             if base is not None and (utterance.is_assistants or utterance.kind == "reasoning"):
-                is_own_text = squeezed(utterance.text) in squeezed(base.step.reply or "")
+                is_own_text = (
+                    is_echo or (not utterance.text) or squeezed(utterance.text) == squeezed(base.step.reply or "")
+                )
                 if is_own_text and {call.name for call in utterance.calls} <= {call.tool for call in base.step.calls}:
                     continue
             lines = [utterance.text, *(call_text(call.name, call.arguments) for call in utterance.calls)]

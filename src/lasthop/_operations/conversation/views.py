@@ -58,6 +58,8 @@ class TurnStep(Struct, tag="turn", kw_only=True):
     new: list[Said] = []
     """Without the earlier reply and its calls' results, which stand where they were made."""
     vanished: list[Said] = []
+    instructions_as_in: int | None = None
+    """It begins a conversation, with the instructions of that turn."""
     tools: list[str] | None = None
     """Those offered, unless they are the same as before."""
     failed_tries: list[FailedTry] = []

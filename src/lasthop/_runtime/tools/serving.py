@@ -83,9 +83,9 @@ def as_stale(call: ToolCall) -> Ran:
 
 
 def as_declined(call: ToolCall, admission: Admission) -> Ran:
-    """A model is always told. Plain code that expects an exception would take a returned failure for a result."""
+    """A model is always told. Plain code that expects an exception, or no result, would miss a returned failure."""
     reason = "The same was already done earlier in this task." if admission.was_done_before else ""
-    raises = call.proposal is None and call.spec.options.on_failure == "raise"
+    raises = call.proposal is None and (call.spec.options.on_failure == "raise" or call.spec.returns_nothing)
     return _not_run(call, Skip.DECLINED, reason, raises=raises)
 
 

@@ -47,8 +47,7 @@ def find_groups(connection: sa.Connection, wanted: ErrorFilter) -> list[ErrorGro
             page.c.last.desc(), page.c.fingerprint.desc()
         )
     ).all()
-    of_records = (wanted.id, wanted.run_ids, wanted.task, wanted.session, wanted.request_id, wanted.tags, wanted.text)
-    is_about_records = any(of_records)
+    is_about_records = any((wanted.id, wanted.run_ids, wanted.task, wanted.session, wanted.request_id, wanted.tags))
     return [
         ErrorGroup(
             fingerprint=row.fingerprint,

@@ -1,12 +1,10 @@
 """`store.ledger`"""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from lasthop._diagnosis.reports import events
 from lasthop._diagnosis.verdicts.safety import held_calls
 from lasthop._facts.effects import Effect, TurnKnowledge
-from lasthop._facts.records import Cursor, EffectFilter, LinkedTask, Past, RunHeader, TaskLedger
-from lasthop._store.events import feed
+from lasthop._facts.records import Cursor, EffectFilter, LinkedTask, Past, RunHeader
 from lasthop._store.ledger import effect_queries, tapes
 from lasthop._store.ledger.changing import LedgerChange, Patience, apply
 from lasthop._store.ledger.glances import Glance, glances_at
@@ -22,29 +20,6 @@ class Ledger(Area):
     def change(self, changes: Sequence[LedgerChange], patience: Patience) -> Numbers:
         """In one transaction; each must be of another task. Gives the numbers of the new runs."""
         return apply(self._database, changes, patience, self._secret, self._lost_after)
-
-    def decide(self, about: Effect, decide: Callable[[Effect], Effect], timeout: float) -> None:
-        """Stores a person's decision together with its event. `decide` gets the effect as it reads now."""
-
-        def record(ledger: LedgerTransaction) -> None:
-            before = ledger.current()[about.id]
-            if (after := decide(before)) != before:
-                ledger.save(after)
-                self._announce(ledger, after)
-
-        change = LedgerChange(TaskLedger(about.task_key), record)
-        # The timeout comes before the end of the wait for a lock.
-        apply(self._database, [change], Patience(timeout, timeout, 2 * timeout), self._secret, self._lost_after)
-        if change.error is not None:
-            raise change.error
-
-    def _announce(self, ledger: LedgerTransaction, decided: Effect) -> None:
-        connection, key = ledger.connection, decided.task_key
-        task = effect_queries.load_ledgers(connection, [key], self._is_silent(connection))[key]
-        task.effects = list(ledger.current().values())
-        event = events.of_decision(decided, task, has_finished=effect_queries.has_finished(connection, key))
-        feed.take_turn(self._database, connection)
-        feed.append(self._database, connection, self._secret, [event])
 
     def linked_within(self, transaction: LedgerTransaction, root: RunHeader) -> list[LinkedTask]:
         connection = transaction.connection

@@ -92,12 +92,6 @@ def refused_in_latest_attempts(
     return [((at, id), key) for at, id, key in connection.execute(newest_first(query, order, before).limit(limit))]
 
 
-def has_finished(connection: sa.Connection, task_key: str) -> bool:
-    """Whether the task's latest attempt has."""
-    attempts = sa.select(runs.c.state).where(runs.c.task_key == task_key, runs.c.parent_id.is_(None))
-    return bool(connection.scalar(attempts.order_by(runs.c.number.desc()).limit(1)) == State.FINISHED)
-
-
 def doubts_holding(connection: sa.Connection, session: str, silent: sa.ColumnElement[bool]) -> list[Effect]:
     holding = shown_effects(connection, WITH_CONTENT.where(effects.c.holds_session == session), silent)
     return [effect for effect in holding if effect.status == EffectStatus.IN_DOUBT]

@@ -161,6 +161,12 @@ class LedgerTransaction:
             if effect.content is not None and (before is None or effect.content != before.content):
                 yield {"effect_id": effect.id, **msgspec.structs.asdict(effect.content)}
 
+    def newly_contradicted(self) -> Iterator[str]:
+        """The task's key, for each such effect."""
+        for effect in self._saved.values():
+            if effect.contradicted and not self._ledger.effects[effect.id].contradicted:
+                yield effect.task_key
+
     def committed(self) -> None:
         self._ledger.take(self._saved.values())
         self._ledger.revision = self._revision
@@ -201,3 +207,6 @@ def save_changes(database: Database, connection: sa.Connection, transactions: Se
     database.run_many(connection, statements.save_effect, [row for each in transactions for row in each.effect_rows()])
     contents = [row for each in transactions for row in each.content_rows()]
     database.run_many(connection, statements.save_content, contents)
+    # A late result can show a duplicate in another attempt, which gets no fact of its own.
+    if keys := [key for each in transactions for key in each.newly_contradicted()]:
+        connection.execute(sa.update(runs).where(runs.c.task_key.in_(keys)).values(is_swept=None))
