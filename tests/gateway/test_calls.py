@@ -51,6 +51,19 @@ def test_a_retry_is_served_the_write_and_goes_on(store, gateway):
     assert (retry.end()["state"], bills) == ("finished", ["Acme", "Birch"])
 
 
+@pytest.mark.usefixtures("short_catch_up")
+def test_a_client_is_told_of_a_declined_call_and_its_run_finishes(store, gateway):
+    bills = []
+    for arguments in (ACME, BIRCH):
+        run = RemoteRun(gateway)
+        run.write(bills, arguments)
+        verdict = run.end(error=TIMEOUT)
+    lasthop.decline(verdict["side_effects"][-1]["id"])
+    retry = RemoteRun(gateway)
+    assert retry.write(bills, BIRCH)["result"]["error"] == "declined_by_person"
+    assert (retry.end()["state"], bills) == ("finished", ["Acme"])
+
+
 def test_every_request_may_be_sent_twice(store, gateway):
     with ThreadPoolExecutor(4) as pool:
         (run, *same) = pool.map(

@@ -9,6 +9,7 @@ import pytest
 
 import lasthop
 from lasthop.testing import Call
+from tests.support import scenes
 from tests.support.agents import AGENTS, agents_sdk_model, langchain_model, pydantic_ai_model
 from tests.support.billing import RATE_LIMITED, Billing, attempt, bill, model, statuses
 from tests.support.processes import write_script
@@ -59,6 +60,18 @@ def test_a_pattern_does_not_override_a_decorator_and_bad_arguments_leave_no_doub
     with attempt() as run:
         AGENTS[agent](provider, [billing.create_bill, add_note], "Bill.", "sync")
     assert (notes, [status for status in statuses(run) if status != "failed"]) == ([1], ["done", "done"])
+
+
+@pytest.mark.usefixtures("short_catch_up")
+@pytest.mark.parametrize("agent", FRAMEWORKS)
+def test_a_frameworks_model_is_told_of_a_declined_call(store, provider, agent):
+    billing = Billing()
+    lasthop.decline(lasthop.why(scenes.diverged().id).side_effects[-1].id)
+    provider.play(model([bill("Cedar", 1)]))
+    with attempt() as run:
+        AGENTS[agent](provider, [billing.create_bill], "Bill.", "sync")
+    assert "A person declined" in provider.requests[-1].body.decode()
+    assert (billing.bills, lasthop.why(run.id).state) == ([], "finished")
 
 
 def test_the_decorator_keeps_schemas_and_injected_context(store, provider):

@@ -10,6 +10,8 @@ import openai
 import pytest
 
 import lasthop
+from lasthop._facts.operators.investigations import InvestigationFilter
+from lasthop._operations.access import open_store
 from lasthop._runtime.journal import process
 from tests.support.billing import Billing, attempt, bill, model
 from tests.support.error_records import records
@@ -48,7 +50,12 @@ def test_a_store_opens_whole(release, store, provider):
     else:
         with closing(store.connect()) as connection:
             connection.execute((release / "postgresql.sql").read_text())
+    store.sql("INSERT INTO lasthop_investigations VALUES ('case', 'Why', 'open', 'run', 'r', false, 'Ana', '2026')")
+    facts = json.dumps({"verdict": {"run_id": "r", "task": "t"}})
+    store.sql(f"INSERT INTO lasthop_evidence VALUES ('case', 0, 'run', 's', '{facts}', null)")
     lasthop.init(**FOREVER)
+    about = InvestigationFilter(run_ids=("r",), task="t")
+    assert [case.title for case in open_store().investigations.find(about)] == ["Why"]
     then = json.loads((release / ("sqlite.json" if store.is_sqlite else "postgresql.json")).read_text())
     assert all(then.values())
     assert as_far_as_known(snapshot(), then) == then

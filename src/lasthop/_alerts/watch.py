@@ -1,32 +1,22 @@
 """The thread in a server or worker that sweeps for events and has them delivered."""
 
 import os
-import socket
 import threading
-import time
-from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from lasthop._alerts import destinations
-from lasthop._alerts.delivering import Courier
-from lasthop._alerts.surges import SurgeWatch
-from lasthop._alerts.sweeping import Sweep
+from lasthop._alerts.rounds import Rounds
 from lasthop._facts.errors import StoreError
-from lasthop._facts.redaction import redact_id
 from lasthop._facts.vocabulary import Mode
-from lasthop._runtime.base.containment import contain, log
+from lasthop._runtime.base.containment import contained
 from lasthop._runtime.errors.writers import error_writer
 from lasthop._runtime.journal import process
 
 if TYPE_CHECKING:
     from lasthop._runtime.journal.recorder import Recorder
-    from lasthop._store.store import Store
 
 TICK_S = 1.0
-SLOW_TICK_S = 5.0
-_REPORT_EVERY_S = 15
-_SURGES_EVERY_S = 60
 _SHARE_OF_TIME = 0.3
 """That a backlog of runs may take."""
 _CATCH_UP_S = 3
@@ -41,9 +31,7 @@ class EventWatch:
         self._configured = destinations.configured(recorder.settings)
         self._stop, self._turn = threading.Event(), threading.Lock()
         self._thread = threading.Thread(target=self._keep_watching, name="lasthop-events", daemon=True)
-        self._parts: tuple[Store, Sweep, SurgeWatch, Courier] | None = None
-        self._problems: dict[str, str] = {}
-        self._slow_at = self._report_at = self._surges_at = 0.0
+        self._rounds: Rounds | None = None
 
     @property
     def destinations(self) -> list[destinations.Destination]:
@@ -64,16 +52,15 @@ class EventWatch:
         self._stop.set()
         if self._thread.is_alive():
             self._thread.join(timeout)
-        if self._parts is not None:
-            self._parts[3].join(timeout)
+        if self._rounds is not None:
+            self._rounds.courier.join(timeout)
 
     def catch_up(self) -> None:
         """For a reader, who is then at most a few seconds behind unless there is a backlog."""
         self.start()
-        until = time.monotonic() + _CATCH_UP_S
         if self.has_started and self._turn.acquire(timeout=_CATCH_UP_S):
             try:
-                self._tick(until)
+                self._make_a_round(_CATCH_UP_S)
             finally:
                 self._turn.release()
 
@@ -81,59 +68,15 @@ class EventWatch:
         while not self._stop.wait(TICK_S) and not self.recorder.is_retired:
             if self.recorder.connector.may_exist:
                 with self._turn:
-                    self._tick(time.monotonic() + TICK_S * _SHARE_OF_TIME)
+                    self._make_a_round(TICK_S * _SHARE_OF_TIME)
 
-    def _tick(self, until: float) -> None:
-        """Each part is tried, whatever becomes of the others."""
-        if not self._tried("opening the store", self._open) or self._parts is None:
-            return
-        _, sweep, surges, courier = self._parts
-
-        def runs_and_writes() -> None:
-            while sweep.runs_and_writes() and time.monotonic() < until:
-                pass
-
-        if not self._tried("runs and writes", runs_and_writes):
-            sweep.forget_suspicions()
-        if time.monotonic() >= self._slow_at:
-            self._slow_at = time.monotonic() + SLOW_TICK_S
-            self._tried("overdue agents", lambda: sweep.overdue_agents(self.recorder.settings.slow_after))
-            self._tried("error groups", sweep.error_groups)
-            # A reader, or another process, may have swept the runs.
-            if sweep.has_seen_trouble or time.monotonic() >= self._surges_at:
-                self._surges_at, sweep.has_seen_trouble = time.monotonic() + _SURGES_EVERY_S, False
-                self._tried("surges", surges.look)
-        if time.monotonic() >= self._report_at:
-            with suppress(StoreError):
-                self._report()
-        self._tried("deliveries", lambda: courier.serve(self.destinations))
-
-    def _open(self) -> None:
-        if self._parts is None:
-            store = self.recorder.connector.open(10)
-            self._parts = store, Sweep(store, self._report), SurgeWatch(store), Courier(store, self._stop)
-
-    def _report(self) -> None:
-        assert self._parts is not None
-        store, _, _, courier = self._parts
-        name, problem = f"process {self.pid} on {redact_id(socket.gethostname())}", "; ".join(self._problems.values())
-        known_url = store.sweeps.report(name, problem or None, self.recorder.settings.console_url or self.own_url)
-        courier.console_url, self._report_at = known_url or "", time.monotonic() + _REPORT_EVERY_S
-
-    def _tried(self, part: str, work: Callable[[], object]) -> bool:
-        try:
-            work()
-        except Exception as error:
-            problem = f"{part}: {error if isinstance(error, StoreError) else destinations.problem_in(error)}"
-            if not isinstance(error, StoreError):
-                contain(error)
-            elif not self._problems:
-                log.warning("The sweep for events failed at %s", problem)
-            self._problems[part], self._report_at = problem, 0
-            return False
-        if self._problems.pop(part, None):
-            self._report_at = 0
-        return True
+    def _make_a_round(self, backlog_s: float) -> None:
+        settings = self.recorder.settings
+        with contained, suppress(StoreError):  # a store that cannot be opened is every request's to report
+            if self._rounds is None:
+                store = self.recorder.connector.open(10)
+                self._rounds = Rounds(store, self._stop, settings.console_url or self.own_url, settings.slow_after)
+            self._rounds.make_one(self.destinations, backlog_s)
 
 
 _current: EventWatch | None = None

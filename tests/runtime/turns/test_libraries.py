@@ -101,6 +101,7 @@ def caught(opened, work):
 @each_library
 def test_a_429_is_the_providers_and_the_retry_and_the_replay_come_from_the_tape(read, provider):
     billing = Billing()
+    lasthop.init(task_header="x-task-id")
     provider.play(model([bill()], then=RATE_LIMITED))
     stopped, error = caught(attempt(), lambda: agent(read, provider, billing))
     assert (stopped.terminal_blocker, stopped.cause, stopped.retry_safety) == (
@@ -114,6 +115,7 @@ def test_a_429_is_the_providers_and_the_retry_and_the_replay_come_from_the_tape(
     with attempt() as retry:
         assert agent(read, provider, billing) == "Billed."
     assert (len(billing.bills), len(provider.requests), lasthop.why(retry.id).not_seen) == (1, 3, [])
+    assert [request.headers["x-task-id"] for request in provider.requests] == [retry.task_correlation_id] * 3
 
 
 @each_library
