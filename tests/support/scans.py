@@ -65,10 +65,12 @@ def scanned_cost_figures(diagnoses, since, agent):
             continue
         day = iso_time(latest)[:10]
         for group in (("total", "total"), ("agent", roots[0].verdict.agent), ("day", day)):
-            groups[group].append((roots, Spend.total(spend for _, spend in spends)))
+            groups[group].append((len(roots), any(map(_is_good, roots)), Spend.total(spend for _, spend in spends)))
         for model in {model for model, _ in spends}:
             its = Spend.total(spend for name, spend in spends if name == model)
-            groups["model", model].append((roots, its))
+            asked_in = {each.run.header.root_id for each in task if spent[each.verdict.run_id].get(model, Spend()).requests}
+            is_credited = any(model in _completers(root, task, spent) for root in roots)
+            groups["model", model].append((sum(root.verdict.run_id in asked_in for root in roots), is_credited, its))
             daily["daily", day, model].append(its.cost_usd)
     return {
         **{group: _cost_row(members) for group, members in groups.items()},
@@ -79,11 +81,24 @@ def scanned_cost_figures(diagnoses, since, agent):
     }
 
 
+def _is_good(diagnosis):
+    return diagnosis.verdict.state == "finished" and False not in [each.ok for each in diagnosis.verdict.outcomes]
+
+
+def _completers(root, task, spent):
+    def parts(run):
+        children = [each for each in task if each.run.header.parent_id == run.verdict.run_id]
+        return [*spent[run.verdict.run_id].items(), *(part for each in children for part in parts(each))] * _is_good(run)
+
+    live = [(model, spend) for model, spend in parts(root) if spend.requests]
+    return {model for model, spend in live or parts(root) if not spend.has_failed}
+
+
 def _cost_row(members):
-    spend = Spend.total(spend for _, spend in members)
-    completed = sum(any(root.verdict.state == "finished" for root in roots) for roots, _ in members)
+    attempts, completed, spends = zip(*members, strict=True)
+    spend = Spend.total(spends)
     return (
-        *(len(members), completed, sum(len(roots) for roots, _ in members)),
+        *(len(members), sum(completed), sum(attempts)),
         *(spend.requests, spend.input_tokens, spend.output_tokens, round(spend.cost_usd, 9)),
         *(spend.uncounted / max(1, spend.requests), spend.unpriced / max(1, spend.requests)),
     )

@@ -18,6 +18,8 @@ class Spend(Struct, omit_defaults=True):
     input_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float = 0.0
+    has_failed: bool = False
+    """Of one model in one run: its last request there failed. Sums leave this out."""
 
     @property
     def tokens(self) -> int:

@@ -11,7 +11,7 @@ from lasthop._cli.lookup import existing_store
 from lasthop._cli.options import AsJson, Url, one_of, since_option
 from lasthop._cli.output import has_unicode, print_json, print_table, say
 from lasthop._diagnosis.reports.block_wording import repairs_text
-from lasthop._diagnosis.reports.costs import CostReport, CostRow, Estimate
+from lasthop._diagnosis.reports.costs import CostReport, CostRow, Estimate, shown_costs
 from lasthop._diagnosis.verdicts.phrases import counted, money, share
 from lasthop._facts.redaction import redact_id
 from lasthop._operations import totals
@@ -43,7 +43,7 @@ def cost(
 
 def _print_report(report: CostReport) -> None:
     total = report.total
-    say((f"{total.shown(money(total.cost_per_completed_task_usd))} per completed task", "bold"))
+    say((f"{total.shown_cost_per_task()} per completed task" if total.completed else "No task completed", "bold"))
     say(
         f"{total.shown(money(total.cost_usd))} for {counted(total.tasks, 'task')}, "
         f"of which {total.completed:,} completed, in {counted(total.attempts, 'attempt')}."
@@ -91,12 +91,12 @@ def _print_rows(group: str, rows: Sequence[CostRow]) -> None:
             row.name,
             f"{row.completed:,} of {row.tasks:,}",
             row.shown_tokens,
-            row.shown(money(row.cost_usd)),
+            spent,
             row.shown_tokens_per_task,
-            row.shown(money(row.cost_per_completed_task_usd)) if row.completed else "-",
+            per_task,
             share(row.unknown_cost_share),
         )
-        for row in rows
+        for row, (spent, per_task) in zip(rows, shown_costs(rows), strict=True)
     ]
     print_table((group.upper(), "COMPLETED", "TOKENS", "COST", "TOKENS/TASK", "COST/TASK", "UNKNOWN"), cells, {})
 

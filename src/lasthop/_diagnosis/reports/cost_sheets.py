@@ -1,8 +1,8 @@
 """Sums of cost and outcomes by day and agent, from which a task can be taken out again without a trace."""
 
 import math
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct, field
 
@@ -34,12 +34,12 @@ class TaskSums(Struct, array_like=True, gc=False):
     cost: int = 0
 
     @classmethod
-    def of_task(cls, spends: Sequence[Spend], attempts: Sequence[RunSummary]) -> "TaskSums":
+    def of_task(cls, spends: Sequence[Spend], attempts: int, is_completed: bool) -> "TaskSums":
         whole = Spend.total(spends)
         return cls(
             tasks=1,
-            completed=int(any(run.state == State.FINISHED for run in attempts)),
-            attempts=len(attempts),
+            completed=int(is_completed),
+            attempts=attempts,
             requests=whole.requests,
             uncounted=whole.uncounted,
             unpriced=whole.unpriced,
@@ -176,11 +176,44 @@ def _enter_spend(sheet: CostSheet, task: TaskSummary, attempts: Sequence[RunSumm
     if not any(spend.requests for _, spend in spends):
         sheet.without_requests += sign
         return
-    total, models = TaskSums.of_task([spend for _, spend in spends], attempts), {model for model, _ in spends}
-    sheet.total.add(total, sign)
-    for model in models:
+    good = [run for run in attempts if _has_succeeded(run)]
+    sheet.total.add(TaskSums.of_task([spend for _, spend in spends], len(attempts), bool(good)), sign)
+    children = defaultdict[str | None, list[RunSummary]](list)
+    for run in task.runs:
+        children[run.parent_id].append(run)
+    credited = {model for run in good for model in _completers(_family(run, children, _has_succeeded))}
+    tried = Counter(model for run in attempts for model in _asked(_family(run, children, lambda _: True)))
+    for model in {model for model, _ in spends}:
         its = [spend for name, spend in spends if name == model]
-        sheet.add_spend(model, total if len(models) == 1 else TaskSums.of_task(its, attempts), sign)
+        sheet.add_spend(model, TaskSums.of_task(its, tried[model], model in credited), sign)
+
+
+def _has_succeeded(run: RunSummary) -> bool:
+    return run.state == State.FINISHED and all(judgement.ok is not False for judgement in run.judgements)
+
+
+def _family(
+    root: RunSummary, children: Mapping[str | None, list[RunSummary]], counts: Callable[[RunSummary], bool]
+) -> list[RunSummary]:
+    family = [root]
+    for run in family:
+        family += filter(counts, children.get(run.id, ()))
+    return family
+
+
+def _asked(runs: Sequence[RunSummary]) -> set[str]:
+    return {model for run in runs for model, spend in run.by_model.items() if spend.requests}
+
+
+def _completers(runs: Sequence[RunSummary]) -> set[str]:
+    """Turns from the tape are those of an attempt that failed, so they count only if no model had to add to them."""
+    is_live = bool(_asked(runs))
+    return {
+        model
+        for run in runs
+        for model, spend in run.by_model.items()
+        if not spend.has_failed and (spend.requests or not is_live)
+    }
 
 
 def _served_by(run: RunSummary, task: TaskSummary) -> str:

@@ -2,12 +2,13 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
 from lasthop._diagnosis.reports.cost_sheets import UNIT, CostSheet, JudgementSums, TaskSums
 from lasthop._diagnosis.verdicts.blocks import RepairRate
+from lasthop._diagnosis.verdicts.phrases import money
 from lasthop._facts.moments import DAY_S, iso_time
 
 _Z = 1.96
@@ -35,6 +36,9 @@ class CostRow(Struct, kw_only=True):
 
     def shown(self, cost: str) -> str:
         return f"≥ {cost}" if self.unknown_cost_share and self.cost_usd is not None else cost
+
+    def shown_cost_per_task(self, beside: float | None = None) -> str:
+        return self.shown(money(self.cost_per_completed_task_usd, beside)) if self.completed else "none completed"
 
     @property
     def shown_tokens(self) -> str:
@@ -78,7 +82,7 @@ class CostReport(Struct):
     by_day: list[CostRow]
     """In UTC, by the start of a task's latest attempt."""
     by_model: list[CostRow]
-    """A task counts under each model that served it."""
+    """A task counts under each model that served it, and as completed under those that brought it to its end."""
     daily_cost_by_model: dict[str, dict[str, float]]
     outcomes: list[OutcomeRow]
     tasks_without_requests: int
@@ -118,8 +122,20 @@ def cost_report(sheets: Mapping[tuple[int, str], CostSheet]) -> CostReport:
 
 
 def _dearest_first(groups: Mapping[str, TaskSums]) -> list[CostRow]:
-    order = sorted(groups, key=lambda name: (-groups[name].cost, -groups[name].tokens, name))
-    return [_cost_row(name, groups[name]) for name in order if groups[name].tasks]
+    """By cost per completed task. What was spent with none completed is the dearest, and an unknown cost comes last."""
+
+    def place(name: str) -> tuple[bool, bool, float, float, str]:
+        sums, tasks = groups[name], groups[name].completed or 1
+        return sums.unpriced == sums.requests, sums.completed > 0, -sums.cost / tasks, -sums.tokens / tasks, name
+
+    return [_cost_row(name, groups[name]) for name in sorted(groups, key=place) if groups[name].tasks]
+
+
+def shown_costs(rows: Sequence[CostRow]) -> list[tuple[str, str]]:
+    """Each row's cost, and that per completed task. A column has one number of decimals, so that it can be compared."""
+    least = min(filter(None, (row.cost_usd for row in rows)), default=None)
+    least_per_task = min(filter(None, (row.cost_per_completed_task_usd for row in rows)), default=None)
+    return [(row.shown(money(row.cost_usd, least)), row.shown_cost_per_task(least_per_task)) for row in rows]
 
 
 def _cost_row(name: str, sums: TaskSums) -> CostRow:

@@ -26,12 +26,15 @@ def duration(seconds: float) -> str:
     return "{} {}".format(*rounded_up(seconds))
 
 
-def money(usd: float | None) -> str:
+def money(usd: float | None, beside: float | None = None) -> str:
+    """A small amount keeps three digits. `beside` is a smaller one, whose decimals it takes."""
     if usd is None:
         return "unknown"
-    if 0 < usd < 0.0001:
-        return "<$0.0001"
-    return f"${usd:,.4f}" if 0 < usd < 1 else f"${usd:,.2f}"
+    if 0 < usd < 1e-10:
+        return "<$0.0000000001"
+    least = beside or usd
+    decimals = min(10, max(4, 2 - math.floor(math.log10(least)))) if 0 < least < 1 else 2
+    return f"${usd:,.{decimals}f}"
 
 
 def share(part: float) -> str:

@@ -27,4 +27,5 @@ def spend_by_model(trail: Trail) -> dict[str, Spend]:
             spend = by_model.setdefault((ended and ended.served_model) or UNKNOWN_MODEL, Spend())
             if not request.was_served:
                 spend.add(spend_of(ended.usage if ended else None))
+                spend.has_failed = request.failure is not None
     return by_model
