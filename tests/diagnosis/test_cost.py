@@ -11,12 +11,14 @@ import pytest
 from genai_prices.data_snapshot import get_snapshot
 
 import lasthop
+from lasthop._diagnosis.verdicts.phrases import money
 from lasthop._facts.facts import Usage
+from lasthop._operations.access import open_store
 from lasthop._runtime import evaluation
 from lasthop._wire.prices import cost_usd
 from lasthop.testing import HttpError, RawResponse, Reply
 from tests.support import scenes
-from tests.support.billing import attempt
+from tests.support.billing import Billing, attempt, bill
 from tests.support.processes import cli, cli_json, python
 from tests.support.troubles import Chat
 
@@ -51,6 +53,43 @@ def test_a_completed_task_bears_its_failed_attempts_and_children(store, provider
     assert [row["name"] for row in cli_json("cost", "--by", "day")] == [lasthop.why(finished.id).started_at[:10]]
     assert cli_json("cost", "--agent", "billing")["total"]["cost_usd"] == 0.8
     assert cli_json("cost", "--since", "2999-01-01")["total"]["cost_usd"] is None
+
+
+def test_completion_is_credited_to_the_models_that_brought_the_task_to_its_end(provider):
+    def reply(model, **more):
+        return Reply("Done.", model=f"gpt-4.1{model}", **more)
+
+    for _ in range(2):
+        lasthop.outcome(scenes.play([reply("-nano")], task="bad outcomes").id, ok=False)
+    billing, asks = Billing(), Reply(calls=[bill("Acme")], model="gpt-4.1-nano")
+    scenes.play([asks, HttpError(500)], billing, task="resumed")
+    assert lasthop.why(scenes.play([reply("")], billing, task="resumed").id).turns[0].served
+    with attempt(task="a child failed"):
+        with suppress(RuntimeError), lasthop.run("helper"):
+            Chat(provider).turn(reply("-nano"))
+            raise RuntimeError
+        Chat(provider).turn(reply(""))
+    with attempt(task="fell back"):
+        with suppress(Exception):
+            Chat(provider).turn(reply("-nano", out_of_tokens=True))
+        Chat(provider).turn(reply(""))
+    with attempt(task="dear in all, and cheap for each"):
+        Chat(provider).turn(reply("-mini", input_tokens=1500))
+    report = open_store().rollups.costs(0, None)
+    rows = [(row.name, row.completed, row.tasks, row.attempts) for row in report.by_model]
+    assert rows == [("gpt-4.1-nano", 0, 4, 5), ("gpt-4.1-mini", 1, 1, 1), ("gpt-4.1", 3, 3, 3)]
+    assert (report.total.completed, report.total.tasks) == (4, 5)
+
+
+def test_small_amounts_can_be_compared():
+    assert list(map(money, (0, 0.0000204, 0.00004, 0.5, 1234.5))) == [
+        "$0.00",
+        "$0.0000204",
+        "$0.0000400",
+        "$0.5000",
+        "$1,234.50",
+    ]
+    assert money(0.5, beside=0.00004) == "$0.5000000"
 
 
 @pytest.mark.starts_processes

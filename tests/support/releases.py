@@ -6,6 +6,7 @@ import msgspec
 
 from lasthop._facts.error_records import ErrorFilter
 from lasthop._facts.records import EffectFilter
+from lasthop._facts.wakes import WakeFilter
 from lasthop._operations import access
 from lasthop._runtime.errors.api import open_error_store
 from tests.support.agents import plain_openai
@@ -35,7 +36,10 @@ def snapshot():
         {
             "runs": verdicts(),
             "writes": [[effect.id, effect.status, effect.label] for effect, _ in store.ledger.find(EffectFilter())],
-            "wakes": [[wake.id, wake.reason] for wake in store.wakes.latest(None, None, True, 10)],
+            "wakes": [
+                [wake.id, wake.reason]
+                for wake in store.wakes.find(WakeFilter(is_pending=True), None, 10, oldest_first=False)
+            ],
             "errors": [[record.id, record.message] for record in open_error_store().records(ErrorFilter())],
             "pins": store.pins.of("session:chat", 10),
             "tokens": store.rollups.costs(0, None).total.input_tokens,

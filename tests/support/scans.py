@@ -68,7 +68,9 @@ def scanned_cost_figures(diagnoses, since, agent):
             groups[group].append((len(roots), any(map(_is_good, roots)), Spend.total(spend for _, spend in spends)))
         for model in {model for model, _ in spends}:
             its = Spend.total(spend for name, spend in spends if name == model)
-            asked_in = {each.run.header.root_id for each in task if spent[each.verdict.run_id].get(model, Spend()).requests}
+            asked_in = {
+                each.run.header.root_id for each in task if spent[each.verdict.run_id].get(model, Spend()).requests
+            }
             is_credited = any(model in _completers(root, task, spent) for root in roots)
             groups["model", model].append((sum(root.verdict.run_id in asked_in for root in roots), is_credited, its))
             daily["daily", day, model].append(its.cost_usd)
@@ -88,7 +90,9 @@ def _is_good(diagnosis):
 def _completers(root, task, spent):
     def parts(run):
         children = [each for each in task if each.run.header.parent_id == run.verdict.run_id]
-        return [*spent[run.verdict.run_id].items(), *(part for each in children for part in parts(each))] * _is_good(run)
+        return [*spent[run.verdict.run_id].items(), *(part for each in children for part in parts(each))] * _is_good(
+            run
+        )
 
     live = [(model, spend) for model, spend in parts(root) if spend.requests]
     return {model for model, spend in live or parts(root) if not spend.has_failed}

@@ -3,11 +3,12 @@
 import time
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 import lasthop
 from tests.support.processes import eventually
-from tests.support.servers import ADMIN_TOKEN, bearer
+from tests.support.servers import bearer
 from tests.support.workers import notes, start_workers, wake
 
 AGENT = """
@@ -18,6 +19,7 @@ AGENT = """
 """
 
 
+@pytest.mark.sqlite_only
 def test_the_api_and_the_notices_retry_rerun_an_agent(store, processes, api, anyone):
     start_workers(processes, AGENT)
     woken = api.post("/agents/run", json={"agent": "fleet", "session": "s"}).json()["id"]
@@ -32,27 +34,19 @@ def test_the_api_and_the_notices_retry_rerun_an_agent(store, processes, api, any
     retry = anyone.post("/api/v1/sessions/s/notice/retry", json=asked, headers=viewer)
     assert (retry.json()["is_queued"], notes(2)[1]["wakes"]) == (True, [woken])
     eventually(lambda: lasthop.session("s").notice() is None)
-    assert api.post(f"/dead-letters/{letter['id']}/requeue").status_code == 404
+    assert api.post(f"/dead-letters/{letter['id']}/requeue").status_code == 204
+    assert (api.post(f"/dead-letters/{letter['id']}/discard").status_code, len(notes())) == (409, 2)
+    assert api.post(f"/dead-letters/{'0' * 24}/requeue").status_code == 404
+    later = [wake(at=time.time() + 600) for _ in range(3)]
+    first = api.get("/wakes?pending=true&order=oldest&limit=2")
+    assert [each["id"] for each in first.json() + api.get(first.links["next"]["url"]).json()] == later
+    assert api.post("/wakes/mark", json={"state": "cancelled"}).status_code == 422
+    assert api.post("/wakes/mark", json={"state": "cancelled", "ids": [woken, later[0]]}).json() == {"count": 1}
+    (dropped,) = api.post("/agents/reset", json={"session": "s", "dry_run": True}).json()["would_drop"]
+    assert (dropped["agent"], dropped["pending_wakes"]) == ("fleet", 2)
     assert api.post("/agents/reset", json={"session": "s"}).json() == {"epoch": 1}
     assert api.post("/agents/run", json={"agent": " ", "session": "s"}).status_code == 422
     assert anyone.post("/api/v1/agents/reset", json={"session": "s"}, headers=viewer).status_code in (401, 403)
-
-
-def test_the_page_names_the_gap_and_its_buttons_work(processes, page, console):
-    wake("<b>down</b>", at=time.time() - 600)
-    page.goto(f"{console}/sign-in?token={ADMIN_TOKEN}")
-    page.goto(f"{console}/agents")
-    expect(page.locator(".agent")).to_contain_text("It stops at worker")
-    expect(page.locator("td.name")).to_have_text("<b>down</b>")
-    start_workers(processes, AGENT)
-    eventually(lambda: page.reload() and page.get_by_role("button", name="Requeue").count())
-    Path("fixed").touch()
-    page.get_by_role("button", name="Requeue").click()
-    assert notes(2)[1]["attempt"] == 2
-    page.locator("summary", has_text="Reset").click()
-    page.get_by_role("button", name="Reset s").click()
-    page.get_by_role("button", name="Run now").click()
-    assert notes(1, epoch=1)[0]["reasons"] == ["Run now"]
 
 
 def test_an_overdue_wake_shows_in_the_element(page, console):

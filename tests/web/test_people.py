@@ -23,7 +23,7 @@ LEAST_ROLES = {
     r"GET /runs/x/tape": "admin",
     r"POST /sign-out": "reader",
     r"POST /(api/v1/)?effects/.*": "decider",
-    r"POST /(api/v1/)?(agents/run|dead-letters/.*)": "decider",
+    r"POST /(api/v1/)?(agents/run|wakes/mark|dead-letters/.*)": "decider",
     r"POST /(api/v1/)?diagnoses(/x/(notes|status|notes/x/withdraw))?": "decider",
     r"POST /api/v1/(receipts|sessions/x/(receipts|notice/.*))": "decider",
 }

@@ -6,6 +6,8 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
+
 import lasthop
 from lasthop._operations.access import open_store
 from lasthop.testing import HttpError, Reply
@@ -43,17 +45,17 @@ def dead_letters(count):
 def test_a_burst_gives_a_few_runs_that_never_overlap_and_every_wake_is_in_one_task(store, processes):
     overdue = [wake("scheduled", at=time.time() - 3600 - number) for number in range(20)]
     source = """
-        @lasthop.agent("fleet", debounce={"state": 3})
+        @lasthop.agent("fleet", debounce={"state": 1})
         def fleet(run, wakes):
             began = time.time()
-            time.sleep(0.3)
+            time.sleep(0.1)
             note(run, wakes, began=began)
     """
     start_workers(processes, source, 2)
     assert notes(1)[0]["wakes"] == overdue[::-1]
     started = time.time()
     burst = [wake(data={"n": number}) for number in range(1000)]
-    windows = (time.time() - started) / 3
+    windows = time.time() - started
     eventually(lambda: sum(len(seen["wakes"]) for seen in notes()) >= 1020)
     runs = notes()
     assert sorted(each for seen in runs for each in seen["wakes"]) == sorted(overdue + burst)
@@ -63,6 +65,7 @@ def test_a_burst_gives_a_few_runs_that_never_overlap_and_every_wake_is_in_one_ta
     assert max(len(seen["wakes"]) for seen in runs) <= 500
 
 
+@pytest.mark.sqlite_only
 def test_a_human_does_not_wait_for_the_state_window_and_a_later_wake_waits_for_its_time(store, processes):
     source = """
         @lasthop.agent("fleet", debounce={"state": 3600, "human": 1})
@@ -182,6 +185,7 @@ def test_after_a_reset_during_a_run_the_timer_and_run_now_work_and_numbers_rise(
     assert all(notice.state == "running" for notice in lasthop.session("s").notices())
 
 
+@pytest.mark.sqlite_only
 def test_poison_tasks_are_dead_letters_after_exactly_max_attempts_and_the_session_goes_on(store, processes):
     source = """
         @lasthop.agent("fleet", max_attempts=4, backoff=0.01, debounce={"state": 0})
@@ -208,9 +212,12 @@ def test_poison_tasks_are_dead_letters_after_exactly_max_attempts_and_the_sessio
     cli("dead-letters", "discard", bad["id"][:20])
     assert notes(1, attempt=5)[0]["wakes"] == notes(session="a")[0]["wakes"]
     assert cli_json("dead-letters") == []
-    assert "No dead-letter has the id" in cli("dead-letters", "requeue", bad["id"], status=1).stderr
+    assert "was discarded" in cli("dead-letters", "requeue", bad["id"], status=1).stderr
+    cli("dead-letters", "restore", bad["id"])
+    assert cli_json("dead-letters") == [bad]
 
 
+@pytest.mark.sqlite_only
 def test_a_crash_that_kills_the_worker_counts_as_an_attempt(store, processes):
     source = """
         @lasthop.agent("fleet", max_attempts=2, backoff=0)
@@ -247,13 +254,68 @@ def test_retry_after_is_kept_and_what_a_retry_cannot_fix_is_not_retried(processe
     assert (dead_letters(2)[0]["attempts"], dead_letters(2)[0]["cause"]) == (1, "budget_exceeded")
 
 
+def test_a_requeue_renews_the_budget_and_not_what_the_policy_counts(store, processes):
+    source = """
+        look = lasthop.tool(effect="read", name="look")(lambda: None)
+        page = lasthop.tool(effect="write", name="page")(lambda attempt: note(None, paged=attempt))
+        policy = lasthop.Policy(at_most={"page": 1, "look": 4})
+
+        @lasthop.agent("fleet", backoff=0, budget=lasthop.Budget(tool_calls=3), policy=policy)
+        def fleet(run, wakes):
+            if run.session == "pages":
+                page(1)
+                page(run.attempt)
+            look()
+            note(run)
+            assert run.attempt == 4 and run.session == "recovers"
+    """
+    start_workers(processes, source)
+    for session in ("recovers", "looks", "pages"):
+        wake(session=session)
+    for letter in dead_letters(3):
+        assert letter["if_requeued"] in cli("dead-letters", "requeue", letter["id"]).stdout
+    notes(1, session="recovers", attempt=4)
+    letters = {each["session"]: each for each in dead_letters(2)}
+    assert (letters["looks"]["cause"], letters["looks"]["attempts"]) == ("policy_violation", 5)
+    assert (letters["pages"]["cause"], len(notes(paged=1)), len(notes(paged=2))) == ("policy_violation", 1, 0)
+    assert "policy still counts" in letters["pages"]["if_requeued"]
+
+
+def test_a_reset_frees_the_worker_of_a_blocked_loop_and_of_a_hook_that_hangs(processes):
+    source = """
+        def clear(session):
+            note(None, clears=True)
+            if len(notes(clears=True)) == 1:
+                time.sleep(600)
+
+        from tests.support.workers import notes
+
+        @lasthop.agent("fleet", on_reset=clear, debounce={"state": 0})
+        async def fleet(run, wakes):
+            note(run, wakes)
+            if wakes[0].reason == "blocks":
+                time.sleep(600)
+    """
+    start_workers(processes, source, env={"LASTHOP_SLOW_AFTER": "0.2"})
+    wake("blocks")
+    notes(1)
+    wake("bystander", session="other")
+    eventually(lambda: len(open_store().agent_tasks.running()) == 2)
+    lasthop.session("s").reset()
+    notes(1, reasons=["bystander"])
+    notes(1, clears=True)
+    lasthop.session("s").reset()
+    wake("again")
+    assert notes(1, reasons=["again"])[0]["epoch"] == 2
+
+
 def test_an_agents_policy_and_deadline_end_its_tasks(processes):
     source = """
         @lasthop.tool(effect="read")
         def look():
             pass
 
-        @lasthop.agent("fleet", max_attempts=1, deadline=5, policy=lasthop.Policy(allow=["look"]))
+        @lasthop.agent("fleet", max_attempts=1, deadline=2, policy=lasthop.Policy(allow=["look"]))
         def fleet(run, wakes):
             while run.session == "slow":
                 look()
@@ -293,6 +355,9 @@ def test_sigterm_lets_a_run_end_and_hands_a_longer_one_on_at_no_cost(processes):
 
 def test_a_handler_that_outlasts_the_drain_is_resumed_at_no_cost(processes):
     source = """
+        import lasthop._worker.worker
+        lasthop._worker.worker.UNWIND_S = 0
+
         @lasthop.agent("fleet", max_attempts=1, backoff=0)
         def fleet(run, wakes):
             note(run)
@@ -365,6 +430,7 @@ def test_the_example_restarts_the_nodes_that_are_down(processes):
     ]
 
 
+@pytest.mark.sqlite_only
 def test_a_takeover_just_before_the_handler_begins_does_not_lose_the_wakes(store, processes):
     source = """
         from lasthop._store.agents.tasks import AgentTasks

@@ -137,6 +137,8 @@ class RequestSent(Fact, tag="request_sent"):
     """It was served the reply to a request that had the same tools and turns of the model, and another prompt."""
     is_poll: bool = False
     """It fetches the reply that the turn's first request left to the background."""
+    messages: int = 0
+    """How many it holds, with its system prompt. 0 is unknown."""
 
 
 class ResponseBegan(Fact, tag="response_began"):

@@ -21,6 +21,8 @@ class TaskState(StrEnum):
     DISCARDED = "discarded"
 
 
+SET_ASIDE = (TaskState.DEAD, TaskState.PAUSED)
+"""Such a task waits for a person."""
 BY_RESET, BY_SHUTDOWN, BY_TAKEOVER = "reset", "shutdown", "takeover"
 DEFAULT_DEBOUNCE = {Priority.HUMAN.value: 2.0, Priority.STATE.value: 10.0}
 
@@ -43,6 +45,11 @@ class AgentInfo(Struct, frozen=True):
     backoff: float = 1.0
     too_often: int = 20
     has_reset_hook: bool = False
+    session: str | None = None
+
+    @property
+    def own_session(self) -> str | None:
+        return self.timer.session if self.timer else self.session
 
 
 class WakeRecord(Struct, frozen=True):
@@ -58,8 +65,17 @@ class WakeRecord(Struct, frozen=True):
     has_data: bool = False
 
 
+class WakeFilter(Struct, frozen=True):
+    agent: str | None = None
+    session: str | None = None
+    task: str | None = None
+    is_pending: bool | None = None
+    ids: list[str] | None = None
+    asked_until: float | None = None
+
+
 class AgentTask(Struct, frozen=True):
-    """A fixed batch of wakes, or else the call of an agent's reset hook."""
+    """A fixed batch of wakes, or else the call of an agent's reset hook. Wakes that a person marked have no attempt."""
 
     id: str
     agent: str
@@ -73,6 +89,7 @@ class AgentTask(Struct, frozen=True):
     """The attempts that no longer count: those before a requeue, and those that a shutdown cut."""
     created_at: float
     due_at: float
+    """For a discarded one, when that was."""
     started_at: float | None = None
     ended_at: float | None = None
     worker: str | None = None
@@ -85,6 +102,10 @@ class AgentTask(Struct, frozen=True):
     def claim(self) -> str:
         """Names the attempt that holds the session."""
         return f"{self.id}:{self.attempts}"
+
+    @property
+    def listed_at(self) -> float:
+        return self.ended_at if self.ended_at is not None and self.state in SET_ASIDE else self.due_at
 
 
 class Sequel(Struct, frozen=True):

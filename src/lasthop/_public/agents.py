@@ -69,6 +69,7 @@ def agent(
         _seconds("backoff", backoff),
         too_often,
         on_reset is not None,
+        options.session,
     )
 
     def declare(handler: _Handler) -> _Handler:

@@ -73,6 +73,7 @@ class Reading(Struct):
     last_text: int | None = None
     has_open_calls: bool = False
     is_whole: bool = False
+    messages: int = 0
     results: list[ShownResult] = []
     result_texts: list[str | None] = []
     ran: list[str] = []
@@ -135,6 +136,7 @@ class HistoryReader:
 
         # The provider holds a part of such a conversation, so nothing can be called missing.
         reading.is_whole = not conversation.continues and not walk.has_reference
+        reading.messages = len(messages) + len(system) if reading.is_whole else 0
         reading.orphans = len(walk.unanswered) + (walk.strays if reading.is_whole else 0)
         tail = places[-1] + 1 if places else 0
         self._add_results(reading, conversation, messages, pairs, {place for place in fresh if place >= tail})

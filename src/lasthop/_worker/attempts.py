@@ -3,14 +3,13 @@
 import asyncio
 import inspect
 import random
-import threading
+import time
 import traceback
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from typing import Any
 
 from lasthop._diagnosis.reports import waking
 from lasthop._facts.errors import StoreError
+from lasthop._facts.facts import RunEnded
 from lasthop._facts.records import RunFilter
 from lasthop._facts.redaction import redact_text
 from lasthop._facts.vocabulary import Cause
@@ -24,8 +23,11 @@ from lasthop._runtime.base.halts import Halt
 from lasthop._runtime.errors.api import capture
 from lasthop._runtime.evaluation import wait_for_evaluators
 from lasthop._runtime.journal import process
+from lasthop._runtime.state.live_run import LiveRun, open_runs
 from lasthop._store.store import Store
+from lasthop._worker.handlers import SharedLoop, call_until
 
+UNWIND_S = 5
 _EVALUATORS_WAIT_S = 60
 _jitter = random.Random()
 
@@ -35,38 +37,56 @@ class Attempts:
         self._store = store
         self.open_runs: dict[str, Run] = {}
         """By their claims."""
-        # One loop for all async handlers, since a client made in one loop fails in another.
-        self._loop = asyncio.new_event_loop()
-        threading.Thread(target=self._keep_the_loop_running, name="lasthop-handlers", daemon=True).start()
+        self._superseded_at: dict[str, float | None] = {}
+        """For each claim whose handler or hook is being waited for: when it was seen to be lost."""
+        self._loop = SharedLoop()
 
     def call_reset_hook(self, agent: Agent, task: AgentTask) -> Sequel:
-        try:
-            if agent.on_reset is not None:
-                self._wait_for(agent.on_reset(task.session))
-        except BaseException as error:
-            _report(error, f"The reset hook of {task.agent}")
-            what = f"The reset hook raised {type(error).__name__}, so the history may not be cleared"
-            return waking.after_failure(task, agent.info, Cause.APPLICATION_ERROR.value, what, _jitter.random())
-        return Sequel(TaskState.DONE)
+        errors: list[BaseException] = []
+
+        def call() -> None:
+            try:
+                if agent.on_reset is not None:
+                    self._loop.wait_for(agent.on_reset(task.session))
+            except BaseException as error:
+                _report(error, f"The reset hook of {task.agent}")
+                errors.append(error)
+
+        has_returned = self._call_while_claimed(task, call)
+        if has_returned and not errors:
+            return Sequel(TaskState.DONE)
+        how = f"raised {type(errors[0]).__name__}" if errors else "did not return"
+        what = f"The reset hook {how}, so the history may not be cleared"
+        return waking.after_failure(task, agent.info, Cause.APPLICATION_ERROR.value, what, _jitter.random())
 
     def run(self, agent: Agent, task: AgentTask, wakes: list[Wake]) -> str | None:
         """Gives the run's id."""
         queued_at = task.due_at if task.attempts > 1 else min((wake.at.timestamp() for wake in wakes), default=None)
         run = Run(agent.options._replace(session=task.session, task=task.id, queued_at=queued_at, claim=task.claim))
         run._epoch = task.epoch
-        try:
-            if inspect.iscoroutinefunction(agent.handler):
-                self._wait_for(self._run_async(run, task, lambda: agent.handler(run, wakes)))
-            else:
-                with run:
-                    if self._begin(run, task):
-                        self._wait_for(agent.handler(run, wakes))
-        except BaseException as error:
-            _report(error, f"The handler of {task.agent}")
-        finally:
-            self.open_runs.pop(task.claim, None)
-        wait_for_evaluators(_EVALUATORS_WAIT_S)
+
+        def call() -> None:
+            try:
+                if inspect.iscoroutinefunction(agent.handler):
+                    self._loop.wait_for(self._run_async(run, task, lambda: agent.handler(run, wakes)))
+                else:
+                    with run:
+                        if self._begin(run, task):
+                            self._loop.wait_for(agent.handler(run, wakes))
+            except BaseException as error:
+                _report(error, f"The handler of {task.agent}")
+            finally:
+                self.open_runs.pop(task.claim, None)
+
+        if self._call_while_claimed(task, call):
+            wait_for_evaluators(_EVALUATORS_WAIT_S)
         return run.id if run._life.opened else None
+
+    def check_claims(self, read_held: Callable[[], set[str]]) -> None:
+        """Starts the clock for the calls whose claim a reset or a takeover has ended."""
+        for claim in set(self._superseded_at) - read_held():
+            if self._superseded_at.get(claim, 0) is None:
+                self._superseded_at[claim] = time.monotonic()
 
     def wakes_of(self, task: AgentTask) -> list[Wake]:
         return [as_given(*each) for each in self._store.agent_tasks.wakes_of(task)]
@@ -84,10 +104,39 @@ class Attempts:
             if await asyncio.to_thread(self._begin, run, task):
                 await handle()
 
-    def _keep_the_loop_running(self) -> None:
-        while True:
-            with suppress(SystemExit, KeyboardInterrupt):  # a task that raises one fails, and stops the loop as well
-                self._loop.run_forever()
+    def _call_while_claimed(self, task: AgentTask, call: Callable[[], None]) -> bool:
+        """False if it has lost its claim and still does not return. It can make no write, so the session goes on."""
+        slow_after = process.recorder().settings.slow_after
+
+        def is_given_up() -> bool:
+            if (since := self._superseded_at[task.claim]) is None:
+                return False
+            is_writing = any(live.attempt.gate.in_flight for live in _runs_of(task))
+            return time.monotonic() - since > (slow_after if is_writing else min(slow_after, UNWIND_S))
+
+        self._superseded_at[task.claim] = None
+        try:
+            if not (has_returned := call_until(call, is_given_up)):
+                self._leave_behind(task)
+        finally:
+            del self._superseded_at[task.claim]
+        return has_returned
+
+    def _leave_behind(self, task: AgentTask) -> None:
+        log.warning("A call of %s in %s has not returned, and its thread is left behind.", task.agent, task.session)
+        self._loop.replace_if_blocked()
+        self.open_runs.pop(task.claim, None)
+        by = self._superseded_by(task)
+        for live in _runs_of(task):
+            # It is recorded as ended, but stays open: outside a run its later writes would pass no gate.
+            live.cancel(by, from_outside=True)
+            live.put(RunEnded(live.next_seq(), live.now(), live.stops.own.failure if live.stops.own else None))
+            if not live.attempt.gate.in_flight:
+                live.beats_until = 0
+
+    def _superseded_by(self, task: AgentTask) -> str:
+        """Only a reset ends the task. After a takeover its wakes are still owed an attempt."""
+        return BY_RESET if self._store.sessions.epoch(task.session) > task.epoch else BY_TAKEOVER
 
     def _begin(self, run: Run, task: AgentTask) -> bool:
         self.open_runs[task.claim] = run
@@ -95,13 +144,12 @@ class Attempts:
         if run.number is None:
             raise StoreError("The run could not be stored, so its handler was not called.")
         if not (is_held := self._store.agent_tasks.begin(task, run.id)):
-            # Only a reset ends the task. After a takeover its wakes are still owed an attempt.
-            run.cancel(BY_RESET if self._store.sessions.epoch(task.session) > task.epoch else BY_TAKEOVER)
+            run.cancel(self._superseded_by(task))
         return is_held
 
-    def _wait_for(self, result: Any) -> None:
-        if inspect.iscoroutine(result):
-            asyncio.run_coroutine_threadsafe(result, self._loop).result()
+
+def _runs_of(task: AgentTask) -> list[LiveRun]:
+    return [live for live in list(open_runs(process.recorder()).values()) if live.header.claim == task.claim]
 
 
 def _report(error: BaseException, whose: str) -> None:

@@ -20,7 +20,7 @@ from lasthop._runtime.base.ids import new_id
 from lasthop._runtime.journal import process
 from lasthop._store.db.liveness import is_dead, process_name
 from lasthop._store.store import Store
-from lasthop._worker.attempts import Attempts
+from lasthop._worker.attempts import UNWIND_S, Attempts
 from lasthop._worker.queue import Queue
 
 _Result = TypeVar("_Result")
@@ -29,7 +29,6 @@ _LOOK_AHEAD_S = 60
 _OFFER_AGAIN_S = 5
 _MAX_OFFERS = 200
 _TIDY_EVERY_S = 10
-_UNWIND_S = 5
 
 
 class Worker:
@@ -67,7 +66,7 @@ class Worker:
         self._wait_for_runs(patience_s, is_hurried)
         for run in list(self._attempts.open_runs.values()):
             run._live.cancel(BY_SHUTDOWN, from_outside=True)
-        self._wait_for_runs(_UNWIND_S, lambda: False)
+        self._wait_for_runs(UNWIND_S, lambda: False)
         self._has_ended.set()
         if self._working:
             with suppress(StoreError):
@@ -149,6 +148,7 @@ class Worker:
         if self._sweep_error or time.monotonic() > self._upkeep_at:
             self._upkeep_at = time.monotonic() + self._beat_every_s
             self._take_over()
+            self._attempts.check_claims(self._store.agent_tasks.held_claims)
         if time.monotonic() > self._tidy_at:
             self._queue.tidy()
             self._tidy_at = time.monotonic() + _TIDY_EVERY_S

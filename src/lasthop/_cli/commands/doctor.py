@@ -135,14 +135,16 @@ def _contents(store: "Store") -> Iterator[Check]:
 def _agents(store: "Store", settings: Settings) -> Iterator[Check]:
     for agent in agents.statuses(store, settings.slow_after):
         if (gap := agent.first_gap) is None:
-            seen = (f"{link.stage}: {link.evidence}" for link in agent.chain if link.status == "ok")
+            shown = (link for link in agent.chain if link.status == "ok" or link.stage in ("queue", "run"))
+            seen = (f"{link.stage}: {link.evidence.removesuffix('.')}" for link in shown)
             yield Check("agents", "ok", f"{agent.name}. {'. '.join(seen)}")
         else:
             # One run that failed says nothing against the set-up, and an agent that nothing wakes may be retired.
-            is_idle = gap.stage == "worker" and not agent.pending
-            status = "warning" if is_idle or gap.stage in ("run", "model") else "failed"
+            is_idle = gap.stage == "worker" and not (agent.pending or agent.open_tasks)
+            status = "warning" if is_idle or (gap.stage in ("run", "model") and not agent.hung_tasks) else "failed"
             yield Check("agents", status, f"{agent.name} stops at {gap.stage}: {gap.evidence}")
         yield from (Check("agents", "warning", f"{agent.name}: {warning}") for warning in agent.warnings)
+        yield from (Check("agents", "ok", f"{agent.name}: {note}") for note in agent.notes)
 
 
 def _alerts(store: "Store") -> Iterator[Check]:

@@ -134,6 +134,7 @@ class RequestLog:
             results=tuple(reading.results),
             prompt_differed=self.served is not None and self.served.prompt_differed,
             is_poll=sending.is_poll,
+            messages=reading.messages,
         )
         if not self._is_aside:
             fact.orphans, fact.lost, fact.context_limit = reading.orphans, reading.lost, run.turns.context_limit

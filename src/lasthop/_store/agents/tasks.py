@@ -1,6 +1,6 @@
 """The tasks of autonomous agents. A running one holds its session, and only its claim may write."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -8,18 +8,19 @@ import msgspec
 import sqlalchemy as sa
 
 from lasthop._diagnosis.reports import events
-from lasthop._facts.wakes import AgentInfo, AgentTask, Priority, Sequel, TaskState, WakeRecord
+from lasthop._facts.limits import Budget
+from lasthop._facts.records import Cursor
+from lasthop._facts.wakes import SET_ASIDE, AgentInfo, AgentTask, Priority, Sequel, TaskState, WakeRecord
 from lasthop._store.agents import processed_wakes
-from lasthop._store.agents.selections import OPEN_TASKS_IN_TURN, TASKS, in_lane
+from lasthop._store.agents.selections import OPEN_TASKS_IN_TURN, RUNNING_TASKS, TASKS, epoch_of, in_lane
 from lasthop._store.agents.waiting import waiting
 from lasthop._store.agents.wakes import WAKE_COLUMNS
-from lasthop._store.db.database import Database
+from lasthop._store.db.database import Database, in_chunks, newest_first, starts_with
 from lasthop._store.events import feed
 from lasthop._store.schema.area import Area
 from lasthop._store.schema.heartbeats import TAKEN_OVER
-from lasthop._store.schema.tables import OPEN_TASKS, PENDING, agent_tasks, resets, runs, wakes
+from lasthop._store.schema.tables import OPEN_TASKS, PENDING, agent_tasks, meters, runs, wakes
 
-_SET_ASIDE = (TaskState.DEAD.value, TaskState.PAUSED.value)
 CLAIM_HOLDS = sa.exists().where(
     agent_tasks.c.id == sa.bindparam("claimed_task"), agent_tasks.c.claim == sa.bindparam("claim")
 )
@@ -98,15 +99,58 @@ class AgentTasks(Area):
             connection.execute(its.values(forgiven=agent_tasks.c.forgiven + 1))
 
     def running(self) -> list[AgentTask]:
-        return self._list(TASKS.where(OPEN_TASKS, agent_tasks.c.state == TaskState.RUNNING.value))
+        return self._list(RUNNING_TASKS)
+
+    def held_claims(self) -> set[str]:
+        with self._database.read() as connection:
+            return set(
+                connection.scalars(sa.select(agent_tasks.c.claim).where(OPEN_TASKS, agent_tasks.c.claim.is_not(None)))
+            )
+
+    def by_id(self, ids: Collection[str]) -> dict[str, AgentTask]:
+        chunks = in_chunks(list(set(ids)))
+        return {task.id: task for chunk in chunks for task in self._list(TASKS.where(agent_tasks.c.id.in_(chunk)))}
+
+    def starting_with(self, prefix: str, states: Collection[str]) -> list[AgentTask]:
+        """Two at most."""
+        return self._list(TASKS.where(starts_with(agent_tasks.c.id, prefix), *_letters(None, None, states)).limit(2))
 
     def set_aside(
-        self, *, agent: str | None = None, session: str | None = None, prefix: str = "", limit: int = 50
+        self,
+        agent: str | None = None,
+        session: str | None = None,
+        states: Collection[str] = SET_ASIDE,
+        before: Cursor | None = None,
+        limit: int = 50,
     ) -> list[AgentTask]:
-        """Dead letters, and the tasks that were paused for a person. Newest first."""
-        query = TASKS.where(agent_tasks.c.state.in_(_SET_ASIDE), agent_tasks.c.id.startswith(prefix, autoescape=True))
-        query = query.where(*in_lane(agent_tasks, agent, session))
-        return self._list(query.order_by(agent_tasks.c.ended_at.desc()).limit(limit))
+        """By default dead letters, and the tasks that were paused for a person. Newest first."""
+        listed_at = agent_tasks.c.ended_at if set(states) <= set(SET_ASIDE) else agent_tasks.c.due_at
+        query = TASKS.where(*_letters(agent, session, states))
+        return self._list(newest_first(query, (listed_at, agent_tasks.c.id), before).limit(limit))
+
+    def count_set_aside(self, agent: str | None, session: str | None, states: Collection[str]) -> dict[str, int]:
+        query = sa.select(agent_tasks.c.state, sa.func.count()).where(*_letters(agent, session, states))
+        with self._database.read() as connection:
+            return dict.fromkeys(map(str, states), 0) | dict(
+                connection.execute(query.group_by(agent_tasks.c.state)).all()
+            )
+
+    def reasons_of(self, tasks: Sequence[AgentTask]) -> dict[str, dict[str, int]]:
+        """By task: how many of its wakes give each reason, the oldest first."""
+        found: dict[str, dict[str, int]] = {task.id: {} for task in tasks}
+        query = sa.select(wakes.c.task, wakes.c.reason, sa.func.count()).where(wakes.c.task.in_(list(found)))
+        query = query.group_by(wakes.c.task, wakes.c.reason).order_by(sa.func.min(wakes.c.at), wakes.c.reason)
+        with self._database.read() as connection:
+            for task_id, reason, count in connection.execute(query):
+                found[task_id][reason] = count
+        return found
+
+    def latest_runs(self, tasks: Sequence[AgentTask]) -> list[str]:
+        """A task's latest attempt may have died before its run began, and an earlier one's then counts."""
+        query = sa.select(*runs.c["task", "agent", "session", "id"]).where(*_runs_of(tasks)).order_by(runs.c.number)
+        with self._database.read() as connection:
+            latest = {row[:3]: row.id for row in connection.execute(query)}
+        return [run_id for task in tasks if (run_id := latest.get((task.id, task.agent, task.session)))]
 
     def requeue(self, task_id: str, session: str) -> bool:
         """Makes it due now, with all its attempts, unless it is running or done. False if it is no agent's task."""
@@ -114,14 +158,38 @@ class AgentTasks(Area):
             is_it = (agent_tasks.c.id == task_id, agent_tasks.c.session == session)
             task = _first(connection, TASKS.where(*is_it))
             if task is not None and task.state not in (TaskState.RUNNING, TaskState.DONE):
-                again = {"state": TaskState.QUEUED.value, "due_at": now, "ended_at": None, "forgiven": task.attempts}
-                _update(connection, task, epoch=epoch_of(connection, session), **again)
+                _requeue(connection, task, now)
             return task is not None
 
-    def discard(self, task: AgentTask) -> None:
+    def requeue_letter(self, task: AgentTask) -> bool:
+        """False if it is no longer set aside, or has run since it was read."""
+        with locked(self._database, task.session) as (connection, now):
+            is_it = (agent_tasks.c.id == task.id, agent_tasks.c.attempts == task.attempts)
+            if stored := _first(connection, TASKS.where(*is_it, *_letters(None, None, SET_ASIDE))):
+                _requeue(connection, stored, now)
+            return stored is not None
+
+    def discard(self, task: AgentTask) -> bool:
+        """Also one that waits to run again, since no worker may ever have its agent."""
+        with locked(self._database, task.session) as (connection, now):
+            ended_at = sa.func.coalesce(agent_tasks.c.ended_at, now)
+            is_it = sa.update(agent_tasks).where(
+                agent_tasks.c.id == task.id, *_letters(None, None, (*SET_ASIDE, TaskState.QUEUED))
+            )
+            return bool(
+                connection.execute(
+                    is_it.values(state=TaskState.DISCARDED.value, due_at=now, ended_at=ended_at)
+                ).rowcount
+            )
+
+    def restore(self, task: AgentTask) -> bool:
+        """Puts a discarded one back on the list. Only a paused task has no cause."""
+        state = TaskState.PAUSED if task.cause is None else TaskState.DEAD
+        is_it = sa.update(agent_tasks).where(
+            agent_tasks.c.id == task.id, agent_tasks.c.state == TaskState.DISCARDED.value
+        )
         with locked(self._database, task.session) as (connection, _):
-            is_it = sa.update(agent_tasks).where(agent_tasks.c.id == task.id, agent_tasks.c.state.in_(_SET_ASIDE))
-            connection.execute(is_it.values(state=TaskState.DISCARDED.value))
+            return bool(connection.execute(is_it.values(state=state.value)).rowcount)
 
     def _list(self, query: Any) -> list[AgentTask]:
         with self._database.read() as connection:
@@ -141,11 +209,6 @@ def holds(connection: sa.Connection, claim: str) -> bool:
 
 def claim_parameters(claim: str) -> dict[str, str]:
     return {"claimed_task": claim.partition(":")[0], "claim": claim}
-
-
-def epoch_of(connection: sa.Connection, session: str, at: float | None = None) -> int:
-    query = sa.select(sa.func.max(resets.c.epoch)).where(resets.c.session == session)
-    return connection.scalar(query if at is None else query.where(resets.c.at <= at)) or 0
 
 
 def queue(connection: sa.Connection, task_id: str, agent: str, session: str, now: float, batch: list[str]) -> AgentTask:
@@ -168,6 +231,30 @@ def _batch(
     batch = connection.execute(due.order_by(*order).limit(agent.max_wakes)).all()
     processed_wakes.add(database, connection, (agent.name, session), task_id, {wake.id: wake.at for wake in batch})
     return queue(connection, task_id, agent.name, session, now, [wake.priority for wake in batch])
+
+
+def _requeue(connection: sa.Connection, task: AgentTask, now: float) -> None:
+    if task.state not in (TaskState.QUEUED, TaskState.PAUSED):
+        # A person has asked for it anew, so the budget is new too. What its policy counts stays.
+        its_runs = sa.select(runs.c.task_key).where(*_runs_of([task]), runs.c.session == task.session)
+        connection.execute(
+            sa.delete(meters).where(meters.c.task_key.in_(its_runs), meters.c.name.in_(Budget.__struct_fields__))
+        )
+    again = {"state": TaskState.QUEUED.value, "due_at": now, "ended_at": None, "forgiven": task.attempts}
+    _update(connection, task, epoch=epoch_of(connection, task.session), **again)
+
+
+def _runs_of(tasks: Sequence[AgentTask]) -> list[sa.ColumnElement[bool]]:
+    return [runs.c.task.in_([task.id for task in tasks]), runs.c.parent_id.is_(None)]
+
+
+def _letters(agent: str | None, session: str | None, states: Collection[str]) -> list[sa.ColumnElement[bool]]:
+    """A task that is queued and has had no attempt was never set aside."""
+    return [
+        agent_tasks.c.state.in_(list(map(str, states))),
+        agent_tasks.c.attempts > 0,
+        *in_lane(agent_tasks, agent, session),
+    ]
 
 
 def _first(connection: sa.Connection, query: Any) -> AgentTask | None:

@@ -34,8 +34,15 @@ def overdue(
 ) -> list[Waiting]:
     """A live worker gets its time to start the work. Without one, nothing will."""
     served = {name for worker in alive for name in worker.agents}
-    late = (each for each in work if each.due_at <= before and not each.is_held)
-    return [each for each in late if each.agent not in served or _startable_since(connection, each) < before]
+    late = [each for each in work if each.due_at <= before and not each.is_held]
+    ended_at, asked_at = _ends_and_asks(connection, {each.session for each in late if each.agent in served}, before)
+
+    def startable_since(work: Waiting) -> float:
+        """A worker could not have started it before it was asked for, or while another task had the session."""
+        asked = 0 if work.is_retry else asked_at.get((work.agent, work.session), 0)
+        return max(work.due_at, ended_at.get(work.session) or 0, asked)
+
+    return [each for each in late if each.agent not in served or startable_since(each) < before]
 
 
 def _queued_tasks(
@@ -86,10 +93,19 @@ def _last_starts(connection: sa.Connection, sessions: Sequence[str], since: floa
     return starts
 
 
-def _startable_since(connection: sa.Connection, work: Waiting) -> float:
-    """A worker could not have started it before it was asked for, or while another task had the session."""
-    last_end = sa.select(sa.func.max(agent_tasks.c.ended_at)).where(agent_tasks.c.session == work.session)
-    asked = sa.select(sa.func.min(wakes.c.created_at)).where(
-        PENDING, wakes.c.session == work.session, wakes.c.agent == work.agent, wakes.c.at <= work.due_at
-    )
-    return max(work.due_at, connection.scalar(last_end) or 0, 0 if work.is_retry else connection.scalar(asked) or 0)
+def _ends_and_asks(
+    connection: sa.Connection, sessions: Collection[str], before: float
+) -> tuple[dict[str, float | None], dict[Lane, float]]:
+    """When each session's last attempt ended, and when each lane's first wake that is due was asked for."""
+    ends = sa.select(agent_tasks.c.session, sa.func.max(agent_tasks.c.ended_at)).where(agent_tasks.c.attempts > 0)
+    lane = (wakes.c.agent, wakes.c.session)
+    asks = sa.select(*lane, sa.func.min(wakes.c.created_at)).where(PENDING, wakes.c.at <= before).group_by(*lane)
+    ended_at: dict[str, float | None] = {}
+    asked_at: dict[Lane, float] = {}
+    for chunk in in_chunks(sorted(sessions)):
+        of_these = ends.where(agent_tasks.c.session.in_(chunk)).group_by(agent_tasks.c.session)
+        ended_at.update((session, at) for session, at in connection.execute(of_these))
+        asked_at.update(
+            ((row[0], row[1]), row[2]) for row in connection.execute(asks.where(wakes.c.session.in_(chunk)))
+        )
+    return ended_at, asked_at

@@ -5,10 +5,14 @@ from collections.abc import Callable, Collection
 import msgspec
 import sqlalchemy as sa
 
-from lasthop._facts.wakes import AgentInfo, Priority, Timer, Waiting, WakeRecord
-from lasthop._store.agents.selections import in_lane, infos
+from lasthop._facts.records import Cursor
+from lasthop._facts.wakes import AgentInfo, Priority, TaskState, Timer, Waiting, WakeFilter, WakeRecord
+from lasthop._store.agents import marking
+from lasthop._store.agents.holders import Diagnose, holders, long_tasks
+from lasthop._store.agents.selections import infos, matching_wakes
 from lasthop._store.agents.waiting import overdue, waiting
 from lasthop._store.agents.workers import alive_and_lost
+from lasthop._store.db.database import newest_first
 from lasthop._store.schema.area import Area
 from lasthop._store.schema.tables import OPEN_TASKS, PENDING, PROCESSED, agent_tasks, agents, wakes
 
@@ -89,26 +93,59 @@ class Wakes(Area):
         since, agent = min(late, default=(now, ""))
         return (agent, now - since) if now - since > after_s else None
 
-    def all_overdue(self, after_s: float) -> tuple[float, list[tuple[str, str, float]]]:
-        """The store's time, and each agent and session whose wake or timer is late, with when it was due."""
+    def all_overdue(self, after_s: float, diagnose: Diagnose) -> tuple[float, list[tuple[str, str, float]]]:
+        """The store's time, and each agent and session whose wake or timer is late, with when it was due.
+
+        Work that waits for its session is late only if the run there hangs, or has lost its worker.
+        """
         with self._database.read() as connection:
             now = self._database.now(connection)
             slots = sa.select(*agents.c["name", "timer_session", "next_tick_at"])
             late = [(name, session, at) for name, session, at in connection.execute(slots) if at and at < now - after_s]
-            if work := waiting(connection, now - after_s):
-                found = overdue(connection, work, alive_and_lost(connection, now)[0], now - after_s)
-                late += [(each.agent, each.session, each.due_at) for each in found]
-        return now, late
+            if not (work := waiting(connection, now - after_s)):
+                return now, late
+            alive, held = alive_and_lost(connection, now)[0], {each.session for each in work if each.is_held}
+            found = overdue(connection, work, alive, now - after_s)
+            tasks = (
+                [each for each in long_tasks(connection, alive, now - after_s) if each.task.session in held]
+                if held
+                else []
+            )
+        stuck = {each.task.session for each in tasks if not each.has_worker}
+        stuck.update(each.task.session for each in holders(tasks, diagnose, now, after_s) if each.is_hung)
+        found += [each for each in work if each.session in stuck]
+        return now, late + [(each.agent, each.session, each.due_at) for each in found]
 
     def retire(self, agent: str) -> bool:
+        """A call of its reset hook goes too, since other agents in that session would wait for it for ever."""
+        hooks = sa.update(agent_tasks).where(
+            OPEN_TASKS,
+            agent_tasks.c.agent == agent,
+            agent_tasks.c.is_reset,
+            agent_tasks.c.state == TaskState.QUEUED.value,
+        )
         with self._database.write() as connection:
+            connection.execute(hooks.values(state=TaskState.CANCELLED.value, ended_at=self._database.now(connection)))
             return bool(connection.execute(sa.delete(agents).where(agents.c.name == agent)).rowcount)
 
-    def latest(self, agent: str | None, session: str | None, is_pending: bool | None, limit: int) -> list[WakeRecord]:
-        query = sa.select(*WAKE_COLUMNS).where(*in_lane(wakes, agent, session))
-        query = query.order_by(wakes.c.at.desc(), wakes.c.id).limit(limit)
+    def find(self, wanted: WakeFilter, after: Cursor | None, limit: int, *, oldest_first: bool) -> list[WakeRecord]:
+        query, order = sa.select(*WAKE_COLUMNS).where(*matching_wakes(wanted)), (wakes.c.at, wakes.c.id)
+        if oldest_first:
+            query = (query.where(sa.tuple_(*order) > after) if after else query).order_by(*order)
+        else:
+            query = newest_first(query, order, after)
         # Each kind has its own index by time.
-        kinds = [kind for kind, unwanted in ((PENDING, False), (PROCESSED, True)) if is_pending is not unwanted]
+        kinds = [kind for kind, unwanted in ((PENDING, False), (PROCESSED, True)) if wanted.is_pending is not unwanted]
         with self._database.read() as connection:
-            found = [WakeRecord(*row) for kind in kinds for row in connection.execute(query.where(kind))]
-        return sorted(found, key=lambda wake: (-wake.at, wake.id))[:limit]
+            found = [WakeRecord(*row) for kind in kinds for row in connection.execute(query.where(kind).limit(limit))]
+        return sorted(found, key=lambda wake: (wake.at, wake.id), reverse=not oldest_first)[:limit]
+
+    def count_pending(self, wanted: WakeFilter) -> tuple[int, float | None]:
+        """With when the last of them was asked for."""
+        query = sa.select(sa.func.count(), sa.func.max(wakes.c.created_at)).where(PENDING, *matching_wakes(wanted))
+        with self._database.read() as connection:
+            count, asked_at = connection.execute(query).one()
+        return count, asked_at
+
+    def mark(self, wanted: WakeFilter, state: TaskState, new_id: Callable[[], str]) -> int:
+        return marking.mark(self._database, wanted, state, new_id)

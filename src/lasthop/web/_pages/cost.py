@@ -21,4 +21,6 @@ def cost_page(request: Request, query: Annotated[CostQuery, Query()]) -> Respons
     days = [iso_time(first + place * DAY_S)[:10] for place in range(query.days)]
     models = [row.name for row in sorted(report.by_model, key=lambda row: -(row.cost_usd or 0)) if row.cost_usd]
     plot = charts.stacked([report.daily_cost_by_model.get(day, {}) for day in days], models)
-    return render(request, "cost.html", query=query, report=report, days=days, models=models, plot=plot, shown_costs=shown_costs)
+    return render(
+        request, "cost.html", query=query, report=report, days=days, models=models, plot=plot, shown_costs=shown_costs
+    )

@@ -21,7 +21,7 @@ from lasthop._facts.operators.people import Role
 from lasthop._facts.redaction import storable
 from lasthop._facts.version import __version__
 from lasthop.web._addresses import own_path, root_of, without_the_stores_address
-from lasthop.web._pages.flashes import FLASHES
+from lasthop.web._pages.flashes import flash_for
 
 _FLASH_COOKIE = "lasthop_done"
 
@@ -49,7 +49,7 @@ def render(request: Request, template: str, status: int = 200, /, **values: Any)
         operator=getattr(request.state, "operator", None),
         may=getattr(request.state, "role", Role.READER).includes,
         has_identity_provider=request.app.state.identity_provider is not None,
-        flash=FLASHES.get(request.cookies.get(_FLASH_COOKIE, "")),
+        flash=flash_for(request.cookies.get(_FLASH_COOKIE, "")),
     )
     response = HTMLResponse(without_the_stores_address(storable(page), _escaped), status)
     if _FLASH_COOKIE in request.cookies:
