@@ -210,9 +210,9 @@ def test_the_cost_page_plots_what_is_known_and_marks_the_rest(page, console):
     expect(page.locator(".empty")).to_contain_text("lasthop.run(")
     for task, served in enumerate(("gpt-4.1", "gpt-4.1-mini", "house-model")):
         run = scenes.play([Reply("Done.", model=served, input_tokens=1_000_000, output_tokens=0)], task=task)
-        lasthop.outcome(run.id, ok=task == 0, score=task)
+        lasthop.outcome(run.id, ok=task != 1, score=task)
     page.reload()
-    expect(page.locator(".figures b")).to_have_text(["≥ $0.8000", "≥ $2.40", "3", "33%"])
+    expect(page.locator(".figures b")).to_have_text(["≥ $1.20", "≥ $2.40", "2", "33%"])
     expect(page.locator(".chart rect")).to_have_count(2)
     expect(page.get_by_role("row", name="house-model").first).to_contain_text("unknown")
     expect(page.locator(".interval circle")).to_have_count(3)
