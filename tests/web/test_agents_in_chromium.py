@@ -34,12 +34,6 @@ def impatient(monkeypatch):
     monkeypatch.setenv("LASTHOP_SLOW_AFTER", "0.5")
 
 
-@pytest.fixture
-def still(page):
-    """A refresh would take a message away before a busy machine has read it."""
-    page.context.route("**/console.js", lambda route: route.abort())
-
-
 def fits_a_phone(page):
     page.set_viewport_size({"width": 390, "height": 800})
     too_wide = (
@@ -86,7 +80,7 @@ def test_a_handler_that_hangs_is_named_and_a_reset_brings_its_agent_back(impatie
     expect(page.locator(".chain .is-failed")).to_have_count(0)
 
 
-def test_letters_say_what_they_are_and_no_click_loses_one(store, still, page, console, provider):
+def test_letters_say_what_they_are_and_no_click_loses_one(store, page, console, provider):
     billing, other = declared(LONG), declared("auditor", has_reset_hook=True)
     with working(billing, "shared", ["Invoice <7> changed"] * 2 + ["Run now"]):
         Chat(provider).look_up("Acme")
@@ -133,7 +127,7 @@ def test_letters_say_what_they_are_and_no_click_loses_one(store, still, page, co
     assert fits_a_phone(page)
 
 
-def test_thousands_of_rows_hide_nothing_and_wakes_can_be_marked(store, still, page, console, provider):
+def test_thousands_of_rows_hide_nothing_and_wakes_can_be_marked(store, page, console, provider):
     fleet = declared(timer=timers.checked_timer("clock", "1h", "UTC"))
     for _ in range(5):
         with working(fleet, "clock"):

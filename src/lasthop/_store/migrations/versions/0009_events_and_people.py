@@ -15,6 +15,7 @@ def upgrade(op: Operations) -> None:
     _sweeps(op)
     _people(op)
     _subjects_of_evidence(op)
+    _unfold(op)
 
 
 def _events(op: Operations) -> None:
@@ -123,3 +124,10 @@ def _subjects_of_evidence(op: Operations) -> None:
         is_it = (evidence.c.investigation_id == owner, evidence.c.position == position)
         op.execute(evidence.update().where(*is_it).values(subjects))
     op.create_index("lasthop_evidence_by_subject", "lasthop_evidence", [*added, "investigation_id"])
+
+
+def _unfold(op: Operations) -> None:
+    """The rollups credit completed tasks by a new rule, so they are made anew from the runs."""
+    for table in ("folded_tasks", "run_counts", "cost_sheets"):
+        op.execute(f"DELETE FROM lasthop_{table}")
+    op.execute("UPDATE lasthop_runs SET is_folded = NULL WHERE is_folded")

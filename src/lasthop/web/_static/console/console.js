@@ -29,15 +29,26 @@ function closeMenus(except) {
   for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(except);
 }
 
+/** The word on the operator's last action stays, and so does the keyboard's place. */
+function refresh(main, fresh) {
+  const controls = (root) => [...root.querySelectorAll("a, button, summary")];
+  const focused = document.activeElement;
+  const alike = (root) => controls(root).filter((control) => control.outerHTML === focused.outerHTML);
+  const place = alike(main).indexOf(focused);
+  fresh.prepend(...main.querySelectorAll(":scope > .flash[role=status]"));
+  main.replaceWith(fresh);
+  alike(fresh)[place]?.focus({ preventScroll: true });
+}
+
 /** A page with something under way follows it, but never under the operator's hands. */
 async function followRun() {
   const main = document.querySelector("main");
   if (!main.querySelector("[data-live]")) return;
-  const isInUse = () => main.matches(":focus-within") || main.querySelector(".menu[open], :popover-open") || !getSelection().isCollapsed;
+  const isInUse = () => main.querySelector(":is(input, textarea, select):focus, .menu[open], :popover-open") || !getSelection().isCollapsed;
   const response = document.hidden ? null : await fetch(location.href).catch(() => null);
   if (response?.ok) {
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    if (!isInUse()) main.replaceWith(page.querySelector("main"));
+    if (!isInUse()) refresh(main, page.querySelector("main"));
     enhance();
   }
   setTimeout(followRun, LIVE_EVERY_MS);
