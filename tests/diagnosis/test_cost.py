@@ -15,7 +15,7 @@ from lasthop._diagnosis.verdicts.phrases import money
 from lasthop._facts.facts import Usage
 from lasthop._operations.access import open_store
 from lasthop._runtime import evaluation
-from lasthop._wire.prices import cost_usd
+from lasthop._wire.billing.prices import cost_usd
 from lasthop.testing import HttpError, RawResponse, Reply
 from tests.support import scenes
 from tests.support.billing import Billing, attempt, bill

@@ -63,7 +63,13 @@ def read(request, chunks):
     for chunk in chunks:
         reader.feed(chunk)
     judgement, reply = reader.judge(), reader.reply
-    return judgement, reader.hold_from, "".join(reply.text), reply.usage, [call.values for call in reply.calls.values()]
+    return (
+        judgement,
+        reader.hold_from,
+        "".join(reply.text),
+        reply.usage_at(None),
+        [call.values for call in reply.calls.values()],
+    )
 
 
 @given(st.data(), st.sampled_from(STREAMS), st.integers(1, 900))

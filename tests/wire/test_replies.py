@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from lasthop._facts.facts import Usage
 from lasthop._facts.redaction import storable
 from lasthop._wire.formats.anthropic import AnthropicReply
 from lasthop._wire.reader import ReplyReader
@@ -46,7 +47,7 @@ def test_anthropics_input_count_is_never_made_zero(stated, input_tokens):
     reply = AnthropicReply()
     for each in stated:
         reply.read_event({"type": "message_delta", "usage": {"input_tokens": each}})
-    assert reply.usage.input_tokens == input_tokens
+    assert (reply.usage_at(None) or Usage()).input_tokens == input_tokens
 
 
 @pytest.mark.parametrize("odd", [r'"cut \ud83d"', r'"\uDE00 \\ud83d \ud83d\ude00"', "1e999"])

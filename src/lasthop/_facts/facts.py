@@ -44,6 +44,13 @@ class Failure(Struct, frozen=True, omit_defaults=True):
         return f"{self.stage}:{self.cause}"
 
 
+class Charge(Struct, omit_defaults=True):
+    counts: dict[str, int]
+    """By the units of genai-prices, such as `output_image_tokens`."""
+    model: str | None = None
+    """If it is not the one that served the reply."""
+
+
 class Usage(Struct, omit_defaults=True):
     """None is "not reported". Input includes cached tokens."""
 
@@ -52,8 +59,12 @@ class Usage(Struct, omit_defaults=True):
     cache_read_tokens: int | None = None
     cache_write_tokens: int | None = None
     thought_tokens: int | None = None
-    """Reasoning that the provider bills on top of `output_tokens`, as Gemini does."""
+    """Reasoning that the provider bills on top of `output_tokens`, as Gemini and xAI do."""
     cost_usd: float | None = None
+    charges: tuple[Charge, ...] = ()
+    """All that was billed, where the counts above do not tell it."""
+    terms: dict[str, str] = {}
+    """What else the price depends on, such as the `service_tier`."""
 
 
 class ProposedCall(Struct, omit_defaults=True):
@@ -161,6 +172,11 @@ class RequestEnded(Fact, tag="request_ended"):
     price_as: str | None = None
     """The model and `price_at` the address by which the store prices `usage`."""
     price_at: str | None = None
+    has_unknown_ending: bool = False
+    is_continued: bool = False
+    """The provider said that another request brings the rest of the reply."""
+    unless_sent_back: Failure | None = None
+    """The provider paused the turn. This ends the run if no request follows."""
 
 
 class Withheld(Fact, tag="withheld"):

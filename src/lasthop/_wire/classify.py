@@ -9,7 +9,7 @@ from lasthop._facts.causes import describe
 from lasthop._facts.facts import Failure
 from lasthop._facts.vocabulary import Cause, Owner, Retry
 from lasthop._wire import wordings as says
-from lasthop._wire.error_codes import CAUSE_OF_CODE, RATE_LIMIT_CODES, STATUS_OF_CODE
+from lasthop._wire.error_codes import CAUSE_OF_CODE, RATE_LIMIT_CODES, RENEWED_ALLOWANCE_CODES, STATUS_OF_CODE
 from lasthop._wire.provider_error import ProviderError
 
 _Finding = Cause | tuple[Cause, Retry]
@@ -53,7 +53,10 @@ _REFUSALS: _Wordings = (
 
 
 def classify(error: ProviderError, stage: str) -> Failure:
-    finding = _find(error, says.plain(error.texts))
+    words = says.plain(error.texts)
+    finding = _find(error, words)
+    if finding is Cause.QUOTA_EXHAUSTED and _waiting_helps(error, words):
+        finding = Cause.RATE_LIMITED
     cause, retry = finding if isinstance(finding, tuple) else (finding, describe(finding).retry)
     return Failure(
         stage,
@@ -62,6 +65,21 @@ def classify(error: ProviderError, stage: str) -> Failure:
         retry_after_s=error.retry_after_s if retry is Retry.LATER else None,
         timeout_owner=Owner.PROVIDER if cause is Cause.PROVIDER_TIMEOUT else None,
     )
+
+
+def _waiting_helps(error: ProviderError, words: str) -> bool:
+    """A stated wait outranks the error's words, but not a code which says that the money is gone."""
+    if error.retry_after_s is None or says.NO_ALLOWANCE.search(words):
+        return False
+    # Google states the time to the next minute, whichever limit was hit.
+    if error.retry_after_s <= 60 and "resourceexhausted" in error.codes and _names_period(error, "perday"):
+        return False
+    spent = (code for code in error.codes if CAUSE_OF_CODE.get(code) is Cause.QUOTA_EXHAUSTED)
+    return all(code in RENEWED_ALLOWANCE_CODES for code in spent)
+
+
+def _names_period(error: ProviderError, period: str) -> bool:
+    return any(period in code for code in error.codes)
 
 
 def _find(error: ProviderError, words: str) -> _Finding:
@@ -108,6 +126,8 @@ def _coded_cause(error: ProviderError, status: int, words: str) -> Cause | None:
         window = says.WINDOW.search(words)
         if (window and not window["long"] and not says.SPENDING.search(words)) or _is_token_throttle(error, words):
             return Cause.RATE_LIMITED
+    if cause is Cause.INVALID_REQUEST and says.RAN_OUT_OF_TIME.search(words) and not says.BAD_PARAMETER.search(words):
+        return Cause.PROVIDER_TIMEOUT
     if cause is Cause.MODEL_NOT_FOUND:
         if status == 403 or says.NO_ACCESS.search(words):
             return Cause.PERMISSION_DENIED
@@ -133,9 +153,9 @@ def _refused_access(error: ProviderError, status: int, words: str) -> _Finding:
 def _limited(error: ProviderError, words: str) -> Cause:
     """A 429 may be a rate limit, a spent allowance, a request that can never fit, or the provider's own load."""
     words = says.UPSELL.sub("", words)
-    if any("perday" in code for code in error.codes) or says.NO_ALLOWANCE.search(words):
+    if _names_period(error, "perday") or says.NO_ALLOWANCE.search(words):
         return Cause.QUOTA_EXHAUSTED
-    if any("perminute" in code for code in error.codes):
+    if _names_period(error, "perminute"):
         return Cause.RATE_LIMITED
     if _exceeds_whole_limit(words):
         return Cause.REQUEST_TOO_LARGE
@@ -165,13 +185,15 @@ def _rejected(error: ProviderError, status: int, words: str) -> _Finding:
         return _limited(error, words)
     if finding := stated or _first_match(_HINTS, words):
         return finding
-    if says.TEMPORARY.search(words):
-        if says.OVERLOADED.search(words):
-            return Cause.OVERLOADED
-        if says.TIMED_OUT.search(words):
-            return Cause.PROVIDER_TIMEOUT
-    if status in (404, 410) and says.MODEL.search(words):
+    may_pass = error.retry_after_s is not None or says.WILL_PASS.search(words)
+    if (may_pass or says.TEMPORARY.search(words)) and says.OVERLOADED.search(words):
+        return Cause.OVERLOADED
+    if says.RAN_OUT_OF_TIME.search(words) or (says.TEMPORARY.search(words) and says.TIMED_OUT.search(words)):
+        return Cause.PROVIDER_TIMEOUT
+    if status in (404, 410) and (says.MODEL.search(words) or says.RETIRED.search(words)):
         return Cause.MODEL_NOT_FOUND
+    if may_pass:
+        return Cause.PROVIDER_ERROR
     return Cause.PERMISSION_DENIED if status == 451 else Cause.INVALID_REQUEST
 
 

@@ -17,7 +17,7 @@ _MAX_DEPTH = 8
 _CODE_FIELDS = ("code", "type", "status", "status_code", "reason", "error_type", "error_code", "__type", "quotaId")
 _TEXT_FIELDS = ("error", "message", "Message", "msg", "detail", "title", "error_msg", "status_msg", "raw", "errors")
 _NESTED_FIELDS = ("innererror", "inner_error", "details", "violations", "metadata", "base_resp")
-_WAIT_FIELDS = ("retry_after", "retryAfter", "retry_after_seconds", "retryDelay", "estimated_time")
+_WAIT_FIELDS = ("retry_after", "retryAfter", "retry_after_seconds", "retryDelay", "estimated_time", "resets_in_seconds")
 _ALL_IS_WELL = (200, "0", "200", "ok", "OK", "success", "Success")
 _UNIT_SECONDS = {"ms": 0.001, "mi": 60, "m": 60, "s": 1, "se": 1, "h": 3600, "ho": 3600, "hr": 3600, "da": 86400}
 _UNITS = "milliseconds?|ms|seconds?|secs?|s|minutes?|mins?|m|hours?|hrs?|h|days?"
@@ -27,6 +27,7 @@ _STATED_WAIT = re.compile(
     rf":? (?:about |approximately |~)?((?:{_QUANTITY}(?:,| and)? ?){{1,4}})",
     re.IGNORECASE | re.ASCII,
 )
+_CONDITION = re.compile(r"\b(?:if|once|after) you\b[^.]*$", re.IGNORECASE)
 
 
 class ProviderError(msgspec.Struct):
@@ -163,7 +164,8 @@ def _timestamp(date: str) -> float | None:
 
 def wait_in_message(message: str) -> float | None:
     match = _STATED_WAIT.search(message)
-    if match is None:
+    # "If you have just fixed this, try again after 5 minutes" promises nothing.
+    if match is None or _CONDITION.search(message, max(0, match.start() - 120), match.start()):
         return None
     parts = re.findall(_QUANTITY, re.sub("milliseconds?", "ms", match[1].lower()))
     return round(sum(float(number) * _UNIT_SECONDS[unit[:2]] for number, unit in parts), 6)

@@ -1,6 +1,7 @@
 """Follows one successful response's body, and says how much of it a client may safely see."""
 
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 
 import msgspec
 
@@ -34,6 +35,7 @@ class ReplyReader:
 
     def __init__(self, request: ModelRequest, headers: Mapping[str, str], limit: int) -> None:
         self.reply = FORMATS[request.api]()
+        self.reply.add_usage({"serviceTier": headers.get("x-gemini-service-tier")})
         self.received = 0
         self.hold_from: int | None = None
         """The offset from which bytes must wait for the judgement, because a client could run a tool on them."""
@@ -62,9 +64,8 @@ class ReplyReader:
     def may_be_other_traffic(self) -> bool:
         """Neither the request nor the reply has shown that this is a model call."""
         reply = self.reply
-        return not (
-            self._request.is_certain or reply.model or reply.has_content or reply.calls or reply.error or reply.finished
-        )
+        is_shown = reply.model or reply.has_text or reply.has_answer or reply.error or reply.finished
+        return not (self._request.is_certain or is_shown)
 
     @property
     def is_decided(self) -> bool:
@@ -111,9 +112,9 @@ class ReplyReader:
             return ReplyCheck(Failure.of(stage, reply.bad_ending, timeout_owner=owner), broken=has_calls)
         if self.streamed and not reply.finished and self._has_unfinished_call():
             return self.judge_cut()
-        if self._malformed or not all(call.is_usable for call in reply.calls.values()):
+        if self._malformed or self._resends_a_call() or not all(call.is_usable for call in reply.calls.values()):
             return ReplyCheck(Failure.of(Stage.RESPONSE_PARSE, Cause.INVALID_JSON), broken=has_calls)
-        if not has_calls and not reply.deferred and (reply.promises_a_call or not reply.has_content):
+        if not has_calls and not reply.deferred and (reply.promises_a_call or not reply.has_answer):
             return ReplyCheck(Failure.of(Stage.RESPONSE_PARSE, Cause.EMPTY_RESPONSE))
         return ReplyCheck()
 
@@ -136,6 +137,11 @@ class ReplyReader:
         error = read_error(200, self._headers, document)
         stage = Stage.STREAM_ASSEMBLY if self.streamed else Stage.PROVIDER_DISPATCH
         return ReplyCheck(classify(error, stage), error.message, broken)
+
+    def _resends_a_call(self) -> bool:
+        """A client either joins the two into broken JSON, or makes the call twice."""
+        pairs = (pair for group in self.reply.merged_calls for pair in pairwise(group))
+        return any(a.id and (a.id, a.name, a.values) == (b.id, b.name, b.values) for a, b in pairs)
 
     def _has_unfinished_call(self) -> bool:
         # A gateway may close a cut stream with its own end marker, before the first byte of the arguments.
@@ -210,7 +216,7 @@ class ReplyReader:
         if type(document) is not dict:
             return self._unusable(Cause.UNEXPECTED_CONTENT)
         self.reply.read_body(document)
-        if carries_error(document, has_answer=self.reply.has_content or bool(self.reply.calls)):
+        if carries_error(document, has_answer=self.reply.has_answer):
             return self._judge_error(document, broken=expects_stream or bool(self.reply.calls))
         if not any(field in document for field in self.reply.body_fields):
             is_envelope = "usage" in document or "model" in document

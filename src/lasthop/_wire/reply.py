@@ -5,32 +5,12 @@ from typing import ClassVar
 
 from lasthop._facts.facts import Usage
 from lasthop._facts.vocabulary import Cause
-from lasthop._wire.values import Json, TooComplex, arguments_of, by_word, name, parse
+from lasthop._wire import endings
+from lasthop._wire.billing.usage import UsageShape, read_usage
+from lasthop._wire.values import Json, TooComplex, arguments_of, fields, name, parse
 
 _MAX_CALLS = 4096
 MAX_TEXT = 256 * 1024
-
-# Providers borrow each other's words, so one table serves them all. A reason that is not here is a normal end.
-BAD_ENDINGS = by_word(
-    {
-        Cause.OUTPUT_TRUNCATED: "length max_tokens max_output_tokens max_completion_tokens token_limit incomplete "
-        "max_length",
-        Cause.CONTEXT_OVERFLOW: "model_context_window_exceeded model_length context_length_exceeded error_limit",
-        Cause.CONTENT_FILTERED: "content_filter content_filtered guardrail_intervened safety recitation blocklist "
-        "prohibited_content spii image_safety image_prohibited_content image_recitation model_armor sensitive "
-        "language error_toxic content-filter jailbreak",
-        Cause.REFUSED: "refusal refused",
-        Cause.INVALID_JSON: "malformed_function_call unexpected_tool_call malformed_tool_use malformed_model_output "
-        "malformed_response too_many_tool_calls",
-        Cause.SCHEMA_MISMATCH: "schema_enforcement_failed",
-        Cause.HISTORY_MALFORMED: "missing_thought_signature",
-        Cause.PROVIDER_ERROR: "error network_error server_error internal_error upstream_error failed abort aborted",
-        Cause.PROVIDER_TIMEOUT: "timeout server_timeout",
-        Cause.STREAM_INTERRUPTED: "cancelled canceled",
-        Cause.OVERLOADED: "insufficient_system_resource overloaded engine_overloaded",
-    }
-)
-_PROMISES_A_CALL = frozenset({"tool_calls", "tool_call", "tool_use", "function_call"})
 
 
 class ReplyCall:
@@ -70,16 +50,25 @@ class ModelReply:
 
     body_fields: ClassVar[tuple[str, ...]]
     """A body with none of these is not a reply in this format."""
+    usage_shape: ClassVar[UsageShape] = UsageShape.CHAT
 
     def __init__(self) -> None:
         self.model: str | None = None
         self.response_id = ""
-        self.usage = Usage()
+        self.stated_usage: Json = {}
+        """In the provider's own words."""
         self.calls: dict[Hashable, ReplyCall] = {}
         self.text: list[str] = []
         self.size = 0
         """Bytes of tool calls held."""
+        self.has_text = False
         self.has_content = False
+        """It has something other than text and calls, or a reason to be empty."""
+        self.reason = ""
+        """Why the model stopped, in lower case."""
+        self.has_unknown_ending = False
+        self.merged_calls: list[list[ReplyCall]] = []
+        """Calls that a stream gave one index. Many clients join each such group into one broken call."""
         self.finished = False
         """The provider said why the model stopped."""
         self.ended = False
@@ -110,7 +99,7 @@ class ModelReply:
 
     def add_text(self, value: object) -> None:
         if value and type(value) is str:
-            self.has_content = self.has_content or not value.isspace()
+            self.has_text = self.has_text or not value.isspace()
             if self.text_length < MAX_TEXT:
                 self.text.append(value[:MAX_TEXT])
                 self.text_length += len(value)
@@ -136,25 +125,28 @@ class ModelReply:
         elif piece:
             call.parsed = piece
 
+    @property
+    def has_answer(self) -> bool:
+        if self.has_content or self.calls:
+            return True
+        return self.has_text and (self.text_length >= MAX_TEXT or not endings.is_only_thinking("".join(self.text)))
+
     def finish(self, reason: object) -> None:
         if reason and type(reason) is str:
-            reason = reason.lower()
-            self.finished = True
-            self.bad_ending = self.bad_ending or BAD_ENDINGS.get(reason)
-            self.promises_a_call = self.promises_a_call or reason in _PROMISES_A_CALL
+            self.finished, self.reason = True, reason.lower()
+            self.has_unknown_ending = self.has_unknown_ending or self.reason not in endings.KNOWN_ENDINGS
+            self.has_content = self.has_content or self.reason in endings.MAY_BE_EMPTY
+            self.heed_reason(self.reason)
 
-    def set_usage(self, **counts: float | None) -> None:
-        for field, value in counts.items():
-            if value is not None:
-                setattr(self.usage, field, value)
+    def heed_reason(self, reason: str) -> None:
+        self.bad_ending = self.bad_ending or endings.BAD_ENDINGS.get(reason)
+        self.promises_a_call = self.promises_a_call or reason in endings.PROMISES_A_CALL
 
-    def set_usage_apart_from_cache(
-        self, fresh: int | None, output: int | None, read: int | None, written: int | None
-    ) -> None:
-        """For providers whose input count leaves cached tokens out. A stream may restate any of the four."""
-        usage = self.usage
-        if fresh is None and usage.input_tokens is not None:
-            fresh = usage.input_tokens - (usage.cache_read_tokens or 0) - (usage.cache_write_tokens or 0)
-        self.set_usage(output_tokens=output, cache_read_tokens=read, cache_write_tokens=written)
-        if fresh is not None:
-            usage.input_tokens = fresh + (usage.cache_read_tokens or 0) + (usage.cache_write_tokens or 0)
+    def add_usage(self, stated: object) -> None:
+        """A stream may restate any part of it."""
+        if len(self.stated_usage) < 100:
+            self.stated_usage |= {field: value for field, value in fields(stated).items() if value is not None}
+
+    def usage_at(self, address: str | None, requested_model: str | None = None) -> Usage | None:
+        usage = read_usage(self.usage_shape, self.stated_usage, self.model or requested_model, address)
+        return None if usage == Usage(terms=usage.terms) else usage

@@ -39,6 +39,7 @@ SPENDING = _any_of(
     r"billing (?:is |account is )?(?:not (?:active|enabled)|disabled|to be enabled)|not active.{0,30}\bbilling",
     r"\b(?:plan|subscription|trial|package|credits) (?:has |have |is )?(?:expired|ended)",
     r"\bfree (?:allocated quota|quota|tier)[^.]{0,30}(?:exhausted|used up)|free allocated quota exceeded",
+    r"(?:invalid|valid|no|missing|expired|declined)[ _]payment[ _](?:instrument|method)|payment (?:has |was )?(?:failed|declined)",
     r"in arrears|overdue (?:payment|invoice|balance)|unpaid invoice|余额不足|额度不足|额度已用尽|欠费",
 )
 OUT_OF_CREDIT = _any_of(
@@ -72,10 +73,19 @@ OVERLOADED = _any_of(
     r"(?<!error )(?:loading|starting) (?:the )?model|(?:currently|still) loading|warming up|负载已饱和|繁忙|访问量过大",
 )
 TEMPORARY = _any_of(r"temporar|(?:try again|retry) (?:later|shortly|soon|in a)|please retry|稍后")
+WILL_PASS = _any_of(
+    r"temporarily (?:unavailable|locked|unable)|\btransient\b|(?<!or )(?:try again|retry) (?:later|shortly|soon|(?:in|after) (?:a few|a moment|several))",
+    r"(?:another|a different) (?:request|process|operation|response) is (?:currently |already |still )?(?:working|operating|running|in progress)",
+)
+"""Strong enough to outrank a status that blames the request."""
 
 # The server, and the way to it
 
 TIMED_OUT = _any_of(r"timed[ -]out|time-?out|deadline (?:exceeded|expired)|took too long")
+RAN_OUT_OF_TIME = _any_of(
+    r"timed[ -]out|time-?out (?:while|when|during|occurred|\w{3,12}ing\b)|before the timeout|deadline exceeded|took too long"
+)
+"""Unlike TIMED_OUT, it does not fit a complaint about a parameter of that name."""
 PROXY = _any_of(
     r"upstream connect error|no healthy upstream|bad gateway|reset before headers|proxy error",
     r"cannot connect to host|all connection attempts failed",
@@ -105,6 +115,8 @@ NO_ACCESS = _any_of(
     r"not (?:available|supported|allowed) (?:in|from) your (?:region|country|location)",
     r"must be verified|verify your organization|use case details have not been|access was terminated",
     r"(?:organization|account|project) (?:has been|is|was) (?:disabled|suspended|deactivated|restricted|banned|blocked)",
+    r"(?:access to (?:the |this )?model|model access) (?:is|was) (?:denied|not allowed)|(?:^|\W )(?:this )?operation (?:is )?not allowed\W{0,5}$",
+    r"(?:iam (?:user|role)|user: arn:aws)\S{0,200}(?: \w{1,20}){0,4} is not authorized to perform|not allowed for this account",
 )
 NO_ACCESS_HINT = _any_of(
     r"(?:do|does|did) ?no?t have (?:access|permission)|insufficient permissions|missing scopes?",
@@ -176,3 +188,8 @@ NO_SUCH_MODEL = _any_of(
 )
 NO_SUCH_MODEL_HINT = _any_of(r"\b(?:model|deployment)s?\b(?: \S{1,200}){0,4}? (?:was )?(?:not found|does ?no?t exist)")
 MODEL = _any_of(r"\b(?:model|deployment)s?\b")
+RETIRED = _any_of(
+    r"(?<!\S)(?!v\d{1,2} |/)(?=\S{0,200}[\d:-])\S{1,200} (?:is|was|has been) "
+    r"(?:retired|decommissioned|discontinued|sunset|deprecated|no longer (?:available|served|supported))"
+)
+"""Said of a name with a digit or a separator, which is no path or version."""

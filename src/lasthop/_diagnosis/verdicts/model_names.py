@@ -2,7 +2,7 @@
 
 import re
 
-from lasthop._wire.prices import listed_as
+from lasthop._wire.billing.prices import listed_as
 
 _VENDOR = re.compile(
     r"^(?:(?:us|eu|apac|global)\.)?(?:anthropic|amazon|meta|mistral|cohere|ai21|deepseek|openai|qwen)\."

@@ -175,12 +175,13 @@ def _confidence(trail: Trail, ending: Ending) -> Confidence:
     if ending.state is State.UNKNOWN or ending.cause == Cause.UNKNOWN or calls.is_unobserved(trail):
         return Confidence.UNKNOWN
     has_gaps = trail.missing or (trail.imported and trail.imported.missing_parents)
-    if has_gaps or ending.state is State.LOST or (ending.failure and ending.failure.inferred):
+    is_misreadable = any(request.ended and request.ended.has_unknown_ending for request in trail.requests.values())
+    if has_gaps or is_misreadable or ending.state is State.LOST or (ending.failure and ending.failure.inferred):
         return Confidence.PARTIAL
     last = trail.turns[-1].last.ended if trail.turns else None
     unanswered = bool(trail.turns) and trail.turns[-1].last.began is None and trail.turns[-1].last.failure is None
-    unjudged = unanswered or (last is not None and last.outcome == Outcome.UNKNOWN and last.unseen_calls)
-    return Confidence.PARTIAL if unjudged and ending.state is State.FINISHED else Confidence.CONFIRMED
+    is_open = last is not None and (last.is_continued or (last.outcome == Outcome.UNKNOWN and last.unseen_calls))
+    return Confidence.PARTIAL if (unanswered or is_open) and ending.state is State.FINISHED else Confidence.CONFIRMED
 
 
 def _tool_calls(trail: Trail, watched: set[str]) -> Iterator[v.ToolCallSummary]:

@@ -139,7 +139,7 @@ class Trail:
                 # A stream that was abandoned long ago may be closed only now, by the garbage collector.
                 is_stale = fact.outcome == Outcome.UNKNOWN and self.turn_of[fact.request] is not self.turns[-1]
                 if self.end is None and not is_stale:
-                    self.unrecovered = fact.failure
+                    self.unrecovered = fact.failure or fact.unless_sent_back
             case f.ToolStarted():
                 self.tool_calls[fact.seq] = RecordedCall(fact)
                 if self.end is None and fact.tool in self.awaiting_approval:

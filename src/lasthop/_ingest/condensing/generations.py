@@ -13,7 +13,7 @@ from lasthop._ingest.digests import Digests, short_name
 from lasthop._ingest.messages import decoded, finish_reason, messages_in, said_in
 from lasthop._ingest.spans import TraceSpan, whole_number
 from lasthop._wire.conversation import ShownCall, Utterance
-from lasthop._wire.reply import BAD_ENDINGS
+from lasthop._wire.endings import BAD_ENDINGS
 from lasthop._wire.values import Json, fields, objects, text
 
 PLAIN_ENDINGS = ("stop", "end_turn", "stop_sequence")

@@ -7,7 +7,7 @@ from lasthop._ingest.condensing.usage import usage_of_message
 from lasthop._ingest.digests import Digests, short_name
 from lasthop._ingest.formats.transcripts import Transcript
 from lasthop._ingest.messages import finish_reason, said_in, unwrapped
-from lasthop._wire.reply import BAD_ENDINGS
+from lasthop._wire.endings import BAD_ENDINGS
 from lasthop._wire.values import Json, count, fields, text
 
 _REPLY_ITEMS = ("message", "function_call", "custom_tool_call")

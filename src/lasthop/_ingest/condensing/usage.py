@@ -4,7 +4,7 @@ from lasthop._facts.facts import Usage
 from lasthop._ingest.condensing import dialects as names
 from lasthop._ingest.messages import decoded
 from lasthop._ingest.spans import TraceSpan, whole_number
-from lasthop._wire.prices import cost_usd
+from lasthop._wire.billing.prices import cost_usd
 from lasthop._wire.values import Json, amount, count, fields
 
 

@@ -10,29 +10,30 @@ from lasthop._runtime.turns.resender import client_retries
 
 
 def install(genai: ModuleType) -> None:
-    patch(genai._api_client.BaseApiClient, "_request_once", _requesting)
-    patch(genai._api_client.BaseApiClient, "_async_request_once", _requesting_async)
+    patch(genai._api_client.BaseApiClient, "_request", _requesting)
+    patch(genai._api_client.BaseApiClient, "_async_request", _requesting_async)
 
 
 def _requesting(plain: Any) -> Callable[..., Any]:
-    def request_once(self: Any, *args: Any, **kwargs: Any) -> Any:
-        with _noting_retries(self):
-            return plain(self, *args, **kwargs)
+    def request(self: Any, http_request: Any, http_options: Any = None, *args: Any, **kwargs: Any) -> Any:
+        with _noting_retries(self._http_options, http_options):
+            return plain(self, http_request, http_options, *args, **kwargs)
 
-    return request_once
+    return request
 
 
 def _requesting_async(plain: Any) -> Callable[..., Any]:
-    async def request_once(self: Any, *args: Any, **kwargs: Any) -> Any:
-        with _noting_retries(self):
-            return await plain(self, *args, **kwargs)
+    async def request(self: Any, http_request: Any, http_options: Any = None, *args: Any, **kwargs: Any) -> Any:
+        with _noting_retries(self._http_options, http_options):
+            return await plain(self, http_request, http_options, *args, **kwargs)
 
-    return request_once
+    return request
 
 
 @contextmanager
-def _noting_retries(client: Any) -> Iterator[None]:
-    token = client_retries.set(getattr(client._http_options, "retry_options", None) is not None)
+def _noting_retries(*options: Any) -> Iterator[None]:
+    """The client's options, and the request's."""
+    token = client_retries.set(any(dict(each or {}).get("retry_options") is not None for each in options))
     try:
         yield
     finally:

@@ -1,5 +1,6 @@
 """Judges what a tool returned or raised, so that errors and data do not share a channel."""
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,6 +22,7 @@ from lasthop._runtime.base.halts import GuardError
 from lasthop._runtime.base.plain import field_names
 from lasthop._runtime.catalog.results import IN_DOUBT_ADVICE, UNPROVEN_ADVICE, ToolError, ToolFailure, as_code
 from lasthop._runtime.catalog.spec import ToolSpec
+from lasthop._wire.provider_error import wait_in_headers
 from lasthop._wire.values import amount
 
 _MAX_WRAPPINGS = 10
@@ -119,7 +121,7 @@ def judge_error(spec: ToolSpec, error: BaseException, requests: Sequence[Outside
         is_unproven = not changing(requests) and _is_of_a_turned_down_request(error, requests)
         status = EffectStatus.FAILED if is_unproven else EffectStatus.IN_DOUBT
     if isinstance(error, ToolError):
-        code, wait = as_code(error.code), amount(error.retry_after_s)
+        code, wait = as_code(error.code), _stated_wait(error.retry_after_s)
         is_passing = error.code in TRANSIENT_CODES or wait is not None
     else:
         code, (is_passing, wait) = None, _passing(error)
@@ -150,7 +152,14 @@ def _is_of_a_turned_down_request(error: BaseException, requests: Sequence[Outsid
 def _passing(error: BaseException) -> tuple[bool, float | None]:
     response = getattr(error, "response", None)
     status = getattr(response, "status_code", None)
+    if not isinstance(status, int) and frameworks.is_one_of(error, frameworks.HTTP_ERRORS):
+        status = frameworks.http_status_of(error)
     if not isinstance(status, int):
         return frameworks.is_one_of(error, _PASSING_ERRORS), None
-    wait = str(getattr(response, "headers", {}).get("retry-after", ""))
-    return status in (408, 429) or status >= 500, float(wait) if wait.replace(".", "", 1).isdecimal() else None
+    headers = getattr(response, "headers", None) or getattr(error, "headers", None) or {}
+    return status in (408, 429) or status >= 500, wait_in_headers(headers, time.time())
+
+
+def _stated_wait(wait: object) -> float | None:
+    """Seconds, or the text of a Retry-After header."""
+    return wait_in_headers({"retry-after": wait}, time.time()) if isinstance(wait, str) else amount(wait)

@@ -13,7 +13,7 @@ class ToolError(LasthopError):
     """A tool's failure, with a short code. For a write, `applied` says whether it happened; None is "not known"."""
 
     def __init__(
-        self, code: str, message: str, *, applied: bool | None = None, retry_after_s: float | None = None
+        self, code: str, message: str, *, applied: bool | None = None, retry_after_s: float | str | None = None
     ) -> None:
         super().__init__(code, message)
         self.code = code

@@ -46,7 +46,7 @@ def blame(run: "LiveRun", error: BaseException, seq: int, stage: str, cause: str
     if is_unexplained and is_disconnect(error):
         return Failure.of(Stage.DELIVERY, Cause.CLIENT_DISCONNECTED)
     if failure is None and cause == Cause.APPLICATION_ERROR and stage == Stage.ORCHESTRATION:
-        failure = _refusal_behind(run, error) or _failure_of_silent_reply(run, error)
+        failure = _refusal_behind(run, error) or _failure_of_silent_reply(run, error) or _merged_calls(run, error)
         failure = failure and run.first_seen(failure, seq, error_text(error))
     if failure is None:
         own = _innermost(error)
@@ -107,6 +107,20 @@ def _failure_of_silent_reply(run: "LiveRun", error: BaseException) -> Failure | 
         return None
     tripped = frameworks.is_one_of(error, _PARSE_ERRORS) or (failure.cause not in _CUT_SHORT and _found_nothing(error))
     return replace(failure, inferred=True) if tripped else None
+
+
+def _merged_calls(run: "LiveRun", error: BaseException) -> Failure | None:
+    """Some clients keep calls that share an index apart, so only an error that shows them joined counts."""
+    latest = list(run.attempt.publishing.sources)[-1:]
+    for group in (group for source in latest for group in source.reply.merged_calls):
+        names = "".join(call.name for call in group)
+        arguments = b"".join(call.arguments or b"" for call in group).decode(errors="replace")
+        for link in links(_innermost(error)):
+            is_pydantics = frameworks.is_one_of(link, _MISMATCHES) and _is_about_syntax(link)
+            said = f"{error_text(link)} {getattr(link, 'doc', '')}"
+            if names in said or (arguments and arguments in said) or is_pydantics:
+                return Failure.of(Stage.RESPONSE_PARSE, Cause.INVALID_JSON, inferred=is_pydantics)
+    return None
 
 
 def _misses_reply_field(error: BaseException) -> bool:

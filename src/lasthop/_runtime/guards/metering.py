@@ -16,7 +16,7 @@ from lasthop._runtime.base.containment import contain, contained, log
 from lasthop._runtime.state.live_run import LiveRun
 from lasthop._runtime.state.stops import Stop
 from lasthop._store.db.fork_barrier import fork_barrier
-from lasthop._wire.prices import cost_usd
+from lasthop._wire.billing.prices import cost_usd
 
 
 def asked_call(run: LiveRun, tool: str, digest: str | None, *, effect: Effect | None = None) -> AskedCall:

@@ -26,6 +26,6 @@ def load_for_runs(connector: Connector, spool: Spool) -> None:
 @functools.cache
 def load_prices() -> None:
     with contained, fork_barrier:
-        from lasthop._wire.prices import listed_as
+        from lasthop._wire.billing.prices import listed_as
 
         listed_as("gpt-4o")  # the list itself is read at the first question

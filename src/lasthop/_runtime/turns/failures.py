@@ -58,7 +58,7 @@ class Refusal:
 
     def invites_a_futile_retry(self, failure: Failure, time_left: float | None) -> bool:
         """The SDKs retry these statuses, unless a header tells them not to."""
-        wait = (failure.retry_after_s or 0) if "retry-after" in self._headers else None
+        wait = (failure.retry_after_s or 0) if {"retry-after", "retry-after-ms"} & self._headers.keys() else None
         is_too_late = time_left is not None and wait is not None and wait > time_left
         is_futile = is_too_late or failure.retry in (Retry.NEVER, Retry.AFTER_CHANGE)
         return is_futile and (self._status in (408, 409, 429) or self._status >= 500)

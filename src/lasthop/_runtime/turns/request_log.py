@@ -32,6 +32,7 @@ from lasthop._runtime.traffic.provider_actions import ProviderActions
 from lasthop._runtime.traffic.unguarded import check_tools_that_ran
 from lasthop._runtime.traffic.watching import HttpRequest
 from lasthop._runtime.turns.recorded_answers import RecordedAnswers
+from lasthop._wire import endings
 from lasthop._wire.reply import ModelReply, ReplyCall
 from lasthop._wire.request import Api, ModelRequest
 from lasthop._wire.values import TooComplex, name
@@ -40,6 +41,8 @@ _REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-r
 # No other header is taped, so no cookie or credential is.
 _TAPED_HEADERS = ("content-type", "retry-after", "retry-after-ms", "x-amzn-errortype", "cf-mitigated")
 _MAX_RETRIABLE = 256
+_PAUSED = f.Failure.of(Stage.RESPONSE_PARSE, Cause.OUTPUT_TRUNCATED)
+_NOT_SENT_BACK = "The provider paused its turn (pause_turn), and the reply was not sent back for it to go on."
 _TOOL_NAME = re.compile(r"[\w.:/-]{1,128}", re.ASCII)
 
 
@@ -296,8 +299,9 @@ class RequestLog:
 
     def _add_reply(self, fact: f.RequestEnded, reply: ModelReply) -> None:
         fact.served_model = reply.model and redact_text(reply.model)
-        if reply.usage != f.Usage() and self.served is None:
-            fact.usage = reply.usage
+        fact.has_unknown_ending = reply.has_unknown_ending
+        if self.served is None and (usage := reply.usage_at(self._address, self.model_request.model)):
+            fact.usage = usage
             if self.model_request.api is not Api.OLLAMA:
                 fact.price_as, fact.price_at = fact.served_model or self.model_request.model, self._address
         if fact.outcome == Outcome.OK:
@@ -312,6 +316,9 @@ class RequestLog:
             call.by_provider or call.tool.startswith(frameworks.OUTPUT_TOOL_PREFIX) for call in fact.calls
         )
         run.turns.broken_calls.clear()
+        fact.is_continued = reply.reason in endings.CONTINUED
+        if reply.reason == endings.PAUSE:
+            fact.unless_sent_back = run.first_seen(_PAUSED, fact.seq, _NOT_SENT_BACK)
         if run.has_limits:
             self._undeclared = [call for call in fact.calls if not (call.by_provider or self._catalog.find(call.tool))]
         if evaluators and not self._is_aside:

@@ -26,7 +26,7 @@ from lasthop._store.runs.superseded import clear_notices
 from lasthop._store.schema.area import Area
 from lasthop._store.schema.heartbeats import cancelled_among
 from lasthop._store.schema.tables import facts, losses, messages, runs
-from lasthop._wire.prices import cost_usd
+from lasthop._wire.billing.prices import cost_usd
 
 _encode = msgspec.json.Encoder().encode
 _SUMMARISE = sa.text(

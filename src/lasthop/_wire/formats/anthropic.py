@@ -1,11 +1,13 @@
 """Anthropic Messages."""
 
+from lasthop._wire.billing.usage import UsageShape
 from lasthop._wire.reply import ModelReply
 from lasthop._wire.values import Json, count, fields, objects, text
 
 
 class AnthropicReply(ModelReply):
     body_fields = ("content", "stop_reason")
+    usage_shape = UsageShape.ANTHROPIC
 
     def read_body(self, body: Json) -> None:
         self.set_model(body.get("model"))
@@ -49,16 +51,10 @@ class AnthropicReply(ModelReply):
     def _read_ending(self, message: Json, holder_of_usage: Json) -> None:
         reason = message.get("stop_reason")
         self.finish(reason)
-        # Both may rightly come before any text.
-        self.has_content = self.has_content or reason in ("stop_sequence", "pause_turn")
-        usage = fields(holder_of_usage.get("usage"))
-        fresh = count(usage.get("input_tokens"))
-        if not fresh and self.usage.input_tokens:
-            fresh = None  # gateways restate the input as 0 at the end of a stream
-        self.set_usage_apart_from_cache(
-            fresh,
+        usage = dict(fields(holder_of_usage.get("usage")))
+        if not usage.get("input_tokens") and self.stated_usage.get("input_tokens"):
+            usage["input_tokens"] = None  # gateways restate the input as 0 at the end of a stream
+        if not (reason or message.get("content")):
             # The count in `message_start` is a placeholder, and would pass for the total if the stream were cut.
-            count(usage.get("output_tokens")) if reason or message.get("content") else None,
-            count(usage.get("cache_read_input_tokens")),
-            count(usage.get("cache_creation_input_tokens")),
-        )
+            usage["output_tokens"] = None
+        self.add_usage(usage)

@@ -1,11 +1,15 @@
 """Bedrock Converse. A stream's event is an object with one key, the event's type."""
 
+from lasthop._wire.billing.usage import UsageShape
 from lasthop._wire.reply import ModelReply
 from lasthop._wire.values import Json, count, fields, objects
+
+_CACHE_COUNTS = ("cacheReadInputTokens", "cacheWriteInputTokens")
 
 
 class BedrockReply(ModelReply):
     body_fields = ("output", "stopReason")
+    usage_shape = UsageShape.BEDROCK
 
     def read_body(self, body: Json) -> None:
         for index, block in enumerate(objects(fields(fields(body.get("output")).get("message")).get("content"))):
@@ -41,5 +45,6 @@ class BedrockReply(ModelReply):
     def _read_metadata(self, holder: Json) -> None:
         self.set_model(fields(fields(holder.get("trace")).get("promptRouter")).get("invokedModelId"))
         usage = fields(holder.get("usage"))
-        names = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheWriteInputTokens")
-        self.set_usage_apart_from_cache(*(count(usage.get(name)) for name in names))
+        self.add_usage(usage)
+        # Nova's own format, behind InvokeModel, has longer names for these.
+        self.add_usage({name: usage.get(name[:-1] + "Count") for name in _CACHE_COUNTS})

@@ -44,4 +44,4 @@ class CohereReply(ModelReply):
         self.finish(holder.get("finish_reason"))
         usage = fields(holder.get("usage") or holder.get("meta"))
         tokens = fields(usage.get("billed_units") or usage.get("tokens"))
-        self.set_usage(input_tokens=count(tokens.get("input_tokens")), output_tokens=count(tokens.get("output_tokens")))
+        self.add_usage({"prompt_tokens": tokens.get("input_tokens"), "completion_tokens": tokens.get("output_tokens")})

@@ -1,7 +1,7 @@
 """Plain text completions: OpenAI's `/v1/completions`, and the text models behind Bedrock's InvokeModel."""
 
 from lasthop._wire.formats.openai_chat import ChatReply
-from lasthop._wire.values import Json, count, fields, objects
+from lasthop._wire.values import Json, fields, objects
 
 _LISTS = ("choices", "outputs", "results", "generations")
 _TEXTS = ("text", "generation", "outputText", "completion")
@@ -23,10 +23,14 @@ class CompletionReply(ChatReply):
             for position, choice in enumerate(listed)
         ]
         super()._read({**document, "choices": choices}, part)
-        self.set_usage(
-            input_tokens=count(_first(document, ("prompt_token_count", "inputTextTokenCount"))),
-            output_tokens=count(document.get("generation_token_count", (listed or [{}])[0].get("tokenCount"))),
-        )
+        prompt = _first(document, ("prompt_token_count", "inputTextTokenCount"))
+        output = document.get("generation_token_count", (listed or [{}])[0].get("tokenCount"))
+        self.add_usage({"prompt_tokens": prompt, "completion_tokens": output})
+
+    @property
+    def has_answer(self) -> bool:
+        """The caller writes the whole prompt, and may well ask for the thinking alone."""
+        return self.has_text or super().has_answer
 
 
 def _first(holder: Json, names: tuple[str, ...]) -> object:

@@ -1,6 +1,7 @@
 """Gemini and Vertex AI `generateContent`. A stream's events have the shape of a whole body."""
 
 from lasthop._facts.vocabulary import Cause
+from lasthop._wire.billing.usage import UsageShape
 from lasthop._wire.reply import ModelReply
 from lasthop._wire.values import Json, count, fields, objects
 
@@ -16,6 +17,7 @@ _OF_OWN_TOOLS = frozenset({"toolCall", "toolResponse", "functionResponse"})
 
 class GeminiReply(ModelReply):
     body_fields = ("candidates", "promptFeedback", "usageMetadata")
+    usage_shape = UsageShape.GEMINI
 
     def read_body(self, body: Json) -> None:
         self.set_model(body.get("modelVersion"))
@@ -26,18 +28,14 @@ class GeminiReply(ModelReply):
                 self._read_part(part)
             reason = candidate.get("finishReason")
             if type(reason) is int:
-                reason = _FINISH_REASONS[reason] if 0 <= reason < len(_FINISH_REASONS) else "OTHER"
-            if reason != "FINISH_REASON_UNSPECIFIED":
+                reason = _FINISH_REASONS[reason] if 0 <= reason < len(_FINISH_REASONS) else str(reason)
+            if reason == "OTHER":  # in other formats, this word is a gateway's for an ending that it does not know
+                self.finish("error" if self.has_answer else "stop")
+            elif reason != "FINISH_REASON_UNSPECIFIED":
                 self.finish(reason)
         usage = fields(body.get("usageMetadata"))
-        prompt, for_tools = count(usage.get("promptTokenCount")), count(usage.get("toolUsePromptTokenCount")) or 0
-        self.used_own_tool = self.used_own_tool or for_tools > 0
-        self.set_usage(
-            input_tokens=None if prompt is None else prompt + for_tools,
-            output_tokens=count(usage.get("candidatesTokenCount")),
-            cache_read_tokens=count(usage.get("cachedContentTokenCount")),
-            thought_tokens=count(usage.get("thoughtsTokenCount")),
-        )
+        self.used_own_tool = self.used_own_tool or bool(count(usage.get("toolUsePromptTokenCount")))
+        self.add_usage(usage)
 
     def read_event(self, event: Json) -> None:
         self.read_body(event)

@@ -1,15 +1,29 @@
 """Gemini's Interactions API."""
 
-from lasthop._facts.vocabulary import Cause
+from lasthop._wire.billing.usage import UsageShape
 from lasthop._wire.reply import ModelReply
 from lasthop._wire.values import Json, count, fields, objects, text
 
 _UNDER_WAY = ("queued", "in_progress")
 _NO_ANSWERS = ("", "thought", "thought_summary", "thought_signature", "user_input", "system_input", "function_result")
+# genai-prices knows these counts by their names in `generateContent`.
+_TOTALS = {
+    "total_input_tokens": "promptTokenCount",
+    "total_output_tokens": "candidatesTokenCount",
+    "total_cached_tokens": "cachedContentTokenCount",
+    "total_thought_tokens": "thoughtsTokenCount",
+    "total_tool_use_tokens": "toolUsePromptTokenCount",
+}
+_BY_MODALITY = {
+    "input_tokens_by_modality": "promptTokensDetails",
+    "output_tokens_by_modality": "candidatesTokensDetails",
+    "cached_tokens_by_modality": "cacheTokensDetails",
+}
 
 
 class InteractionReply(ModelReply):
     body_fields = ("steps", "outputs", "status")
+    usage_shape = UsageShape.GEMINI
 
     def read_body(self, body: Json) -> None:
         steps = objects(body.get("steps") or body.get("outputs"))
@@ -57,12 +71,12 @@ class InteractionReply(ModelReply):
             self.error = {"error": errors[0]}
         if status not in _UNDER_WAY:
             self.finish(status)
-        if status == "budget_exceeded":
-            self.bad_ending = Cause.OUTPUT_TRUNCATED
-        self.has_content = self.has_content or status == "requires_continuation"
-        self.set_usage(
-            input_tokens=count(usage.get("total_input_tokens")),
-            output_tokens=count(usage.get("total_output_tokens")),
-            cache_read_tokens=count(usage.get("total_cached_tokens")),
-            thought_tokens=count(usage.get("total_thought_tokens")),
-        )
+        self.add_usage({same: usage.get(own) for own, same in _TOTALS.items()})
+        self.add_usage({same: _by_modality(usage[own]) for own, same in _BY_MODALITY.items() if own in usage})
+        self.add_usage({"serviceTier": interaction.get("service_tier")})
+
+
+def _by_modality(parts: object) -> list[Json]:
+    return [
+        {"modality": text(part.get("modality")).upper(), "tokenCount": part.get("tokens")} for part in objects(parts)
+    ]

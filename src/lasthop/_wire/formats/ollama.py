@@ -1,7 +1,7 @@
 """Ollama's `/api/chat` and `/api/generate`. A stream's lines have the shape of a whole body."""
 
 from lasthop._wire.reply import ModelReply
-from lasthop._wire.values import Json, count, fields, objects
+from lasthop._wire.values import Json, fields, objects
 
 
 class OllamaReply(ModelReply):
@@ -17,13 +17,10 @@ class OllamaReply(ModelReply):
             self.add_arguments(call, function.get("arguments"))
             self.call_is_actionable = True
         if body.get("done") is True:
-            reason = body.get("done_reason") or "stop"
-            self.finish(reason)
+            self.finish(body.get("done_reason") or "stop")
             self.ended = True
-            # A request with no messages only loads or unloads the model.
-            self.has_content = self.has_content or reason in ("load", "unload")
-            self.set_usage(
-                input_tokens=count(body.get("prompt_eval_count")), output_tokens=count(body.get("eval_count"))
+            self.add_usage(
+                {"prompt_tokens": body.get("prompt_eval_count"), "completion_tokens": body.get("eval_count")}
             )
 
     def read_event(self, event: Json) -> None:

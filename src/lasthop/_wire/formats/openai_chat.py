@@ -5,8 +5,8 @@ from typing import ClassVar
 
 from lasthop._facts.vocabulary import Cause
 from lasthop._wire.provider_error import carries_error
-from lasthop._wire.reply import ModelReply
-from lasthop._wire.values import Json, amount, count, fields, objects, text
+from lasthop._wire.reply import ModelReply, ReplyCall
+from lasthop._wire.values import Json, count, fields, objects, text
 
 _MAX_CHOICES = 128
 
@@ -28,7 +28,9 @@ class ChatReply(ModelReply):
     def _read(self, document: Json, part: str) -> None:
         self.set_model(document.get("model"))
         if usage := document.get("usage") or ("x_groq" in document and fields(document["x_groq"]).get("usage")):
-            self._read_usage(fields(usage))
+            self.add_usage(usage)
+        if tier := document.get("service_tier"):
+            self.stated_usage["service_tier"] = tier
         for choice in objects(document.get("choices")):
             index = (count(choice.get("index")) or 0) % _MAX_CHOICES
             # Mistral on Bedrock streams under `message`, and has its own name for the reason.
@@ -40,20 +42,20 @@ class ChatReply(ModelReply):
                 self._choice_finished[index] = bool(reason)
                 self.finish(reason)
                 # A gateway may report `stop` or `tool_calls` and keep the model's own reason beside it.
-                self.finish(choice.get("native_finish_reason"))
+                self.heed_reason(text(choice.get("native_finish_reason")).lower())
                 self.finished = all(self._choice_finished.values())
             if self.calls and self._choice_finished[index]:
                 self.call_is_actionable = True
         if metrics := fields(document.get("amazon-bedrock-invocationMetrics")):  # only in a stream's last event
             self.finished = True
-            self.set_usage(
-                input_tokens=count(metrics.get("inputTokenCount")), output_tokens=count(metrics.get("outputTokenCount"))
-            )
+            prompt, output = metrics.get("inputTokenCount"), metrics.get("outputTokenCount")
+            self.add_usage({"prompt_tokens": prompt, "completion_tokens": output})
 
     def _read_message(self, choice: int, message: Json, whole: bool) -> None:
         content = message.get("content")
         if type(content) is list:
-            self.has_content = self.has_content or any(part.get("type") != "thinking" for part in objects(content))
+            kinds = (part.get("type") for part in objects(content))
+            self.has_content = self.has_content or any(kind not in ("thinking", "text") for kind in kinds)
             content = "".join(text(part.get("text")) for part in objects(content))
         self.add_text(content)
         if len(message) == 1 and "content" in message:
@@ -79,11 +81,20 @@ class ChatReply(ModelReply):
             return
         # Some servers number every call 0. There a name after whole arguments, or with a new id, starts the next.
         if key is None or (tool and self._starts_another(key, call_id, text(function.get("arguments")))):
-            key = self._latest_call[slot] = len(self.calls)
-            self.call_is_actionable = self.call_is_actionable or bool(self.calls)
+            earlier, key = key, len(self.calls)
+            self._latest_call[slot] = key
+            if earlier is not None:
+                self._note_shared_index(self.calls[earlier], self.call(key))
+            self.call_is_actionable = self.call_is_actionable or key != 0
         call = self.call(key, tool, call_id)
         if function:
             self.add_arguments(call, function.get("arguments") or "")
+
+    def _note_shared_index(self, earlier: ReplyCall, call: ReplyCall) -> None:
+        if self.merged_calls and self.merged_calls[-1][-1] is earlier:
+            self.merged_calls[-1].append(call)
+        else:
+            self.merged_calls.append([earlier, call])
 
     def _starts_another(self, key: Hashable, call_id: str, arguments: str) -> bool:
         call = self.calls[key]
@@ -91,13 +102,3 @@ class ChatReply(ModelReply):
             return False
         has_new_id = bool(call_id and call.id and call_id != call.id)
         return (has_new_id or bool(arguments and call.arguments)) and call.is_usable
-
-    def _read_usage(self, usage: Json) -> None:
-        details = fields(usage.get("prompt_tokens_details"))
-        self.set_usage(
-            input_tokens=count(usage.get("prompt_tokens")),
-            output_tokens=count(usage.get("completion_tokens")),
-            cache_read_tokens=count(details.get("cached_tokens", usage.get("prompt_cache_hit_tokens"))),
-            cache_write_tokens=count(details.get("cache_write_tokens")),
-            cost_usd=None if usage.get("is_byok") else amount(usage.get("cost")),
-        )

@@ -3,8 +3,10 @@
 from collections.abc import Hashable
 
 from lasthop._facts.vocabulary import Cause
+from lasthop._wire.billing.usage import UsageShape
+from lasthop._wire.endings import CONTINUED
 from lasthop._wire.reply import ModelReply
-from lasthop._wire.values import Json, amount, count, fields, objects, text
+from lasthop._wire.values import Json, count, fields, objects, text
 
 _CLIENT_CALLS = frozenset(
     {"function_call", "custom_tool_call", "computer_call", "local_shell_call", "shell_call", "apply_patch_call"}
@@ -16,6 +18,7 @@ _LAST_EVENTS = frozenset(
 
 class ResponsesReply(ModelReply):
     body_fields = ("output", "status")
+    usage_shape = UsageShape.RESPONSES
 
     def __init__(self) -> None:
         super().__init__()
@@ -26,7 +29,7 @@ class ResponsesReply(ModelReply):
     def read_body(self, body: Json) -> None:
         self.set_model(body.get("model"))
         self.response_id = text(body.get("id"))
-        self._read_usage(fields(body.get("usage")))
+        self.add_usage({**fields(body.get("usage")), "service_tier": body.get("service_tier")})
         output = objects(body.get("output"))
         if body.get("object") == "response.compaction":  # its output is a history
             self.has_content, output = bool(output), []
@@ -43,7 +46,10 @@ class ResponsesReply(ModelReply):
             self.error = body
         elif status in ("incomplete", "cancelled"):
             self.finish(fields(body.get("incomplete_details")).get("reason") or status)
-            self.bad_ending = self.bad_ending or Cause.STREAM_INTERRUPTED
+            if self.reason not in CONTINUED:
+                self.bad_ending = self.bad_ending or Cause.STREAM_INTERRUPTED
+        else:
+            self.finish(status.replace("done", "completed"))
         self.finished = self.ended or "output" in body
 
     def read_event(self, event: Json) -> None:
@@ -90,20 +96,10 @@ class ResponsesReply(ModelReply):
                 if part.get("type") == "refusal":
                     self.bad_ending = Cause.REFUSED
                 if is_restated:
-                    self.has_content = self.has_content or bool(text(part.get("text")).strip())
+                    self.has_text = self.has_text or bool(text(part.get("text")).strip())
                 else:
                     self.add_text(part.get("text"))
-        elif kind and kind != "reasoning":
+        elif kind not in ("", "reasoning", "reasoning_deadline", "configuration_update"):
             self.has_content = True
             self.reached_outside = self.reached_outside or kind == "mcp_call"
             self.asks_for_approval = self.asks_for_approval or kind == "mcp_approval_request"
-
-    def _read_usage(self, usage: Json) -> None:
-        details = fields(usage.get("input_tokens_details"))
-        self.set_usage(
-            input_tokens=count(usage.get("input_tokens")),
-            output_tokens=count(usage.get("output_tokens")),
-            cache_read_tokens=count(details.get("cached_tokens")),
-            cache_write_tokens=count(details.get("cache_write_tokens")),
-            cost_usd=None if usage.get("is_byok") else amount(usage.get("cost")),
-        )

@@ -1,0 +1,1 @@
+"""What a model request used, and what that costs."""
