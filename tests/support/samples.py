@@ -6,6 +6,10 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 _TESTS = ROOT / "tests"
 
-PROVIDER_FAILURES = [json.loads(line) for line in (_TESTS / "data/provider-failures.jsonl").read_text().splitlines()]
+PROVIDER_FAILURES = [
+    json.loads(line)
+    for name in ("provider-failures", "provider-failures-2")
+    for line in (_TESTS / f"data/{name}.jsonl").read_text(encoding="utf-8").splitlines()
+]
 RECORDINGS = _TESTS.parents[1] / "shared" / "traces"
 """Public recordings. They lie beside the checkout, and their tests skip without them."""

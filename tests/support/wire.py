@@ -35,19 +35,19 @@ def rendered(reply, api="openai-chat", stream=True):
     return render(reply, ReceivedRequest(path, {}, json.dumps(body).encode()), 1)
 
 
-def post(provider, api="openai-chat", stream=False, library=httpx2, **options):
+def post(provider, api="openai-chat", stream=False, library=httpx2, more=None, **options):
     path, body = model_request(api, stream)
     with library.Client(verify=TLS, **options) as client:
-        return client.post(provider.url + path, json=body)
+        return client.post(provider.url + path, json=body | (more or {}))
 
 
 def split(body, size):
     return [body[start : start + size] for start in range(0, len(body), size)]
 
 
-def verdict_on(provider, response: RawResponse, api="openai-chat", stream=False):
+def verdict_on(provider, response: RawResponse, api="openai-chat", stream=False, more=None):
     """The verdict on a run that gets this response and swallows any error, as frameworks do."""
     provider.play([response])
     with lasthop.run("reader") as run, suppress(lasthop.BrokenTurn, httpx2.HTTPError):
-        post(provider, api, stream)
+        post(provider, api, stream, more=more)
     return lasthop.why(run.id)

@@ -145,7 +145,8 @@ def _first_match(wordings: _Wordings, words: str) -> _Finding | None:
 
 
 def _refused_access(error: ProviderError, status: int, words: str) -> _Finding:
-    if status == 403 and says.RATE_LIMIT.search(words):
+    lifts_later = error.retry_after_s is not None and says.WINDOW.search(words)
+    if status == 403 and (lifts_later or says.RATE_LIMIT.search(words)):
         return _limited(error, words)
     return _first_match(_REFUSALS, words) or (Cause.PERMISSION_DENIED if status == 403 else Cause.AUTH_INVALID)
 
@@ -210,7 +211,8 @@ def _server_failure(error: ProviderError, status: int, words: str) -> _Finding:
         return _limited(error, words)
     # Gateways and local servers report a bad request as a 500, or inside a 200 with no status at all.
     may_pass = error.retry_after_s is not None or says.TEMPORARY.search(words) or says.TIMED_OUT.search(words)
-    if not may_pass and (stated := _first_match(_STATEMENTS, words)):
+    wordings = (*_STATEMENTS, *_HINTS) if says.WRAPPED.search(words) else _STATEMENTS
+    if not may_pass and (stated := _first_match(wordings, words)):
         return stated
     # A gateway that got as far as a 200, or that relays the provider's error, has done its part.
     is_relayed = error.status == 200 or says.RELAYED.search(words)

@@ -20,14 +20,20 @@ _NESTED_FIELDS = ("innererror", "inner_error", "details", "violations", "metadat
 _WAIT_FIELDS = ("retry_after", "retryAfter", "retry_after_seconds", "retryDelay", "estimated_time", "resets_in_seconds")
 _ALL_IS_WELL = (200, "0", "200", "ok", "OK", "success", "Success")
 _UNIT_SECONDS = {"ms": 0.001, "mi": 60, "m": 60, "s": 1, "se": 1, "h": 3600, "ho": 3600, "hr": 3600, "da": 86400}
+_UNIT_SECONDS |= {"秒": 1, "分钟": 60, "小时": 3600}
 _UNITS = "milliseconds?|ms|seconds?|secs?|s|minutes?|mins?|m|hours?|hrs?|h|days?"
 _QUANTITY = rf"(\d{{1,9}}(?:\.\d{{1,12}})?) ?({_UNITS})(?![a-z])"
 _STATED_WAIT = re.compile(
-    r"(?:(?:try|tried)(?: again| your request)? (?:in|after)|wait(?: for)?|resets? (?:in|after)|available in)"
+    r"(?:(?:try|tried)(?: again| your request)? (?:in|after)|wait(?: for)?"
+    r"|(?:resets?|refresh(?:es|ed)?|renew(?:s|ed)?|available(?: again)?|come back) (?:in|after))"
     rf":? (?:about |approximately |~)?((?:{_QUANTITY}(?:,| and)? ?){{1,4}})",
     re.IGNORECASE | re.ASCII,
 )
-_CONDITION = re.compile(r"\b(?:if|once|after) you\b[^.]*$", re.IGNORECASE)
+_STATED_WAIT_IN_CHINESE = re.compile(r"(\d{1,9}) ?(秒|分钟|小时)后(?:重试|再试)")
+_STATED_MOMENT = re.compile(
+    r"(?:resets?|try again|retry) (?:at|after) (\d{4}-\d\d-\d\d[T ][\d:.]{5,18}) ?(Z|UTC|[+-]\d\d:?\d\d)", re.IGNORECASE
+)
+_CONDITION = re.compile(r"\b(?:(?:if|once|after) you|top up|(?:add|buy) credits)\b[^.]*$", re.IGNORECASE)
 
 
 class ProviderError(msgspec.Struct):
@@ -88,7 +94,12 @@ def read_error(status: int, headers: Mapping[str, str], document: object, now: f
     error = ProviderError(status, is_challenge="cf-mitigated" in headers or "x-vercel-mitigated" in headers)
     _add_code(error, headers.get("x-amzn-errortype", "").partition(":")[0])
     _collect(error, document, 0)
-    waits = (wait_in_headers(headers, now), error.retry_after_s, wait_in_message(error.message))
+    waits = (
+        wait_in_headers(headers, now),
+        error.retry_after_s,
+        wait_in_message(error.message),
+        _wait_until_stated_moment(error.message, _timestamp(headers.get("date", "")) or now),
+    )
     error.retry_after_s = next((wait for wait in waits if wait is not None), None)
     return error
 
@@ -163,9 +174,23 @@ def _timestamp(date: str) -> float | None:
 
 
 def wait_in_message(message: str) -> float | None:
+    if match := _STATED_WAIT_IN_CHINESE.search(message):
+        return int(match[1]) * _UNIT_SECONDS[match[2]]
     match = _STATED_WAIT.search(message)
     # "If you have just fixed this, try again after 5 minutes" promises nothing.
     if match is None or _CONDITION.search(message, max(0, match.start() - 120), match.start()):
         return None
     parts = re.findall(_QUANTITY, re.sub("milliseconds?", "ms", match[1].lower()))
     return round(sum(float(number) * _UNIT_SECONDS[unit[:2]] for number, unit in parts), 6)
+
+
+def _wait_until_stated_moment(message: str, now: float | None) -> float | None:
+    """Only a time with its zone. Some providers mean Beijing's and do not say so."""
+    match = _STATED_MOMENT.search(message)
+    if match is None or now is None:
+        return None
+    try:
+        wait = datetime.fromisoformat(match[1] + match[2].upper().replace("UTC", "Z")).timestamp() - now
+    except (ValueError, OverflowError):
+        return None
+    return round(wait, 3) if wait > 0 else None

@@ -57,6 +57,7 @@ NO_ALLOWANCE = _any_of(r"(?<!remaining )\blimit:? 0\b(?!\.\d)")
 WINDOW = _any_of(
     r"(?P<long>per[ _-]?(?:day|week|month|86400 ?s)|\b(?:daily|weekly|monthly)\b|\b[rt]pd\b|/ ?(?:day|month)\b|每日|今日)",
     r"per[ _-]?(?:\d{1,3} ?)?(?:min|sec|hour)|\b(?:[io]?tpm|rpm|[rtq]ps|qpm)\b|\bconcurren|/ ?(?:min|sec)",
+    r"\b\d{1,2}-hour (?:\w{1,20} )?(?:limit|quota|window)|limit reached for \d{1,2} hour|\bhourly\b",
 )
 """The period that a limit counts over. The group `long` is set for a day or more."""
 RATE_LIMIT = _any_of(
@@ -76,6 +77,7 @@ TEMPORARY = _any_of(r"temporar|(?:try again|retry) (?:later|shortly|soon|in a)|p
 WILL_PASS = _any_of(
     r"temporarily (?:unavailable|locked|unable)|\btransient\b|(?<!or )(?:try again|retry) (?:later|shortly|soon|(?:in|after) (?:a few|a moment|several))",
     r"(?:another|a different) (?:request|process|operation|response) is (?:currently |already |still )?(?:working|operating|running|in progress)",
+    r"locked by (?:another|a different) (?:request|process|operation)|(?:because of|due to) an internal (?:server )?error|^overloaded\W?$",
 )
 """Strong enough to outrank a status that blames the request."""
 
@@ -93,6 +95,8 @@ PROXY = _any_of(
 EDGE_BLOCK = _any_of(r"^error code: 10\d\d$|^rbac: access denied$")
 """The whole plain-text body with which Cloudflare or Envoy turns a client away."""
 RELAYED = _any_of(r"provider returned (?:an )?error|error from provider")
+WRAPPED = _any_of(r"\blitellm\.\w{1,40}: \w{1,40}exception\w{0,10} -")
+"""LiteLLM answers 500 for any of the provider's errors that it does not know."""
 WILL_NOT_LOAD = _any_of(
     r"(?:requires|needs) more (?:\w{1,20} ){0,2}memory|(?:memory|vram) to load|too large (?:for|to fit in) [^.]{0,30}(?:memory|ram)",
     r"unable to (?:load model|allocate \w{1,20} buffer)|(?:failed to|error) load(?:ing)? (?:the )?model",
@@ -104,7 +108,7 @@ _KEY = r"(?:(?:x-)?api[ _-]?key|subscription key|credentials?|(?:auth\w{0,10}|ac
 BAD_CREDENTIALS = _any_of(
     rf"\b(?:invalid|incorrect|wrong|expired|revoked|bad) (?:authentication )?{_KEY}|\bexpired key",
     rf"{_KEY}\b[^.]{{0,50}}\b(?:not valid|invalid|expired|revoked|incorrect|leaked)",
-    r"signature (?:we calculated|expired)|unregistered callers|(?:didnt|did not) provide an api key",
+    r"signature (?:we calculated|expired)|unregistered callers|unable to locate credentials|(?:didnt|did not) provide an api key",
 )
 BAD_CREDENTIALS_HINT = _any_of(
     rf"\b(?:missing|no) {_KEY}|{_KEY} (?:is |was )?(?:missing(?! (?:the |a |required )?(?:permission|scope))|not found|required)",
@@ -120,7 +124,7 @@ NO_ACCESS = _any_of(
 )
 NO_ACCESS_HINT = _any_of(
     r"(?:do|does|did) ?no?t have (?:access|permission)|insufficient permissions|missing scopes?",
-    r"not (?:authorized|allowed|permitted) to (?:perform|access|use|call)|(?:access|permission) (?:is |was )?denied",
+    r"not (?:authorized|allowed|permitted) to (?:perform|access|use|call)|(?:access|permission)[ _](?:is |was )?denied",
 )
 
 # What was asked
@@ -134,7 +138,7 @@ _CONTEXT = r"context[ _-]?(?:length|window|size|limit)"
 CONTEXT_OVERFLOW = _any_of(
     rf"(?:exceed|(?:longer|greater|larger|more) than|beyond|too (?:long|large|many)|not fit).{{0,80}}{_CONTEXT}",
     rf"{_CONTEXT}.{{0,60}}(?:exceed|overflow|too (?:long|small)|is full|of only|is only|reached)",
-    r"maximum (?:context|prompt|input|model|sequence) length|max(?:imum)?[ _](?:model|seq)[ _]len|context overflow",
+    r"maximum (?:context|prompt|input|model|sequence) length|max(?:imum)?[ _](?:model|seq)[ _]len|context[ _]overflow",
     r"(?:prompt|input|conversation|messages|context)(?: \w{1,20}){0,2} (?:is |are |was )?too long",
     r"(?:prompt|conversation|context) (?:is |was )?too large|(?:prompt|input) exceeds (?:the )?max\w{0,4} length",
     r"(?:prompt|input|total)(?: \w{1,20})? (?:tokens?|token count|length).{0,60}\b(?:exceed|only supports)",
@@ -190,6 +194,7 @@ NO_SUCH_MODEL_HINT = _any_of(r"\b(?:model|deployment)s?\b(?: \S{1,200}){0,4}? (?
 MODEL = _any_of(r"\b(?:model|deployment)s?\b")
 RETIRED = _any_of(
     r"(?<!\S)(?!v\d{1,2} |/)(?=\S{0,200}[\d:-])\S{1,200} (?:is|was|has been) "
-    r"(?:retired|decommissioned|discontinued|sunset|deprecated|no longer (?:available|served|supported))"
+    r"(?:retired|decommissioned|discontinued|sunset|deprecated|no longer (?:available|served|supported))",
+    r"(?<!\S)(?!v\d{1,2} |/)(?=\S{0,200}[\d:-])\S{1,200} has reached (?:its |the )?end of (?:service|support)",
 )
 """Said of a name with a digit or a separator, which is no path or version."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import urllib.error
 from contextlib import suppress
 from typing import TypedDict
 
@@ -219,6 +220,23 @@ def test_waits_grow_with_jitter_and_honour_retry_after(store, waits):
     assert 5 <= waits[1] <= 5.5
 
 
+@pytest.mark.parametrize("library", ["httpx2", "urllib"])
+def test_a_retry_after_may_be_a_date(store, waits, library):
+    headers = httpx2.Headers({"Date": "Tue, 05 May 2026 10:00:00 GMT", "Retry-After": "Tue, 05 May 2026 10:00:06 GMT"})
+    errors = {
+        "httpx2": httpx2.HTTPStatusError("busy", request=None, response=httpx2.Response(429, headers=headers)),
+        "urllib": urllib.error.HTTPError("http://127.0.0.1/", 429, "busy", headers, None),
+    }
+    failing([errors[library], "fine"], "read")
+    assert 6 <= waits[0] <= 6.6
+
+
+def test_a_tool_may_pass_on_a_retry_after_as_it_came(store, waits):
+    far_off = lasthop.ToolError("rate_limited", "slow down", retry_after_s="Fri, 01 Jan 2100 00:00:00 GMT")
+    keys, _ = failing([lasthop.ToolError("rate_limited", "slow down", retry_after_s="5"), far_off], "read")
+    assert (len(keys), 5 <= waits[0] <= 5.5) == (2, True)
+
+
 @pytest.mark.parametrize("style", ["sync", "stream", "async-stream"])
 def test_a_generation_is_retried_while_the_caller_has_seen_nothing(store, provider, waits, style):
     billing = Billing()
@@ -242,9 +260,11 @@ def test_the_transport_is_retried_only_for_clients_that_do_not(store, provider, 
     import ollama
     from google import genai
 
-    def gemini(**options):
+    twice = {"attempts": 2, "initial_delay": 0.01, "jitter": 0.01}
+
+    def gemini(config=None, **options):
         client = genai.Client(api_key="none", http_options={"base_url": provider.url, **options})
-        return client.models.generate_content(model="gemini-2.5-flash", contents="Hello")
+        return client.models.generate_content(model="gemini-2.5-flash", contents="Hello", config=config)
 
     for call, refusal, requests in [
         (lambda: chat(provider), RATE_LIMITED, 3),
@@ -252,7 +272,8 @@ def test_the_transport_is_retried_only_for_clients_that_do_not(store, provider, 
         (lambda: ollama.Client(host=provider.url).chat(model="m", messages=[]), HttpError(503), 3),
         (gemini, RATE_LIMITED, 3),
         (gemini, HttpError.out_of_credit(), 1),
-        (lambda: gemini(retry_options={"attempts": 2, "initial_delay": 0.01, "jitter": 0.01}), RATE_LIMITED, 2),
+        (lambda: gemini(retry_options=twice), RATE_LIMITED, 2),
+        (lambda: gemini({"http_options": {"retry_options": twice}}), RATE_LIMITED, 2),
     ]:
         provider.play([refusal])
         with suppress(Exception), lasthop.run("app") as run:

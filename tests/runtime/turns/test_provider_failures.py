@@ -1,6 +1,7 @@
 """Replies rebuilt from public bug reports and provider documents. The expectations are model-labelled."""
 
 import gzip
+import json
 from contextlib import suppress
 
 import anthropic
@@ -8,9 +9,10 @@ import openai
 import pytest
 
 import lasthop
-from lasthop.testing import RawResponse
+from lasthop._store.schema import tables
+from lasthop.testing import HttpError, RawResponse, Reply
 from tests.support.samples import PROVIDER_FAILURES
-from tests.support.wire import MESSAGES, split, verdict_on
+from tests.support.wire import MESSAGES, SSE, post, split, verdict_on
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -25,7 +27,9 @@ def response_of(case, chunks, **headers):
 
 def as_expectation(verdict):
     if verdict.state == "finished":
-        return {"ok": not verdict.contributing_failures}
+        # Each case names a model of its own.
+        found = " ".join(each.code for each in verdict.findings if each.code != "model_changed")
+        return {"ok": not verdict.contributing_failures} | ({"finding": found} if found else {})
     wait = {} if verdict.retry_after_s is None else {"retry_after_s": verdict.retry_after_s}
     return {"ok": False, "stage": verdict.terminal_blocker, "cause": verdict.cause, "retry": verdict.retry, **wait}
 
@@ -37,12 +41,13 @@ def test_each_case_gives_its_verdict_however_the_bytes_are_split(store, provider
     responses.append(response_of(case, split(gzip.compress(body), 11), **{"content-encoding": "gzip"}))
     responses.append(response_of(case, split(body.replace(b"\n", b"\r\n"), 3)))
     for response in responses:
-        assert as_expectation(verdict_on(provider, response, case["api"], case["stream"])) == case["expect"]
+        verdict = verdict_on(provider, response, case["api"], case["stream"], case.get("request"))
+        assert as_expectation(verdict) == case["expect"]
 
 
-def read_as_an_application_would(client, api, stream):
+def read_as_an_application_would(client, api, stream, more):
     if api == "openai-chat":
-        reply = client.chat.completions.create(model="m-1", messages=MESSAGES, stream=stream)
+        reply = client.chat.completions.create(model="m-1", messages=MESSAGES, stream=stream, **more)
         return list(reply) if stream else reply.choices[0].message.content.strip()
     if api == "openai-responses":
         reply = client.responses.create(model="m-1", input="Hello", stream=stream)
@@ -59,5 +64,65 @@ def test_each_case_gives_its_verdict_through_the_sdks_whatever_the_application_t
     for case in SDK_CASES:
         provider.play([response_of(case, split(case["body"].encode(), 50))])
         with suppress(Exception), lasthop.run("reader") as run:
-            read_as_an_application_would(clients[case["api"].partition("-")[0]], case["api"], case["stream"])
+            client = clients[case["api"].partition("-")[0]]
+            read_as_an_application_would(client, case["api"], case["stream"], case.get("request", {}))
         assert as_expectation(lasthop.why(run.id)) == case["expect"], case["id"]
+
+
+def claude_says(reason):
+    return RawResponse(json.dumps({"content": [{"type": "text", "text": "Searching."}], "stop_reason": reason}))
+
+
+@pytest.mark.parametrize(
+    ("reasons", "state", "confidence"),
+    [
+        (["pause_turn", "end_turn"], "finished", "confirmed"),
+        (["pause_turn", "pause_turn"], "stopped", "confirmed"),
+        (["solar_flare"], "finished", "partial"),
+        (["continuation", "end_turn"], "finished", "confirmed"),
+        (["continuation"], "finished", "partial"),
+    ],
+)
+def test_an_ending_that_is_open_or_unknown_is_not_confirmed_as_finished(store, provider, reasons, state, confidence):
+    provider.play(list(map(claude_says, reasons)))
+    with lasthop.run("reader") as run:
+        for _ in reasons:
+            post(provider, "anthropic-messages")
+    verdict = lasthop.why(run.id)
+    assert (verdict.state, verdict.classification_confidence, verdict.contributing_failures) == (state, confidence, [])
+    assert store.sql(f"SELECT state FROM {tables.runs.name}") == [(state,)]
+
+
+def calls_at_one_index():
+    calls = [
+        {
+            "index": 0,
+            "id": f"call_{to}",
+            "type": "function",
+            "function": {"name": "pay", "arguments": f'{{"to": {to}}}'},
+        }
+        for to in (1, 2)
+    ]
+    deltas = [({"role": "assistant"}, None), *(({"tool_calls": [call]}, None) for call in calls), ({}, "tool_calls")]
+    chunk = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "m-1"}
+    events = [chunk | {"choices": [{"index": 0, "delta": delta, "finish_reason": why}]} for delta, why in deltas]
+    return RawResponse("".join(f"data: {json.dumps(each)}\n\n" for each in events) + "data: [DONE]\n\n", headers=SSE)
+
+
+@pytest.mark.parametrize(("parses", "cause"), [("the call", "invalid_json"), ("its own file", "application_error")])
+def test_calls_that_the_sdk_joins_are_the_replys_fault(store, provider, parses, cause):
+    provider.play([calls_at_one_index()])
+    client = openai.OpenAI(base_url=provider.base_url, api_key="none")
+    with pytest.raises(json.JSONDecodeError), lasthop.run("reader") as run:
+        with client.chat.completions.stream(model="m-1", messages=MESSAGES) as stream:
+            (call,) = stream.get_final_completion().choices[0].message.tool_calls
+        json.loads(call.function.arguments if parses == "the call" else "{")
+    assert lasthop.why(run.id).cause == cause
+
+
+def test_the_sdk_may_wait_out_a_daily_limit_that_says_when_it_lifts(store, provider):
+    daily = HttpError(429, "You have used up your daily quota.", headers={"retry-after-ms": "5"})
+    provider.play([daily, Reply("Hello.")])
+    with lasthop.run("reader") as run:
+        openai.OpenAI(base_url=provider.base_url, api_key="none").chat.completions.create(model="m", messages=MESSAGES)
+    assert lasthop.why(run.id).contributing_failures == ["provider_dispatch:rate_limited"]

@@ -244,8 +244,9 @@ def test_a_browser_that_goes_away_is_a_disconnect(store, provider, is_async):
     )
 
 
-def test_a_retry_that_would_come_after_the_deadline_is_not_waited_for(store, provider):
-    provider.play([HttpError(429, headers={"retry-after": "50"})])
+@pytest.mark.parametrize("headers", [{"retry-after": "50"}, {"retry-after-ms": "50000"}])
+def test_a_retry_that_would_come_after_the_deadline_is_not_waited_for(store, provider, headers):
+    provider.play([HttpError(429, headers=headers)])
     with pytest.raises(openai.RateLimitError), lasthop.run("app", deadline=40):
         chat(provider)
     assert len(provider.requests) == 1

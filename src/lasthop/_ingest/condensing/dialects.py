@@ -25,19 +25,6 @@ INPUT_TOKENS = (
     *("llm.token_count.prompt", "gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.usage.prompt_tokens"),
     *("ai.usage.inputTokens", "ai.usage.promptTokens"),
 )
-OUTPUT_TOKENS = (
-    *("llm.token_count.completion", "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens"),
-    *("llm.usage.completion_tokens", "ai.usage.outputTokens", "ai.usage.completionTokens"),
-)
-CACHE_READ_TOKENS = (
-    *("llm.token_count.prompt_details.cache_read", "gen_ai.usage.cache_read.input_tokens"),
-    *("gen_ai.usage.cache_read_input_tokens", "gen_ai.usage.details.cache_read_tokens", "ai.usage.cachedInputTokens"),
-)
-CACHE_WRITE_TOKENS = (
-    *("llm.token_count.prompt_details.cache_write", "gen_ai.usage.cache_creation.input_tokens"),
-    *("gen_ai.usage.cache_write.input_tokens", "gen_ai.usage.cache_creation_input_tokens"),
-)
-COST = ("operation.cost", "llm.cost.total", "gen_ai.usage.cost")
 
 REQUEST = (
     *("gen_ai.input.messages", "gcp.vertex.agent.llm_request", "ai.prompt.messages", "gen_ai.prompt"),

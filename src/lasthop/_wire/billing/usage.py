@@ -27,6 +27,20 @@ class UsageShape(Enum):
     BEDROCK = "aws", "default"
 
 
+_SHAPE_OF_FIELD = {
+    "prompt_tokens": UsageShape.CHAT,
+    "input_tokens_details": UsageShape.RESPONSES,
+    "input_tokens": UsageShape.ANTHROPIC,
+    "promptTokenCount": UsageShape.GEMINI,
+    "inputTokens": UsageShape.BEDROCK,
+}
+
+
+def shape_of(stated: Json) -> UsageShape | None:
+    """For a usage object that comes without its request."""
+    return next((shape for field, shape in _SHAPE_OF_FIELD.items() if stated.get(field) is not None), None)
+
+
 def read_usage(shape: UsageShape, stated: Json, model: str | None, address: str | None) -> Usage:
     counts, thinks_apart = _counts(shape, stated, seller_of(model, address))
     usage = usage_from(counts, thinks_apart=thinks_apart, terms=terms_in(stated))
@@ -64,16 +78,27 @@ def _counts(shape: UsageShape, stated: Json, seller: str | None) -> tuple[Counts
     counts = _extract(maker, flavors[0], stated)
     if shape is not UsageShape.CHAT:
         return counts, shape is UsageShape.GEMINI
+    if (cached := count(stated.get("prompt_cache_hit_tokens"))) is not None:  # DeepSeek's
+        counts.setdefault("cache_read_tokens", cached)
     # Imitators count in their own ways, and a proxy may have recounted. The stated total tells which reading is right.
     total, output = count(stated.get("total_tokens")), counts.get("output_tokens", 0)
     readings = [counts | _extract(seller, flavor, stated) for flavor in flavors if seller not in (None, maker)]
     for reading in readings:
         if reading != counts and total in (None, _total(reading)):
             return reading, reading.get("output_tokens", 0) > output
+    whole = with_thoughts(counts, total, are_unnamed=seller == "google")
+    return whole, whole != counts
+
+
+def with_thoughts(counts: Counts, total: int | None, *, are_unnamed: bool = False) -> Counts:
+    """Adds the reasoning to the output, where the stated total shows that it was counted apart."""
     unexplained = (total or 0) - _total(counts)
-    if unexplained > 0 and (seller == "google" or unexplained == counts.get("output_reasoning_tokens")):
-        return counts | {"output_tokens": output + unexplained, "output_reasoning_tokens": unexplained}, True
-    return counts, False
+    if unexplained <= 0 or not (are_unnamed or unexplained == counts.get("output_reasoning_tokens")):
+        return counts
+    return counts | {
+        "output_tokens": counts.get("output_tokens", 0) + unexplained,
+        "output_reasoning_tokens": unexplained,
+    }
 
 
 def _total(counts: Counts) -> int:
