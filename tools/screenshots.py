@@ -9,9 +9,11 @@ from playwright.sync_api import Page, sync_playwright
 
 import lasthop
 from tests.support import scenes
+from tests.support.billing import Billing
 from tests.support.browser import launch
 from tests.support.conversations import month_end
 from tests.support.crowds import LONG_SESSION, crowd
+from tests.support.fleets import LONG, declared, working
 from tests.support.processes import Processes
 from tests.support.servers import ADMIN_TOKEN, Server, example_chat
 
@@ -56,6 +58,17 @@ def conversations(page: Page, server: Server, folder: Path | None) -> None:
         save_variants(page, folder, name)
 
 
+def fleet() -> None:
+    billing, auditor = declared(LONG), declared("auditor", has_reset_hook=True)
+    with working(billing, "shared", ["Invoice 7 changed"] * 2 + ["Run now"]):
+        Billing().create_bill("Acme", 1250)
+        raise RuntimeError("The ERP is read-only")
+    with working(auditor, "shared") as run:
+        run.pause()
+    for number in range(3):
+        lasthop.wake("auditor", session=f"branch-{number}", reason=f"Invoice {number} changed")
+
+
 def tour(page: Page, server: Server, folder: Path | None) -> None:
     lists = ("", "runs", "agents", "decisions", "alerts", "tokens", "errors", "cost", "diagnoses")
     page.goto(server.url + "/")
@@ -88,7 +101,8 @@ def tour(page: Page, server: Server, folder: Path | None) -> None:
         page.get_by_role("button", name=f"Add {kind}").click()
     save_variants(page, folder, "diagnosis")
     conversations(page, server, folder)
-    for path in (*lists, "errors/records", "errors/latest", "runs?state=nonsense"):
+    fleet()
+    for path in (*lists, "agents/wakes", "errors/records", "errors/latest", "runs?state=nonsense"):
         page.goto(f"{server.url}/{path}")
         save_variants(page, folder, path.replace("/", "-").replace("?", "-") or "overview")
 
