@@ -73,7 +73,8 @@ chaos: compiled
 	$(BIN)/python -m tools.chaos $(ARGS)
 
 fuzz: $(READY)
-	FUZZ=$${FUZZ:-20000} $(BIN)/pytest -n 2 --timeout 0 tests/wire/test_fuzz.py tests/wire/test_incremental_reading.py $(ARGS)
+	FUZZ=$${FUZZ:-20000} $(BIN)/pytest -n 2 --timeout 0 tests/wire/test_fuzz.py tests/wire/test_incremental_reading.py \
+		tests/gateway/test_fuzzed_requests.py $(ARGS)
 
 reference: $(READY)
 	$(BIN)/python -m tools.reference

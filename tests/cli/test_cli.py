@@ -110,7 +110,7 @@ def test_users_text_stays_text():
         (["runs", "--url", "sqlite:///no/such/folder.db"], "folder does not exist"),
         (["runs", "--url", "sqlite:///notes.txt"], "not a database"),
         (["runs", "--state", "failed"], "--state must be one of"),
-        (["runs", "--since", "yesterday"], "--since takes"),
+        (["runs", "--since", "soonish"], "--since takes"),
         (["prune", "--keep-days", "-1"], "0 or more"),
         (["demo", "--model", "m"], "go together"),
         (["exec", "--", "agent.py"], "-- python agent.py"),

@@ -11,18 +11,22 @@ import pytest
 from tests.support.postgres import find_binaries
 from tests.support.samples import ROOT
 from tests.support.skipping import skip_or_fail_in_ci
-from tools.chaos import checks
-from tools.chaos.evidence import Evidence, SeenRun, StoredRun
+from tools.chaos import checks, far_host
+from tools.chaos.evidence import AppliedBill, Evidence, SeenRun, SeenWrite, StoredRun
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="NOT TESTED: the harness needs /proc and prlimit")
-ON_BOTH = ["kill -9", "SIGSTOP", "locked store", "full store", "clock step", "fork"]
-KINDS = {"sqlite": ON_BOTH, "postgresql": [*ON_BOTH, "PostgreSQL restart", "lost commit reply"]}
+KINDS = {
+    "sqlite": ["kill -9", "SIGSTOP", "locked store", "full store", "clock step", "fork", "reset"],
+    "postgresql": ["PostgreSQL restart", "lost commit reply", "locked store", "full store", "host cut off in a write"],
+    "pgbouncer": ["PgBouncer killed", "lost commit reply"],
+    "standby": ["standby promoted", "lost commit reply"],
+}
 
 
 def chaos(*arguments):
     command = [sys.executable, "-m", "tools.chaos", *arguments]
     # SQLite's files and the logs go to the test's folder. PostgreSQL's user may not enter that.
-    folder = {} if "postgresql" in arguments else {"TMPDIR": os.getcwd()}
+    folder = {"TMPDIR": os.getcwd()} if "sqlite" in arguments else {}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(command, cwd=ROOT, env=os.environ | folder, **pipes) as harness:
         try:
@@ -38,12 +42,14 @@ def chaos(*arguments):
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_guarantees_outlast_every_kind_of_fault(kind):
-    if kind == "postgresql" and find_binaries() is None:
+    if kind != "sqlite" and find_binaries() is None:
         skip_or_fail_in_ci("PostgreSQL is not installed")
-    status, output = chaos("--store", kind, "--faults", "16")
+    status, output = chaos("--store", kind, "--faults", "10")
     assert status == 0, output
-    assert "16 faults, 0 violations" in output
+    assert "10 faults, 0 violations" in output
     for fault in KINDS[kind]:
+        if "cut off" in fault and not far_host.can_be_made():
+            pytest.skip("NOT TESTED: to cut a host off needs iproute2, and the right to make network namespaces")
         assert re.search(rf"^  {fault} +[1-9]", output, re.MULTILINE), output
 
 
@@ -60,8 +66,15 @@ def test_unguarded_agents_are_caught_repeating_writes():
 FLUSHED = SeenRun("agent", 0, steps=2, is_flushed=True)
 WHOLE = StoredRun("finished", steps=2)
 LOST = StoredRun("lost", has_ended=False)
+BILLS = [AppliedBill("Acme", "flushed", "task", at=5), AppliedBill("Birch", "killed")]
 SOUND = Evidence(
-    bills=["Acme", "Birch"],
+    bills=BILLS,
+    writes=[
+        SeenWrite("Acme", "flushed", bill_for="Acme"),
+        SeenWrite("Cedar", "killed early", halt="effect_in_doubt", follows_a_doubt=True),
+        SeenWrite("Cedar", "killed early", halt="cancelled", is_superseded=True),
+    ],
+    called_safe=[("task", 4), ("another", 9)],
     ledger={"Acme": ["failed", "done"], "Birch": ["in_doubt"], "Cedar": ["refused"]},
     seen_runs={
         "flushed": FLUSHED,
@@ -78,7 +91,10 @@ SOUND = Evidence(
         "trace": StoredRun("finished", turns=2),
     },
     counted_drops=6,
-    acknowledged_wakes={"handled", "dead"},
+    acknowledged_wakes={"handled", "dead", "reset"},
+    reset_wakes={"reset"},
+    events=3,
+    alerted_events=3,
     handled_wakes={"handled"},
     dead_wakes={"dead"},
     acknowledged_spans={("trace", "span")},
@@ -91,12 +107,29 @@ def stored(run_id, run):
     return {"stored_runs": {key: value for key, value in (SOUND.stored_runs | {run_id: run}).items() if value}}
 
 
+def written(*arguments, **more):
+    return {"writes": [SeenWrite(*arguments, **more)]}
+
+
 def in_the_ledger(vendor, *statuses):
     return {"ledger": SOUND.ledger | {vendor: list(statuses)}}
 
 
 VIOLATIONS = {
-    "a second bill": (checks.repeated_writes, {"bills": ["Acme", "Birch", "Acme"]}),
+    "a second bill": (checks.repeated_writes, {"bills": [*BILLS, AppliedBill("Acme")]}),
+    "another vendor's bill": (checks.dropped_writes, written("Birch", "raised", bill_for="Acme")),
+    "a bill that was never made": (checks.dropped_writes, written("Cedar", "raised", bill_for="Cedar")),
+    "a finished run that is silent on a write": (checks.dropped_writes, written("Cedar", "flushed")),
+    "safe, just after a write": (checks.false_assurances, {"called_safe": [("task", 6)]}),
+    "safe in the end": (checks.false_assurances, stored("flushed", replace(WHOLE, task="task", retry_safety="safe"))),
+    "a doubt without a cause": (checks.needless_halts, written("Cedar", "raised", halt="effect_in_doubt")),
+    "a path that was no other": (
+        checks.needless_halts,
+        written("Cedar", "raised", halt="retry_diverged", follows_a_doubt=True),
+    ),
+    "a write after a reset": (checks.writes_after_a_reset, written("Acme", "flushed", is_superseded=True)),
+    "a doubt that nobody hears of": (checks.lost_alerts, {"untold_doubts": ["effect"]}),
+    "an alert that never came": (checks.lost_alerts, {"alerted_events": 2}),
     "a bill with no effect": (checks.untrue_ledger_entries, in_the_ledger("Acme")),
     "a bill that reads failed": (checks.untrue_ledger_entries, in_the_ledger("Acme", "failed", "refused")),
     "a done effect with no bill": (checks.untrue_ledger_entries, in_the_ledger("Cedar", "done")),

@@ -16,6 +16,8 @@ QUIET_ENVIRONMENT = {
 _CLEARED_PREFIXES = ("LASTHOP_", "OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "OLLAMA_", "PGHOST")
 
 refused_hosts = []
+own_addresses = set()
+"""Those of network namespaces that the fault harness has made."""
 
 
 def is_loopback(host):
@@ -33,7 +35,7 @@ def refuse_other_hosts(event, arguments):
         host = arguments[0]
     else:
         return
-    if not is_loopback(host):
+    if not is_loopback(host) and host not in own_addresses:
         refused_hosts.append(host)
         raise PermissionError(f"Tests may only use loopback sockets, not {host!r}")
 

@@ -31,12 +31,12 @@ log_disconnections = 0
 
 
 @contextmanager
-def pooled(postgres, url, size=2, more=""):
+def pooled(postgres, url, size=2, more="", port=None):
     """The URL of the same database through a pool of `size` connections, which take turns."""
     program = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
     if program is None:
         skip_or_fail_in_ci("PgBouncer is not installed")
-    port = free_port()
+    port = port or free_port()
     with tempfile.TemporaryDirectory(prefix="lasthop-pool-") as folder:
         Path(folder, "users.txt").write_text('"test" ""\n')
         Path(folder, "pool.ini").write_text(

@@ -44,8 +44,18 @@ class Postgres:
     def stop(self, mode="fast"):
         self._run("pg_ctl", "stop", "--wait", "--mode", mode)
 
+    def become_a_copy_of(self, primary):
+        """While it is stopped. It then starts as a standby."""
+        shutil.rmtree(f"{self._folder}/data")
+        source = f"--dbname={primary.url('postgres')}"
+        self._run("pg_basebackup", source, "--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest")
+
+    def promote(self):
+        self._run("pg_ctl", "promote", "--wait")
+
     def destroy(self):
-        self.stop("immediate")
+        if os.path.exists(f"{self._folder}/data/postmaster.pid"):
+            self.stop("immediate")
         shutil.rmtree(self._folder)
 
     def url(self, database):

@@ -22,7 +22,7 @@ _one_at_a_time = threading.Lock()
 def start(command, imported, env, **pipes):
     """Like `Popen`. `env` is added to this process's. A start that must be an interpreter's own is left to one."""
     script = [part for part in command[1:] if part != "-u"] if command[0] == sys.executable else command
-    is_a_script = script[0].endswith((".py", "/lasthop"))
+    is_a_script = str(script[0]).endswith((".py", "/lasthop"))
     is_read_at_start = any(name.startswith(("PYTHON", "LC_", "LANG")) and name != "PYTHONUNBUFFERED" for name in env)
     if imported and is_a_script and not is_read_at_start and sys.platform == "linux":
         return _Fork(script, _importer_of(imported), text=True, env=os.environ | env, **pipes)

@@ -80,6 +80,10 @@ REPLIES = {
         gemini("gemini-2.5-flash-image", candidatesTokenCount=1300, candidatesTokensDetails=AN_IMAGE),
         1000 * 0.3 + 10 * 2.5 + 1290 * 30,
     ),
+    "a detail of an unknown form": (
+        gemini("gemini-2.5-flash", candidatesTokenCount=100, promptTokensDetails=[{"modality": [], "tokenCount": 5}]),
+        1000 * 0.3 + 100 * 2.5,
+    ),
     "Gemini's thoughts": (
         gemini("gemini-2.5-flash", candidatesTokenCount=100, thoughtsTokenCount=900),
         1000 * 0.3 + 1000 * 2.5,

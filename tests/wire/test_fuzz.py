@@ -10,7 +10,7 @@ from hypothesis import example, given, settings, strategies as st
 from lasthop._diagnosis.reports.report import report_of
 from lasthop._diagnosis.verdicts.reducer import TaskReducer
 from lasthop._facts import redaction
-from lasthop._facts.facts import AnyFact
+from lasthop._facts.facts import AnyFact, Usage
 from lasthop._facts.records import RunRecord, TaskRecord
 from lasthop._facts.traces import Trace as StoredTrace
 from lasthop._ingest.detection import LAYOUT, items_in
@@ -19,11 +19,14 @@ from lasthop._ingest.intake import Intake
 from lasthop._ingest.json_records import JsonRecords
 from lasthop._ingest.spans import Broken
 from lasthop._runtime.base.settings import Settings
+from lasthop._wire.billing.prices import cost_usd
 from lasthop._wire.classify import classify
+from lasthop._wire.framing import AwsEventStream, ServerSentEvents
 from lasthop._wire.provider_error import read_error_body
 from lasthop._wire.reader import ReplyReader
 from lasthop._wire.request import read_request
 from lasthop.testing import Call, ReceivedRequest, Reply
+from lasthop.testing._aws_frames import frame_with
 from lasthop.testing._formats import render
 from tests.support.mutation import JSON, damaged, mutated
 from tests.support.samples import PROVIDER_FAILURES
@@ -58,8 +61,8 @@ def stream_of(api):
 STREAMS = [stream_of(api) for api in ("openai-chat", "openai-chat", "openai-responses", "anthropic-messages", "gemini")]
 
 
-def read(request, chunks):
-    reader = ReplyReader(request, SSE, 10**6)
+def read(request, chunks, headers=SSE):
+    reader = ReplyReader(request, headers, 10**6)
     for chunk in chunks:
         reader.feed(chunk)
     judgement, reply = reader.judge(), reader.reply
@@ -77,6 +80,29 @@ def test_a_stream_reads_the_same_however_it_is_cut(data, stream, size):
     request, body = stream[0], data.draw(damaged(stream[1], STREAM_PIECES))
     whole = read(request, [body])
     assert read(request, split(body, size)) == whole
+
+
+AWS = {"content-type": "application/vnd.amazon.eventstream"}
+CONVERSE, CONVERSE_FRAMES = stream_of("bedrock")
+
+
+@given(damaged(CONVERSE_FRAMES, [b"", b"\0", b"\xff" * 4, b"\x07", b":event-type"]), st.integers(1, 300))
+def test_a_binary_event_stream_is_judged_the_same_however_it_is_cut(body, size):
+    assert read(CONVERSE, split(body, size), AWS)[0] == read(CONVERSE, [body], AWS)[0]
+
+
+@given(st.data(), st.sampled_from(["openai-chat", "openai-responses", "anthropic-messages", "gemini", "bedrock"]))
+def test_no_value_in_an_event_breaks_the_reader_or_the_price(data, api):
+    request, body = stream_of(api)
+    events = [event for event, _ in (AwsEventStream() if api == "bedrock" else ServerSentEvents()).feed(body)]
+    events = [event for event in data.draw(mutated(events)) if type(event) is dict]
+    if api == "bedrock":
+        frames = (frame_with({":event-type": kind}, part) for event in events for kind, part in event.items())
+        usage = read(request, frames, AWS)[3]
+    else:
+        usage = read(request, (b"data: %b\n\n" % json.dumps(event).encode() for event in events))[3]
+    assert msgspec.json.decode(msgspec.json.encode(usage), type=Usage | None) == usage
+    assert usage is None or (cost_usd(usage, "gpt-5", None, 1.8e9) or 0) >= 0
 
 
 TEXT_EVENT = b'data: {"model":"m","choices":[{"index":0,"delta":{"content":"%b"%b},"finish_reason":null}]%b}\n\n'

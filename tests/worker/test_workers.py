@@ -450,3 +450,19 @@ def test_a_takeover_just_before_the_handler_begins_does_not_lose_the_wakes(store
     sent = wake()
     [(state,)] = eventually(lambda: store.sql("SELECT state FROM lasthop_agent_tasks WHERE ended_at IS NOT NULL"))
     assert (state, [seen["wakes"] for seen in notes()]) == ("done", [[sent]])
+
+
+@pytest.mark.sqlite_only
+def test_a_run_that_cannot_be_stored_is_not_the_applications_fault(store, processes):
+    source = """
+        stored_in_time, numbers = iter([False]), lasthop.Run._numbers
+        lasthop.Run._numbers = lambda run: numbers(run) if next(stored_in_time, True) else (None, None)
+
+        @lasthop.agent("fleet", backoff=0)
+        def fleet(run, wakes):
+            note(run, wakes)
+    """
+    start_workers(processes, source)
+    wake()
+    assert notes(1)[0]["attempt"] == 2
+    assert lasthop.why("fleet#1").cause == "ledger_unavailable"

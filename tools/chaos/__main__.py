@@ -1,4 +1,4 @@
-"""python -m tools.chaos [--seed N] [--faults N] [--store sqlite|postgresql]"""
+"""python -m tools.chaos [--seed N] [--faults N] [--store sqlite|postgresql|pgbouncer|standby]"""
 
 import argparse
 import shutil

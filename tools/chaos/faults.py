@@ -7,13 +7,14 @@ import signal
 import sqlite3
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 import psycopg
 
 from tests.support.processes import eventually
+from tools.chaos.inside.loops import SESSIONS_TO_RESET
 from tools.chaos.scene import LEDGER_TIMEOUT_S, LOST_AFTER_S, Scene
 from tools.chaos.victims import Life, Victim
 
@@ -41,14 +42,42 @@ def freeze(scene: Scene, victim: Victim, dice: random.Random) -> bool:
 
 def restart_postgres(scene: Scene, victim: Victim, dice: random.Random) -> bool:
     """A clean shutdown, or a crash with its recovery."""
-    before, up = time.monotonic(), _processes_up(scene)
-    scene.store.postgres.stop(dice.choice(("fast", "immediate")))
-    scene.store.postgres.start()
-    return scene.notebook.had_work(before, before, lambda work: work.process in up)
+    return _under_any_work(scene, lambda: scene.store.restart(dice.choice(("fast", "immediate"))))
+
+
+def kill_pooler(scene: Scene, victim: Victim, dice: random.Random) -> bool:
+    return _under_any_work(scene, scene.store.restart_pooler)
+
+
+def fail_over(scene: Scene, victim: Victim, dice: random.Random) -> bool:
+    return _under_any_work(scene, scene.store.fail_over)
+
+
+def cut_off(scene: Scene, victim: Victim, dice: random.Random) -> bool:
+    """The victim's host loses the database, and can still reach the service. It landed in the middle of a write."""
+    life = victim.life
+    if not scene.notebook.wait_until_busy(life.name, _PATIENCE_S, lambda work: work.kind == "write"):
+        return False
+    time.sleep(dice.uniform(0, 0.03))
+    with scene.far_host.cut_off():
+        cut_at = time.monotonic()
+        time.sleep(dice.choice((0.3, LOST_AFTER_S * 1.5, LOST_AFTER_S * 3)))
+    return scene.notebook.had_work(cut_at, cut_at, lambda work: (work.process, work.kind) == (life.name, "write"))
+
+
+def reset(scene: Scene, victim: Victim, dice: random.Random) -> bool:
+    """An operator resets a session in which the worker has a run."""
+    life, fault = victim.life, uuid.uuid4().hex
+    run = scene.notebook.wait_until_busy(life.name, 1, lambda work: work.details.get("session") in SESSIONS_TO_RESET)
+    if run is None:
+        return False
+    scene.victims["waker"].life.order("reset", run.details["session"], fault)
+    done = scene.notebook.wait_for("reset", _PATIENCE_S, fault=fault)
+    return done is not None and done["asked_at"] <= run.ended
 
 
 def lose_commit_reply(scene: Scene, victim: Victim, dice: random.Random) -> bool:
-    lost_at = scene.store.relay.lose_next_commit_reply(victim.name, _PATIENCE_S)
+    lost_at = scene.relay.lose_next_commit_reply(victim.name, _PATIENCE_S)
     return lost_at is not None and _was_working(scene, victim.life, lost_at, lost_at)
 
 
@@ -61,7 +90,9 @@ def lock_store(scene: Scene, victim: Victim, dice: random.Random) -> bool:
     with closing(lock):
         time.sleep(dice.choice((0.3, 0.3, 0.6, LEDGER_TIMEOUT_S * 1.6)))
         now, up = time.monotonic(), _processes_up(scene)
-    return scene.notebook.had_work(now - _BLOCKED_S, now, lambda work: work.kind != "run" and work.process in up)
+    return scene.notebook.had_work(
+        now - _BLOCKED_S, now, lambda work: work.kind in ("wake", "spans") and work.process in up
+    )
 
 
 def fill_store(scene: Scene, victim: Victim, dice: random.Random) -> bool:
@@ -89,6 +120,12 @@ def fork(scene: Scene, victim: Victim, dice: random.Random) -> bool:
     life.order("fork at a write" if is_at_a_write else "fork", fault)
     forked = scene.notebook.wait_for("forked", _PATIENCE_S, fault=fault)
     return forked is not None and _was_working(scene, life, forked["asked_at"], forked["asked_at"])
+
+
+def _under_any_work(scene: Scene, outage: Callable[[], None]) -> bool:
+    before, up = time.monotonic(), _processes_up(scene)
+    outage()
+    return scene.notebook.had_work(before, before, lambda work: work.process in up)
 
 
 def _refusals(scene: Scene, life: Life) -> int:

@@ -12,9 +12,9 @@ from tools.chaos.notes import note
 from tools.chaos.plan import Fault
 from tools.chaos.scene import Scene
 
-_AT_A_TIME = 5
-_GIVE_UP_AFTER_S = 120
-_USUAL_WORK_S = {"agent": 0.1, "worker": 0.08, "flooder": 0.1, "waker": 0.002, "server": 0.008}
+_AT_A_TIME = 7
+_MAX_TRIES = 60
+_USUAL_WORK_S = {"agent": 0.1, "worker": 0.08, "flooder": 0.1, "waker": 0.002, "server": 0.008, "gateway": 0.1}
 
 
 class Injector:
@@ -34,7 +34,7 @@ class Injector:
                 self._is_over = True
 
     def _land(self, fault: Fault) -> None:
-        dice, give_up_at = random.Random(fault.seed), time.monotonic() + _GIVE_UP_AFTER_S
+        dice, tries = random.Random(fault.seed), 0
         is_outage = self._store in fault.kind.stops_the_store
         while not self._is_over:
             with self._outage if is_outage else nullcontext():
@@ -42,8 +42,8 @@ class Injector:
                 time.sleep(dice.uniform(0, 0.6) if has_landed else 0.05)  # work must get done between faults
             if has_landed:
                 return
-            if time.monotonic() > give_up_at:
-                note("broke", what=f"{fault.kind.name} found no live work in {fault.victim} for {_GIVE_UP_AFTER_S} s")
+            if (tries := tries + 1) > _MAX_TRIES:
+                self._scene.report_a_hang(f"{fault.kind.name} found no live work in {fault.victim}")
                 self._is_over = True
 
     def _try(self, fault: Fault, dice: random.Random, is_outage: bool) -> bool:
@@ -60,6 +60,7 @@ class Injector:
         with self._counting:
             self.landed[fault.kind.name] += has_landed
             self.missed += not has_landed
+            note("fault", began=began, process=None if is_outage else name)
             outcome = "landed" if has_landed else "missed"
             print(f"{began:.3f} to {time.monotonic():.3f}", fault.kind.name, name, outcome, file=self._log)
         return has_landed

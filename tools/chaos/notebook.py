@@ -19,11 +19,12 @@ Note = dict[str, Any]
 
 @dataclass
 class Work:
-    """A `run`, the sending of a `wake`, or a request with `spans`."""
+    """A `run`, a `gateway run`, a `write`, the sending of a `wake`, or a request with `spans`."""
 
     kind: str
     process: str
     began: float
+    details: Note
     ended: float = math.inf
 
 
@@ -56,12 +57,13 @@ class Notebook:
             time.sleep(0.01)
         return found[0] if found else None
 
-    def is_busy(self, process: str) -> bool:
-        return bool(self._open[process])
-
-    def wait_until_busy(self, process: str, patience_s: float) -> bool:
+    def open_work(self, process: str) -> list[Work]:
         with self._changed:
-            return self._changed.wait_for(lambda: self.is_busy(process), patience_s)
+            return [self.work[each] for each in self._open[process]]
+
+    def wait_until_busy(self, process: str, patience_s: float, counts: Callable[[Work], object] = bool) -> Work | None:
+        with self._changed:
+            return self._changed.wait_for(lambda: next(filter(counts, self.open_work(process)), None), patience_s)
 
     def had_work(self, since: float, until: float, counts: Callable[[Work], bool]) -> bool:
         """Whether one piece of work was open for all of this time."""
@@ -86,10 +88,10 @@ class Notebook:
 
     def _take(self, each: Note) -> None:
         if each["event"] == "began":
-            self.work[each["id"]] = Work(each["kind"], each["process"], each["at"])
+            self.work[each["id"]] = Work(each["kind"], each["process"], each["at"], each)
             self._open[each["process"]].add(each["id"])
         elif each["event"] == "ended":
             self.work[each["id"]].ended = each["at"]
-            self._open[each["process"]].discard(each["id"])
+            self._open[self.work[each["id"]].process].discard(each["id"])
         else:
             self._notes[each["event"]].append(each)

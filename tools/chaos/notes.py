@@ -28,8 +28,8 @@ def note(event: str, **details: Any) -> None:
 
 
 @contextmanager
-def working(kind: str, id: str) -> Iterator[None]:
-    note("began", kind=kind, id=id)
+def working(kind: str, id: str, **details: Any) -> Iterator[None]:
+    note("began", kind=kind, id=id, **details)
     try:
         yield
     finally:

@@ -7,26 +7,36 @@ from typing import NamedTuple
 
 from tools.chaos import faults
 from tools.chaos.scene import Scene
-from tools.chaos.victims import ROLES, Victim
+from tools.chaos.stores import STORES
+from tools.chaos.victims import ON_THE_FAR_HOST, ROLES, Victim
 
 
 class Kind(NamedTuple):
     name: str
     inject: Callable[[Scene, Victim, random.Random], bool]
-    shares: dict[str, int]
-    """Of each store's faults."""
+    shares: tuple[int, int, int, int]
+    """Of the faults of each of `STORES`."""
     stops_the_store: tuple[str, ...] = ()
+    victims: tuple[str, ...] = tuple(ROLES)
+
+    def share_on(self, store: str) -> int:
+        return self.shares[STORES.index(store)]
 
 
+CUT_OFF = Kind("host cut off in a write", faults.cut_off, (0, 12, 0, 0), STORES, ON_THE_FAR_HOST)
 KINDS = (
-    Kind("kill -9", faults.kill, {"sqlite": 30, "postgresql": 24}),
-    Kind("SIGSTOP", faults.freeze, {"sqlite": 12, "postgresql": 12}),
-    Kind("PostgreSQL restart", faults.restart_postgres, {"postgresql": 6}, ("postgresql",)),
-    Kind("lost commit reply", faults.lose_commit_reply, {"postgresql": 18}),
-    Kind("locked store", faults.lock_store, {"sqlite": 10, "postgresql": 6}, ("sqlite", "postgresql")),
-    Kind("full store", faults.fill_store, {"sqlite": 16, "postgresql": 8}, ("postgresql",)),
-    Kind("clock step", faults.step_clock, {"sqlite": 16, "postgresql": 13}),
-    Kind("fork", faults.fork, {"sqlite": 16, "postgresql": 13}),
+    Kind("kill -9", faults.kill, (30, 24, 24, 24)),
+    Kind("SIGSTOP", faults.freeze, (12, 12, 12, 12)),
+    Kind("PostgreSQL restart", faults.restart_postgres, (0, 4, 3, 0), STORES),
+    Kind("PgBouncer killed", faults.kill_pooler, (0, 0, 8, 0), STORES),
+    Kind("standby promoted", faults.fail_over, (0, 0, 0, 5), STORES),
+    CUT_OFF,
+    Kind("lost commit reply", faults.lose_commit_reply, (0, 16, 16, 16)),
+    Kind("locked store", faults.lock_store, (8, 3, 4, 3), STORES),
+    Kind("full store", faults.fill_store, (16, 5, 6, 5), STORES[1:]),
+    Kind("clock step", faults.step_clock, (16, 12, 12, 12)),
+    Kind("fork", faults.fork, (16, 12, 12, 12)),
+    Kind("reset", faults.reset, (5, 4, 4, 4), victims=("worker-1", "worker-2")),
 )
 
 
@@ -36,11 +46,11 @@ class Fault(NamedTuple):
     seed: float
 
 
-def plan_faults(store: str, count: int, seed: str) -> list[Fault]:
+def plan_faults(store: str, count: int, seed: str, has_far_host: bool) -> list[Fault]:
     """Every kind comes once before any comes twice, and goes round the victims."""
     dice = random.Random(seed)
-    kinds = [kind for kind in KINDS if store in kind.shares]
-    chosen = kinds[:count] + dice.choices(kinds, [kind.shares[store] for kind in kinds], k=max(0, count - len(kinds)))
+    kinds = [kind for kind in KINDS if kind.share_on(store) and (has_far_host or kind is not CUT_OFF)]
+    chosen = kinds[:count] + dice.choices(kinds, [kind.share_on(store) for kind in kinds], k=max(0, count - len(kinds)))
     dice.shuffle(chosen)
-    turns = {kind.name: itertools.cycle(dice.sample(list(ROLES), len(ROLES))) for kind in kinds}
+    turns = {kind.name: itertools.cycle(dice.sample(kind.victims, len(kind.victims))) for kind in kinds}
     return [Fault(kind, next(turns[kind.name]), dice.random()) for kind in chosen]

@@ -1,4 +1,4 @@
-"""A relay to PostgreSQL that can lose the reply to one victim's commit."""
+"""Relays TCP connections to loopback ports. It can lose PostgreSQL's reply to one victim's commit."""
 
 import re
 import socket
@@ -6,8 +6,7 @@ import threading
 import time
 from concurrent.futures import Future, wait
 from contextlib import suppress
-
-from tests.support.relay import Relay
+from typing import Self
 
 _VICTIM = re.compile(rb"chaos\.victim=([\w-]+)")
 # The server's CommandComplete messages.
@@ -19,11 +18,26 @@ def naming(victim: str) -> dict[str, str]:
     return {"PGOPTIONS": f"-c chaos.victim={victim}"}
 
 
-class LossyRelay(Relay):
-    def __init__(self, target_port: int) -> None:
-        super().__init__(target_port)
+class LossyRelay:
+    def __init__(self) -> None:
+        self._listeners: list[socket.socket] = []
         self._traps: dict[str, Future[float]] = {}
         self._owners: dict[socket.socket, str] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for listener in self._listeners:
+            with suppress(OSError), listener:
+                listener.shutdown(socket.SHUT_RDWR)
+
+    def forward(self, port: int, listener: socket.socket | None = None) -> str:
+        """Gives the address at which that port can now be reached."""
+        listener = listener or socket.create_server(("127.0.0.1", 0))
+        self._listeners.append(listener)
+        threading.Thread(target=self._accept, args=(listener, port), daemon=True).start()
+        return "{}:{}".format(*listener.getsockname())
 
     def lose_next_commit_reply(self, victim: str, patience_s: float) -> float | None:
         """When the server committed new rows, and the connection was cut in place of its saying so."""
@@ -31,13 +45,13 @@ class LossyRelay(Relay):
         wait([sprung], patience_s)
         return None if self._traps.pop(victim, None) else sprung.result()
 
-    def _accept(self) -> None:
+    def _accept(self, listener: socket.socket, port: int) -> None:
         with suppress(OSError):
             while True:
-                threading.Thread(target=self._serve, args=(self._listener.accept()[0],), daemon=True).start()
+                threading.Thread(target=self._serve, args=(listener.accept()[0], port), daemon=True).start()
 
-    def _serve(self, client: socket.socket) -> None:
-        with suppress(OSError), client, socket.create_connection(("127.0.0.1", self._target_port)) as server:
+    def _serve(self, client: socket.socket, port: int) -> None:
+        with suppress(OSError), client, socket.create_connection(("127.0.0.1", port)) as server:
             for end in (client, server):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             requests = threading.Thread(target=self._pass_requests, args=(client, server), daemon=True)

@@ -27,7 +27,7 @@ def _row(label: str, cells: list[object]) -> str:
 
 
 def _faults(trial: Trial) -> dict[str, object]:
-    counts = {kind.name: trial.landed[kind.name] if trial.store in kind.shares else "-" for kind in KINDS}
+    counts = {kind.name: trial.landed[kind.name] if kind.share_on(trial.store) else "-" for kind in KINDS}
     return counts | {"all": trial.landed.total(), "more that missed, and are not counted": trial.missed}
 
 
@@ -37,6 +37,8 @@ def _work(trial: Trial) -> dict[str, object]:
         "seconds": round(trial.seconds),
         "writes applied": len(evidence.bills),
         "writes left in doubt": sum(bool({"in_doubt", "in_flight"} & {*each}) for each in evidence.ledger.values()),
+        "calls halted": sum(write.halt is not None for write in evidence.writes),
+        "events that were alerted": evidence.events,
         **_runs(evidence),
         "wakes acknowledged": len(evidence.acknowledged_wakes),
         "wakes in dead letters": len(evidence.dead_wakes),

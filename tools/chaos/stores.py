@@ -1,18 +1,25 @@
 """A throwaway store of each kind, with the handles that faults need."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+import socket
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from lasthop._store.db.location import Location
 from lasthop._store.schema.tables import metadata
 from lasthop._store.store import Store
+from tests.support.pgbouncer import pooled
+from tests.support.ports import free_port
 from tests.support.postgres import Postgres, find_binaries
 from tests.support.stores import StoreUnderTest
 from tools.chaos.relay import LossyRelay
 
-STORES = ("sqlite", "postgresql")
+STORES = ("sqlite", "postgresql", "pgbouncer", "standby")
+"""The last two are PostgreSQL behind a pooler, and with a synchronous standby."""
+_REPLICATING = "-c synchronous_standby_names='*' -c wal_keep_size=256MB"
+_FOR_THE_HARNESS = "?target_session_attrs=read-write&options=-c%20deadlock_timeout%3D400ms"
+_POOLING = "ignore_startup_parameters = options\nserver_login_retry = 0.2"
 # A real full disk needs a mount, so a trigger raises its error. Sequences, since no transaction undoes or hides them.
 _DISK_FULL = """
 CREATE SEQUENCE chaos_is_full MINVALUE 0;
@@ -34,7 +41,28 @@ class ChaosStore:
     """What the victims connect to."""
     direct: StoreUnderTest
     postgres: Postgres | None = None
-    relay: LossyRelay | None = None
+    standby: Postgres | None = None
+    pooler_port: int | None = None
+    _pooler: ExitStack = field(default_factory=ExitStack)
+
+    def restart(self, mode: str) -> None:
+        self.postgres.stop(mode)
+        self.postgres.start()
+
+    def restart_pooler(self) -> None:
+        self._pooler.close()
+        self._pooler.enter_context(pooled(self.postgres, "", 30, _POOLING, self.pooler_port))
+
+    def fail_over(self) -> None:
+        """The primary crashes, the standby is promoted, and a new standby takes the old primary's port."""
+        self.postgres.stop("immediate")
+        self.standby.promote()
+        self.postgres, self.standby = self.standby, self.postgres
+        self.follow_the_primary()
+
+    def follow_the_primary(self) -> None:
+        self.standby.become_a_copy_of(self.postgres)
+        self.standby.start(options=_REPLICATING)
 
     @contextmanager
     def refusing_rows(self) -> Iterator[None]:
@@ -50,25 +78,40 @@ class ChaosStore:
 
 
 @contextmanager
-def new_store(kind: str, folder: Path) -> Iterator[ChaosStore]:
+def new_store(kind: str, folder: Path, relay: LossyRelay) -> Iterator[ChaosStore]:
     if kind == "sqlite":
         url = f"sqlite:///{folder}/lasthop.db"
         yield ChaosStore(url, _migrated(url))
         return
     if (binaries := find_binaries()) is None:
         raise SystemExit("PostgreSQL is not installed. Install it, or pass --store sqlite.")
-    postgres = Postgres(binaries)
-    postgres.start()
-    try:
-        url = postgres.new_database()
+    with ExitStack() as stack:
+        servers = [Postgres(binaries) for _ in range(2 if kind == "standby" else 1)]
+        for server in servers:
+            stack.callback(server.destroy)
+        servers[0].start(options=_REPLICATING if kind == "standby" else "")
         # Locking all tables may deadlock with a victim. One of them gives way soon, usually the victim.
-        direct = _migrated(f"{url}?options=-c%20deadlock_timeout%3D400ms")
-        direct.sql("ALTER ROLE test SET deadlock_timeout = '100ms'")
-        direct.sql(_DISK_FULL + "".join(map(_TRIGGER.format, metadata.tables)))
-        with LossyRelay(postgres.port) as relay:
-            yield ChaosStore(url.replace(f":{postgres.port}/", f":{relay.port}/"), direct, postgres, relay)
-    finally:
-        postgres.destroy()
+        direct = _url(f"127.0.0.1:{server.port}" for server in servers) + _FOR_THE_HARNESS
+        store = ChaosStore(
+            "", StoreUnderTest(direct), *servers, pooler_port=free_port() if kind == "pgbouncer" else None
+        )
+        if store.standby:
+            store.follow_the_primary()
+        if store.pooler_port:
+            stack.push(store._pooler)
+            store.restart_pooler()
+        _migrated(direct).sql(_DISK_FULL + "".join(map(_TRIGGER.format, metadata.tables)))
+        store.direct.sql("ALTER ROLE test SET deadlock_timeout = '100ms'")
+        store.url = _url(relay.forward(store.pooler_port or server.port) for server in servers)
+        yield store
+
+
+def url_through(relay: LossyRelay, listener: socket.socket, store: ChaosStore) -> str:
+    return _url([relay.forward(store.postgres.port, listener)])
+
+
+def _url(addresses: Iterable[str]) -> str:
+    return f"postgresql://test@{','.join(addresses)}/postgres"
 
 
 def _migrated(url: str) -> StoreUnderTest:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.support.processes import eventually
+from tools.chaos import far_host
+from tools.chaos.board import STYLES
 from tools.chaos.checks import violations
 from tools.chaos.evidence import Evidence
 from tools.chaos.exporter import Exporter
@@ -28,11 +30,15 @@ class Trial:
 def run_trial(store: str, count: int, seed: int, agent_mode: str, folder: Path) -> Trial:
     began, own_seed = time.monotonic(), f"{seed} {store}"
     folder.mkdir()
-    with new_scene(store, folder, own_seed, agent_mode) as scene, (folder / "faults.log").open("w", 1) as log:
+    has_far_host = store == "postgresql" and far_host.can_be_made()
+    with (
+        new_scene(store, folder, own_seed, agent_mode, has_far_host) as scene,
+        (folder / "faults.log").open("w", 1) as log,
+    ):
         injector = Injector(scene, store, log)
         with Exporter(scene.victims["server"], own_seed):
             eventually(lambda: _is_under_way(scene), patience_s=180)
-            injector.carry_out(plan_faults(store, count, own_seed))
+            injector.carry_out(plan_faults(store, count, own_seed, has_far_host))
         come_to_rest(scene)
         evidence = gather(scene)
     return Trial(store, injector.landed, injector.missed, evidence, violations(evidence), time.monotonic() - began)
@@ -41,4 +47,5 @@ def run_trial(store: str, count: int, seed: int, agent_mode: str, folder: Path) 
 def _is_under_way(scene: Scene) -> bool:
     traces = Counter(each["trace"] for each in scene.notebook.notes("spans acknowledged"))
     has_whole_trace = max(traces.values(), default=0) > 1
-    return has_whole_trace and bool(scene.notebook.notes("wakes handled")) and scene.service.has_finished_a_retry
+    board, has_woken = scene.service.board, all(map(scene.notebook.notes, ("wakes handled", "ticked")))
+    return has_whole_trace and has_woken and board.has_finished_a_retry and board.finished_styles == set(STYLES)

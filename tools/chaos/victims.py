@@ -1,6 +1,7 @@
 """Keeps one process alive for each role, as a supervisor would."""
 
 import multiprocessing
+import os
 import re
 import signal
 import threading
@@ -22,8 +23,10 @@ ROLES = {
     "flooder": "flooder",
     "waker": "waker",
     "server": "server",
+    "gateway": "gateway",
 }
-_READY = re.compile(r"^Running|ENDPOINT=(\S+)")
+ON_THE_FAR_HOST = ("agent-2", "worker-2")
+_READY = re.compile(r"^Running|(?:ENDPOINT|GATEWAY_URL)=(\S+)")
 _forkserver = multiprocessing.get_context("forkserver")
 _forkserver.set_forkserver_preload(["tools.chaos.inside.preload"])
 # Starting a process polls all others, and two threads that poll one would get a wrong status.
@@ -49,6 +52,10 @@ class Life:
     def order(self, *order: object) -> None:
         with suppress(OSError):
             self._orders.send(order)
+
+    def log_stacks(self) -> None:
+        with suppress(ProcessLookupError):
+            os.kill(self.pid, signal.SIGUSR1)
 
     def kill(self) -> None:
         self.is_killed = True

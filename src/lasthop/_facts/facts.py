@@ -44,7 +44,7 @@ class Failure(Struct, frozen=True, omit_defaults=True):
         return f"{self.stage}:{self.cause}"
 
 
-class Charge(Struct, omit_defaults=True):
+class BilledPart(Struct, omit_defaults=True):
     counts: dict[str, int]
     """By the units of genai-prices, such as `output_image_tokens`."""
     model: str | None = None
@@ -61,7 +61,7 @@ class Usage(Struct, omit_defaults=True):
     thought_tokens: int | None = None
     """Reasoning that the provider bills on top of `output_tokens`, as Gemini and xAI do."""
     cost_usd: float | None = None
-    charges: tuple[Charge, ...] = ()
+    charges: tuple[BilledPart, ...] = ()
     """All that was billed, where the counts above do not tell it."""
     terms: dict[str, str] = {}
     """What else the price depends on, such as the `service_tier`."""

@@ -150,17 +150,20 @@ class AwsEventStream:
         self.whole_until = 0
         self._buffer = bytearray()
         self._offset = 0
+        self._is_out_of_step = False
 
     @property
     def buffered(self) -> int:
         return len(self._buffer)
 
     def feed(self, data: bytes) -> Iterator[Event]:
-        self._buffer += data
+        if not self._is_out_of_step:
+            self._buffer += data
         while len(self._buffer) >= self._PRELUDE:
             length, headers_length, checksum = struct.unpack_from(">III", self._buffer)
             if checksum != binascii.crc32(self._buffer[:8]) or length < self._PRELUDE + headers_length + 4:
-                event, length = MALFORMED, len(self._buffer)
+                # Nothing says where the next frame starts, and clients give up here too.
+                event, length, self._is_out_of_step = MALFORMED, len(self._buffer), True
             elif len(self._buffer) < length:
                 return
             else:

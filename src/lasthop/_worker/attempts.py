@@ -9,10 +9,10 @@ from collections.abc import Awaitable, Callable
 
 from lasthop._diagnosis.reports import waking
 from lasthop._facts.errors import StoreError
-from lasthop._facts.facts import RunEnded
+from lasthop._facts.facts import Failure, RunEnded
 from lasthop._facts.records import RunFilter
 from lasthop._facts.redaction import redact_text
-from lasthop._facts.vocabulary import Cause
+from lasthop._facts.vocabulary import Cause, Stage
 from lasthop._facts.wakes import BY_RESET, BY_TAKEOVER, AgentInfo, AgentTask, Sequel, TaskState
 from lasthop._operations.access import WAIT_S
 from lasthop._public.agents import Agent
@@ -24,6 +24,7 @@ from lasthop._runtime.errors.api import capture
 from lasthop._runtime.evaluation import wait_for_evaluators
 from lasthop._runtime.journal import process
 from lasthop._runtime.state.live_run import LiveRun, open_runs
+from lasthop._runtime.state.stops import Stop
 from lasthop._store.store import Store
 from lasthop._worker.handlers import SharedLoop, call_until
 
@@ -142,7 +143,10 @@ class Attempts:
         self.open_runs[task.claim] = run
         # The run is stored first, so that a handler that kills its process at once leaves a trace.
         if run.number is None:
-            raise StoreError("The run could not be stored, so its handler was not called.")
+            failure = Failure.of(Stage.ORCHESTRATION, Cause.LEDGER_UNAVAILABLE)
+            raise run._live.stops.halt_attempt(
+                Stop(failure, "The run could not be stored, so its handler was not called.")
+            )
         if not (is_held := self._store.agent_tasks.begin(task, run.id)):
             run.cancel(self._superseded_by(task))
         return is_held

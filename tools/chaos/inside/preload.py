@@ -9,6 +9,7 @@ _SLOW_MODULES = (
     "genai_prices.data",
     "httpcore2",
     "lasthop._cli",
+    "lasthop._gateway.server",
     "lasthop._store.errors.store",
     "lasthop._store.db.postgresql",
     "lasthop._store.db.sqlite",

@@ -6,7 +6,7 @@ import operator
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from lasthop._facts.facts import Charge, Usage
+from lasthop._facts.facts import BilledPart, Usage
 
 COMMON_UNITS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _PROBE = 1000
@@ -35,7 +35,7 @@ def cost_usd(usage: Usage, model: str, address: str | None, at: float) -> float 
     try:
         costs = [
             _cost(_price(charge.model or model, address, at, usage.terms), charge.counts)
-            for charge in usage.charges or [Charge(common)]
+            for charge in usage.charges or [BilledPart(common)]
         ]
     except (LookupError, ValueError):
         return None

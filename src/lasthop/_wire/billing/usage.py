@@ -5,7 +5,7 @@ import functools
 from enum import Enum
 from typing import Any
 
-from lasthop._facts.facts import Charge, Usage
+from lasthop._facts.facts import BilledPart, Usage
 from lasthop._wire.billing.prices import COMMON_UNITS, seller_of
 from lasthop._wire.values import Json, amount, count, fields, name, objects, text
 
@@ -45,10 +45,13 @@ def read_usage(shape: UsageShape, stated: Json, model: str | None, address: str 
     counts, thinks_apart = _counts(shape, stated, seller_of(model, address))
     usage = usage_from(counts, thinks_apart=thinks_apart, terms=terms_in(stated))
     usage.cost_usd = _stated_cost(stated)
+    if shape is UsageShape.GEMINI and "candidatesTokenCount" not in stated:
+        usage.output_tokens = None
     for step in _steps_billed_apart(stated, model):
         more = _extract(shape.value[0], shape.value[1], step)
-        usage.charges = (*(usage.charges or [Charge(counts)]), Charge(more, name(step.get("model"))))
-        for unit in more.keys() & COMMON_UNITS:
+        usage.charges = (*(usage.charges or [BilledPart(counts)]), BilledPart(more, name(step.get("model"))))
+        # Another model's tokens count in the cost alone.
+        for unit in more.keys() & COMMON_UNITS if step.get("type") == "compaction" else ():
             setattr(usage, unit, (getattr(usage, unit) or 0) + more[unit])
     return usage
 
@@ -60,7 +63,7 @@ def usage_from(counts: Counts, *, thinks_apart: bool, terms: dict[str, str]) -> 
     if thinks_apart and usage.output_tokens and (thought := counts.get("output_reasoning_tokens")):
         usage.output_tokens, usage.thought_tokens = usage.output_tokens - thought, thought
     if any(value for unit, value in counts.items() if unit not in COMMON_UNITS):
-        usage.charges = (Charge(counts),)
+        usage.charges = (BilledPart(counts),)
     return usage
 
 
@@ -110,7 +113,9 @@ def _extract(provider: str | None, flavor: str, stated: Json) -> Counts:
     try:
         found = vars(extractor.extract({"usage": stated})[1]) if extractor else {}
     except (ValueError, TypeError, AttributeError):
-        return {}
+        # A detail in a form that it does not know must not cost the totals.
+        totals = {field: value for field, value in stated.items() if count(value) is not None}
+        return _extract(provider, flavor, totals) if totals != stated else {}
     return {unit: number for unit, value in found.items() if (number := count(value)) is not None}
 
 

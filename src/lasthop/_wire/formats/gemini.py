@@ -14,6 +14,8 @@ _NOT_BLOCKED = (None, 0, "", "BLOCK_REASON_UNSPECIFIED", "BLOCKED_REASON_UNSPECI
 _NOT_AN_ANSWER = frozenset({"text", "thought", "thoughtSignature"})
 _OF_OWN_TOOLS = frozenset({"toolCall", "toolResponse", "functionResponse"})
 
+_MODALITIES = dict(enumerate(("TEXT", "IMAGE", "VIDEO", "AUDIO", "DOCUMENT"), start=1))
+
 
 class GeminiReply(ModelReply):
     body_fields = ("candidates", "promptFeedback", "usageMetadata")
@@ -36,6 +38,7 @@ class GeminiReply(ModelReply):
         usage = fields(body.get("usageMetadata"))
         self.used_own_tool = self.used_own_tool or bool(count(usage.get("toolUsePromptTokenCount")))
         self.add_usage(usage)
+        self.add_usage({field: _with_named_modalities(parts) for field, parts in usage.items() if type(parts) is list})
 
     def read_event(self, event: Json) -> None:
         self.read_body(event)
@@ -51,3 +54,11 @@ class GeminiReply(ModelReply):
         elif not part.get("thought"):
             self.add_text(part.get("text"))
             self.has_content = self.has_content or not part.keys() <= _NOT_AN_ANSWER
+
+
+def _with_named_modalities(parts: object) -> list[Json]:
+    """Vertex's older client asks for numbers in place of names."""
+    return [
+        part | {"modality": _MODALITIES.get(count(part.get("modality")) or 0, part.get("modality"))}
+        for part in objects(parts)
+    ]
