@@ -465,4 +465,4 @@ def test_a_run_that_cannot_be_stored_is_not_the_applications_fault(store, proces
     start_workers(processes, source)
     wake()
     assert notes(1)[0]["attempt"] == 2
-    assert lasthop.why("fleet#1").cause == "ledger_unavailable"
+    assert cli_json("why", "fleet#1")["cause"] == "ledger_unavailable"
