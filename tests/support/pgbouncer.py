@@ -24,6 +24,7 @@ auth_file = users.txt
 pool_mode = transaction
 default_pool_size = {size}
 server_round_robin = 1
+logfile = log
 log_connections = 0
 log_disconnections = 0
 {more}
@@ -42,10 +43,10 @@ def pooled(postgres, url, size=2, more="", port=None):
         Path(folder, "pool.ini").write_text(
             _SETTINGS.format(server_port=postgres.port, port=port, size=size, more=more)
         )
-        with subprocess.Popen([program, "pool.ini"], cwd=folder, **unprivileged_owner_of(folder)) as pooler:
+        with subprocess.Popen([program, "--quiet", "pool.ini"], cwd=folder, **unprivileged_owner_of(folder)) as pooler:
             try:
                 eventually(lambda: pooler.poll() is not None or _listens(port))
-                assert pooler.poll() is None
+                assert pooler.poll() is None, Path(folder, "log").read_text()
                 yield url.replace(f":{postgres.port}/", f":{port}/")
             finally:
                 pooler.kill()

@@ -51,7 +51,9 @@ def false_assurances(evidence: Evidence) -> Iterator[str]:
 def needless_halts(evidence: Evidence) -> Iterator[str]:
     """These agents are correct: each attempt asks for the same bills."""
     for write in evidence.writes:
-        if write.halt not in (None, *_OUTSIDE_THE_TASK) and not (write.halt in _FOR_A_DOUBT and write.follows_a_doubt):
+        is_for_a_doubt = write.halt in _FOR_A_DOUBT and write.follows_a_doubt
+        is_for_a_surprise = write.halt == "retry_diverged" and write.ignores_a_write
+        if write.halt not in (None, *_OUTSIDE_THE_TASK) and not (is_for_a_doubt or is_for_a_surprise):
             yield f"halted: {write}"
 
 

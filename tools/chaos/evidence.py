@@ -51,6 +51,8 @@ class SeenWrite:
     halt: str | None = None
     follows_a_doubt: bool = False
     """Another call of its task was still open, had failed, or had met a fault."""
+    ignores_a_write: bool = False
+    """Its run went on after a failure, which the service had applied all the same."""
     is_superseded: bool = False
     """It began after a reset had ended its run."""
 

@@ -13,7 +13,7 @@ from tools.chaos.plan import Fault
 from tools.chaos.scene import Scene
 
 _AT_A_TIME = 7
-_MAX_TRIES = 60
+_GIVE_UP_AFTER_S = 180
 _USUAL_WORK_S = {"agent": 0.1, "worker": 0.08, "flooder": 0.1, "waker": 0.002, "server": 0.008, "gateway": 0.1}
 
 
@@ -34,15 +34,16 @@ class Injector:
                 self._is_over = True
 
     def _land(self, fault: Fault) -> None:
-        dice, tries = random.Random(fault.seed), 0
+        dice, tried_for_s = random.Random(fault.seed), 0.0
         is_outage = self._store in fault.kind.stops_the_store
         while not self._is_over:
             with self._outage if is_outage else nullcontext():
+                began = time.monotonic()
                 has_landed = self._try(fault, dice, is_outage)
                 time.sleep(dice.uniform(0, 0.6) if has_landed else 0.05)  # work must get done between faults
             if has_landed:
                 return
-            if (tries := tries + 1) > _MAX_TRIES:
+            if (tried_for_s := tried_for_s + time.monotonic() - began) > _GIVE_UP_AFTER_S:
                 self._scene.report_a_hang(f"{fault.kind.name} found no live work in {fault.victim}")
                 self._is_over = True
 

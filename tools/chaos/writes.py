@@ -37,7 +37,13 @@ def seen_writes(notebook: Notebook) -> list[SeenWrite]:
         has_failed = failed_at.get(write.details["vendor"], math.inf) < at
         return write.ended > at or has_failed or _met_one_of(faults, write, at)
 
-    seen = []
+    def was_applied_unknown_to(later: Work, write: Work) -> bool:
+        is_earlier = write.details["run"] == later.details["run"] and write.ended < later.began
+        return (
+            is_earlier and write.details["vendor"] in billed and not answers.get(write.details["id"], {}).get("vendor")
+        )
+
+    billed, seen = {each["vendor"] for each in notebook.notes("billed")}, []
     for writes in by_task.values():
         for write in writes:
             answer, run = answers.get(write.details["id"], {}), notebook.work.get(write.details["run"])
@@ -47,6 +53,7 @@ def seen_writes(notebook: Notebook) -> list[SeenWrite]:
                     *(write.details["vendor"], write.details["run"], answer.get("vendor"), answer.get("halt")),
                     follows_a_doubt=bool(answer.get("halt"))
                     and any(may_be_in_doubt(each, answer["at"]) for each in others),
+                    ignores_a_write=any(was_applied_unknown_to(write, each) for each in writes),
                     is_superseded=run is not None and any(_has_ended(run, reset, write.began) for reset in resets),
                 )
             )
