@@ -110,6 +110,10 @@ class Imported(Fact, tag="imported"):
     """The run was read from a trace, so it has no heartbeat."""
 
     missing_parents: int = 0
+    unread: dict[str, int] = {}
+    """The parts of its file that were not understood, by their type."""
+    is_partial: bool = False
+    """Its file tells of work that it does not show."""
 
 
 class StageEntered(Fact, tag="stage_entered"):

@@ -9,7 +9,10 @@ from msgspec import Struct
 
 from lasthop._facts.facts import Failure, Usage
 
-TRANSCRIPT = "transcript"
+TRANSCRIPT, PYDANTIC_AI, AI_SDK, ATIF = "transcript", "pydantic-ai", "ai-sdk", "atif"
+CLAUDE_CODE, CODEX, GEMINI_CLI, PI = SESSION_LOGS = "claude-code", "codex", "gemini-cli", "pi"
+TRANSCRIPTS = frozenset({TRANSCRIPT, PYDANTIC_AI, AI_SDK, ATIF, *SESSION_LOGS})
+"""The sources that are conversations, and not spans. The first is messages in a provider's form."""
 
 
 class Kind(StrEnum):
@@ -99,6 +102,10 @@ class SeenSpan(Struct, array_like=True, gc=False):
     call: Asked | None = None
     results: list[ToolAnswer] = []
     """A tool's own, or those that a model's request brings."""
+    unread: list[str] = []
+    """The type of each of its parts that was not understood."""
+    stands_in: bool = False
+    """It was made from its parent's messages, and gives way to any real span of a call."""
 
 
 class Trace(Struct, omit_defaults=True):
@@ -114,6 +121,10 @@ class Trace(Struct, omit_defaults=True):
     place: str | None = None
     """Its file and line."""
     tags: dict[str, str] = {}
+    unread: dict[str, int] = {}
+    """The parts outside its spans that were not understood, by their type."""
+    is_partial: bool = False
+    """It tells of work that it does not show."""
 
 
 def message_seq(span_id: str) -> int:

@@ -153,6 +153,8 @@ class Blindness(StrEnum):
     UNPROVEN_FAILURE = auto()
     UNRECORDED = auto()
     """Facts are missing, a reply could not be read, or work went on in another task or outside any run."""
+    UNREAD_PART = auto()
+    """An imported file has a part that was not understood."""
 
 
 class Skip(StrEnum):

@@ -1,29 +1,38 @@
-"""Tells by its shape what a record of a file is, and gives its spans or conversations."""
+"""Tells by its marks what a record of a file is, and gives its spans or conversations."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, repeat
-from operator import attrgetter
 from typing import Any, NamedTuple
 
-from lasthop._facts.traces import TRANSCRIPT
-from lasthop._ingest.formats import jaeger, langfuse, otlp_json
-from lasthop._ingest.formats.transcripts import Owner, Transcript, as_fields, is_spoken, owner_of, transcripts_in
-from lasthop._ingest.intake import MAX_SPANS
+from lasthop._ingest.conversations import atif, gemini_cli
+from lasthop._ingest.conversations.gathering import Sessions, log_marked_by
+from lasthop._ingest.conversations.histories import is_spoken, transcripts_in
+from lasthop._ingest.formats import jaeger, langfuse, langsmith, otel_console, otlp_json, phoenix
 from lasthop._ingest.json_records import JsonLayout, Record, Splits
-from lasthop._ingest.spans import Broken, TraceSpan
-from lasthop._wire.values import fields
+from lasthop._ingest.spans import Broken, LostSpan, Stray, TraceSpan
+from lasthop._ingest.transcript import Transcript
+from lasthop._wire.values import Json, fields
 
 EXPECTED = (
-    "Expected JSON or JSON Lines: OTLP (`resourceSpans`), a Tempo (`batches`) or Jaeger (`data`) export, a Langfuse "
-    "download (`observations`), or chat messages with a `role`, bare or under a key such as `messages`"
+    "Expected JSON or JSON Lines: OTLP (`resourceSpans`); spans from Tempo, Jaeger, Langfuse, LangSmith, Phoenix or "
+    "OpenTelemetry's console exporter for Python; a session of Claude Code, Codex, Gemini CLI or pi; ATIF; or the "
+    "messages of a provider, Pydantic AI or the AI SDK, bare or under a key such as `messages`"
 )
+CONSOLE = "otel-console"
+"""It shares its file with whatever else the program prints."""
+_SPAN_BY_SPAN = (CONSOLE, "phoenix", "langsmith")
 _OTLP: Splits = {
     resources: {scopes: {"spans": None} for scopes in otlp_json.SCOPES} for resources in otlp_json.RESOURCES
 }
+_SPAN_FIELDS = ("span_id", "spanId", "parent_span_id", "parentSpanId", "span_parents", "parent_run_id")
 _MAX_DEPTH = 3
+_MAX_PREAMBLE = 100
+
+Item = TraceSpan | Transcript | LostSpan | Broken
+_Items = Iterator[tuple[str, Item]]
 
 
-class Unrecognised(Broken):
+class Unrecognised(Stray):
     def __init__(self) -> None:
         super().__init__("this record is not a trace or a conversation")
 
@@ -31,67 +40,76 @@ class Unrecognised(Broken):
 class Found(NamedTuple):
     line: int
     source: str
-    item: TraceSpan | Transcript | Broken
+    item: Item
 
 
 def items_in(records: Iterable[Record]) -> Iterator[Found]:
-    loose = _LooseMessages()
+    return _with_losses(_gathered(records))
+
+
+def _gathered(records: Iterable[Record]) -> Iterator[Found]:
+    sessions = Sessions()
+    early: list[Record] = []
+    """Entries that may belong to a session whose first mark is still to come."""
     for line, record in records:
         if isinstance(record, Broken):
+            sessions.note_damage()
             yield Found(line, "", record)
-        elif is_spoken(record):
-            loose.add(line, record)
-            yield from loose.overflow()
+        elif form := sessions.form_of(record):
+            sessions.add(form, line, record, [entry for _, entry in early])
+            early.clear()
+            yield from (Found(first, each.form, each) for first, each in sessions.overflow())
         elif (found := _items_of(record)) is not None:
             yield from (Found(line, *each) for each in found)
-        elif not (loose.held and "type" in fields(record)):  # a chat's log has other events between its messages
+        elif sessions.add_unknown(line, record):
+            continue
+        elif "type" in fields(record) and len(early) < _MAX_PREAMBLE:
+            early.append((line, record))
+        else:
             yield Found(line, "", Unrecognised())
-    yield from loose.rest()
+    yield from (Found(line, "", Unrecognised()) for line, _ in early)
+    yield from (Found(first, each.form, each) for first, each in sessions.rest())
 
 
-class _LooseMessages:
-    """Messages that stand outside any list are one conversation, or one for each session that they name."""
-
-    def __init__(self) -> None:
-        self.held = 0
-        self._by_owner: dict[Owner | None, tuple[int, list[Any]]] = {}
-        """Each conversation with its first line. The one that has been quiet longest comes first."""
-
-    def add(self, line: int, message: Any) -> None:
-        owner = owner_of(message)
-        _, messages = self._by_owner[owner] = self._by_owner.pop(owner, (line, []))
-        if len(messages) <= MAX_SPANS:  # one too many is kept, for the intake to refuse the whole
-            messages.append(message)
-            self.held += 1
-
-    def overflow(self) -> Iterator[Found]:
-        while self.held > MAX_SPANS and len(self._by_owner) > 1:
-            yield self._take(next(iter(self._by_owner)))
-
-    def rest(self) -> list[Found]:
-        return sorted(map(self._take, list(self._by_owner)), key=attrgetter("line"))
-
-    def _take(self, owner: Owner | None) -> Found:
-        line, messages = self._by_owner.pop(owner)
-        self.held -= len(messages)
-        return Found(line, TRANSCRIPT, Transcript(messages, as_fields(owner)))
+def _with_losses(found: Iterable[Found]) -> Iterator[Found]:
+    """Tells the traces around a broken record that it may have been one of their spans."""
+    before: tuple[str, str] | None = None
+    lost: list[Found] = []
+    for each in chain(found, [None]):
+        item = each.item if each else None
+        if each and isinstance(item, Broken):
+            if item.trace_id:
+                yield each._replace(item=LostSpan(item.trace_id))
+            elif len(lost) < _MAX_PREAMBLE:
+                lost.append(each)
+        elif each is None or isinstance(item, TraceSpan):
+            after = (each.source, item.trace_id) if each and isinstance(item, TraceSpan) else None
+            for loss in lost:
+                for source, trace_id in filter(None, {before, after}):
+                    is_noise = source == CONSOLE and isinstance(loss.item, Stray)
+                    # Where a record holds whole traces, a broken one says nothing of those beside it.
+                    if not is_noise and (source in _SPAN_BY_SPAN or loss.source or before == after):
+                        yield Found(loss.line, source, LostSpan(trace_id))
+            before, lost = after, []
+        if each:
+            yield each
 
 
-def _items_of(value: Any, depth: int = 0) -> Iterator[tuple[str, TraceSpan | Transcript | Broken]] | None:
-    """None if it is of no known format. Nothing is read until the first item is asked for."""
+def _items_of(value: Any, depth: int = 0) -> _Items | None:
+    """None if it is of no known format."""
     record = fields(value)
-    if any(key in record for key in otlp_json.RESOURCES):
-        return zip(repeat("tempo" if "batches" in record else "otlp"), otlp_json.spans_in(record))
-    if any(key in record for key in otlp_json.SCOPES):
-        return zip(repeat("otlp"), otlp_json.spans_in({"resourceSpans": [record]}))
-    if jaeger.is_trace(record):
-        return zip(repeat("jaeger"), jaeger.spans_in(record))
-    if langfuse.is_trace(record):
-        return zip(repeat("langfuse"), langfuse.spans_in(record))
+    if (spans := _spans_of(record)) is not None:
+        return spans
+    if atif.is_marked(record):
+        return _by_form([atif.transcript_of(record)])
+    if gemini_cli.is_header(record) or (type(value) is list and any(map(log_marked_by, value[:5]))):
+        return (each[1:] for each in _gathered(zip(repeat(0), [record] if record else value)))
     if transcripts := transcripts_in(value):
-        return zip(repeat(TRANSCRIPT), transcripts)
-    inside = value if type(value) is list else record.values()
-    found = [_items_of(each, depth + 1) for each in inside] if depth < _MAX_DEPTH else []
+        return _by_form(transcripts)
+    # An unknown tracer's spans hold messages too, and each would pass for a run.
+    if depth >= _MAX_DEPTH or not record.keys().isdisjoint(_SPAN_FIELDS):
+        return None
+    found = [_items_of(each, depth + 1) for each in (value if type(value) is list else record.values())]
     if not any(found):
         return None
     # An export's other fields, such as a count, are no records. The items of its list all are.
@@ -99,4 +117,41 @@ def _items_of(value: Any, depth: int = 0) -> Iterator[tuple[str, TraceSpan | Tra
     return chain.from_iterable(each or missing for each in found)
 
 
-LAYOUT = JsonLayout({**_OTLP, "result": _OTLP}, lambda value: _items_of(value) is not None, is_spoken)
+def _spans_of(record: Json) -> _Items | None:
+    if any(key in record for key in otlp_json.RESOURCES):
+        return zip(repeat("tempo" if "batches" in record else "otlp"), otlp_json.spans_in(record))
+    if any(key in record for key in otlp_json.SCOPES):
+        return zip(repeat("otlp"), otlp_json.spans_in({"resourceSpans": [record]}))
+    for source, is_marked, spans_in in _SPAN_FORMATS:
+        if is_marked(record):
+            return zip(repeat(source), spans_in(record))
+    return None
+
+
+def _by_form(transcripts: list[Transcript | Broken]) -> _Items:
+    return ((each.form if isinstance(each, Transcript) else "transcript", each) for each in transcripts)
+
+
+def _single(span_of: Callable[[Json], TraceSpan]) -> Callable[[Json], Iterator[TraceSpan | Broken]]:
+    def spans_in(record: Json) -> Iterator[TraceSpan | Broken]:
+        try:
+            yield span_of(record)
+        except Broken as broken:
+            yield broken
+
+    return spans_in
+
+
+_SPAN_FORMATS = (
+    ("jaeger", jaeger.is_trace, jaeger.spans_in),
+    ("langfuse", langfuse.is_trace, langfuse.spans_in),
+    ("langsmith", langsmith.is_run, langsmith.spans_in),
+    ("phoenix", phoenix.is_span, _single(phoenix.span_of)),
+    (CONSOLE, otel_console.is_span, _single(otel_console.span_of)),
+)
+LAYOUT = JsonLayout(
+    {**_OTLP, "result": _OTLP},
+    is_document=lambda value: not is_spoken(value) and _items_of(value) is not None,
+    is_message=lambda value: is_spoken(value) and not log_marked_by(value),
+    kept_whole=("child_runs", "subagent_trajectories"),
+)

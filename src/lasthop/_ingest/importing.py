@@ -8,11 +8,11 @@ from contextlib import nullcontext, suppress
 from typing import NamedTuple
 
 from lasthop._facts.redaction import redact_text
-from lasthop._ingest.detection import EXPECTED, LAYOUT, Unrecognised, items_in
+from lasthop._ingest.detection import CONSOLE, EXPECTED, LAYOUT, Unrecognised, items_in
 from lasthop._ingest.files import STANDARD_INPUT, Source, Text
 from lasthop._ingest.intake import Intake
 from lasthop._ingest.json_records import JsonRecords
-from lasthop._ingest.spans import Broken
+from lasthop._ingest.spans import Broken, Stray
 
 # A file that shows nothing known in so many records is of another kind.
 _PATIENCE = 1000
@@ -50,17 +50,17 @@ class Importer:
     def _take_text(self, source: Source, text: Text) -> None:
         name = redact_text(os.path.basename(source.name))
         known: str | None = None
-        held: list[Problem] = []
+        held: list[tuple[Problem, Broken]] = []
         is_json = True
         for line, kind, item in items_in(JsonRecords(text.read, LAYOUT)):
             known = known or kind or None
             try:
                 self._intake.add(item, kind, f"{name}:{line}")
             except Broken as broken:
-                held.append(Problem(source.name, line, str(broken)))
+                held.append((Problem(source.name, line, str(broken)), broken))
                 is_json = is_json and isinstance(broken, Unrecognised)
             if known:
-                self._report_all(held)
+                self._report_all(held, is_shared=known == CONSOLE)
             elif len(held) >= _PATIENCE:
                 break
         if text.problem:
@@ -70,12 +70,13 @@ class Importer:
         elif is_json and not source.is_named:
             self.skipped.append(source.name)
         elif not text.problem:
-            first = held[0] if held else Problem(source.name, None, "it holds no trace and no conversation")
+            first = held[0][0] if held else Problem(source.name, None, "it holds no trace and no conversation")
             self._report(first._replace(reason=f"{first.reason}. {EXPECTED}"))
 
-    def _report_all(self, held: list[Problem]) -> None:
-        for problem in held:
-            self._report(problem)
+    def _report_all(self, held: list[tuple[Problem, Broken]], *, is_shared: bool) -> None:
+        for problem, broken in held:
+            if not (is_shared and isinstance(broken, Stray)):
+                self._report(problem)
         held.clear()
 
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from lasthop._ingest.spans import Broken
+from lasthop._ingest.spans import Broken, Stray
 
 MAX_RECORD_BYTES = 64 * 1024 * 1024
 MAX_NESTING = 200
@@ -27,6 +27,7 @@ _CUT_OFF = "the record is cut off"
 _EMPTY_LIST = re.compile(r"\[\s*\]")
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 _OPENING_LINE = re.compile(r"[\[{][ \t\r]*\n")
+_LIKE_A_RECORD = re.compile(r'\{\s*(?:"|$)|\[\s*[\[{]')
 _WHOLE_LINE = re.compile(r"\n([\[{][^\n]*[\]}])[ \t\r]*(?=\n|$)")
 _decode_from = json.JSONDecoder().raw_decode
 
@@ -37,6 +38,8 @@ class JsonLayout(NamedTuple):
     """An outermost object's list of such items is given item by item too, whatever its key."""
     is_message: Callable[[Any], bool]
     """A list of such items is one record."""
+    kept_whole: tuple[str, ...]
+    """The keys whose lists of documents make sense only inside their own."""
 
 
 class _Unreadable(Broken):
@@ -71,13 +74,17 @@ class JsonRecords:
     def __iter__(self) -> Iterator[Record]:
         while self._peek():
             self._is_one_line = self._starts_a_line_record()
+            kind = Broken if _LIKE_A_RECORD.match(self._text, self._at) else Stray
             try:
                 is_a_list = self._peek() == "[" and not self._layout.is_message(self._first_item())
                 yield from (self._items if is_a_list else self._split)(self._layout.splits, lambda value: value)
             except _Unreadable as broken:
                 goes_on = self._is_one_line and self._skip_to("\n")
                 is_rest_lost = not goes_on and not self._is_one_line and str(broken) != _CUT_OFF
-                yield broken.line, Broken(f"{broken}; the rest of the file was not read" if is_rest_lost else broken)
+                yield (
+                    broken.line,
+                    Broken(f"{broken}; the rest of the file was not read") if is_rest_lost else kind(broken),
+                )
                 if not goes_on:
                     return
             self._is_one_line = False
@@ -128,7 +135,7 @@ class JsonRecords:
         layout, opening = self._layout, self._peek()
         if key in splits and opening == "{":
             return self._split(splits[key], lambda inner: wrap({**head, key: inner}))
-        if opening != "[" or _EMPTY_LIST.match(self._text, self._at):
+        if opening != "[" or key in layout.kept_whole or _EMPTY_LIST.match(self._text, self._at):
             return None
         if key in splits or (
             splits is layout.splits and layout.is_document(self._first_item()) and not layout.is_document(head)

@@ -7,12 +7,12 @@ from lasthop._wire.values import NOT_JSON, Json, TooComplex, fields, objects, pa
 
 _HOLDERS = ("messages", "contents", "choices", "candidates", "generations", "output", "input")
 _ROLES = {"ai": "assistant", "human": "user", "tool": "tool", "system": "system", "AIMessageChunk": "assistant"}
-_CALL_PARTS = ("tool_call", "tool-call")
-_RESULT_PARTS = ("tool_call_response", "tool-result", "tool-return")
+CALL_PARTS = ("tool_call", "tool-call")
+RESULT_PARTS = ("tool_call_response", "tool-result", "tool-return")
 _FINISH_FIELDS = ("finish_reason", "stop_reason", "finishReason", "stopReason")
 _MAX_WRAPPING = 4
 # They may write, and their results have forms of their own.
-_RUN_ELSEWHERE = ("mcp_tool_use", "mcp_call", "local_shell_call", "shell_call", "computer_call", "apply_patch_call")
+RUN_ELSEWHERE = ("mcp_tool_use", "mcp_call", "local_shell_call", "shell_call", "computer_call", "apply_patch_call")
 NO_RESULT_DUE = "no result due"
 
 
@@ -63,7 +63,7 @@ def said_in(message: Json) -> Utterance:
     if role == "tool" and "function" in fields(content):
         return utterance_of(None)  # Langfuse lists the tools on offer as such messages
     parts = [*objects(message.get("parts")), *objects(content)]
-    if unseen := [part for part in (message, *parts) if part.get("type") in _RUN_ELSEWHERE]:
+    if unseen := [part for part in (message, *parts) if part.get("type") in RUN_ELSEWHERE]:
         own = said_in(
             {**message, "type": None, "parts": None, "content": [part for part in parts if part not in unseen]}
         )
@@ -73,7 +73,7 @@ def said_in(message: Json) -> Utterance:
     if listed := [_as_tool_use(call) for call in objects(decoded(calls))]:
         # LangChain repeats them in the content.
         return utterance_of({"role": "assistant", "content": listed})
-    if any(part.get("type") in (*_CALL_PARTS, *_RESULT_PARTS) for part in (message, *parts)):
+    if any(part.get("type") in (*CALL_PARTS, *RESULT_PARTS) for part in (message, *parts)):
         converted = list(map(_as_anthropics, parts or [message]))
         return utterance_of({"role": "user" if role == "tool" else role, "content": converted})
     return utterance_of(message)
@@ -92,14 +92,15 @@ def unwrapped(message: Json) -> Json:
 
 
 def _as_anthropics(part: Json) -> Json:
-    if part.get("type") in _CALL_PARTS:
+    if part.get("type") in CALL_PARTS:
         return _as_tool_use(part)
-    if part.get("type") not in _RESULT_PARTS:
+    if part.get("type") not in RESULT_PARTS:
         return part
     content = next((part[key] for key in ("result", "response", "output", "content") if key in part), None)
     is_error = part.get("isError") is True
     if (typed := fields(content)).keys() == {"type", "value"}:  # the Vercel AI SDK's
         content, is_error = typed["value"], text(typed["type"]).startswith("error")
+    is_error = is_error or typed.get("type") == "execution-denied"
     return {**_as_tool_use(part), "type": "tool_result", "content": content, "is_error": is_error}
 
 

@@ -3,23 +3,43 @@
 import base64
 import hashlib
 import re
-from typing import Any
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from lasthop._wire.values import Json, count
+from lasthop._wire.values import Json, count, text
 
 TRACE_ID, SPAN_ID = 16, 8
 """Their lengths in bytes."""
+MAX_SPANS = 50_000
+"""In one trace."""
+UNREADABLE = "unreadable"
+"""Stands for the type of a part that is broken."""
 
 _FROM_URL_SAFE = str.maketrans("-_", "+/")
 _HEX = re.compile(r"[0-9a-fA-F]+")
-_ZERO = re.compile("0+|A{11}=?")
+_PREFIXED = re.compile(r"0x(?:[0-9a-fA-F]{16}){1,2}")
+_ZERO = re.compile("(?:0x)?0+|A{11}=?")
 _LATEST = 253_402_000_000  # the year 9999
 
 
 class Broken(ValueError):
     """A record, or a span, that cannot be read. The rest can."""
+
+    def __init__(self, reason: object, trace_id: str | None = None) -> None:
+        super().__init__(reason)
+        self.trace_id = trace_id
+
+
+class Stray(Broken):
+    """It does not even start like a record of a known form, as a line of a program's own output."""
+
+
+class LostSpan(NamedTuple):
+    """A span that may be of this trace could not be read."""
+
+    trace_id: str
 
 
 class TraceSpan(Struct, gc=False):
@@ -36,10 +56,14 @@ class TraceSpan(Struct, gc=False):
     is_entry: bool = False
     service: str = ""
     scope: str = ""
+    history: list[Json] = []
+    """The messages of all that went on inside it, in case the spans of that are missing."""
+    unread: list[object] = []
+    """The types of its parts that were not understood."""
 
     def __post_init__(self) -> None:
         if not 0 < self.start < _LATEST:
-            raise Broken("a span has no valid start time")
+            raise Broken("a span has no valid start time", self.trace_id)
         self.end = max(self.start, self.end) if self.end and 0 < self.end < _LATEST else None
 
     def first(self, names: tuple[str, ...]) -> Any:
@@ -57,11 +81,22 @@ def whole_number(value: object) -> int | None:
     return count(int(value) if type(value) is str and value.isdecimal() and len(value) < 15 else value)
 
 
+def seconds_at(moment: object) -> float:
+    """Of ISO 8601, in UTC unless it says otherwise, or of a number in any unit down to nanoseconds. Else 0."""
+    if isinstance(moment, int | float) and 1e8 < moment < 1e20:
+        return next(seconds for unit in (1, 1e3, 1e6, 1e9, 1e12) if (seconds := moment / unit) < 1e11)
+    try:
+        parsed = datetime.fromisoformat(text(moment))
+        return parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError):
+        return 0
+
+
 def hex_id(given: object, size: int, what: str) -> str:
     """OTLP's JSON has ids in hex, protobuf's own JSON in base64, and Jaeger drops their leading zeros."""
     if type(given) is bytes and len(given) == size and any(given):
         return given.hex()
-    found = ""
+    found, given = "", given.removeprefix("0x") if type(given) is str and _PREFIXED.fullmatch(given) else given
     if type(given) is str and _HEX.fullmatch(given):
         found = given.lower().zfill(size * 2) if len(given) >= size - 4 else ""
     elif type(given) is str:

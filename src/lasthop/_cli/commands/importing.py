@@ -36,7 +36,7 @@ def import_files(
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
-    """Diagnose OTLP, Tempo, Jaeger and Langfuse traces, and chat transcripts."""
+    """Diagnose traces, chat transcripts and coding agents' sessions from their files."""
     from rich.progress import BarColumn, DownloadColumn, Progress, TimeElapsedColumn
 
     from lasthop._ingest.files import sources_in
@@ -101,6 +101,7 @@ def _as_json(survey: Survey, new_runs: int, importer: "Importer", problems: _Pro
         "files": importer.formats,
         "skipped_files": importer.skipped,
         **{name: getattr(survey, name) for name in ("states", "blockers", "findings", "turns", "tool_calls", "writes")},
+        "unread_parts": survey.unread,
         "open_first": [{"run_id": run_id, "reason": reason} for run_id, reason in survey.to_open().items()],
         "problem_count": problems.count,
         "problems": [problem._asdict() for problem in problems.first],
@@ -113,7 +114,7 @@ def _print_summary(survey: Survey, new_runs: int, importer: "Importer", *, knows
     files = f"{counted(importer.formats.total(), 'file')} ({', '.join(importer.formats)})"
     say((f"Imported {counted(new_runs, 'new run' if known else 'run')} from {files}{known}.", "bold"))
     say()
-    calls = survey.tool_calls.total()
+    calls, unread = survey.tool_calls.total(), _tally(survey.unread, "{name} ({count:,})")
     for heading, text in (
         ("Runs", _tally(survey.states)),
         ("Calls", f"{counted(survey.turns, 'model call')}, {counted(calls, 'tool call')}"),
@@ -121,6 +122,7 @@ def _print_summary(survey: Survey, new_runs: int, importer: "Importer", *, knows
         ("Writes", _tally(survey.writes)),
         ("Blockers", _tally(survey.blockers, "{name} ({count:,})") or "none seen"),
         ("Findings", ", ".join(f"{code} ({counted(n, 'run')})" for code, n in survey.findings.most_common()) or "none"),
+        ("Unread", survey.unread and f"{counted(survey.unread.total(), 'part')} not understood: {unread}"),
         ("Skipped", importer.skipped and f"{listed(importer.skipped)}: no trace or conversation"),
     ):
         if text:
@@ -132,7 +134,9 @@ def _print_summary(survey: Survey, new_runs: int, importer: "Importer", *, knows
             say(f"  {reason}")
             say((f"    lasthop why {run_id}", "cyan"))
         say()
-    if survey.states[State.UNKNOWN]:
+    if survey.unread:
+        say(("A run with a part that was not understood is never called finished, nor safe to retry.", "dim"))
+    elif survey.states[State.UNKNOWN]:
         say(("A run is unknown where nothing shows its end, as in most transcripts. That is no failure.", "dim"))
     if calls and not (knows_tools or survey.writes):
         say(("No trace marks its writes. To see what a retry would repeat, import again with --writes GLOB,...", "dim"))

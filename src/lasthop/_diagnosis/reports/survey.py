@@ -7,12 +7,13 @@ from lasthop._diagnosis.verdicts.reducer import Diagnosis
 from lasthop._facts.vocabulary import EffectStatus, FindingCode as Code, Safety, State
 
 _TO_OPEN = 5
-_STOP, _RISKY_STOP = "stop", "stop whose retry may duplicate"
+_STOP, _RISKY_STOP, _UNREAD = "stop", "stop whose retry may duplicate", "unread part"
 _URGENCY: dict[str, int] = {
     _RISKY_STOP: 7,
     Code.WRITE_REPEATED: 6,
     _STOP: 5,
     Code.TOOL_LOOP: 4,
+    _UNREAD: 3,
     Code.ORPHANED_TOOL_CALL: 3,
     Code.CONTEXT_OVER_LIMIT: 2,
     Code.RETRY_AMPLIFICATION: 1,
@@ -27,6 +28,8 @@ class Survey:
         """The runs that have each."""
         self.tool_calls: Counter[str] = Counter()
         self.writes: Counter[str] = Counter()
+        self.unread: Counter[str] = Counter()
+        """The parts of files that were not understood, by their type."""
         self.turns = 0
         self._worst: dict[str, tuple[tuple[int, ...], str, str]] = {}
         """One run for each kind of trouble."""
@@ -46,6 +49,10 @@ class Survey:
             done = sum(effect.status == EffectStatus.DONE for effect in verdict.side_effects)
             rank = _URGENCY[_RISKY_STOP if verdict.retry_safety == Safety.MAY_DUPLICATE else _STOP]
             self._offer(blocker, (rank, *weight), diagnosis, headline(diagnosis) + (", after a write" if done else ""))
+        if diagnosis.trail.imported and (unread := diagnosis.trail.imported.unread):
+            self.unread.update(unread)
+            reason = f"{run_name(verdict)}: a part of its file was not understood"
+            self._offer(_UNREAD, (_URGENCY[_UNREAD], *weight), diagnosis, reason)
         for finding in verdict.findings:
             rank = _URGENCY.get(finding.code, 0)
             self._offer(finding.code, (rank, *weight), diagnosis, f"{run_name(verdict)}: {finding.detail}")

@@ -4,6 +4,7 @@ import re
 
 from lasthop._diagnosis.reports.block_wording import receipts_note
 from lasthop._diagnosis.verdicts.calls import is_unobserved
+from lasthop._diagnosis.verdicts.imported import has_times
 from lasthop._diagnosis.verdicts.phrases import MAX_LISTED, counted, listed
 from lasthop._diagnosis.verdicts.reducer import Diagnosis
 from lasthop._diagnosis.verdicts.verdict import Finding, Verdict
@@ -49,6 +50,8 @@ def run_name(verdict: Verdict) -> str:
 def headline(diagnosis: Diagnosis) -> str:
     verdict, failure = diagnosis.verdict, diagnosis.ending.failure
     name = run_name(verdict)
+    if verdict.state == State.UNKNOWN and diagnosis.trail.imported and diagnosis.trail.imported.unread:
+        return f"{name} is unknown: a part of its file was not understood"
     if failure is None:
         return f"{name} {_STATES.get(verdict.state, verdict.state)}"
     if verdict.state == State.LOST:
@@ -132,7 +135,7 @@ def actions(diagnosis: Diagnosis) -> list[tuple[str, str]]:
         lines.append(("Since then, in a linked task", listed(names)))
     if diagnosis.unwatched:
         lines.append(("Asked for, but not seen to run", listed(diagnosis.unwatched)))
-    told_above = (Blindness.UNPROVEN_FAILURE, Blindness.UNRECORDED)
+    told_above = (Blindness.UNPROVEN_FAILURE, Blindness.UNRECORDED, Blindness.UNREAD_PART)
     gaps = [
         gap for gap in diagnosis.verdict.not_seen if gap.kind not in told_above and gap.name not in diagnosis.unwatched
     ]
@@ -189,7 +192,8 @@ def caveats(diagnosis: Diagnosis) -> list[str]:
         notes.append(f"Read from {header.place} ({header.source})." if header.place else "Received over OTLP.")
         if imported.missing_parents:
             notes.append(f"Missing from its trace: {counted(imported.missing_parents, 'parent span')}.")
-        if not diagnosis.trail.turns:
+        notes += (gap.detail for gap in verdict.not_seen)
+        if not diagnosis.trail.turns and has_times(verdict):
             notes.append("No span of its trace is a model call in a dialect that Lasthop knows.")
     if is_unobserved(diagnosis.trail):
         notes.append("No Python process in the command loaded Lasthop, so only its exit status is known.")

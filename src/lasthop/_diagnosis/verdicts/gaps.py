@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from lasthop._diagnosis.verdicts.calls import is_unobserved, unguarded_calls, unwatched_calls, watched_tools
+from lasthop._diagnosis.verdicts.imported import gaps_in
 from lasthop._diagnosis.verdicts.trail import Trail
 from lasthop._diagnosis.verdicts.verdict import NotDone, NotSeen
 from lasthop._facts import facts as f
@@ -26,8 +27,8 @@ _DETAILS: dict[str, str] = {
 
 def not_seen(task: TaskRecord, trails: Mapping[str, Trail]) -> list[NotSeen]:
     """Over all attempts, since a retry may repeat what any of them did."""
-    if any(trail.imported for trail in trails.values()):
-        return []
+    if imported := next((trail.imported for trail in trails.values() if trail.imported), None):
+        return gaps_in(imported)
     watched, found = watched_tools(trails), dict.fromkeys(_of_attempts(task, trails))
     facts = (fact for trail in trails.values() for fact in trail.facts)
     recording = {fact.pid for fact in facts if isinstance(fact, f.Attached)} | {

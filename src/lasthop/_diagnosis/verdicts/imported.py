@@ -1,16 +1,29 @@
 """A run that was read from a trace. No gate stood before its writes, so the trace takes the ledger's place."""
 
+from lasthop._diagnosis.verdicts.phrases import counted
 from lasthop._diagnosis.verdicts.trail import Trail
-from lasthop._diagnosis.verdicts.verdict import Verdict
+from lasthop._diagnosis.verdicts.verdict import NotSeen, Verdict
 from lasthop._facts.effects import Effect
+from lasthop._facts.facts import Imported
 from lasthop._facts.records import RunHeader
-from lasthop._facts.traces import TRANSCRIPT
-from lasthop._facts.vocabulary import EffectStatus, Safety
+from lasthop._facts.traces import TRANSCRIPTS
+from lasthop._facts.vocabulary import Blindness, EffectStatus, Safety
 
 
 def has_times(verdict: Verdict) -> bool:
     """All of a transcript's facts bear the time of its import."""
-    return verdict.source != TRANSCRIPT
+    return verdict.source not in TRANSCRIPTS
+
+
+def gaps_in(imported: Imported) -> list[NotSeen]:
+    gaps = [
+        NotSeen(Blindness.UNREAD_PART.value, kind, f"Not understood in its file: {counted(parts, 'part')} ({kind}).")
+        for kind, parts in imported.unread.items()
+    ]
+    if imported.is_partial:
+        detail = "Its file tells of work that it does not show, such as a subagent's."
+        gaps.append(NotSeen(Blindness.UNRECORDED.value, None, detail))
+    return gaps
 
 
 def writes_seen(header: RunHeader, trail: Trail) -> list[Effect]:

@@ -174,7 +174,7 @@ class TaskReducer:
 def _confidence(trail: Trail, ending: Ending) -> Confidence:
     if ending.state is State.UNKNOWN or ending.cause == Cause.UNKNOWN or calls.is_unobserved(trail):
         return Confidence.UNKNOWN
-    has_gaps = trail.missing or (trail.imported and trail.imported.missing_parents)
+    has_gaps = trail.missing or (trail.imported and (trail.imported.missing_parents or trail.imported.unread))
     is_misreadable = any(request.ended and request.ended.has_unknown_ending for request in trail.requests.values())
     if has_gaps or is_misreadable or ending.state is State.LOST or (ending.failure and ending.failure.inferred):
         return Confidence.PARTIAL

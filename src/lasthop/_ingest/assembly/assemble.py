@@ -1,12 +1,13 @@
 """A trace in, and out the facts that a live run would have recorded. The order of its spans makes no difference."""
 
+from collections import Counter
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from lasthop._diagnosis.verdicts.calls import UNLISTED
 from lasthop._facts import facts as f
 from lasthop._facts.records import RunFacts, RunHeader
-from lasthop._facts.traces import TRANSCRIPT, Generation, Kind, SeenSpan, Signal, Trace
+from lasthop._facts.traces import TRANSCRIPT, TRANSCRIPTS, Generation, Kind, SeenSpan, Signal, Trace
 from lasthop._facts.vocabulary import Cause, EffectStatus, Layer, Mode, Outcome, Stage
 from lasthop._ingest.assembly.endings import end_of, own_failure
 from lasthop._ingest.assembly.pairing import Pairs, ToolUse
@@ -15,6 +16,7 @@ from lasthop._rules.tool_results import UNCERTAIN_CODES
 from lasthop._runtime.base.frameworks import OUTPUT_TOOL_PREFIX
 
 _TOOL_FAILED = f.Failure.of(Stage.TOOL_EXECUTION.value, Cause.TOOL_FAILED.value)
+_MAX_UNREAD_TYPES = 20
 
 
 def assemble(trace: Trace) -> RunFacts | None:
@@ -37,27 +39,28 @@ def _header(trace: Trace, tree: Tree) -> RunHeader:
         root_id=trace.id,
         task_key=trace.id,
         agent=trace.agent or first(span.agent for span in spans) or first(labels) or "unnamed",
-        started_at=trace.seen_at if trace.source == TRANSCRIPT else tree.spans[0].start,
+        started_at=trace.seen_at if trace.source in TRANSCRIPTS else tree.spans[0].start,
         mode=Mode.OBSERVE.value,
         lost_after=0,
         session=first(span.session for span in spans),
         tags=trace.tags,
         source=trace.source,
         place=trace.place,
-        trace_id=None if trace.source == TRANSCRIPT else trace.id,
+        trace_id=None if trace.source in TRANSCRIPTS else trace.id,
     )
 
 
 class _Assembly:
     def __init__(self, trace: Trace, tree: Tree) -> None:
         self._trace, self._tree = trace, tree
-        self._is_transcript = trace.source == TRANSCRIPT
+        self._is_transcript = trace.source in TRANSCRIPTS
         self._pairs = Pairs(tree.calls, tree.spans[0].results if self._is_transcript else None)
         self._requests: dict[str, int] = {}
         self._failures: dict[str, f.Failure] = {}
         self._failed_questions: dict[str | None, int] = {}
         self._has_unseen_work = self._pairs.has_strays or not any(call.generation for call in tree.calls)
-        opening = f.Imported(0, self._time(tree.spans[0].start))
+        opening = f.Imported(0, self._time(tree.spans[0].start), unread=_unread_in(trace))
+        opening.is_partial = trace.is_partial or any(span.stands_in for span in trace.spans)
         self.facts: list[f.AnyFact] = [opening]
         for call in tree.calls:
             if call.generation:
@@ -84,8 +87,9 @@ class _Assembly:
         last = self._add_request(request_span, generation, turn)
         self._requests[span.id] = last.seq
         last.results = tuple(map(self._shown, self._pairs.shown_to[span.id]))
-        # A trace's messages may be cut short by the tracer's limits, so only a transcript proves a gap.
-        last.orphans = self._pairs.orphans[span.id] if self._is_transcript else 0
+        # A trace's messages may be cut short by the tracer's limits, and a framework mends what it
+        # logs before sending it. So only messages in a provider's form prove a gap.
+        last.orphans = self._pairs.orphans[span.id] if self._trace.source == TRANSCRIPT else 0
         first = self.facts[turn]
         assert isinstance(first, f.RequestSent)
         first.repeats = self._failed_questions.pop(generation.question, None)
@@ -186,7 +190,9 @@ class _Assembly:
         end = end_of(self._trace.id, self._tree, self._failures)
         opening.missing_parents = end.missing_parents
         at = end.at or self.facts[-1].at
-        if self._has_unseen_work or end.at is None or end.missing_parents:
+        if opening.unread and not (end.failure or end.is_paused):
+            end = end._replace(at=None)  # what was not understood may be a failure
+        if self._has_unseen_work or end.at is None or end.missing_parents or opening.unread or opening.is_partial:
             self.facts.append(f.BlindSpot(*self._next(at)))
         if end.at is not None and self._failures:
             self.facts.append(f.Recovered(*self._next(at)))  # the end says whether a failure stood
@@ -194,6 +200,12 @@ class _Assembly:
             self.facts.append(f.Paused(*self._next(at)))
         if end.at is not None:
             self.facts.append(f.RunEnded(*self._next(at), end.failure))
+
+
+def _unread_in(trace: Trace) -> dict[str, int]:
+    kinds = Counter(trace.unread) + Counter(kind for span in trace.spans for kind in span.unread)
+    named = dict(sorted(kinds.items(), key=lambda item: (-item[1], item[0]))[:_MAX_UNREAD_TYPES])
+    return dict(Counter(named) + Counter(other=kinds.total() - sum(named.values())))
 
 
 def _runs_no_code(use: ToolUse) -> bool:

@@ -121,8 +121,11 @@ def _failed_frames(tree: Tree, outermost: list[SeenSpan], last: SeenSpan | None)
 
 def _blame(run_id: str, frames: list[SeenSpan], raised_by_tools: list[Failure]) -> Failure:
     telling = next((span for span in reversed(frames) if span.fault and span.fault.type), frames[0])
-    if telling.fault and telling.fault.failure and telling.fault.failure.cause != Cause.UNKNOWN:
-        return own_failure(run_id, telling, replace(telling.fault.failure, inferred=True))
+    failure = telling.fault.failure if telling.fault else None
+    if failure and failure.stage == Stage.ORCHESTRATION:  # a session's own word on its end
+        return own_failure(run_id, telling, failure)
+    if failure and failure.cause != Cause.UNKNOWN:
+        return own_failure(run_id, telling, replace(failure, inferred=True))
     if raised_by_tools:
         return replace(raised_by_tools[-1], inferred=True)
     return own_failure(run_id, telling, Failure.of(Stage.ORCHESTRATION, Cause.APPLICATION_ERROR))

@@ -10,6 +10,7 @@ from lasthop._ingest.condensing.generations import generation_of
 from lasthop._ingest.digests import Digests, identifier, short_name
 from lasthop._ingest.messages import decoded
 from lasthop._ingest.spans import TraceSpan
+from lasthop._ingest.transcript import type_name
 from lasthop._wire.conversation import ShownCall
 from lasthop._wire.values import fields, text
 
@@ -36,6 +37,7 @@ def condensed(span: TraceSpan, digests: Digests) -> tuple[SeenSpan, str]:
     elif kind is Kind.TOOL:
         seen.call, seen.results = _tool_call(span, digests)
     seen.agent, seen.label, seen.session = short_name(span.first(names.AGENT)), _label(span, kind), _session(span)
+    seen.unread = list(map(type_name, span.unread))
     return seen, error.message if error else ""
 
 

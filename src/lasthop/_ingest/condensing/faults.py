@@ -42,6 +42,12 @@ _BY_TYPE = (
     ("Connect(?:ion)?(?:Error|Refused|Timeout)", Stage.PROVIDER_DISPATCH, Cause.CONNECTION_FAILED),
     ("Timeout", Stage.PROVIDER_DISPATCH, Cause.PROVIDER_TIMEOUT),
 )
+# What is left of an SDK's exception where only its message is logged.
+_TYPE_BY_WORDS = (
+    ("Connection error|Unable to connect|fetch failed|error sending request", "ConnectionError"),
+    ("Request timed out", "Timeout"),
+    ("stream disconnected before completion|terminated$", "IncompleteStream"),
+)
 # Every error of an SDK has the first for a base, and a program of any kind may raise the others.
 _TELLING_TYPES = {*CAUSE_OF_CODE, *STATUS_OF_CODE, "permissiondeniederror"} - {"apierror", "timeout", "timeouterror"}
 
@@ -104,6 +110,15 @@ def provider_failure(status: int | None, kind: str = "", message: str = "", code
     if failure.cause == Cause.PROVIDER_ERROR:
         return Failure.of(Stage.RESPONSE_PARSE if status else Stage.PROVIDER_DISPATCH, Cause.UNKNOWN, inferred=True)
     return replace(failure, inferred=True)
+
+
+def logged_failure(message: str, status: int | None, code: str) -> tuple[int | None, Failure]:
+    """Of an error that a conversation tells in words. With its HTTP status, if that is stated."""
+    kind = opening[1] if (opening := _TYPE_FIRST.match(message)) else ""
+    status = status if status and 400 <= status < 600 else SpanError("", message).stated_status
+    if not kind and not status:
+        kind = next((name for words, name in _TYPE_BY_WORDS if re.match(words, message)), "")
+    return status, provider_failure(status, kind.rpartition(".")[2], message, code)
 
 
 def _codes_in_type(kind: str) -> list[str]:

@@ -10,6 +10,7 @@ from lasthop._facts.traces import Generation, ToolAnswer
 from lasthop._ingest.condensing import dialects as names
 from lasthop._ingest.condensing.usage import usage_of_span
 from lasthop._ingest.digests import Digests, short_name
+from lasthop._ingest.known_parts import unread_in
 from lasthop._ingest.messages import decoded, finish_reason, messages_in, said_in
 from lasthop._ingest.spans import TraceSpan, whole_number
 from lasthop._wire.conversation import ShownCall, Utterance
@@ -53,7 +54,12 @@ def generation_of(span: TraceSpan, has_failed: bool, digests: Digests) -> tuple[
         scope=digests.of_id(span.scope) or "",
     )
     generation.usage = usage_of_span(span, served or requested, generation.host)
-    calls = [digests.asked(call) for message in reply for call in read_reply(message).calls]
+    said = list(map(read_reply, reply))
+    if read_reply is said_in:
+        span.unread += (
+            kind for message, each in zip(reply, said, strict=True) for kind in unread_in(message, bool(each.calls))
+        )
+    calls = [digests.asked(call) for each in said for call in each.calls]
     if calls:
         generation.calls = calls
     elif not generation.promises_a_call:

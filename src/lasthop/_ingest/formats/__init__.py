@@ -1,1 +1,1 @@
-"""One module for each format that holds runs. Each gives a `TraceSpan`, a `Transcript` or a `Broken`."""
+"""One module for each format that holds spans. Each gives a `TraceSpan` or a `Broken`."""

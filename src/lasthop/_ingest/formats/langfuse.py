@@ -1,11 +1,10 @@
 """A trace as Langfuse's UI and API give it, or one of its observations."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from typing import Any
 
 from lasthop._ingest.messages import decoded
-from lasthop._ingest.spans import SPAN_ID, TRACE_ID, Broken, TraceSpan, derived_id
+from lasthop._ingest.spans import SPAN_ID, TRACE_ID, Broken, TraceSpan, derived_id, seconds_at
 from lasthop._wire.values import Json, fields, objects, text
 
 
@@ -43,24 +42,16 @@ def _span(seen: Json, trace: Json) -> TraceSpan:
         "langfuse.observation.cost_details": seen.get("costDetails"),
         "langfuse.session.id": trace.get("sessionId"),
     }
-    start = _seconds(seen.get("startTime"))
+    start = seconds_at(seen.get("startTime"))
     return TraceSpan(
         trace_id=derived_id(trace_id, TRACE_ID),
         id=derived_id(own_id, SPAN_ID),
         parent=derived_id(parent, SPAN_ID) if parent else None,
         name=text(seen.get("name")),
         start=start,
-        end=start if seen.get("type") == "EVENT" else _seconds(seen.get("endTime")),
+        end=start if seen.get("type") == "EVENT" else seconds_at(seen.get("endTime")),
         attributes={**own, **fields(decoded(metadata.get("attributes")))},
         error=text(seen.get("statusMessage")) if seen.get("level") == "ERROR" else None,
         service=text(trace.get("name")),
         scope=text(fields(metadata.get("scope")).get("name")),
     )
-
-
-def _seconds(moment: object) -> float:
-    try:
-        parsed = datetime.fromisoformat(text(moment))
-        return parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
-    except (ValueError, OverflowError):
-        return 0
