@@ -13,3 +13,14 @@ PROVIDER_FAILURES = [
 ]
 RECORDINGS = _TESTS.parents[1] / "shared" / "traces"
 """Public recordings. They lie beside the checkout, and their tests skip without them."""
+IMPORTS = _TESTS / "data" / "imports"
+"""One conversation in each form that other tools save. Its third call, of `send_email`, fails."""
+
+
+def records_of(name):
+    text, decoder, records = (IMPORTS / name).read_text(encoding="utf-8"), json.JSONDecoder(), []
+    while text := text.lstrip():
+        record, end = decoder.raw_decode(text)
+        records.append(record)
+        text = text[end:]
+    return records[0] if len(records) == 1 else records

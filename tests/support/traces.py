@@ -11,7 +11,9 @@ from lasthop._ingest.importing import Importer
 from lasthop._ingest.intake import Intake
 from lasthop._operations import access
 from lasthop._runtime.base.settings import Settings
+from tests.support.verdicts import verdicts
 
+TOOLS = {"writes": "create_*,send_*", "reads": "*"}
 BEGAN_NS = 1_790_000_000 * 10**9
 RATE_LIMIT = ("openai.RateLimitError", "Error code: 429 - Rate limit reached.")
 
@@ -131,3 +133,23 @@ def import_paths(*paths, **settings):
 def import_text(text, **settings):
     Path("given.json").write_bytes(text if isinstance(text, bytes) else text.encode())
     return import_paths("given.json", **settings)
+
+
+def lines_of(records):
+    return "".join(f"{json.dumps(record)}\n" for record in records)
+
+
+def verdicts_on(texts):
+    """Of files with one run each, in their order."""
+    paths = [Path(f"{number}.json") for number in range(len(texts))]
+    for path, text in zip(paths, texts, strict=True):
+        path.write_text(text, encoding="utf-8")
+    assert import_paths(*paths, **TOOLS) == []
+    return verdicts()
+
+
+def verdict_on(text):
+    """Of a file with one run, in which `create_*` and `send_*` are the writes."""
+    assert import_text(text if isinstance(text, str | bytes) else json.dumps(text), **TOOLS) == []
+    (verdict,) = verdicts()
+    return verdict

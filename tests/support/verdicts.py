@@ -24,3 +24,11 @@ def statuses(verdict):
 
 def codes(verdict):
     return [finding.code for finding in verdict.findings]
+
+
+def writes(verdict):
+    return [effect.status for effect in verdict.side_effects]
+
+
+def unread(verdict):
+    return [gap.name for gap in verdict.not_seen if gap.kind == "unread_part"]

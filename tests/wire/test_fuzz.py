@@ -29,7 +29,7 @@ from lasthop.testing import Call, ReceivedRequest, Reply
 from lasthop.testing._aws_frames import frame_with
 from lasthop.testing._formats import render
 from tests.support.mutation import JSON, damaged, mutated
-from tests.support.samples import PROVIDER_FAILURES
+from tests.support.samples import IMPORTS, PROVIDER_FAILURES, records_of
 from tests.support.traces import RATE_LIMIT, billing_trace, conversation, request_of
 from tests.support.wire import SSE, model_request, split
 
@@ -225,6 +225,13 @@ def test_no_value_in_a_trace_costs_the_records_beside_it(document):
     reports, _ = imported(
         "\n".join(map(json.dumps, (document, {"agent": "next", "messages": conversation(9)}))).encode()
     )
+    assert "next" in [report["agent"] for report in reports]
+
+
+@given(st.sampled_from([records_of(path.name) for path in sorted(IMPORTS.iterdir())]).flatmap(mutated))
+def test_no_value_in_another_tools_file_is_a_crash(document):
+    whole = {"agent": "next", "messages": conversation(9)}
+    reports, _ = imported(f"{json.dumps(document)}\n{json.dumps(whole)}".encode())
     assert "next" in [report["agent"] for report in reports]
 
 

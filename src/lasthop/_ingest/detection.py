@@ -27,6 +27,7 @@ _OTLP: Splits = {
 _SPAN_FIELDS = ("span_id", "spanId", "parent_span_id", "parentSpanId", "span_parents", "parent_run_id")
 _MAX_DEPTH = 3
 _MAX_PREAMBLE = 100
+_FIRST_ENTRIES = 20
 
 Item = TraceSpan | Transcript | LostSpan | Broken
 _Items = Iterator[tuple[str, Item]]
@@ -102,9 +103,9 @@ def _items_of(value: Any, depth: int = 0) -> _Items | None:
         return spans
     if atif.is_marked(record):
         return _by_form([atif.transcript_of(record)])
-    if gemini_cli.is_header(record) or (type(value) is list and any(map(log_marked_by, value[:5]))):
+    if gemini_cli.is_header(record) or _is_log(value):
         return (each[1:] for each in _gathered(zip(repeat(0), [record] if record else value)))
-    if transcripts := transcripts_in(value):
+    if not any(map(_is_log, record.values())) and (transcripts := transcripts_in(value)):
         return _by_form(transcripts)
     # An unknown tracer's spans hold messages too, and each would pass for a run.
     if depth >= _MAX_DEPTH or not record.keys().isdisjoint(_SPAN_FIELDS):
@@ -115,6 +116,10 @@ def _items_of(value: Any, depth: int = 0) -> _Items | None:
     # An export's other fields, such as a count, are no records. The items of its list all are.
     missing = [("", Unrecognised())] if type(value) is list else []
     return chain.from_iterable(each or missing for each in found)
+
+
+def _is_log(value: object) -> bool:
+    return type(value) is list and any(map(log_marked_by, value[:_FIRST_ENTRIES]))
 
 
 def _spans_of(record: Json) -> _Items | None:

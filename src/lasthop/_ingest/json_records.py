@@ -28,6 +28,7 @@ _EMPTY_LIST = re.compile(r"\[\s*\]")
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 _OPENING_LINE = re.compile(r"[\[{][ \t\r]*\n")
 _LIKE_A_RECORD = re.compile(r'\{\s*(?:"|$)|\[\s*[\[{]')
+_OPENS_AN_OBJECT = re.compile(r"[^\n]{0,2000}\{[ \t\r]*\n")
 _WHOLE_LINE = re.compile(r"\n([\[{][^\n]*[\]}])[ \t\r]*(?=\n|$)")
 _decode_from = json.JSONDecoder().raw_decode
 
@@ -74,11 +75,12 @@ class JsonRecords:
     def __iter__(self) -> Iterator[Record]:
         while self._peek():
             self._is_one_line = self._starts_a_line_record()
-            kind = Broken if _LIKE_A_RECORD.match(self._text, self._at) else Stray
+            is_prose = not any(each.match(self._text, self._at) for each in (_LIKE_A_RECORD, _OPENS_AN_OBJECT))
             try:
                 is_a_list = self._peek() == "[" and not self._layout.is_message(self._first_item())
                 yield from (self._items if is_a_list else self._split)(self._layout.splits, lambda value: value)
             except _Unreadable as broken:
+                kind = Stray if is_prose else Broken
                 goes_on = self._is_one_line and self._skip_to("\n")
                 is_rest_lost = not goes_on and not self._is_one_line and str(broken) != _CUT_OFF
                 yield (
@@ -97,7 +99,7 @@ class JsonRecords:
         line_end = self._text.find("\n", self._at, self._at + _WINDOW)
         if (
             line_end < 0
-            or self._text[self._at] not in "[{"
+            or not _LIKE_A_RECORD.match(self._text, self._at)
             or self._text[line_end - 2 : line_end].rstrip()[-1:] in "]}"
         ):
             return True

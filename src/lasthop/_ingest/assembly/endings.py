@@ -37,11 +37,17 @@ def end_of(run_id: str, tree: Tree, failures: dict[str, Failure]) -> End:
     last_calls = _calls_from(tree, last_turn)
     frames = _failed_frames(tree, outermost, last_calls[-1] if last_calls else None)
     signals = {span.fault.signal for span in (*frames, *last_calls[-1:]) if span.fault}
-    if Signal.PAUSE in signals:
+    if Signal.PAUSE in signals or _is_interrupted_after(tree):
         return end._replace(is_paused=True)
     if Signal.CANCEL in signals and (frames or last_calls[-1].generation):
         return end._replace(failure=Failure.of(Stage.ORCHESTRATION, Cause.CANCELLED, timeout_owner=Owner.UNKNOWN))
     return end._replace(failure=_blocker(run_id, tree, failures, last_turn, frames))
+
+
+def _is_interrupted_after(tree: Tree) -> bool:
+    """A graph's step that waits for a person stands beside the last call, and the graph itself ends well."""
+    since = tree.calls[-1].start if tree.calls else 0
+    return any(span.start >= since and span.fault and span.fault.signal == Signal.PAUSE for span in tree.spans)
 
 
 def _calls_from(tree: Tree, turn: SeenSpan | None) -> list[SeenSpan]:
