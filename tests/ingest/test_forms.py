@@ -88,6 +88,7 @@ def test_the_ai_sdks_messages():
         (ui({"type": "tool-invocation", "toolInvocation": OLD_CALL}, TEXT), ("unknown", 2, ["done"])),
         (ui(toolInvocations=[OLD_CALL], content="Done."), ("unknown", 2, ["done"])),
         (ui(billing("output-available", type="dynamic-tool", toolName="send_it", output=1)), ("unknown", 1, ["done"])),
+        (ui(billing("output-available", output={"note": "Cut \ud83d"})), ("unknown", 1, ["done"])),
         (ui(billing("output-available", output="half", preliminary=True)), ("unknown", 1, ["in_doubt"])),
         (ui(billing("approval-requested")), ("paused", 1, ["in_doubt"])),
         (

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import langsmith
 import openai
+import pydantic_ai.messages
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
@@ -24,7 +25,7 @@ from lasthop.testing import Call, Reply
 from tests.support.agents import langchain_model, pydantic_ai_model
 from tests.support.billing import RATE_LIMITED, asks_for, bill
 from tests.support.traces import lines_of, verdict_on
-from tests.support.verdicts import codes, outline, statuses, writes
+from tests.support.verdicts import codes, outline, statuses, unread, writes
 
 pytestmark = [pytest.mark.sqlite_only, pytest.mark.usefixtures("store")]
 FINISHED, LIMITED = ("finished", None, None), ("stopped", "provider_dispatch", "rate_limited")
@@ -58,6 +59,14 @@ def test_pydantic_ais_denied_call_and_output_tool(provider):
     asked, denial = agent.run_sync("Bill Acme.").all_messages(), DeferredToolResults(approvals={"c1": False})
     verdict = verdict_on(agent.run_sync(message_history=asked, deferred_tool_results=denial).all_messages_json())
     assert (outline(verdict), statuses(verdict), writes(verdict)) == (FINISHED, ["failed"], ["failed"])
+
+
+def test_every_part_that_pydantic_ai_has_is_known():
+    classes = (each for each in vars(pydantic_ai.messages).values() if isinstance(each, type))
+    kinds = {kind for each in classes if type(kind := getattr(each, "part_kind", None)) is str}
+    assert len(kinds) > 15
+    parts = [{"part_kind": kind, "tool_name": "find"} for kind in sorted(kinds)]
+    assert unread(verdict_on([{"kind": "response", "parts": parts}])) == []
 
 
 @pytest.mark.parametrize(("script", "ending"), [(BILLED, FINISHED), (REFUSED, LIMITED)])

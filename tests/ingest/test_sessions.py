@@ -47,6 +47,7 @@ CLAUDE_CODE = {
     "bookkeeping": (
         [
             {"type": "permission-mode", "sessionId": "s"},
+            {"type": "api-request-blob", "sessionId": "s", "message": ASKS["message"]},
             {"type": "file-history-snapshot", "snapshot": {}},
             *(ASKS, {"type": "attachment", "uuid": "x"}, uses("Read"), gets(), says()),
             claude("user", "<command-name>/exit</command-name>"),
@@ -184,6 +185,10 @@ CODEX = {
         [*OPENS, event("error", message="stream disconnected before completion: timeout"), COMPLETE],
         ("stream_interrupted", 1, [], "safe"),
     ),
+    "a tool's item that failed": (
+        [*OPENS, event("item_completed", item={"type": "McpToolCall", "id": "1", "status": "failed"}), *ran("No.")],
+        ("unknown", 1, *DOUBTED),
+    ),
     "a call inside a script": (
         [*OPENS, event("mcp_tool_call_end", call_id="9"), ANSWERS, COMPLETE],
         ("finished", 1, [], "unknown"),
@@ -255,6 +260,7 @@ PI = {
         [*STARTS, pi("assistant", [], stopReason="error", errorMessage="429 Rate limit reached.")],
         ("rate_limited", 1, [], "safe"),
     ),
+    "no header": ([STARTS[1], pi("assistant", api="chat", stopReason="stop")], ("finished", 1, [], "unknown")),
     "cut": ([*STARTS, pi("assistant", [], stopReason="length")], ("output_truncated", 1, [], "safe")),
     "events": (
         [

@@ -59,7 +59,7 @@ def _gathered(records: Iterable[Record]) -> Iterator[Found]:
         elif form := sessions.form_of(record):
             sessions.add(form, line, record, [entry for _, entry in early])
             early.clear()
-            yield from (Found(first, each.form, each) for first, each in sessions.overflow())
+            yield from map(Found._make, sessions.overflow())
         elif (found := _items_of(record)) is not None:
             yield from (Found(line, *each) for each in found)
         elif sessions.add_unknown(line, record):
@@ -69,7 +69,7 @@ def _gathered(records: Iterable[Record]) -> Iterator[Found]:
         else:
             yield Found(line, "", Unrecognised())
     yield from (Found(line, "", Unrecognised()) for line, _ in early)
-    yield from (Found(first, each.form, each) for first, each in sessions.rest())
+    yield from map(Found._make, sessions.rest())
 
 
 def _with_losses(found: Iterable[Found]) -> Iterator[Found]:

@@ -210,4 +210,7 @@ def _as_text(content: object) -> str:
     blocks = objects(content)
     if blocks and all("text" in block for block in blocks):
         return "\n".join(text(block["text"]) for block in blocks)
-    return content if type(content) is str else msgspec.json.encode(content).decode()
+    try:
+        return content if type(content) is str else msgspec.json.encode(content).decode()
+    except UnicodeEncodeError:  # text that was cut in the middle of an emoji
+        return json.dumps(content)

@@ -126,6 +126,6 @@ def _harm(diagnosis: Diagnosis, subject: str) -> str:
 def _harm_in_a_trace(diagnosis: Diagnosis) -> str:
     if diagnosis.verdict.retry_safety == Safety.MAY_DUPLICATE:
         return "Take care: a retry may repeat what was already done."
-    if diagnosis.trail.tool_calls and not diagnosis.effects:
+    if diagnosis.trail.tool_calls and not (diagnosis.effects or diagnosis.verdict.not_seen):
         return "Whether a retry repeats a write is unknown. Name the tools in LASTHOP_WRITES and LASTHOP_READS."
     return "Whether a retry repeats a write is unknown: the trace does not show all that was done."

@@ -29,6 +29,8 @@ _BOOKKEEPING = frozenset(
         worktree-state bridge-session cost-state attribution-snapshot content-replacement speculation-accept tools-used
         marble-origami-commit marble-origami-snapshot atis-latch isolation-latch data-flow-records data-flow-incomplete
         history-suppression fork-context-ref artifact-autoreact-ledger artifact-comment-monitor ended-by-model
+        api-request api-request-blob api-request-route api-request-shape session-owner derived-from curious-sprout
+        hybrid-organization
         attachment progress stream_event tool_progress tool_use_summary rate_limit_event auth_status prompt_suggestion
         keep_alive control_request control_response control_cancel_request conversation_reset active_goal""",
     )
@@ -143,7 +145,9 @@ class ClaudeCodeLog(SessionLog):
             thread.reply.calls += said.calls
             thread.reply.text += said.text
             thread.reply.reason = text(message.get("stop_reason")) or thread.reply.reason
-            thread.reply.usage = {"usage": message.get("usage")}
+            # The stream prints a reply before its output is counted.
+            is_early = "parent_tool_use_id" in entry and not message.get("stop_reason")
+            thread.reply.usage = {} if is_early else {"usage": message.get("usage")}
             self._delegations += sum(call.name in _DELEGATING for call in said.calls)
 
     def whole(self) -> Transcript:

@@ -34,6 +34,7 @@ _HARMLESS_EVENTS = re.compile(
     r"|sub_agent_activity|view_image_tool_call|stream_error|background_event|deprecation_notice|shutdown_complete"
 )
 _TOOL_ENDS = ("exec_command_end", "patch_apply_end", "mcp_tool_call_end")
+_TOOL_ITEMS = ("CommandExecution", "FileChange", "McpToolCall", "DynamicToolCall")
 # Codex adds messages of its own in the user's name, each inside a tag.
 _INJECTED = re.compile(r"\s*(?:<[a-z_]+>|# AGENTS\.md)")
 _FAILED_COMMAND = re.compile(
@@ -146,6 +147,8 @@ class CodexLog(SessionLog):
             # A turn that failed is "complete" too, and many versions do not save its error.
             elif isinstance(last, LoggedReply) and not last.calls and event.get("last_agent_message", True):
                 steps.append(Closing())
+        elif kind == "item_completed" and (item := fields(event.get("item"))).get("type") in _TOOL_ITEMS:
+            self._has_failed[text(item.get("id"))] = item.get("status") in ("failed", "declined")
         elif kind in _TOOL_ENDS:
             self._has_failed[text(event.get("call_id"))] = _says_failed(event)
         elif not _HARMLESS_EVENTS.fullmatch(kind):

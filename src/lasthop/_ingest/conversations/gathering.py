@@ -11,7 +11,7 @@ from lasthop._ingest.conversations.histories import as_fields, is_spoken, owner_
 from lasthop._ingest.conversations.pi import PiLog
 from lasthop._ingest.conversations.session_log import SessionLog
 from lasthop._ingest.known_parts import is_known_type
-from lasthop._ingest.spans import MAX_SPANS, UNREADABLE
+from lasthop._ingest.spans import MAX_SPANS, UNREADABLE, Broken
 from lasthop._ingest.transcript import Transcript
 from lasthop._wire.values import Json, fields
 
@@ -21,11 +21,11 @@ _LOGS: tuple[type[SessionLog], ...] = (ClaudeCodeLog, CodexLog, PiLog, GeminiCli
 class _Rows(SessionLog):
     """Messages in a provider's form, one on each line."""
 
-    FORM = TRANSCRIPT
+    FORM, MAX_ENTRIES = TRANSCRIPT, MAX_SPANS
 
     def __init__(self, session: str | None) -> None:
         super().__init__(session)
-        self._messages: list[Json] = []
+        self.messages: list[Json] = []
 
     @staticmethod
     def is_marked(entry: Json) -> bool:
@@ -37,10 +37,10 @@ class _Rows(SessionLog):
 
     def read(self, entry: Json) -> None:
         if is_spoken(entry) or "role" in entry or not is_known_type(entry.get("type")):
-            self._messages.append(entry)
+            self.messages.append(entry)
 
     def whole(self) -> Transcript:
-        transcript = transcript_of(self._messages, as_fields(owner_of(self._messages[0]) if self._messages else None))
+        transcript = transcript_of(self.messages, as_fields(owner_of(self.messages[0]) if self.messages else None))
         transcript.unread += self.transcript.unread
         return transcript
 
@@ -79,6 +79,11 @@ class Sessions:
     def add(self, form: type[SessionLog], line: int, entry: Json, before: Sequence[Json] = ()) -> None:
         """`before` are the entries without a mark that the file began with."""
         session, latest = form.session_of(entry), self._latest
+        if form is not _Rows and isinstance(latest, _Rows) and all("message" in each for each in latest.messages):
+            # They were this log's entries, and only lacked its mark.
+            _, rows = self._open.popitem()
+            self._held, line, before = self._held - rows.entries, rows.line, [*latest.messages, *before]
+            self._is_next_damaged |= bool(latest.transcript.unread)
         key: Hashable = (form, session)
         if latest and type(latest) is form and (session is None or latest.goes_on_with(entry)):
             key = key if session is not None and key in self._open else next(reversed(self._open))
@@ -86,7 +91,7 @@ class Sessions:
         if latest is not own.log and self._is_next_damaged:
             own.log.transcript.skip(UNREADABLE)
         self._is_next_damaged = False
-        for each in (*before, entry):
+        for each in (*before, entry) if own.entries < form.MAX_ENTRIES else ():
             own.log.add(each)
         own.entries += 1
         self._held += 1
@@ -104,17 +109,20 @@ class Sessions:
         if latest := self._latest:
             latest.transcript.skip(UNREADABLE)
 
-    def overflow(self) -> Iterator[tuple[int, Transcript]]:
+    def overflow(self) -> Iterator[tuple[int, str, Transcript | Broken]]:
         while self._held > MAX_SPANS and len(self._open) > 1:
             yield from self._take(next(iter(self._open)))
 
-    def rest(self) -> Iterator[tuple[int, Transcript]]:
+    def rest(self) -> Iterator[tuple[int, str, Transcript | Broken]]:
         for key in sorted(self._open, key=lambda key: self._open[key].line):
             yield from self._take(key)
 
-    def _take(self, key: Hashable) -> Iterator[tuple[int, Transcript]]:
+    def _take(self, key: Hashable) -> Iterator[tuple[int, str, Transcript | Broken]]:
         own = self._open.pop(key)
         self._held -= own.entries
-        transcript = own.log.whole()
-        if transcript.steps or transcript.unread.keys() - {UNREADABLE}:  # some files hold only titles and settings
-            yield own.line, transcript
+        log = own.log
+        if own.entries > log.MAX_ENTRIES:
+            yield own.line, log.FORM, Broken(f"a conversation has more than {log.MAX_ENTRIES:,} entries")
+        # Some files hold only titles and settings.
+        elif (transcript := log.whole()).steps or transcript.unread.keys() - {UNREADABLE}:
+            yield own.line, transcript.form, transcript

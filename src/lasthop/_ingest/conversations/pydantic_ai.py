@@ -16,10 +16,11 @@ from lasthop._ingest.transcript import (
 from lasthop._runtime.base.frameworks import OUTPUT_TOOL_PREFIX
 from lasthop._wire.values import Json, fields, objects, text
 
-HARMLESS_PARTS = frozenset(
+_HARMLESS_PARTS = frozenset(
     {"system-prompt", "thinking", "file", "speech", "instruction", "instruction-delta", "instruction-digest"}
     | {"instruction-baseline", "tool-availability-delta", "capability-load-delta", "model-settings-delta", "capability"}
 )
+_STATES = (None, "complete", "incomplete", "suspended", "interrupted")
 _ACCEPTED = "Final result processed."
 # Older versions have no `outcome`, and say it in the content.
 _NOT_RUN = ("The tool call was denied.", "Tool not executed - ", "Unknown tool name: ")
@@ -38,6 +39,8 @@ def read(messages: list[Json], into: Transcript) -> None:
         if not is_marked(message):
             into.skip(message.get("kind") or message.get("role"))
             continue
+        if message.get("state") not in _STATES:
+            into.skip(message["state"])
         reply = LoggedReply()
         if message["kind"] == "response":
             reply = _reply(message)
@@ -87,9 +90,9 @@ def _failed_attempt(attempt: Json) -> LoggedReply:
 def _add_part(part: Json, reply: LoggedReply, into: Transcript) -> None:
     kind, tool = text(part.get("part_kind")), text(part.get("tool_name"))
     if kind in ("builtin-tool-call", "builtin-tool-return"):
-        if not tool.startswith(_HOSTED_MCP) or fields(decoded(part.get("args"))).get("action") == "list_tools":
-            return
-        into.is_partial = True  # what the provider had an MCP server do is told in that provider's own way
+        # The provider's own tools work in its sandbox, except for those of an MCP server.
+        is_mcp = kind == "builtin-tool-call" and tool.startswith(_HOSTED_MCP)
+        into.is_partial |= is_mcp and fields(decoded(part.get("args"))).get("action") != "list_tools"
     elif kind == "tool-call":
         reply.calls.append(call_of(part.get("tool_call_id"), tool, part.get("args")))
     elif kind == "tool-return" or (kind == "retry-prompt" and tool):
@@ -100,7 +103,7 @@ def _add_part(part: Json, reply: LoggedReply, into: Transcript) -> None:
         reply.text += text(part.get("content"))
     elif kind == "compaction":
         into.is_partial = True
-    elif kind not in HARMLESS_PARTS:
+    elif kind not in _HARMLESS_PARTS:
         into.skip(kind)
 
 

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from typing import ClassVar
 
 from lasthop._ingest.digests import canonical
+from lasthop._ingest.spans import MAX_SPANS
 from lasthop._ingest.transcript import Transcript, tags_in
 from lasthop._wire.values import Json
 
@@ -13,6 +14,7 @@ class SessionLog(ABC):
     """Entries are read in the order of their writing. So a branch that was left still counts: its calls were made."""
 
     FORM: ClassVar[str]
+    MAX_ENTRIES: ClassVar[int] = 10 * MAX_SPANS
 
     def __init__(self, session: str | None) -> None:
         self.transcript = Transcript(self.FORM, tags=tags_in({"session_id": session}))
