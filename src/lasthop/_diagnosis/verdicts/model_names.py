@@ -29,7 +29,7 @@ def is_same_model(requested: str, served: str) -> bool:
     if "latest" in requested.lower():
         # Such an alias may leave the version out.
         return [word for word in got if not word.isdecimal() or word in asked] == asked
-    if got[:-1] == asked and got[-1].isalpha():
+    if got and got[:-1] == asked and got[-1].isalpha():
         # A family's name may stand for one of its tiers, which the price list then gives as that name's own.
         return (listed_as(requested.rpartition("/")[2]) or "").endswith(f"-{got[-1]}")
     return sorted(asked, key=str.isdecimal) == sorted(got, key=str.isdecimal)

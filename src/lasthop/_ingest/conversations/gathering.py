@@ -39,6 +39,9 @@ class _Rows(SessionLog):
         if is_spoken(entry) or "role" in entry or not is_known_type(entry.get("type")):
             self.messages.append(entry)
 
+    def are_all_wrapped(self) -> bool:
+        return all(each.keys().isdisjoint(("role", "content", "parts")) for each in self.messages)
+
     def whole(self) -> Transcript:
         transcript = transcript_of(self.messages, as_fields(owner_of(self.messages[0]) if self.messages else None))
         transcript.unread += self.transcript.unread
@@ -79,7 +82,7 @@ class Sessions:
     def add(self, form: type[SessionLog], line: int, entry: Json, before: Sequence[Json] = ()) -> None:
         """`before` are the entries without a mark that the file began with."""
         session, latest = form.session_of(entry), self._latest
-        if form is not _Rows and isinstance(latest, _Rows) and all("message" in each for each in latest.messages):
+        if form is not _Rows and isinstance(latest, _Rows) and latest.are_all_wrapped():
             # They were this log's entries, and only lacked its mark.
             _, rows = self._open.popitem()
             self._held, line, before = self._held - rows.entries, rows.line, [*latest.messages, *before]
