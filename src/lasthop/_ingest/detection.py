@@ -5,7 +5,7 @@ from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 from lasthop._ingest.conversations import atif, gemini_cli
-from lasthop._ingest.conversations.gathering import Sessions, log_marked_by
+from lasthop._ingest.conversations.gathering import OpenLogs, log_marked_by
 from lasthop._ingest.conversations.histories import is_spoken, transcripts_in
 from lasthop._ingest.formats import jaeger, langfuse, langsmith, otel_console, otlp_json, phoenix
 from lasthop._ingest.json_records import JsonLayout, Record, Splits
@@ -49,7 +49,7 @@ def items_in(records: Iterable[Record]) -> Iterator[Found]:
 
 
 def _gathered(records: Iterable[Record]) -> Iterator[Found]:
-    sessions = Sessions()
+    sessions = OpenLogs()
     early: list[Record] = []
     """Entries that may belong to a session whose first mark is still to come."""
     for line, record in records:

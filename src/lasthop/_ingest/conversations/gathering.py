@@ -57,8 +57,8 @@ class _Open:
         self.log, self.line, self.entries = log, line, 0
 
 
-class Sessions:
-    """Those of one file. An entry without a mark belongs to the form of the one before it."""
+class OpenLogs:
+    """The sessions of one file. An entry without a mark belongs to the form of the one before it."""
 
     def __init__(self) -> None:
         self._open: dict[Hashable, _Open] = {}
