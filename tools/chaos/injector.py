@@ -1,18 +1,16 @@
-"""Carries out a plan, a few faults at a time, and tries each until it has landed."""
+"""Carries out a plan, one fault at a time on each target, and tries each until it has landed."""
 
 import random
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from typing import TextIO
 
 from tools.chaos.notes import note
 from tools.chaos.plan import Fault
 from tools.chaos.scene import Scene
 
-_AT_A_TIME = 7
 _GIVE_UP_AFTER_S = 180
 _USUAL_WORK_S = {"agent": 0.1, "worker": 0.08, "flooder": 0.1, "waker": 0.002, "server": 0.008, "gateway": 0.1}
 
@@ -23,41 +21,40 @@ class Injector:
         self.missed = 0
         """Injected, with no evidence of live work under them."""
         self._scene, self._store, self._log = scene, store, log
-        self._outage, self._counting = threading.Lock(), threading.Lock()
+        self._counting = threading.Lock()
         self._is_over = False
 
     def carry_out(self, plan: list[Fault]) -> None:
-        with ThreadPoolExecutor(_AT_A_TIME) as pool:
+        by_target = defaultdict(list)
+        for fault in plan:
+            by_target[fault.target_on(self._store)].append(fault)
+        with ThreadPoolExecutor(len(by_target) or 1) as pool:
             try:
-                list(pool.map(self._land, plan))
+                list(pool.map(lambda faults: list(map(self._land, faults)), by_target.values()))
             finally:
                 self._is_over = True
 
     def _land(self, fault: Fault) -> None:
-        dice, tried_for_s = random.Random(fault.seed), 0.0
-        is_outage = self._store in fault.kind.stops_the_store
+        dice, give_up_at = random.Random(fault.seed), time.monotonic() + _GIVE_UP_AFTER_S
         while not self._is_over:
-            with self._outage if is_outage else nullcontext():
-                began = time.monotonic()
-                has_landed = self._try(fault, dice, is_outage)
-                time.sleep(dice.uniform(0, 0.6) if has_landed else 0.05)  # work must get done between faults
+            has_landed = self._try(fault, dice)
+            time.sleep(dice.uniform(0, 0.6) if has_landed else 0.05)  # work must get done between faults
             if has_landed:
                 return
-            if (tried_for_s := tried_for_s + time.monotonic() - began) > _GIVE_UP_AFTER_S:
+            if time.monotonic() > give_up_at:
                 self._scene.report_a_hang(f"{fault.kind.name} found no live work in {fault.victim}")
                 self._is_over = True
 
-    def _try(self, fault: Fault, dice: random.Random, is_outage: bool) -> bool:
-        victim = self._scene.victims[fault.victim]
-        with victim.under_fault:
-            if not victim.is_up or not (is_outage or self._scene.notebook.wait_until_busy(victim.life.name, 1)):
-                return False
-            time.sleep(dice.uniform(0, _USUAL_WORK_S[victim.role]))
-            name, began = victim.life.name, time.monotonic()
-            try:
-                has_landed = fault.kind.inject(self._scene, victim, dice)
-            except (ProcessLookupError, FileNotFoundError):
-                has_landed = False  # the victim ended by itself, which its supervisor reports
+    def _try(self, fault: Fault, dice: random.Random) -> bool:
+        victim, is_outage = self._scene.victims[fault.victim], fault.target_on(self._store) != fault.victim
+        if not victim.is_up or not (is_outage or self._scene.notebook.wait_until_busy(victim.life.name, 1)):
+            return False
+        time.sleep(dice.uniform(0, _USUAL_WORK_S[victim.role]))
+        name, began = victim.life.name, time.monotonic()
+        try:
+            has_landed = fault.kind.inject(self._scene, victim, dice)
+        except (ProcessLookupError, FileNotFoundError):
+            has_landed = False  # another fault has killed the victim, or its supervisor reports that it ended
         with self._counting:
             self.landed[fault.kind.name] += has_landed
             self.missed += not has_landed

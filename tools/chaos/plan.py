@@ -17,26 +17,27 @@ class Kind(NamedTuple):
     shares: tuple[int, int, int, int]
     """Of the faults of each of `STORES`."""
     stops_the_store: tuple[str, ...] = ()
-    victims: tuple[str, ...] = tuple(ROLES)
+    victims: tuple[str, ...] = (*ROLES, "agent-1", "agent-2")
+    """Those that make the most writes come twice."""
 
     def share_on(self, store: str) -> int:
         return self.shares[STORES.index(store)]
 
 
-CUT_OFF = Kind("host cut off in a write", faults.cut_off, (0, 12, 0, 0), STORES, ON_THE_FAR_HOST)
+CUT_OFF = Kind("host cut off in a write", faults.cut_off, (0, 7, 0, 0), victims=ON_THE_FAR_HOST)
 KINDS = (
     Kind("kill -9", faults.kill, (30, 24, 24, 24)),
     Kind("SIGSTOP", faults.freeze, (12, 12, 12, 12)),
-    Kind("PostgreSQL restart", faults.restart_postgres, (0, 4, 3, 0), STORES),
-    Kind("PgBouncer killed", faults.kill_pooler, (0, 0, 8, 0), STORES),
-    Kind("standby promoted", faults.fail_over, (0, 0, 0, 5), STORES),
+    Kind("PostgreSQL restart", faults.restart_postgres, (0, 2, 2, 0), STORES),
+    Kind("PgBouncer killed", faults.kill_pooler, (0, 0, 4, 0), STORES),
+    Kind("standby promoted", faults.fail_over, (0, 0, 0, 3), STORES),
     CUT_OFF,
     Kind("lost commit reply", faults.lose_commit_reply, (0, 16, 16, 16)),
-    Kind("locked store", faults.lock_store, (8, 3, 4, 3), STORES),
-    Kind("full store", faults.fill_store, (16, 5, 6, 5), STORES[1:]),
+    Kind("locked store", faults.lock_store, (5, 2, 2, 2), STORES),
+    Kind("full store", faults.fill_store, (16, 4, 4, 4), STORES[1:]),
     Kind("clock step", faults.step_clock, (16, 12, 12, 12)),
     Kind("fork", faults.fork, (16, 12, 12, 12)),
-    Kind("reset", faults.reset, (5, 4, 4, 4), victims=("worker-1", "worker-2")),
+    Kind("reset", faults.reset, (2, 2, 2, 2), victims=("worker-1", "worker-2")),
 )
 
 
@@ -44,6 +45,11 @@ class Fault(NamedTuple):
     kind: Kind
     victim: str
     seed: float
+
+    def target_on(self, store: str) -> str:
+        if self.kind is CUT_OFF:
+            return "cable"
+        return "store" if store in self.kind.stops_the_store else self.victim
 
 
 def plan_faults(store: str, count: int, seed: str, has_far_host: bool) -> list[Fault]:

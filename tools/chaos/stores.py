@@ -69,9 +69,11 @@ class ChaosStore:
         """On PostgreSQL only: SQLite's files are written by the victims themselves."""
         if self.postgres:
             self.direct.sql("SELECT setval('chaos_is_full', 1)")
-        yield
-        if self.postgres:
-            self.direct.sql("SELECT setval('chaos_is_full', 0)")
+        try:
+            yield
+        finally:
+            if self.postgres:
+                self.direct.sql("SELECT setval('chaos_is_full', 0)")
 
     def refused_statements(self) -> int:
         return self.direct.sql("SELECT last_value + is_called::int - 1 FROM chaos_refusals")[0][0]

@@ -83,7 +83,6 @@ class Life:
 class Victim:
     def __init__(self, name: str, seed: str, environment: dict[str, str], folder: Path) -> None:
         self.name, self.role = name, ROLES[name]
-        self.under_fault = threading.Lock()
         self._lives: list[Life] = []
         self._seed = seed
         self._environment, self._log = environment, folder / f"{name}.log"
