@@ -247,3 +247,14 @@ def test_a_bad_upstream_is_named_without_its_secret(given):
 def test_anthropics_own_url_suits_sdks_with_and_without_the_version():
     upstream = upstreams_from([f"a={USUAL['anthropic']}"])["a"]
     assert {upstream.below(path) for path in ("/messages", "/v1/messages")} == {f"{USUAL['anthropic']}/v1/messages"}
+
+
+def test_a_clients_run_gets_the_findings_on_missing_calls_and_cut_prompts(store, gateway, provider):
+    provider.play([Reply('create_bill(vendor="Acme")', input_tokens=2048)])
+    run = RemoteRun(gateway, policy={"require": ["create_bill"]})
+    tools = [{"type": "function", "function": {"name": "create_bill"}}]
+    run.chat(messages=[{"role": "user", "content": "Bill Acme now. " * 3000}], tools=tools)
+    assert [each["code"] for each in run.end()["findings"]] == ["call_as_text", "action_missing", "prompt_truncated"]
+    billed = RemoteRun(gateway, policy={"require": ["create_bill"]}, task="message-2")
+    billed.write([])
+    assert billed.end()["findings"] == []

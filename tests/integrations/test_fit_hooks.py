@@ -10,7 +10,7 @@ from lasthop.integrations import langchain, openai_agents, pydantic_ai
 from lasthop.testing import Call, HttpError, Reply
 from tests.support.agents import agents_sdk_model, langchain_model, pydantic_ai_model
 from tests.support.billing import Billing, asks_for, attempt, bill
-from tests.support.histories import assert_valid, removed_counts, rough_tokens, said, words
+from tests.support.histories import assert_valid, removed_counts, rough_tokens, said, turn, user, words
 
 # Pins are waited for only briefly, and a busy disk can take longer to create a store.
 pytestmark = [pytest.mark.usefixtures("store"), pytest.mark.sqlite_only]
@@ -119,3 +119,63 @@ def test_outside_a_run_it_still_trims(provider, look, ask):
 def test_a_bad_limit_is_refused_at_once(module):
     with pytest.raises(ValueError, match="1 or more"):
         module.fit(0)
+
+
+@pytest.mark.parametrize(
+    ("ask", "api"),
+    [
+        (with_pydantic_ai, "chat"),
+        (with_pydantic_ai, "anthropic"),
+        (with_agents_sdk, "responses"),
+        (with_langchain, "anthropic"),
+    ],
+)
+def test_a_hook_restates_writes_and_puts_pins_in_the_system_prompt_on_request(provider, ask, api):
+    provider.play([asks_for(bill("Acme")), asks_for(bill("Birch")), Reply("Done.")])
+    with attempt() as run:
+        run.pin(PIN)
+        ask(provider, api, [Billing().create_bill], restate=True, pins_in_system=True)
+    last = provider.requests[-1].json
+    instructions = said([last.get("system"), last.get("instructions"), *filter(is_system, last.get("messages", ()))])
+    assert (SYSTEM in instructions, PIN in instructions, said(last).count(PIN)) == (True, True, 1)
+    assert said(last).count("Already done:\n- Draft bill for Acme\n- Draft bill for Birch") == 1
+    assert lasthop.why(run.id).findings == []
+
+
+def is_system(message):
+    return message["role"] in ("system", "developer")
+
+
+def test_each_hook_sends_a_valid_history_in_the_place_of_a_broken_one(provider):
+    import agents
+    from langchain.agents import create_agent
+    from pydantic_ai import Agent, messages as m
+
+    def broken(form):
+        return [user("Go."), turn(form, [("lost", "")])[0], user("Well?"), turn(form, [("stray", "")])[1], user("Hm?")]
+
+    def with_own_messages():
+        history = [
+            m.ModelRequest([m.UserPromptPart("Go.")]),
+            m.ModelResponse([m.ToolCallPart("look", {}, "lost")]),
+            m.ModelRequest([m.UserPromptPart("Well?"), m.ToolReturnPart("look", "", "stray")]),
+            m.ModelResponse([m.TextPart("Yes.")]),
+        ]
+        Agent(pydantic_ai_model(provider), capabilities=[pydantic_ai.fit(LIMIT)]).run_sync(
+            "Hm?", message_history=history
+        )
+
+    graph = create_agent(langchain_model(provider, "chat"), [], middleware=[langchain.fit(LIMIT)])
+    agent = agents.Agent(name="billing", model=agents_sdk_model(provider, "responses"))
+    config = agents.RunConfig(call_model_input_filter=openai_agents.fit(LIMIT))
+    provider.play([Reply("Done.")])
+    for form, ask in (
+        ("chat", lambda: graph.invoke({"messages": broken("chat")})),
+        ("responses", lambda: asyncio.run(agents.Runner.run(agent, broken("responses"), run_config=config))),
+        ("chat", with_own_messages),
+    ):
+        with lasthop.run("billing") as run:
+            ask()
+        sent = provider.requests[-1].json
+        assert_valid(form, sent.get("messages") or sent["input"])
+        assert "orphaned_tool_call" not in [finding.code for finding in lasthop.why(run.id).findings]

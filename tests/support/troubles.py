@@ -11,6 +11,7 @@ from tests.support.billing import RATE_LIMITED, Billing, asks_for
 
 SYSTEM = {"role": "system", "content": "You look things up."}
 QUESTION = {"role": "user", "content": "Find them."}
+OFFERED = [{"type": "function", "function": {"name": "look_up"}}]
 
 
 class Chat:
@@ -20,15 +21,19 @@ class Chat:
         self.provider, self.messages = provider, [SYSTEM, QUESTION]
         self.client = openai.OpenAI(base_url=provider.base_url, api_key="none")
 
-    def turn(self, *steps, model="gpt-4.1-mini"):
+    def turn(self, *steps, model="gpt-4.1-mini", **options):
         self.provider.play(steps or [Reply("Done.")])
-        reply = self.client.chat.completions.create(model=model, messages=self.messages).choices[0].message
+        reply = self.client.chat.completions.create(model=model, messages=self.messages, **options).choices[0].message
         self.messages.append(reply.model_dump(exclude_none=True))
         return reply
 
     def look_up(self, name, result="found"):
         (call,) = self.turn(asks_for(Call("look_up", {"name": name}))).tool_calls
         self.messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
+
+
+def findings(run):
+    return {finding.code: finding.detail for finding in lasthop.why(run.id).findings}
 
 
 def tool_loop(chat, run, is_near):

@@ -16,6 +16,7 @@ export interface Policy {
   after?: Record<string, string | string[]>;
   depth?: number;
   repeats?: number;
+  require?: string[];
 }
 
 /** Those of Python's `lasthop.run`. Times are in seconds. */

@@ -89,6 +89,24 @@ class ShownResult(Struct, omit_defaults=True):
     """Set for an undeclared tool, whose call may be an earlier run's, as after an approval."""
     is_replaced: bool = False
     """It answers the call with something else than the tool returned."""
+    timeless: str | None = None
+    """The digest without its times and durations, if it has any."""
+
+
+class Outline(Struct, frozen=True, omit_defaults=True):
+    """A conversation's latest messages. `_rules/outlines.py` makes the marks, and the store keys them."""
+
+    marks: tuple[str, ...]
+    question: int = 0
+    """The place of what its run was asked. The marks before it came with the history."""
+    is_cut: bool = False
+    """It has earlier messages too."""
+    system: str = ""
+    has_marker: bool = False
+    """A message says that steps were removed or summarised."""
+    system_has_marker: bool = False
+    line_ends: tuple[str, ...] = ()
+    """Those of the user's latest messages, which may quote an answer."""
 
 
 class Fact(Struct, tag_field="kind", omit_defaults=True, gc=False):
@@ -154,6 +172,9 @@ class RequestSent(Fact, tag="request_sent"):
     """It fetches the reply that the turn's first request left to the background."""
     messages: int = 0
     """How many it holds, with its system prompt. 0 is unknown."""
+    outline: Outline | None = None
+    """Set if it may go on from an earlier run, or from a committed revision."""
+    demands_a_call: bool = False
 
 
 class ResponseBegan(Fact, tag="response_began"):
@@ -181,6 +202,14 @@ class RequestEnded(Fact, tag="request_ended"):
     """The provider said that another request brings the rest of the reply."""
     unless_sent_back: Failure | None = None
     """The provider paused the turn. This ends the run if no request follows."""
+    call_as_text: str | None = None
+    """The offered tool whose call the reply wrote into its text, where it made none."""
+    ignored_demand: tuple[str, ...] | None = None
+    """Set if it lacks the call that the request demanded: of one of these tools, or of any if there are none."""
+    tokens_sent: int | None = None
+    """The fewest that the request can have had. Set only if `usage` has far fewer."""
+    outline: Outline | None = None
+    """Set for an answer in a session, from which a later run may go on."""
 
 
 class Withheld(Fact, tag="withheld"):
@@ -216,6 +245,8 @@ class ToolEnded(Fact, tag="tool_ended"):
     digest: str | None = None
     effect: str | None = None
     """The status of an imported write, which no ledger holds."""
+    timeless: str | None = None
+    """The digest without the result's times and durations, if it has any."""
 
 
 class Breached(Fact, tag="breached"):
@@ -231,6 +262,17 @@ class Unenforced(Fact, tag="unenforced"):
     """`usage`, `price`, `store` or `pins`."""
 
 
+class FitFault(Fact, tag="fit_fault"):
+    """`fit` had to work around something."""
+
+    summariser: str | None = None
+    """How it failed: `raised`, `empty` or `too_long`."""
+    unanswered: int = 0
+    """Calls without a result. `strays` are results without a call, and `misplaced` those that stood apart from it."""
+    strays: int = 0
+    misplaced: int = 0
+
+
 class BlockNamed(Fact, tag="block_named"):
     block: str
 
@@ -244,6 +286,10 @@ class RevisionProposed(Fact, tag="revision_proposed"):
     """The id of the turn's first request, which may be another run's."""
     is_turn_inferred: bool = False
     """No reply holds the content as it is, so this is the one turn that wrote since the last revision."""
+    outline: Outline | None = None
+    """Set for a text that is a conversation's answer: that conversation, which should go on with it."""
+    marks: tuple[str, ...] = ()
+    """Its own, that of its last words, and that of a reply which says the same."""
 
 
 class RevisionStep(Fact, tag="revision_step"):
@@ -322,6 +368,7 @@ AnyFact = (
     | ToolEnded
     | Breached
     | Unenforced
+    | FitFault
     | BlockNamed
     | RevisionProposed
     | RevisionStep

@@ -41,6 +41,8 @@ class Policy(
     depth: int | None = None
     repeats: int | None = None
     """How often one run may make the very same call."""
+    require: Sequence[str] = ()
+    """The tools that must all have succeeded when the run finishes. This halts nothing: it is checked afterwards."""
 
     def __post_init__(self) -> None:
         for name, example in (("at_most", '{"refund": 1}'), ("after", '{"refund": "verify"}')):
@@ -51,6 +53,7 @@ class Policy(
             "allow": None if self.allow is None else _checked_names("allow", self.allow),
             "at_most": {tool: _checked_limit(f"at_most[{tool!r}]", limit) for tool, limit in self.at_most.items()},
             "after": {tool: _checked_names(f"after[{tool!r}]", needs) for tool, needs in self.after.items()},
+            "require": _checked_names("require", self.require or ()),
             "depth": _checked_limit("depth", self.depth),
             "repeats": _checked_limit("repeats", self.repeats),
         }

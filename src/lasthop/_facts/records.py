@@ -141,6 +141,8 @@ class RunRecord(Struct):
     judgements: list[Judgement] = []
     predecessors: list[Spend] = []
     """What the agent's tasks before it spent."""
+    previous: RunFacts | None = None
+    """The agent's latest finished run of another task in the session, if this one may go on from it."""
 
 
 class LinkedTask(Struct):

@@ -82,6 +82,11 @@ class Generation(Struct, array_like=True, gc=False):
     question: str | None = None
     scope: str = ""
     """A digest of the tracer's name."""
+    call_as_text: str | None = None
+    demands_a_call: bool = False
+    ignored_demand: tuple[str, ...] | None = None
+    tokens_sent: int | None = None
+    """These four are as in the facts of a request."""
 
 
 class SeenSpan(Struct, array_like=True, gc=False):

@@ -223,8 +223,16 @@ store_under("lasthop._facts.vocabulary", Confidence, Outcome, EffectStatus, Laye
 
 class FindingCode(StrEnum):
     TOOL_LOOP = auto()
-    """One run makes the same call with the same result 3 times, in any order. Not if the tool `polls`, and not for a
-    step retry."""
+    """One run makes the same call with the same result 3 times, in any order, times and durations aside. Or a tool
+    meets the same failure in 3 turns with varied arguments, with no success and no answer to the user between; in 5, if
+    it works later. Not if the tool `polls` or tells the time, and not for a step retry."""
+    CALL_AS_TEXT = auto()
+    """The last reply made no call, and wrote one of an offered tool as markup, JSON or code. Not if it only explains or
+    reports a call, or if your code then ran the tool."""
+    ACTION_MISSING = auto()
+    """The run finished without a tool that its policy's `require` names, or a reply lacked the call that `tool_choice`
+    demanded. Not if the record has gaps or the call's outcome is unknown, and not if the model was asked again and
+    obeyed."""
     WRITE_REPEATED = auto()
     """The same write took effect twice in the task, as it can in `observe` mode. Not if it is `repeatable`, or a
     person allowed it."""
@@ -238,14 +246,25 @@ class FindingCode(StrEnum):
     """A request holds the result of a declared tool, and Lasthop saw no call of that tool in the task. Not if the
     result is an error or a rejection."""
     TOOL_ERROR_AS_DATA = auto()
-    """An error-shaped result was in a request that the provider accepted. Not if it was typed, flagged `is_error`, or
-    is in an earlier run's part of the history."""
+    """An error-shaped result or a login page was in a request that the provider accepted. Not if it was typed,
+    flagged `is_error`, or is in an earlier run's part of the history."""
     ORPHANED_TOOL_CALL = auto()
     """A request held a call without its result, or a result without its call. Not if the provider holds the call, as
     with `previous_response_id`."""
     CONTEXT_LOST = auto()
-    """A request continues a conversation of this run, and earlier calls or answers are gone. Not if a new message
-    stands in their place, or a message or a changed system prompt says that steps were removed or summarised."""
+    """A request continues a conversation of this run, or of the agent's run before it in the session, and earlier calls
+    or answers are gone. Not if a new message stands in their place, or a message or a changed system prompt says that
+    steps were removed or summarised. Between runs, not for an edited message or a history that keeps only the text."""
+    REVISION_MISSING = auto()
+    """An answer was committed, and the next request of its conversation has a draft or nothing in its place. Not if a
+    message quotes it, the system prompt has changed, or steps are marked as removed."""
+    PROMPT_TRUNCATED = auto()
+    """The provider counted under three quarters as many input tokens as the request has words. Not if a cache explains
+    the count, or the provider holds the history or was asked to shorten it."""
+    SUMMARISER_FAILED = auto()
+    """The summariser of `fit` raised, or returned no text or too much, so steps were removed without a summary."""
+    HISTORY_REPAIRED = auto()
+    """`fit` was given a call without its result, or a result without its call or apart from it, and mended that."""
     PIN_MISSING = auto()
     """A request lacks a pin's exact text. Not if the provider holds the history, and not for a summariser's request."""
     CONTEXT_OVER_LIMIT = auto()

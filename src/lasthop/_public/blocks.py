@@ -24,7 +24,9 @@ from lasthop._runtime.base.plain import call_digest, to_plain
 from lasthop._runtime.base.threads import in_thread
 from lasthop._runtime.guards.blame import blame
 from lasthop._runtime.journal import process
+from lasthop._runtime.journal.outbox import Undigested
 from lasthop._runtime.state.live_run import LiveRun
+from lasthop._runtime.state.publishing import outline_revision
 
 _REASON_CODE = re.compile(r"[A-Za-z][\w.:-]{0,63}", re.ASCII)
 _MAX_KEPT_FEEDBACK = 50_000
@@ -51,7 +53,8 @@ class Block:
         if by_model:
             with contained:
                 fact.turn, fact.is_turn_inferred = live.attempt.publishing.turn_behind(live.header.id, self.id, plain)
-        _record(live, fact)
+        source = live.attempt.publishing.source_of(live.header.id, fact.turn) if type(plain) is str else None
+        _record(live, Undigested(fact, outline_revision, (plain, source)) if source else fact)
         return Revision(live, fact)
 
     def __repr__(self) -> str:
@@ -171,7 +174,7 @@ def _as_plain(content: Any) -> Any:
     return bytes(content).decode(errors="surrogateescape") if is_binary else to_plain(content)
 
 
-def _record(live: LiveRun, fact: f.AnyFact) -> None:
+def _record(live: LiveRun, fact: f.AnyFact | Undigested) -> None:
     if live.header.mode != Mode.OFF:
         live.put(fact)
 

@@ -31,6 +31,7 @@ from lasthop._runtime.state.live_run import LiveRun
 
 if TYPE_CHECKING:
     from lasthop._diagnosis.reports.notice import Notice
+    from lasthop._runtime.prompts.fitting import Fitting
 
 _NUMBER_WAIT_S = 10.0
 _NOTES_WAIT_S = 2.0
@@ -192,15 +193,17 @@ class Run:
         *,
         system: Any = None,
         summarise: Callable[[list[Any]], Any] | None = None,
+        restate: bool = False,
+        pins_in_system: bool = False,
     ) -> list[Any]:
-        """The messages to send: within the limit, with the system prompt, the pins and the latest request.
+        """The messages to send: valid, within the limit, with the system prompt, the pins and the latest request.
 
         `system` is Anthropic's separate prompt, which only counts. `summarise` turns the removed messages into text.
+        `restate` lists the writes so far even if nothing is removed. With `pins_in_system` the pins end the system
+        message; a separate prompt gets them from `system_prompt`.
         Raises `ContextTooLarge` if the limit cannot be met.
         """
-        from lasthop._runtime.prompts import fitting
-
-        return fitting.fit(self._live, messages, max_tokens, system=system, summarise=summarise)
+        return self._fitting(messages, max_tokens, system, summarise, restate, pins_in_system).run()
 
     async def afit(
         self,
@@ -209,10 +212,29 @@ class Run:
         *,
         system: Any = None,
         summarise: Callable[[list[Any]], Any] | None = None,
+        restate: bool = False,
+        pins_in_system: bool = False,
     ) -> list[Any]:
-        from lasthop._runtime.prompts import fitting
+        return await self._fitting(messages, max_tokens, system, summarise, restate, pins_in_system).arun()
 
-        return await fitting.afit(self._live, messages, max_tokens, system=system, summarise=summarise)
+    def _fitting(self, messages: Sequence[Any], max_tokens: int | None, system: Any, *options: Any) -> "Fitting":
+        from lasthop._runtime.prompts.fitting import FitOptions, Fitting
+        from lasthop._runtime.prompts.message_forms import Form
+
+        # The caller sends a separate prompt as it is. Pins that it lacks must go into the note.
+        chosen = FitOptions(*options)
+        chosen = chosen._replace(pins_in_system=chosen.pins_in_system and system is None)
+        return Fitting(self._live, Form(), messages, max_tokens, system=system, options=chosen)
+
+    def system_prompt(self, system: Any = "") -> Any:
+        """A system prompt that is sent apart from the messages, as text or as blocks, with the pins at its end."""
+        from lasthop._rules.context_note import with_pins
+        from lasthop._runtime.prompts.system_pins import checked_system
+
+        return with_pins(checked_system(system), self.pins())
+
+    async def asystem_prompt(self, system: Any = "") -> Any:
+        return await in_thread(self.system_prompt, system)
 
     def briefing(self) -> str:
         """For a subagent's prompt: what has been tried and done so far, and the pins."""

@@ -14,6 +14,8 @@ from msgspec import Struct
 
 from lasthop._facts.facts import ShownResult
 from lasthop._facts.vocabulary import Outcome
+from lasthop._rules.context_note import NO_RESULT
+from lasthop._rules.pages import asks_for_a_page, failure_in_page, page_in
 from lasthop._rules.tool_results import failure_in
 from lasthop._rules.unrun_calls import says_not_run
 from lasthop._wire.conversation import ShownCall, Utterance, utterance_of
@@ -39,6 +41,7 @@ class _Call(NamedTuple):
     id: str
     tool: str
     digest: str
+    asks_for_a_page: bool
 
 
 class _Result(NamedTuple):
@@ -47,6 +50,8 @@ class _Result(NamedTuple):
     digest: str
     outcome: str
     is_raw_error: bool
+    is_a_barrier: bool
+    """It is a login or error page."""
 
 
 class _Message(NamedTuple):
@@ -75,7 +80,7 @@ class Reading(Struct):
     is_whole: bool = False
     messages: int = 0
     results: list[ShownResult] = []
-    result_texts: list[str | None] = []
+    result_texts: list[ShownCall] = []
     ran: list[str] = []
     """The tools that this run's model asked for, and whose results say that they ran."""
     orphans: int = 0
@@ -151,7 +156,7 @@ class HistoryReader:
 
     def replied(self, reading: Reading, request: int, calls: Iterable[tuple[str, str, Any]], text: str) -> list[str]:
         """`calls` are ids, names and arguments. Gives their digests."""
-        proposed = [_Call(call_id, tool, self._digest(tool, arguments)) for call_id, tool, arguments in calls]
+        proposed = [self._call(*call) for call in calls]
         # Frameworks invent the ids that a provider does not give.
         self._has_ids = self._has_ids and all(call.id for call in proposed)
         for position, call in enumerate(proposed):
@@ -163,6 +168,9 @@ class HistoryReader:
 
     def failed(self, reading: Reading, turn: int) -> None:
         self._failed[reading.question] = turn
+
+    def _call(self, call_id: str, tool: str, arguments: Any) -> _Call:
+        return _Call(call_id, tool, self._digest(tool, arguments), asks_for_a_page(tool, arguments))
 
     def _named(self, call: _Call) -> _Call:
         return call if self._has_ids else call._replace(id="")
@@ -178,11 +186,9 @@ class HistoryReader:
             is_assistants=said.is_assistants,
             is_system=said.is_system,
             text=hash(text) if text else None,
-            calls=[
-                _Call(call.id, call.name, self._digest(call.name, arguments_of(call.arguments))) for call in said.calls
-            ],
+            calls=[self._call(call.id, call.name, arguments_of(call.arguments)) for call in said.calls],
             results=[self._result(result) for result in said.results],
-            is_marker=said.kind == "compaction" or _reads_like_a_marker(text),
+            is_marker=said.kind == "compaction" or reads_like_a_marker(text),
             is_reference=said.kind == "item_reference",
         )
 
@@ -190,9 +196,12 @@ class HistoryReader:
         is_raw_error = shown.result is not None and is_error_shaped(shown.result)
         if shown.result is None or is_raw_error:
             outcome = Outcome.FAILED
+        elif shown.result == NO_RESULT:
+            outcome = Outcome.UNKNOWN
         else:
             outcome = Outcome.EMPTY if shown.result.strip() in ("[]", "{}") else Outcome.OK
-        return _Result(shown.id, shown.name, self._digest("", shown.result), outcome.value, is_raw_error)
+        page, digest = page_in(shown.result), self._digest("", shown.result or shown.error)
+        return _Result(shown.id, shown.name, digest, outcome.value, is_raw_error, bool(page and failure_in_page(page)))
 
     def _step(self, walk: _Walk, message: _Message) -> list[_Pair]:
         place = len(walk.messages)
@@ -233,11 +242,13 @@ class HistoryReader:
             origin: tuple[int | None, int] = origins.pop() if origins else (None, 0)
             if call and origins == []:
                 del self._proposed[self._named(call)]
+            shown = utterance_of(parse(conversation.messages[place])).results[messages[place].results.index(result)]
+            if result.is_a_barrier and call and not call.asks_for_a_page:
+                result = result._replace(outcome=Outcome.FAILED.value, is_raw_error=True)
             reading.results.insert(
                 0, ShownResult(result.digest, result.outcome, *origin, result.is_raw_error, call.tool if call else None)
             )
-            shown = utterance_of(parse(conversation.messages[place])).results[messages[place].results.index(result)]
-            reading.result_texts.insert(0, shown.result)
+            reading.result_texts.insert(0, shown)
             if call and origin[0] is not None and result.outcome != Outcome.FAILED:
                 reading.ran += [] if says_not_run(shown.result or "", call.tool) else [call.tool]
 
@@ -260,7 +271,7 @@ class HistoryReader:
         return 0
 
 
-def _reads_like_a_marker(text: str) -> bool:
+def reads_like_a_marker(text: str) -> bool:
     edges = (text if len(text) <= 600 else f"{text[:600]}\n{text[-600:]}").lower()
     # The pattern is slow, and most texts hold none of its words.
     return any(map(edges.__contains__, _MARKER_WORDS)) and _MARKER.search(edges) is not None

@@ -97,7 +97,7 @@ def awaiting(limits: Sequence[Limits], tool: str) -> set[str]:
 def names(limits: Sequence[Limits], tool: str) -> bool:
     """Whether a rule has this very name."""
     policies = [each.policy for each in limits if each.policy]
-    return any(tool in (*(policy.allow or ()), *policy.at_most, *policy.after) for policy in policies)
+    return any(tool in (*(policy.allow or ()), *policy.at_most, *policy.after, *policy.require) for policy in policies)
 
 
 def counting_write(limits: Sequence[Limits], tool: str) -> list[str]:

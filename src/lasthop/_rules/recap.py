@@ -28,7 +28,7 @@ class Writes(NamedTuple):
     has_more: bool = False
     """The ledger holds older ones than were read."""
     has_news: bool = False
-    """Some are a linked task's, so the history may not show them even if nothing is removed from it."""
+    """They are to be listed even if nothing is removed from the history, as when some are a linked task's."""
 
 
 def writes_section(writes: Writes, most: int = MOST_WRITES) -> str:

@@ -57,7 +57,7 @@ class Plan(NamedTuple):
 
 
 class Trimmer:
-    def __init__(self, messages: Sequence[Json], sizes: Sequence[int]) -> None:
+    def __init__(self, messages: Sequence[Json], sizes: Sequence[int], repaired: int = 0) -> None:
         self.messages = messages
         self.size = sum(sizes)
         self._sizes = sizes
@@ -65,6 +65,7 @@ class Trimmer:
         # A note never follows the latest request, so one in that place is the user's own text.
         self.notes = {at: note for at in others[:-1] or others if (note := note_in(messages[at]))}
         self.earlier = max(self.notes.values(), default=ContextNote())
+        self._repaired = self.earlier.repaired + repaired
         self.steps, self._requests = layout_of(messages, [at for at in others if at not in self.notes])
         self.system_size = self.size - sum(sizes[at] for at in others)
         self._step_sizes = [sum(sizes[at] for at in step.positions) for step in self.steps]
@@ -112,8 +113,8 @@ class Trimmer:
                 if size > room.size and cut < self._last:
                     continue
                 removed = self.earlier.removed + cut - len(spared)
-                is_lossy = bool(removed or blanked or self.earlier.writes or writes.has_news)
-                final = note._replace(removed=removed, writes=note.writes if is_lossy else "")
+                is_lossy = bool(removed or blanked or self._repaired or self.earlier.writes or writes.has_news)
+                final = note._replace(removed=removed, writes=note.writes if is_lossy else "", repaired=self._repaired)
                 size += estimate(as_message(final.text)) if final.text else 0
                 if size <= room.size:
                     return Plan(cut, final, blanked, most if is_lossy else 0)

@@ -15,7 +15,7 @@ from lasthop._runtime.base.plain import call_digest
 from lasthop._runtime.catalog.registry import declared_tools
 from lasthop._runtime.catalog.results import FlaggedError, ToolFailure
 from lasthop._runtime.catalog.spec import Arguments, ToolOptions, ToolSpec
-from lasthop._runtime.prompts.fitting import Fitting, checked_limit
+from lasthop._runtime.prompts.fitting import FitOptions, Fitting, checked_limit
 from lasthop._runtime.prompts.message_forms import Form, as_json
 from lasthop._runtime.prompts.summaries import Summariser
 from lasthop._runtime.state.context import open_run, run_for_calls
@@ -27,6 +27,7 @@ from lasthop._runtime.traffic.blind_spots import Suspicion, is_outside_tools, ru
 
 __all__ = [
     "FinalHalt",
+    "FitOptions",
     "Fitting",
     "FlaggedError",
     "Form",

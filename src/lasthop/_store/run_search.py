@@ -15,7 +15,7 @@ from lasthop._store.db.planning import Unindexed
 from lasthop._store.ledger.numbering import headers_of
 from lasthop._store.rollups.folding import maybe_running
 from lasthop._store.runs import spending
-from lasthop._store.runs.queries import load_tasks
+from lasthop._store.runs.queries import add_previous_runs, load_tasks
 from lasthop._store.schema.area import Area
 from lasthop._store.schema.heartbeats import is_silent
 from lasthop._store.schema.tables import findings, losses, runs, tags
@@ -35,6 +35,7 @@ class Runs(Area):
             found, silent = _find_runs(connection, wanted, now, self._lost_after), is_silent(now, self._lost_after)
             tasks = load_tasks(connection, list({key for _, key in found}), silent)
             spending.add_to(connection, [(tasks[key], tasks[key].runs[run_id]) for run_id, key in found])
+            add_previous_runs(connection, list(tasks.values()))
         reducers = {key: TaskReducer(task) for key, task in tasks.items()}
         return [reducers[key].diagnose(run_id) for run_id, key in found]
 

@@ -16,6 +16,7 @@ _OWN_RESULTS = ("", "tool_result", "function_result", "function_call_output", "c
 _STRUCTURE = _INCIDENTAL | {"role", "type", "name", "status"}
 _MAX_NESTED_JSON = 2
 _USERS_DATA = frozenset({"input", "args", "arguments", "response", "json"})
+_END_OF_THOUGHT = re.compile(r"</(?:\w{1,10}:)?(?:think|thinking|thought)>|\[/THINK\]|◁/think▷")
 
 
 class ShownCall(NamedTuple):
@@ -79,6 +80,11 @@ def _as_whole_words(text: str) -> re.Pattern[str]:
     quoted = (repr(text), json.dumps(text), json.dumps(text, ensure_ascii=False))
     forms = "|".join(re.escape(squeezed(form)) for form in {text, *(each[1:-1] for each in quoted)})
     return re.compile(rf"(?:\b|(?=\W)|(?<=\\[nrt]))(?:{forms})(?:\b|(?<=\W))", re.ASCII)
+
+
+def without_thoughts(text: str) -> str:
+    """Servers without a reasoning parser leave the model's thoughts before its answer."""
+    return _END_OF_THOUGHT.split(text)[-1]
 
 
 def squeezed(text: str) -> str:

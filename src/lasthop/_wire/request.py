@@ -48,6 +48,8 @@ _PROMPTED_ROUTES = (
     ("/v2/chat", Api.COHERE, "messages"),
     ("/v1/chat", Api.COHERE, "message"),
 )
+_CHOICE_FIELDS = ("tool_choice", "function_call", "tool_config", "generation_config")
+_MUST_CALL = ("required", "any", "2")  # Vertex AI's clients send ANY as its number
 _ENDINGS = (
     *(ending for ending, _, _ in (*_SHARED_ROUTES, *_PROMPTED_ROUTES)),
     *("enerateContent", "/converse-stream", "awPredict", "/invoke", "-with-response-stream"),
@@ -66,6 +68,8 @@ class ModelRequest(msgspec.Struct, frozen=True):
     """It offers a tool that the provider runs by itself, and that can change something outside."""
     is_compaction: bool = False
     """It asks for a shorter history, and is no part of the conversation."""
+    demands: tuple[str, ...] | None = None
+    """Set if the reply must call a tool: one of these, or any if there are none."""
 
 
 def may_be_model_request(method: str, path: str) -> bool:
@@ -82,7 +86,7 @@ def read_request(path: str, body: bytes) -> ModelRequest | None:
     path, raw = path.rstrip("/"), raw_fields(body)
     # The conversation is skipped, not parsed: it is most of the body.
     wanted = ("model", "stream", "tools", "toolConfig", "functions", "mcp_servers", "agent", "environment")
-    head = {key: value_of(raw[key]) for key in wanted if raw and key in raw}
+    head = {key: value_of(raw[key]) for key in (*wanted, *_CHOICE_FIELDS) if raw and key in raw}
 
     for pattern, api in _ROUTES:
         if match := pattern.search(path):
@@ -129,7 +133,37 @@ def _model_request(api: Api, head: Json, from_path: dict[str, str | None]) -> Mo
     model = name(head.get("model")) or name(from_path.get("model")) or name(head.get("agent"))
     has_sandbox = api is Api.INTERACTIONS and bool(head.get("environment"))
     can_act = has_sandbox or bool(head.get("mcp_servers")) or any(map(_acts_by_itself, objects(head.get("tools"))))
-    return ModelRequest(api, model, streamed, dict(_offered_tools(head)), lets_provider_act=can_act)
+    tools = dict(offered_tools(head))
+    return ModelRequest(api, model, streamed, tools, lets_provider_act=can_act, demands=demands_of(head, tools))
+
+
+def demands_of(request: Json, tools: Collection[str]) -> tuple[str, ...] | None:
+    """Reads `tool_choice` in any format's spelling."""
+    config = fields(request.get("toolConfig") or request.get("tool_config"))
+    choice = (
+        request.get("tool_choice")
+        or request.get("function_call")
+        or fields(request.get("generation_config")).get("tool_choice")
+        or next(filter(None, map(config.get, ("toolChoice", "functionCallingConfig", "function_calling_config"))), None)
+    )
+    if not choice:
+        return None
+    rule = {"mode": choice} if type(choice) is str else fields(fields(choice).get("allowed_tools") or choice)
+    if named := _tool_named_by(rule):
+        return (named,) if named in tools else None
+    if not tools or not ("any" in rule or str(rule.get("mode") or rule.get("type")).lower() in _MUST_CALL):
+        return None
+    allowed = rule.get("tools") or rule.get("allowedFunctionNames") or rule.get("allowed_function_names")
+    names = [text(each) or _tool_named_by(fields(each)) for each in allowed] if type(allowed) is list else []
+    return tuple(names) if all(each in tools for each in names) else ()
+
+
+def ignores(demands: tuple[str, ...] | None, called: Collection[str]) -> bool:
+    return demands is not None and not any(tool in demands or not demands for tool in called)
+
+
+def _tool_named_by(choice: Json) -> str:
+    return text((fields(choice.get("function") or choice.get("custom") or choice.get("tool")) or choice).get("name"))
 
 
 def _acts_by_itself(offer: Json) -> bool:
@@ -144,11 +178,13 @@ def _acts_by_itself(offer: Json) -> bool:
     return fields(fields(container).get("network_policy")).get("type") not in (None, "disabled")
 
 
-def _offered_tools(head: Json) -> Iterator[tuple[str, bool]]:
+def offered_tools(head: Json) -> Iterator[tuple[str, bool]]:
     offers = objects(head.get("tools") or head.get("functions") or fields(head.get("toolConfig")).get("tools"))
     for offer in offers:
         group = offer.get("functionDeclarations") or offer.get("function_declarations") or offer.get("tools")
-        for tool in objects(group) or [fields(offer.get("function") or offer.get("toolSpec")) or offer]:
+        for tool in objects(group) or [
+            fields(offer.get("function") or offer.get("toolSpec") or offer.get("custom")) or offer
+        ]:
             if tool_name := text(tool.get("name")):
                 schema = fields(tool.get("parameters") or tool.get("input_schema") or tool.get("inputSchema"))
                 yield tool_name, bool(fields(schema.get("json") or schema).get("properties"))

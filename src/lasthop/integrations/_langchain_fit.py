@@ -8,7 +8,7 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResp
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from lasthop._runtime.plugin import Fitting, Form, Summariser, as_json, run_for_calls
+from lasthop._runtime.plugin import FitOptions, Fitting, Form, as_json, run_for_calls
 from lasthop._wire.values import Json, fields
 from lasthop.integrations._chat_form import chat_call
 
@@ -16,20 +16,22 @@ _CALL_BLOCKS = ("tool_use", "tool_call", "function_call")
 
 
 class FitMiddleware(AgentMiddleware[Any, Any]):
-    def __init__(self, max_tokens: int, summarise: Summariser | None) -> None:
+    def __init__(self, max_tokens: int, options: FitOptions) -> None:
         super().__init__()
         self._max_tokens = max_tokens
-        self._summarise = summarise
+        self._options = options
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        return handler(request.override(messages=self._fitting(request).run()))
+        fitting = self._fitting(request)
+        return handler(_fitted(request, fitting.run(), fitting.system))
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ModelResponse[Any]:
-        return await handler(request.override(messages=await self._fitting(request).arun()))
+        fitting = self._fitting(request)
+        return await handler(_fitted(request, await fitting.arun(), fitting.system))
 
     def _fitting(self, request: ModelRequest[Any]) -> Fitting:
         return Fitting(
@@ -37,10 +39,17 @@ class FitMiddleware(AgentMiddleware[Any, Any]):
             _Messages(),
             request.messages,
             self._max_tokens,
-            system=request.system_message.content if request.system_message else None,
+            system=request.system_message.content if request.system_message else "",
             tools=[tool if isinstance(tool, dict) else convert_to_openai_tool(tool) for tool in request.tools],
-            summarise=self._summarise,
+            options=self._options,
         )
+
+
+def _fitted(request: ModelRequest[Any], messages: list[Any], system: Any) -> ModelRequest[Any]:
+    given = request.system_message or SystemMessage("")
+    if system == given.content:
+        return request.override(messages=messages)
+    return request.override(messages=messages, system_message=given.model_copy(update={"content": system}))
 
 
 class _Messages(Form):
@@ -62,6 +71,9 @@ class _Messages(Form):
 
     def note(self, text: str) -> HumanMessage:
         return HumanMessage(text)
+
+    def result(self, view: Json, tool: str) -> ToolMessage:
+        return ToolMessage(view["content"], tool_call_id=view["tool_call_id"], name=tool)
 
     def blanked(self, message: BaseMessage, view: Json) -> BaseMessage:
         return message.model_copy(update={"content": view["content"]})

@@ -8,7 +8,7 @@ from pydantic_ai import RunContext, messages as m
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.models import ModelRequestContext
 
-from lasthop._runtime.plugin import Fitting, Form, Summariser, as_json, run_for_calls
+from lasthop._runtime.plugin import FitOptions, Fitting, Form, as_json, run_for_calls
 from lasthop._wire.values import Json
 from lasthop.integrations._chat_form import chat_call, chat_tool
 
@@ -18,7 +18,7 @@ _MEDIA = {"type": "image", "data": ""}
 @dataclass
 class FitCapability(AbstractCapability[Any]):
     max_tokens: int
-    summarise: Summariser | None = None
+    options: FitOptions
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -28,19 +28,23 @@ class FitCapability(AbstractCapability[Any]):
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         asked = request_context.model_request_parameters
+        parts = asked.instruction_parts or []
         fitting = Fitting(
             run_for_calls(),
             _Parts(),
             [piece for message in request_context.messages for piece in _pieces_of(message)],
             self.max_tokens,
-            system=[part.content for part in asked.instruction_parts or ()],
+            system=[part.content for part in parts],
             tools=[
                 chat_tool(tool.name, tool.description, tool.parameters_json_schema)
                 for tool in (*asked.function_tools, *asked.output_tools)
             ],
-            summarise=self.summarise,
+            options=self.options,
         )
-        return replace(request_context, messages=await fitting.arun())
+        messages = await fitting.arun()
+        if pinned := [m.InstructionPart(each["text"], dynamic=True) for each in fitting.system if type(each) is dict]:
+            asked = replace(asked, instruction_parts=[*parts, *pinned])
+        return replace(request_context, messages=messages, model_request_parameters=asked)
 
 
 class _Piece(NamedTuple):
@@ -56,6 +60,8 @@ def _pieces_of(message: m.ModelMessage) -> list[_Piece]:
 
 
 class _Parts(Form):
+    orders_results = True
+
     def view(self, message: _Piece) -> Json:
         whole, part = message
         if isinstance(whole, m.ModelResponse):
@@ -72,12 +78,17 @@ class _Parts(Form):
         said = as_json(getattr(part, "content", ""))
         if getattr(part, "part_kind", "").startswith("retry-"):
             # Feedback stays with the turn that it is about, and is not the user's latest request.
-            return {"role": "tool", "tool_call_id": getattr(part, "tool_call_id", ""), "content": said}
+            call_id = part.tool_call_id if getattr(part, "tool_name", None) else ""
+            return {"role": "tool", "tool_call_id": call_id, "content": said}
         # The system prompt, and the parts in which the framework keeps its own state.
         return {"role": "system", "content": said}
 
     def note(self, text: str) -> _Piece:
         part = m.UserPromptPart(text)
+        return _Piece(m.ModelRequest([part]), part)
+
+    def result(self, view: Json, tool: str) -> _Piece:
+        part = m.ToolReturnPart(tool, view["content"], view["tool_call_id"])
         return _Piece(m.ModelRequest([part]), part)
 
     def blanked(self, message: _Piece, view: Json) -> _Piece:

@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from lasthop._runtime.plugin import (
+    FitOptions,
     Summariser,
     ToolCall,
     ToolFailure,
@@ -26,14 +27,16 @@ if TYPE_CHECKING:
 __all__ = ["fit"]
 
 
-def fit(max_tokens: int, *, summarise: "Summariser | None" = None) -> "AgentMiddleware[Any, Any]":
+def fit(
+    max_tokens: int, *, summarise: "Summariser | None" = None, restate: bool = False, pins_in_system: bool = False
+) -> "AgentMiddleware[Any, Any]":
     """Apply `run.fit` to every request: `create_agent(model, tools, middleware=[fit(30_000)])`.
 
     `summarise` gets the removed LangChain messages and returns text. It may be async.
     """
     from lasthop.integrations._langchain_fit import FitMiddleware
 
-    return FitMiddleware(checked_limit(max_tokens, summarise), summarise)
+    return FitMiddleware(checked_limit(max_tokens, summarise), FitOptions(summarise, restate, pins_in_system))
 
 
 def install(tools: ModuleType) -> None:

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from lasthop._runtime.plugin import (
+    FitOptions,
     Fitting,
     Form,
     Summariser,
@@ -34,13 +35,16 @@ if TYPE_CHECKING:
 __all__ = ["fit"]
 
 
-def fit(max_tokens: int, *, summarise: "Summariser | None" = None) -> "CallModelInputFilter":
+def fit(
+    max_tokens: int, *, summarise: "Summariser | None" = None, restate: bool = False, pins_in_system: bool = False
+) -> "CallModelInputFilter":
     """Apply `run.fit` to every request: `RunConfig(call_model_input_filter=fit(30_000))`.
 
     `summarise` gets the removed input items and returns text. It may be async.
     """
 
     checked_limit(max_tokens, summarise)
+    options = FitOptions(summarise, restate, pins_in_system)
 
     async def fit_input(call: "CallModelData[Any]") -> "ModelInputData":
         given = call.model_data
@@ -50,9 +54,10 @@ def fit(max_tokens: int, *, summarise: "Summariser | None" = None) -> "CallModel
         ]
         run = run_for_calls()
         fitting = Fitting(
-            run, Form(), given.input, max_tokens, system=given.instructions, tools=tools, summarise=summarise
+            run, Form(), given.input, max_tokens, system=given.instructions or "", tools=tools, options=options
         )
-        return dataclasses.replace(given, input=await fitting.arun())
+        fitted = await fitting.arun()
+        return dataclasses.replace(given, input=fitted, instructions=fitting.system or given.instructions)
 
     return fit_input
 

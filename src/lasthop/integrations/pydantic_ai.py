@@ -5,6 +5,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from lasthop._runtime.plugin import (
+    FitOptions,
     Summariser,
     begin,
     checked_limit,
@@ -22,14 +23,16 @@ if TYPE_CHECKING:
 __all__ = ["fit"]
 
 
-def fit(max_tokens: int, *, summarise: "Summariser | None" = None) -> "AbstractCapability[Any]":
+def fit(
+    max_tokens: int, *, summarise: "Summariser | None" = None, restate: bool = False, pins_in_system: bool = False
+) -> "AbstractCapability[Any]":
     """Apply `run.fit` to every request: `Agent(model, capabilities=[fit(30_000)])`.
 
     `summarise` gets the removed `ModelMessage`s and returns text. It may be async.
     """
     from lasthop.integrations._pydantic_ai_fit import FitCapability
 
-    return FitCapability(checked_limit(max_tokens, summarise), summarise)
+    return FitCapability(checked_limit(max_tokens, summarise), FitOptions(summarise, restate, pins_in_system))
 
 
 def install(pydantic_ai: ModuleType) -> None:

@@ -331,3 +331,48 @@ def test_room_is_reserved_for_the_tools_that_were_sent(provider):
     tools = [{"type": "function", "function": {"name": "look", "description": words(3000), "parameters": {}}}]
     _, after = _kept_after(provider, lambda estimated: estimated * 1.01, tools=tools)
     assert 10_500 < after + estimate(tools) <= 12_000
+
+
+@pytest.mark.parametrize(
+    "prompt", [[], [SYSTEM], [{"role": "developer", "content": [{"type": "text", "text": "Bill."}]}]]
+)
+def test_pins_end_the_system_message_on_request(run, prompt):
+    history = [*prompt, *tool_loop("chat", 20)]
+    run.pin(PIN), run.pin(long_pin := words(300))
+    fitted = run.fit(history, 1500, pins_in_system=True)
+    assert [message["role"] for message in fitted if PIN in said(message)] == [(prompt or [SYSTEM])[0]["role"]]
+    assert sum(map(estimate, fitted)) <= 1500
+    assert run.fit(fitted, 1500, pins_in_system=True) == fitted
+    run.unpin(PIN), run.unpin(long_pin)
+    assert run.fit(fitted, 1500, pins_in_system=True) == [*prompt, *fitted[1:]]
+
+
+@pytest.mark.parametrize(
+    "system", ["Bill.", [{"type": "text", "text": "Bill.", "cache_control": {"type": "ephemeral"}}]]
+)
+def test_a_separate_prompt_gets_its_pins_from_the_run_or_else_the_note_has_them(run, system):
+    history = [user("Bill Acme.")]
+    run.pin(PIN)
+    pinned = run.system_prompt(system)
+    assert said(pinned).startswith(said(system))
+    assert said(pinned).endswith(f"{PIN}\n</pins>")
+    assert asyncio.run(run.asystem_prompt(pinned)) == pinned
+    assert run.fit(history, 500, system=pinned) == history
+    note, question = run.fit(history, 500, system=system, pins_in_system=True)
+    assert (note["role"], PIN in note["content"], question) == ("user", True, history[0])
+
+
+@pytest.mark.parametrize(
+    ("summarise", "told"),
+    [
+        (lambda _: 1 / 0, "raised"),
+        (lambda _: " ", "no text"),
+        (lambda _: words(9000), "too much"),
+        (lambda _: "Read.", ""),
+    ],
+)
+def test_a_summariser_that_fails_is_a_finding(summarise, told):
+    with lasthop.run("billing") as run:
+        run.fit(tool_loop("chat", 20), 1500, summarise=summarise)
+    found = [(finding.code, told in finding.detail) for finding in lasthop.why(run.id).findings]
+    assert found == [("summariser_failed", True)] * bool(told)

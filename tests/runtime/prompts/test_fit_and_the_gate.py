@@ -258,3 +258,34 @@ def test_a_briefed_subagent_resumes(provider, billing, work):
     delegate()
     assert b"tool_call_id" in provider.requests[-1].body
     assert len(billing.bills) == 1
+
+
+@pytest.mark.sqlite_only
+def test_writes_are_restated_on_request_though_nothing_is_removed(store, provider, work):
+    provider.play([asks_for(bill("Acme")), asks_for(bill("Birch")), Reply("Done.")])
+    with attempt() as run:
+        work(run, [user("Bill them.")], restate=True)
+        assert run.fit([user("Thanks.")], LIMIT) == [user("Thanks.")]
+    requests = [said(request.json["messages"]) for request in provider.requests]
+    assert [(each.count("Already done"), each.count("- Draft bill")) for each in requests] == [(0, 0), (1, 1), (1, 2)]
+    assert lasthop.why(run.id).findings == []
+
+
+@pytest.mark.sqlite_only
+def test_a_retry_matches_the_tape_with_a_repair_restated_writes_and_pins_in_the_prompt(store, provider, work, billing):
+    broken = [user("Look."), turn("chat", [("lost", "")])[0], user("Bill them.")]
+
+    def try_it():
+        with attempt() as run:
+            run.pin("Be brief.")
+            work(run, list(broken), restate=True, pins_in_system=True)
+        return lasthop.why(run.id)
+
+    provider.play([asks_for(bill("Acme")), asks_for(bill("Birch")), REFUSED])
+    with pytest.raises(openai.BadRequestError):
+        try_it()
+    provider.play([Reply("Done.")])
+    retry = try_it()
+    assert ([each.served for each in retry.turns], retry.prompt_differed) == ([True, True, False], False)
+    assert (len(billing.bills), [finding.code for finding in retry.findings]) == (2, ["history_repaired"])
+    assert provider.requests[-1].json["messages"] == provider.requests[-2].json["messages"]

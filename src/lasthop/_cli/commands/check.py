@@ -28,6 +28,9 @@ def check(
     after: Annotated[list[str] | None, typer.Option(metavar="TOOL=FIRST", help="May be repeated.")] = None,
     depth: Annotated[int | None, typer.Option(min=0, help="How deep children may nest.")] = None,
     repeats: Annotated[int | None, typer.Option(min=1, help="How often a run may make the same call.")] = None,
+    require: Annotated[
+        list[str] | None, typer.Option(metavar="TOOL,...", help="Tools that a finished run must have used.")
+    ] = None,
     findings: Annotated[bool, typer.Option("--findings", help="Fail on findings too.")] = False,
     agent: Annotated[str | None, typer.Option(help="Only this agent's runs.")] = None,
     session: Annotated[str | None, typer.Option(help="Only this session's runs.")] = None,
@@ -40,7 +43,7 @@ def check(
     Exits with 1 if a rule was broken or a record is not whole, and with 2 if nothing could be checked.
     """
     fields = read_policy(policy) if policy else {}
-    rules = policy_from(fields | _from_options(allow, at_most, after, depth, repeats))
+    rules = policy_from(fields | _from_options(allow, at_most, after, depth, repeats) | _listed(require=require))
     wanted = RunFilter(
         agent=agent and redact_id(agent),
         session=session and redact_id(session),
@@ -87,13 +90,21 @@ def _from_options(
     if not all(map(str.isdecimal, limits.values())):
         fail("--at-most takes TOOL=N, where N is a whole number.", 2)
     fields = {
-        "allow": allow and [name.strip() for names in allow for name in names.split(",") if name.strip()],
+        **_listed(allow=allow),
         "at_most": {tool: int(limit) for tool, limit in limits.items()} or None,
         "after": needs or None,
         "depth": depth,
         "repeats": repeats,
     }
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def _listed(**options: list[str] | None) -> dict[str, list[str]]:
+    return {
+        option: [name.strip() for names in given for name in names.split(",") if name.strip()]
+        for option, given in options.items()
+        if given
+    }
 
 
 def _pairs(option: str, given: list[str] | None) -> Iterator[tuple[str, str]]:

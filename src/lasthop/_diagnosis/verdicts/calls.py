@@ -20,6 +20,8 @@ class SeenCall(NamedTuple):
     outcome: str = Outcome.UNKNOWN
     result: str | None = None
     """A digest too."""
+    timeless: str | None = None
+    """The result's without its times and durations, if it has any."""
 
     @property
     def started(self) -> f.ToolStarted | None:
@@ -28,8 +30,8 @@ class SeenCall(NamedTuple):
 
 def calls_of(trail: Trail, watched: set[str]) -> list[SeenCall]:
     ran = [
-        SeenCall(call.started.tool, call.started.digest, call.started, call.ended, call.outcome, call.ended.digest)
-        if call.ended
+        SeenCall(call.started.tool, call.started.digest, call.started, end, call.outcome, end.digest, end.timeless)
+        if (end := call.ended)
         else SeenCall(call.started.tool, call.started.digest, call.started)
         for call in trail.tool_calls.values()
     ]
@@ -51,7 +53,8 @@ def _proposed(trail: Trail, watched: set[str]) -> Iterator[SeenCall]:
                 continue
             seen = SeenCall(call.tool, call.digest, ended)
             if answer := answers.get((ended.request, position)):
-                seen = seen._replace(answered=answer[0], outcome=answer[1].outcome, result=answer[1].digest)
+                sent, shown = answer
+                seen = seen._replace(answered=sent, outcome=shown.outcome, result=shown.digest, timeless=shown.timeless)
             yield seen
 
 

@@ -7,13 +7,15 @@ from itertools import takewhile
 from msgspec import Struct
 
 from lasthop._diagnosis.verdicts.calls import SeenCall, calls_of, is_unobserved, watched_tools
+from lasthop._diagnosis.verdicts.ending import ending_in
+from lasthop._diagnosis.verdicts.findings.actions import unmet
 from lasthop._diagnosis.verdicts.trail import Trail, trails_of
 from lasthop._facts.effects import MAY_HAVE_HAPPENED, Effect
 from lasthop._facts.facts import fact_id
 from lasthop._facts.limits import Limits, Policy
 from lasthop._facts.records import RunRecord, TaskRecord
 from lasthop._facts.stored_names import store_under
-from lasthop._facts.vocabulary import Cause, EffectStatus, Outcome
+from lasthop._facts.vocabulary import Cause, EffectStatus, Outcome, State
 from lasthop._rules import limits as rules
 
 UNCHECKABLE = "uncheckable"
@@ -64,7 +66,7 @@ class _Checker:
                     events.append((call.answered.at, call.answered.seq, run_id, call, True))
             for sent in (request.sent for request in trail.requests.values() if request.sent):
                 for result in sent.results:
-                    if result.tool and result.proposed_by is None and result.outcome != Outcome.FAILED:
+                    if result.tool and result.proposed_by is None and result.outcome in (Outcome.OK, Outcome.EMPTY):
                         events.append((sent.at, sent.seq, run_id, SeenCall(result.tool, None, sent), True))
         for _, _, run_id, call, is_success in sorted(events, key=lambda event: event[:3]):
             if is_success:
@@ -79,6 +81,9 @@ class _Checker:
             ]
         return [self._given] if run_id in self.family or not self._given.depth else []
 
+    def _is_finished(self, run_id: str) -> bool:
+        return ending_in(self._task, run_id, self._trails).state is State.FINISHED
+
     def _of_run(self, run: RunRecord, trail: Trail) -> Iterator[Violation]:
         header = run.header
         if trail.missing or trail.has_unseen_calls or trail.end is None or is_unobserved(trail):
@@ -86,6 +91,10 @@ class _Checker:
             yield Violation(header.id, UNCHECKABLE, f"{header.agent} cannot be checked in full: {why}")
         for breach in rules.judged(rules.of_child(self._limits(header.id), header.depth), {})[0]:
             yield Violation(header.id, breach.rule, str(breach))
+        for limits in self._limits(header.id):
+            if limits.owner == header.id and limits.policy and trail.end and self._is_finished(header.id):
+                for tool, detail in unmet(limits.policy.require, self._task, self._trails, header.id):
+                    yield Violation(header.id, "require", detail, fact_id(header.id, trail.end.seq), tool)
         for fact in trail.breaches:
             if fact.is_enforced and fact.breach.cause == Cause.POLICY_VIOLATION:
                 evidence = fact_id(header.id, fact.seq)

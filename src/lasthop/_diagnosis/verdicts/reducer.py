@@ -7,7 +7,8 @@ from typing import NamedTuple, TypeVar
 from lasthop._diagnosis.verdicts import calls, gaps, safety, verdict as v
 from lasthop._diagnosis.verdicts.blocks import Publication, publication_of
 from lasthop._diagnosis.verdicts.ending import Ending, ending_in
-from lasthop._diagnosis.verdicts.findings import Subject, findings_of
+from lasthop._diagnosis.verdicts.findings.finders import findings_of
+from lasthop._diagnosis.verdicts.findings.subject import Subject
 from lasthop._diagnosis.verdicts.timeline import timeline_of
 from lasthop._diagnosis.verdicts.trail import Trail, Turn, trails_of
 from lasthop._facts.effects import Effect
@@ -152,7 +153,8 @@ class TaskReducer:
 
     def findings(self, run_id: str) -> list[v.Finding]:
         failed = {child: self._endings[child].failure for child in self._failed_descendants(run_id)}
-        return findings_of(Subject(run_id, self._task, self._trails, self._watched, failed))
+        is_finished = self._endings[run_id].state is State.FINISHED
+        return findings_of(Subject(run_id, self._task, self._trails, self._watched, failed, is_finished))
 
     def _contributing(self, run_id: str) -> list[str]:
         trail, terminal = self._trails[run_id], self._endings[run_id].failure

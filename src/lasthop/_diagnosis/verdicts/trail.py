@@ -99,6 +99,7 @@ class Trail:
         self.block_facts: list[f.BlockNamed | f.RevisionProposed | f.RevisionStep] = []
         self.breaches: list[f.Breached] = []
         self.unenforced: list[f.Unenforced] = []
+        self.fit_faults: list[f.FitFault] = []
         self.missing = _count_gaps(self.facts)
         for fact in self.facts:
             self._add(fact)
@@ -155,6 +156,8 @@ class Trail:
                 self.breaches.append(fact)
             case f.Unenforced():
                 self.unenforced.append(fact)
+            case f.FitFault():
+                self.fit_faults.append(fact)
             case f.BlindSpot():
                 self.blind_spots[fact.seq] = fact
             case f.RuledOut():

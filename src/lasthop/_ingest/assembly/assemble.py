@@ -105,6 +105,9 @@ class _Assembly:
         ended.calls = tuple(f.ProposedCall(use.asked.tool, by_provider=_runs_no_code(use)) for use in uses)
         ended.unseen_calls = generation.calls is None and not uses and not (failure and span.fault)
         self._has_unseen_work |= ended.unseen_calls
+        if not failure:
+            last.demands_a_call, ended.ignored_demand = generation.demands_a_call, generation.ignored_demand
+            ended.call_as_text, ended.tokens_sent = generation.call_as_text, generation.tokens_sent
         for use in uses:
             if use.span is None and not _runs_no_code(use):
                 self._add_tool_call(use, ended.at, ended.at if use.shown else None)

@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Callable, Iterable
+from itertools import count, takewhile
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -13,8 +14,12 @@ from lasthop._ingest.digests import Digests, short_name
 from lasthop._ingest.known_parts import unread_in
 from lasthop._ingest.messages import decoded, finish_reason, messages_in, said_in
 from lasthop._ingest.spans import TraceSpan, whole_number
+from lasthop._rules.prompt_size import cut_in_a_trace
+from lasthop._rules.text_calls import tool_written_in
+from lasthop._runtime.base.frameworks import OUTPUT_TOOL_PREFIX
 from lasthop._wire.conversation import ShownCall, Utterance
 from lasthop._wire.endings import BAD_ENDINGS
+from lasthop._wire.request import demands_of, ignores, offered_tools
 from lasthop._wire.values import Json, fields, objects, text
 
 PLAIN_ENDINGS = ("stop", "end_turn", "stop_sequence")
@@ -65,7 +70,33 @@ def generation_of(span: TraceSpan, has_failed: bool, digests: Digests) -> tuple[
     elif not generation.promises_a_call:
         is_telling = reason in PLAIN_ENDINGS and not _ALWAYS_SAY_STOP.search(provider + span.scope)
         generation.calls = [] if reply or is_telling else None
+    generation.tokens_sent = cut_in_a_trace(map(read_request, request), generation.usage)
+    if reply and generation.calls is not None:
+        note_missing_call(generation, _request_head(span), "\n".join(read_reply(each).text for each in reply))
     return generation, _latest_results(map(read_request, reversed(request)), digests)
+
+
+def note_missing_call(generation: Generation, head: Json, said: str) -> None:
+    """`head` is the request's tools and `tool_choice`, in any provider's form, and `said` the reply's text."""
+    tools = [tool for tool, _ in offered_tools(head) if short_name(tool) == tool]
+    demands, called = demands_of(head, tools), [call.tool for call in generation.calls or ()]
+    if not any(tool.startswith(OUTPUT_TOOL_PREFIX) for tool in tools):  # that framework takes text for its output
+        generation.demands_a_call = demands is not None
+        generation.ignored_demand = demands if ignores(demands, called) and (said or called) else None
+    acting = [tool for tool in tools if not tool.startswith(OUTPUT_TOOL_PREFIX)]
+    generation.call_as_text = None if called else tool_written_in(said, acting)
+
+
+def _request_head(span: TraceSpan) -> Json:
+    given = span.attributes
+    head = fields(decoded(given.get("llm.invocation_parameters")))
+    listed = decoded(span.first(("gen_ai.tool.definitions", "ai.prompt.tools")))
+    tools = [*map(decoded, listed if type(listed) is list else ())]
+    for number in takewhile(lambda at: f"llm.tools.{at}.tool.json_schema" in given, count()):
+        tools.append(decoded(given[f"llm.tools.{number}.tool.json_schema"]))
+    for number in takewhile(lambda at: f"llm.request.functions.{at}.name" in given, count()):
+        tools.append({"name": given[f"llm.request.functions.{number}.name"]})
+    return {"tools": tools, "tool_choice": decoded(given.get("ai.prompt.toolChoice")), **head}
 
 
 def _take_in_events(span: TraceSpan) -> None:
@@ -176,5 +207,5 @@ def said_in_spread(message: Json) -> Utterance:
     return (
         said_in({"role": role, "content": decoded(content)})
         if has_blocks
-        else Utterance("", role in ("assistant", "model", "ai"), "", [], [])
+        else Utterance("", role in ("assistant", "model", "ai"), text(content), [], [])
     )

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from lasthop._facts.vocabulary import EffectStatus, Outcome
 from lasthop._rules.outside_requests import OutsideRequest, changing
+from lasthop._rules.pages import asks_for_a_page, failure_in_page, page_in
 from lasthop._rules.tool_results import (
     TRANSIENT_CODES,
     UNCERTAIN_CODES,
@@ -92,13 +93,28 @@ def _failure_of(spec: ToolSpec, result: Any, arguments: dict[str, Any]) -> Retur
         if flags.get("is_error") or flags.get("isError") or flags.get("status") == "error":
             return flagged_failure(mcp_text(result.content))
         result = mcp_text(result.content)
-        return failure_in(result, is_write=spec.is_write, arguments=arguments) if spec.options.detect_errors else None
+        return _detected(spec, result, arguments)
     # A read's object may be a row about an error. A write's is about the write.
     names = field_names(result) if spec.is_write else None
     shape = result if names is None else {name: getattr(result, name, None) for name in names}
-    if spec.options.detect_errors and (failure := failure_in(shape, is_write=spec.is_write, arguments=arguments)):
+    if failure := _detected(spec, shape, arguments):
         return failure
     return None if spec.is_valid_result(result) else ReturnedFailure("invalid_result")
+
+
+def _detected(spec: ToolSpec, result: Any, arguments: dict[str, Any]) -> ReturnedFailure | None:
+    if not spec.options.detect_errors:
+        return None
+    if failure := failure_in(result, is_write=spec.is_write, arguments=arguments):
+        return failure
+    page = page_in(result)
+    if page is None or spec.speaks_of_pages or (asks_for_a_page(spec.name, arguments) and not spec.promises_data):
+        return None
+    failure = failure_in_page(page)
+    if failure and not spec.is_write:
+        return failure
+    # A write may have been made before the redirect that led to this page.
+    return ReturnedFailure("invalid_result") if failure or spec.promises_data else None
 
 
 def judge_error(spec: ToolSpec, error: BaseException, requests: Sequence[OutsideRequest] = ()) -> CallResult:

@@ -5,6 +5,7 @@ import functools
 import inspect
 import re
 import string
+import types
 import typing
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -23,6 +24,8 @@ from lasthop._store.db.fork_barrier import fork_barrier
 
 _MAX_SUMMARY_LENGTH = 300
 _MAX_SHOWN_VALUE = 40
+_PAGE_WORDS = re.compile(r"\b(?:html|web ?pages?|markup)\b", re.IGNORECASE)
+_DATA_WORDS = re.compile(r"\b(?:json|csv|tsv|yaml)\b", re.IGNORECASE)
 _SIMPLE_TYPES = (str, int, float, bool, Any, inspect.Parameter.empty)
 
 
@@ -204,6 +207,21 @@ class ToolSpec:
     @property
     def returns_nothing(self) -> bool:
         return self._hint("return") is type(None)
+
+    @property
+    def speaks_of_pages(self) -> bool:
+        return _PAGE_WORDS.search(self._described) is not None
+
+    @property
+    def promises_data(self) -> bool:
+        """Beyond what validation holds it to: its type lets text through beside data, or its words name a format."""
+        hint = self._hint("return")
+        choices = set(typing.get_args(hint)) if typing.get_origin(hint) in (typing.Union, types.UnionType) else set()
+        return bool(str in choices and choices - {str, bytes, type(None)}) or bool(_DATA_WORDS.search(self._described))
+
+    @property
+    def _described(self) -> str:
+        return f"{self.name.replace('_', ' ')} {getattr(self.function, '__doc__', None) or ''}"
 
     @functools.cached_property
     def result_schema(self) -> str | None:

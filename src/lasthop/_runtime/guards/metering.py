@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterable, Sequence
 
-from lasthop._diagnosis.verdicts.findings import unenforced_text
+from lasthop._diagnosis.verdicts.findings.costs import unenforced_text
 from lasthop._diagnosis.verdicts.spending import spend_of
 from lasthop._facts import facts as f
 from lasthop._facts.effects import MAY_HAVE_HAPPENED, Effect

@@ -4,11 +4,12 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from msgspec import Struct
 
 from lasthop._facts.effects import Settlement, TurnKnowledge
-from lasthop._facts.facts import AnyFact, Fact, RunEnded, ToolEnded, ToolStarted
+from lasthop._facts.facts import AnyFact, Fact, RunEnded
 from lasthop._facts.records import Batch, Evaluated, Message, Pin, RunFacts, RunHeader
 from lasthop._runtime.base.containment import contained
 from lasthop._runtime.base.ids import new_id
@@ -20,11 +21,11 @@ MAX_BATCH = 4000
 
 
 class Undigested(Struct, gc=False):
-    """A fact whose digest is worked out by the writer, and not on the caller's thread. `content` must not change."""
+    """A fact whose digests are worked out by the writer, and not on the caller's thread. `content` must not change."""
 
-    fact: ToolStarted | ToolEnded
-    digest: Callable[[str, object], str]
-    tool: str
+    fact: AnyFact
+    complete: Callable[[Any, Any], None]
+    """Gets the fact and the content."""
     content: object
 
 
@@ -138,7 +139,7 @@ class Outbox:
                 runs[lineage[-1].id].facts.append(record)
             elif isinstance(record, Undigested):
                 with contained:
-                    record.fact.digest = record.digest(record.tool, record.content)
+                    record.complete(record.fact, record.content)
                 runs[lineage[-1].id].facts.append(record.fact)
             elif isinstance(record, Message):
                 batch.messages.append(record)

@@ -10,9 +10,14 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import msgspec
+from msgspec.structs import replace
 
+from lasthop._diagnosis.verdicts.findings.context import repair_text
+from lasthop._facts.facts import FitFault
+from lasthop._facts.vocabulary import Mode
 from lasthop._rules.context_note import ContextNote
 from lasthop._rules.recap import Writes, newest
+from lasthop._rules.repairs import RepairedEntry, repair_of
 from lasthop._rules.trimming import ContextTooLarge, Plan, Room, Trimmer
 from lasthop._runtime.base.containment import contained, log
 from lasthop._runtime.base.steps import Blocking, Steps, run_async, run_sync
@@ -23,9 +28,10 @@ from lasthop._runtime.prompts.message_forms import Form, as_json
 from lasthop._runtime.prompts.pins import pins_of
 from lasthop._runtime.prompts.recollection import carried_over, writes_of
 from lasthop._runtime.prompts.summaries import Summariser, Summary
+from lasthop._runtime.prompts.system_pins import SystemPins, checked_system
 from lasthop._runtime.state.live_run import LiveRun
 from lasthop._runtime.tape.writer import canonical, taped_message
-from lasthop._wire.conversation import is_system
+from lasthop._wire.conversation import is_system, texts_in
 from lasthop._wire.tokens import estimate
 from lasthop._wire.values import Json
 
@@ -53,30 +59,14 @@ class _Outcome(NamedTuple):
     asked: _Question | None = None
 
 
+class FitOptions(NamedTuple):
+    summarise: Summariser | None = None
+    restate: bool = False
+    pins_in_system: bool = False
+
+
 _measured: WeakKeyDictionary[LiveRun, dict[bytes, _Measure]] = WeakKeyDictionary()
 """The messages of each run's latest fit, since most come again in the next."""
-
-
-def fit(
-    run: LiveRun,
-    messages: Sequence[Any],
-    max_tokens: int | None = None,
-    *,
-    system: Any = None,
-    summarise: Summariser | None = None,
-) -> list[Any]:
-    return Fitting(run, Form(), messages, max_tokens, system=system, summarise=summarise).run()
-
-
-async def afit(
-    run: LiveRun,
-    messages: Sequence[Any],
-    max_tokens: int | None = None,
-    *,
-    system: Any = None,
-    summarise: Summariser | None = None,
-) -> list[Any]:
-    return await Fitting(run, Form(), messages, max_tokens, system=system, summarise=summarise).arun()
 
 
 def checked_limit(max_tokens: object, summarise: object) -> int:
@@ -103,18 +93,26 @@ class Fitting:
         *,
         system: Any = None,
         tools: Sequence[Any] = (),
-        summarise: Summariser | None = None,
+        options: FitOptions,
     ) -> None:
-        limit = checked_limit(run.turns.context_limit if run and max_tokens is None else max_tokens, summarise)
+        """`system` is None unless the system prompt is sent apart from the messages."""
+        limit = checked_limit(run.turns.context_limit if run and max_tokens is None else max_tokens, options.summarise)
         if not isinstance(messages, list | tuple):
             raise TypeError(f"messages must be a list of messages, not {type(messages).__name__}")
-        if not isinstance(system, str | list | tuple | None):
-            raise TypeError(f"system must be a string or a list of blocks, not {type(system).__name__}")
-        self._run, self._form, self._messages, self._summarise = run, form, list(messages), summarise
+        self._run, self._form, self._summarise, self._options = run, form, options.summarise, options
         self._is_first = run is None or run not in _measured
-        views = [form.view(message) for message in messages]
+        self._given = [form.view(message) for message in messages]
+        self._repair = repair_of(self._given, orders_results=form.orders_results)
+        self._messages = [_as_repaired(form, messages, self._given, entry) for entry in self._repair.entries]
+        views = [entry.view for entry in self._repair.entries]
+        self._pinned = None
+        self.system = checked_system(system)
+        """With the pins, once it has run, if they go there."""
+        if options.pins_in_system:
+            self._pinned = SystemPins(system, views)
+            system = self._pinned.take_out(self._messages, views)
         self._measures = _measures_of(run, views)
-        self._history = Trimmer(views, [measure.tokens for measure in self._measures])
+        self._history = Trimmer(views, [measure.tokens for measure in self._measures], self._repair.places)
         seen = calibration_of(run) if run else Calibration()
         given = (estimate(as_json(system)) if system else 0, estimate(as_json(tools)) if tools else 0)
         reserved = max(given[0], seen.system - self._history.system_size) + max(given[1], seen.tools)
@@ -132,17 +130,29 @@ class Fitting:
         fitted: list[Any] = await run_async(self._steps(), self._apply)
         return fitted
 
-    def _steps(self) -> Steps[Plan]:
-        run = self._run
+    def _steps(self) -> Steps[_Outcome]:
+        run, repair = self._run, self._repair
+        if repair.places:
+            self._report(unanswered=repair.unanswered, strays=repair.strays, misplaced=repair.misplaced)
         if run is None:
-            return (yield from self._decide([])).plan
+            return (yield from self._decide([]))
         if run.attempt.needs_past:
             yield from run.attempt.load_past()
         pins = yield Blocking(functools.partial(pins_of, run))
         memo = Memo(run, "fit", self._identity())
         outcome = (yield from self._as_recorded(run, memo, pins)) or (yield from self._decide(pins))
         memo.keep(as_json(outcome), needs_a_turn=True)
-        return outcome.plan
+        return outcome
+
+    def _report(self, summariser: str | None = None, **repairs: int) -> None:
+        run, fault = self._run, FitFault(0, 0, summariser, **repairs)
+        # A hook is given the same broken history on every turn.
+        if repairs and run and not run.attempt.meter.is_news((run.header.id, *repairs.values())):
+            return
+        if repairs:
+            log.warning("%s", repair_text(fault))
+        if run and run.header.mode != Mode.OFF:
+            run.put(replace(fault, seq=run.next_seq(), at=run.now()))
 
     def _as_recorded(self, run: LiveRun, memo: Memo, pins: list[str]) -> Steps[_Outcome | None]:
         try:
@@ -160,14 +170,25 @@ class Fitting:
         return outcome._replace(asked=outcome.asked and outcome.asked._replace(steps=()))
 
     def _decide(self, pins: list[str]) -> Steps[_Outcome]:
+        for_the_note = []
+        if self._pinned is None:
+            instructions = list(texts_in(as_json(self.system))) if pins else []
+            for_the_note = [pin for pin in pins if not any(pin in each for each in instructions)]
+        else:
+            self._room = self._room._replace(reserved=self._room.reserved + SystemPins.size_of(pins))
+        return (yield from self._planned(for_the_note))._replace(pins=pins)
+
+    def _planned(self, pins: list[str]) -> Steps[_Outcome]:
+        """`pins` are those for the note."""
         history, room, run = self._history, self._room, self._run
         # An earlier run's note is renewed, since the ledger may have moved on without this history.
-        needs_a_note = self._is_first and bool(history.notes)
-        if run and run.header.carry_over and not history.notes:
+        needs_a_note = (self._is_first and bool(history.notes)) or self._options.restate or self._repair.places > 0
+        if run and run.header.carry_over and not (history.notes or needs_a_note):
             needs_a_note = bool((yield Blocking(functools.partial(carried_over, run))))
         if history.size <= room.size and history.holds(pins) and not needs_a_note:
             return _Outcome(Plan(), pins)
         writes = (yield Blocking(functools.partial(writes_of, run, run.header.session))) if run else Writes()
+        writes = writes._replace(has_news=writes.has_news or self._options.restate)
         outcome = _Outcome(history.plan(room, pins, writes, history.earlier.summary), pins)
         if self._summarise and history.removed_by(outcome.plan.cut):
             outcome = yield from self._summarised(self._summarise, outcome, writes)
@@ -196,6 +217,7 @@ class Fitting:
                 self._remember(plan)
             else:
                 log.warning("The summary of about %d tokens does not fit, so it is left out.", estimate(text))
+                self._report("too_long")
         return _Outcome(plan, pins, asked)
 
     def _ask(self, summarise: Summariser, question: _Question) -> Steps[str | None]:
@@ -207,7 +229,7 @@ class Fitting:
         removed = [self._messages[at] for at in self._history.positions_of(question.steps)]
         with suppress(Exception):  # not all that a framework puts in a message can be copied
             removed = copy.deepcopy(removed)
-        return (yield from summaries.ask(summarise, self._form.assemble(earlier + removed)))
+        return (yield from summaries.ask(summarise, self._form.assemble(earlier + removed), self._report))
 
     def _latest_summary(self) -> tuple[int, Summary]:
         for cut, key in reversed(list(enumerate(self._keys_by_cut()))):
@@ -235,7 +257,7 @@ class Fitting:
         earlier = [each for each in writes.done if each.task_key == run.header.task_key]
         if all(each.root_id == run.header.root_id or each.id in attempt.gate.knowledge.accounted for each in earlier):
             return
-        attempt.gate.evidence.learn_from_request(canonical({"messages": self._history.messages}))
+        attempt.gate.evidence.learn_from_request(canonical({"messages": self._given}))
         # A turn that is yet to be served never saw this note, so its repeatable write would run once more.
         may_be_served = attempt.resume is not None and not attempt.resume.is_live and run.parent is not None
         for effect in newest(writes.done, plan.listed):
@@ -244,13 +266,19 @@ class Fitting:
 
     def _identity(self) -> str:
         """The same whenever the tape would take the history for the same."""
-        digests = b" ".join(measure.digest for measure in self._measures)
+        digests = b" ".join(measure.digest for measure in self._measures) + b" pinned" * self._options.pins_in_system
         return hashlib.blake2b(b"%d %b" % (self._room.limit, digests), digest_size=16).hexdigest()
 
-    def _apply(self, plan: Plan) -> list[Any]:
+    def _apply(self, outcome: _Outcome) -> list[Any]:
+        fitted = self._trimmed(outcome.plan)
+        if self._pinned is not None:
+            fitted, self.system = self._pinned.put_in(fitted, outcome.pins)
+        return self._form.assemble(fitted)
+
+    def _trimmed(self, plan: Plan) -> list[Any]:
         history, form = self._history, self._form
         if plan.note is None:
-            return form.assemble(self._messages)
+            return self._messages
         dropped = {*history.notes, *history.positions_of(history.removed_by(plan.cut))}
         changed = {at: form.blanked(self._messages[at], view) for at, view in history.blanked(plan.blanked).items()}
         kept = [at for at in range(len(self._messages)) if at not in dropped]
@@ -260,7 +288,14 @@ class Fitting:
                 (index for index, at in enumerate(kept) if not is_system(history.messages[at])), len(kept)
             )
             fitted.insert(after_system, form.note(plan.note.text))
-        return form.assemble(fitted)
+        return fitted
+
+
+def _as_repaired(form: Form, messages: Sequence[Any], views: list[Json], entry: RepairedEntry) -> Any:
+    if entry.source is None:
+        return form.result(entry.view, entry.tool)
+    message = messages[entry.source]
+    return message if entry.view is views[entry.source] else form.blanked(message, entry.view)
 
 
 def _measures_of(run: LiveRun | None, views: list[Json]) -> list[_Measure]:

@@ -11,6 +11,9 @@ from lasthop._wire.values import Json
 class Form:
     """The providers' own forms, as dicts or as their SDKs' objects."""
 
+    orders_results = False
+    """Its framework puts a turn's results before any other message by itself."""
+
     def view(self, message: Any) -> Json:
         """The message as JSON, in any of the providers' forms."""
         view = as_json(message)
@@ -29,7 +32,11 @@ class Form:
         return as_message(text)
 
     def blanked(self, message: Any, view: Json) -> Any:
-        """The message with the results that `view` has."""
+        """The message with the content that `view` has."""
+        return view
+
+    def result(self, view: Json, tool: str) -> Any:
+        """A message that a repair has made."""
         return view
 
     def assemble(self, messages: list[Any]) -> list[Any]:

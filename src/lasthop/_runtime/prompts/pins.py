@@ -2,7 +2,7 @@
 
 import time
 
-from lasthop._diagnosis.verdicts.findings import unenforced_text
+from lasthop._diagnosis.verdicts.findings.costs import unenforced_text
 from lasthop._facts.errors import StoreError
 from lasthop._facts.facts import Unenforced
 from lasthop._facts.records import Pin

@@ -50,8 +50,8 @@ def summaries_of(recorder: "Recorder | None") -> Summaries:
     return _outside_runs if recorder is None else _by_recorder.setdefault(recorder, Summaries())
 
 
-def ask(summarise: Summariser, messages: list[Any]) -> Steps[str | None]:
-    """None if the summariser fails."""
+def ask(summarise: Summariser, messages: list[Any], on_failure: Callable[[str], None]) -> Steps[str | None]:
+    """None if the summariser fails. `on_failure` is told how."""
     try:
         with aside():
             summary = yield Callback(functools.partial(summarise, messages))
@@ -59,8 +59,10 @@ def ask(summarise: Summariser, messages: list[Any]) -> Steps[str | None]:
         if halt := next((each for each in links(error) if isinstance(each, Halt)), None):
             raise halt from None
         log.warning("The summariser raised %s, so the history is trimmed without it.", type(error).__name__)
+        on_failure("raised")
         return None
     if isinstance(summary, str) and summary.strip():
         return summary.strip()
     log.warning("The summariser returned no text (%s), so the history is trimmed without it.", type(summary).__name__)
+    on_failure("empty")
     return None

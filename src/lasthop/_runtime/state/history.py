@@ -11,10 +11,13 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from lasthop._facts.facts import Failure
+from lasthop._facts.facts import Failure, ToolEnded, ToolStarted
 from lasthop._facts.redaction import redact_text
 from lasthop._rules import accounting
 from lasthop._rules.history import HistoryReader, Reading
+from lasthop._rules.outlines import Excerpt, Outliner
+from lasthop._rules.prompt_size import PromptSizes
+from lasthop._rules.timeless import without_times
 from lasthop._rules.tool_results import mcp_text
 from lasthop._runtime.base.frozen import NotStorable, Thaw
 from lasthop._runtime.state.conversations import OpenConversation
@@ -45,28 +48,41 @@ class RunHistory:
         # Never stored, so a digest says only which of this run's calls are equal.
         self._keyed = hashlib.blake2b(os.urandom(16), digest_size=8)
         self._history = HistoryReader(self.digest)
+        self.outliner = Outliner()
+        self.sizes = PromptSizes()
         self._splitter = Splitter()
         self._lock = threading.Lock()
         self._expected: dict[tuple[int | None, int], Any] = {}
 
     def digest(self, tool: str, plain: Any) -> str:
-        try:
-            content = _encode_sorted((tool, plain))
-        except (ValueError, TypeError, OverflowError, RecursionError):
-            content = ascii((tool, plain)).encode()
         digest = self._keyed.copy()
-        digest.update(content)
+        digest.update(_encoded((tool, plain)))
         return digest.hexdigest()
 
-    def read(self, body: bytes) -> Reading:
+    def digest_call(self, fact: ToolStarted, arguments: Any) -> None:
+        fact.digest = self.digest(fact.tool, arguments)
+
+    def digest_result(self, fact: ToolEnded, frozen: Any) -> None:
+        fact.digest = self.digest("", frozen)
+        fact.timeless = self.timeless(frozen if type(frozen) is str else _encoded(frozen).decode())
+
+    def timeless(self, result: str) -> str | None:
+        masked = without_times(result)
+        return None if masked == result else self.digest("", masked)
+
+    def read(self, body: bytes) -> tuple[Reading, list[str], Excerpt | None]:
+        """With the text of each new result, and an excerpt unless the provider holds a part of the conversation."""
         with self._lock:
-            reading = self._history.read(*self._splitter.split(body))
-        for result, text in zip(reading.results, reading.result_texts, strict=True):
-            if text is not None and (origin := (result.proposed_by, result.position)) in self._expected:
+            conversation, known = self._splitter.split(body)
+            reading = self._history.read(conversation, known)
+        for result, shown in zip(reading.results, reading.result_texts, strict=True):
+            if (text := shown.result) is not None and (
+                origin := (result.proposed_by, result.position)
+            ) in self._expected:
                 frozen = self._expected.pop(origin)
                 result.is_replaced = not (frozen == text or frozen == parse(text) or shows(text, frozen))
-        reading.result_texts = []
-        return reading
+        texts, reading.result_texts = [each.result or each.error for each in reading.result_texts], []
+        return reading, texts, self.outliner.excerpt(conversation) if reading.is_whole else None
 
     def expect(self, origin: tuple[int, int], frozen: Any) -> None:
         """A tool's result, which a later request may show or replace."""
@@ -121,6 +137,13 @@ class RecentTurns:
             if refusal.status == status:
                 with suppress(ValueError):
                     self.refusals.remove(refusal)
+
+
+def _encoded(plain: Any) -> bytes:
+    try:
+        return _encode_sorted(plain)
+    except (ValueError, TypeError, OverflowError, RecursionError):
+        return ascii(plain).encode()
 
 
 def shows(shown: str, frozen: Any) -> bool:

@@ -68,7 +68,7 @@ class CallLog(Struct, eq=False):
         fact = f.ToolStarted(
             seq, at, spec.name, effect_id, served, suppressed, is_retry, None, spec.options.polls, self._origin, skip
         )
-        run.put(Undigested(fact, run.turns.history.digest, spec.name, self._arguments))
+        run.put(Undigested(fact, run.turns.history.digest_call, self._arguments))
         return seq
 
     def ended(self, value: Any, error: BaseException | None, judged: CallResult, writes: Sequence[str]) -> None:
@@ -89,7 +89,7 @@ class CallLog(Struct, eq=False):
         except Exception as fault:
             contain(fault)
         is_known = frozen is not UNSTORABLE and outcome is not Outcome.UNKNOWN
-        run.put(Undigested(fact, run.turns.history.digest, "", frozen) if is_known else fact)
+        run.put(Undigested(fact, run.turns.history.digest_result, frozen) if is_known else fact)
         if error is not None and frameworks.is_one_of(error, frameworks.PAUSE_SIGNALS):
             run.put(f.Awaiting(run.next_seq(), run.now(), self._spec.name))
         if run.keeps_content:

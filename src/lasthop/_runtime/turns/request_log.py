@@ -16,10 +16,14 @@ from lasthop._facts.redaction import redact_text
 from lasthop._facts.vocabulary import Cause, Layer, Outcome, Stage
 from lasthop._rules import limits
 from lasthop._rules.history import Reading
+from lasthop._rules.outlines import Excerpt
+from lasthop._rules.prompt_size import may_be_cut
+from lasthop._rules.text_calls import tool_written_in
 from lasthop._runtime.base import frameworks
 from lasthop._runtime.base.containment import contained
 from lasthop._runtime.evaluation import evaluators
 from lasthop._runtime.guards import metering
+from lasthop._runtime.journal.outbox import Undigested
 from lasthop._runtime.prompts import calibration, pins
 from lasthop._runtime.state.conversations import OpenConversation
 from lasthop._runtime.state.history import SeenRefusal, is_aside
@@ -34,7 +38,7 @@ from lasthop._runtime.traffic.watching import HttpRequest
 from lasthop._runtime.turns.recorded_answers import RecordedAnswers
 from lasthop._wire import endings
 from lasthop._wire.reply import ModelReply, ReplyCall
-from lasthop._wire.request import Api, ModelRequest
+from lasthop._wire.request import Api, ModelRequest, ignores
 from lasthop._wire.values import TooComplex, name
 
 _REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id", "cf-ray")
@@ -99,14 +103,19 @@ class RequestLog:
         self._address = f"{request.scheme}://{self._host}/{request.path.split('/')[1]}"
         self._seq = self.turn = 0
         self._reading = Reading()
+        self._result_texts: list[str] = []
+        self._excerpt: Excerpt | None = None
         self._began: f.ResponseBegan | None = None
         self._undeclared: list[f.ProposedCall] = []
         self._has_usage_to_charge = False
         with contained, suppress(TooComplex, RecursionError):
-            self._reading = run.turns.history.read(sending.request.body)
+            self._reading, self._result_texts, excerpt = run.turns.history.read(sending.request.body)
+            self._excerpt = None if self._is_aside else excerpt
         if self._conversation is not None and self._conversation.is_starting_over:
             self._reading.lost = 0
-        for result in self._reading.results:
+        for place, result in enumerate(self._reading.results):
+            if self._catalog.is_decorated(result.tool or ""):
+                self._result_texts[place] = ""  # the call's own fact has its digests
             # Any other name is only something that the history says.
             is_undeclared = result.tool in self.model_request.tools and not self._catalog.find(result.tool or "")
             result.tool = redact_text(result.tool or "") if is_undeclared else None
@@ -115,7 +124,7 @@ class RequestLog:
         """Waits for the store."""
         run, layer = self._run, self._retried and self._retried[1]
         for result in self._reading.results:
-            if result.tool and result.outcome != Outcome.FAILED:
+            if result.tool and result.outcome in (Outcome.OK, Outcome.EMPTY):
                 metering.note_success(run, result.tool)
         if self.served is not None:
             return None
@@ -138,6 +147,7 @@ class RequestLog:
             prompt_differed=self.served is not None and self.served.prompt_differed,
             is_poll=sending.is_poll,
             messages=reading.messages,
+            demands_a_call=asked.demands is not None,
         )
         if not self._is_aside:
             fact.orphans, fact.lost, fact.context_limit = reading.orphans, reading.lost, run.turns.context_limit
@@ -147,13 +157,31 @@ class RequestLog:
                 )
         with contained, suppress(TooComplex, RecursionError):
             fact.feedback = run.attempt.publishing.feedback_in(sending.request.body)
-        run.put(fact)
+        is_new_question = not self._retried and all(result.proposed_by is None for result in reading.results)
+        may_go_on = is_new_question and bool(run.header.session or run.attempt.publishing.steps)
+        run.put(Undigested(fact, self._complete_sent, may_go_on) if may_go_on or fact.results else fact)
         check_tools_that_ran(run, reading.ran)
         if self.served is None:
             self._actions = ProviderActions(run, asked, sending.request)
         run.attempt.content.saw_request(sending.request.body)
         with contained:
             self._knows = run.attempt.gate.evidence.turn_begins(sending.request.body)
+
+    def _complete_sent(self, fact: f.RequestSent, may_go_on: bool) -> None:
+        """In the writer's thread, as `_complete_ended` is."""
+        history = self._run.turns.history
+        for result, text in zip(fact.results, self._result_texts, strict=True):
+            result.timeless = history.timeless(text)
+        if may_go_on and self._excerpt and len((outline := history.outliner.outline(self._excerpt)).marks) > 1:
+            fact.outline = outline
+
+    def _complete_ended(self, fact: f.RequestEnded, reply: ModelReply) -> None:
+        history, body = self._run.turns.history, self._sending.request.body
+        if self._excerpt and self._run.header.session and not self._reading.has_open_calls:
+            fact.outline = history.outliner.outline(self._excerpt, reply)
+        if may_be_cut(len(body), fact.usage) and not self.model_request.is_compaction:
+            with suppress(TooComplex, RecursionError):
+                fact.tokens_sent = history.sizes.cut_from(body, fact.usage)
 
     def provider_may_have_acted(self, ending: RequestEnd, reply: ModelReply | None, *, is_a_turn: bool) -> bool:
         was_sent = ending.failure is None or ending.failure.cause != Cause.CONNECTION_FAILED
@@ -204,7 +232,9 @@ class RequestLog:
         if reply is not None and not self._is_aside:
             # From now, since a streaming chat may propose a block before the reply has ended.
             runs = [each.header.id for each in run.ancestry()]
-            run.attempt.publishing.sources.append(SourceTurn(f.fact_id(run.header.id, self.turn), runs, reply))
+            run.attempt.publishing.sources.append(
+                SourceTurn(f.fact_id(run.header.id, self.turn), runs, reply, self._excerpt)
+            )
 
     def capture(self, decoded: bytes) -> None:
         if self._captured is not None:
@@ -231,7 +261,8 @@ class RequestLog:
                     run.attempt.content.values.append(self._captured)
                 fact.failure = run.first_seen(failure, fact.seq, ending.message)
         finally:
-            run.put(fact)
+            is_healthy = reply is not None and fact.outcome == Outcome.OK
+            run.put(Undigested(fact, self._complete_ended, reply) if is_healthy else fact)
         if failure is not None:
             run.turns.history.failed(self._reading, self.turn)
         if fact.failure is not None and self.status is not None and ending.error is None:
@@ -319,6 +350,9 @@ class RequestLog:
         fact.is_continued = reply.reason in endings.CONTINUED
         if reply.reason == endings.PAUSE:
             fact.unless_sent_back = run.first_seen(_PAUSED, fact.seq, _NOT_SENT_BACK)
+        if self.model_request.tools and not (self._is_aside or fact.is_continued or fact.unless_sent_back):
+            with contained:
+                self._note_missing_call(fact, reply)
         if run.has_limits:
             self._undeclared = [call for call in fact.calls if not (call.by_provider or self._catalog.find(call.tool))]
         if evaluators and not self._is_aside:
@@ -328,6 +362,20 @@ class RequestLog:
             run.turns.last_answer = body, "".join(reply.text) or next(output, "")
         if fact.usage and fact.usage.input_tokens and not self._is_aside:
             calibration.note_usage(run, body, fact.usage.input_tokens)
+
+    def _note_missing_call(self, fact: f.RequestEnded, reply: ModelReply) -> None:
+        asked, called = self.model_request, [call.name for call in reply.calls.values()]
+        if reply.deferred or reply.asks_for_approval or (called and asked.demands is None):
+            return
+        text = "" if called else "".join(reply.text)
+        written = tool_written_in(text, asked.tools)
+        # A framework also takes its structured output from the text.
+        is_output = text.lstrip().startswith(("{", "```")) and any(map(self._is_frameworks_own, asked.tools))
+        if self._is_frameworks_own(written) if written else is_output:
+            return
+        fact.call_as_text = written and redact_text(written)
+        if not (reply.has_content or reply.used_own_tool) and ignores(asked.demands, called):
+            fact.ignored_demand = tuple(map(redact_text, asked.demands or ()))
 
     def _proposed(self, call: ReplyCall, digest: str) -> f.ProposedCall:
         """A name that the model made up is something that it said, and so content."""

@@ -12,8 +12,8 @@ from lasthop._diagnosis.verdicts.ending import ending_of
 from lasthop._diagnosis.verdicts.spending import spend_by_model
 from lasthop._diagnosis.verdicts.trail import Trail
 from lasthop._facts.effects import Settlement
-from lasthop._facts.facts import Paused, RequestEnded, RevisionProposed, RevisionStep, RunEnded
-from lasthop._facts.records import Batch, Message, RunFacts, TaskLedger
+from lasthop._facts.facts import AnyFact, Paused, RequestEnded, RequestSent, RevisionProposed, RevisionStep, RunEnded
+from lasthop._facts.records import Batch, Message, RunFacts, RunHeader, TaskLedger
 from lasthop._facts.vocabulary import State
 from lasthop._store.db.database import Database
 from lasthop._store.db.fork_barrier import fork_barrier
@@ -28,6 +28,7 @@ from lasthop._store.schema.heartbeats import cancelled_among
 from lasthop._store.schema.tables import facts, losses, messages, runs
 from lasthop._wire.billing.prices import cost_usd
 
+_MARK_LENGTH = 8
 _encode = msgspec.json.Encoder().encode
 _SUMMARISE = sa.text(
     "UPDATE lasthop_runs SET state = column2, blocker = column3, cause = column4, spend = column5,"
@@ -124,13 +125,25 @@ def _fact_rows(of_runs: Sequence[RunFacts], keyed: Callable[[str], str]) -> list
             "run_id": run.header.id,
             "seq": fact.seq,
             "correlation_id": run.header.correlation_id,
-            "body": _encode(
-                replace(fact, digest=keyed(fact.digest)) if type(fact) is RevisionProposed else fact
-            ).decode(),
+            "body": _encode(_with_keyed_digests(fact, run.header, keyed)).decode(),
         }
         for run in of_runs
         for fact in run.facts
     ]
+
+
+def _with_keyed_digests(fact: AnyFact, run: RunHeader, keyed: Callable[[str], str]) -> AnyFact:
+    def marks(given: Iterable[str]) -> tuple[str, ...]:
+        # Short, and different in each session. Its letter says only whose message it is.
+        return tuple(mark and mark[0] + keyed(run.conversation + mark[1:])[:_MARK_LENGTH] for mark in given)
+
+    if isinstance(fact, RevisionProposed):
+        fact = replace(fact, digest=keyed(fact.digest), marks=marks(fact.marks))
+    if isinstance(fact, RequestSent | RequestEnded | RevisionProposed) and (plain := fact.outline):
+        (system,) = marks([plain.system])
+        outline = replace(plain, marks=marks(plain.marks), line_ends=marks(plain.line_ends), system=system)
+        return replace(fact, outline=outline)
+    return fact
 
 
 def message_rows(given: Sequence[Message], forgotten: set[str]) -> list[dict[str, object]]:

@@ -9,20 +9,30 @@ import sqlalchemy as sa
 
 from lasthop._diagnosis.verdicts.imported import writes_seen
 from lasthop._diagnosis.verdicts.trail import Trail
-from lasthop._facts.facts import AnyFact
+from lasthop._facts.facts import AnyFact, RequestSent
 from lasthop._facts.moments import DAY_S
-from lasthop._facts.records import Message, RunHeader, RunRecord, TaskRecord
+from lasthop._facts.records import Message, RunFacts, RunHeader, RunRecord, TaskRecord
 from lasthop._facts.vocabulary import State
 from lasthop._rules.links import can_be_linked
 from lasthop._store.db.database import in_chunks
+from lasthop._store.db.planning import Unindexed
 from lasthop._store.ledger.effect_queries import shown_effects
 from lasthop._store.ledger.linked_tasks import linked_to
 from lasthop._store.ledger.numbering import decode_header
 from lasthop._store.ledger.transaction import WITH_CONTENT
 from lasthop._store.schema.tables import effects, facts, messages, receipts, runs, tape
 
+_MOST_RUNS_BETWEEN = 200
 _decode_fact = msgspec.json.Decoder(AnyFact).decode
 _decode_facts = msgspec.json.Decoder(list[AnyFact]).decode
+_PREVIOUS = (
+    sa.select(runs.c.id, runs.c.header)
+    .where(runs.c.session == sa.bindparam("session"), runs.c.number < sa.bindparam("number"))
+    .where(runs.c.number >= sa.bindparam("number") - _MOST_RUNS_BETWEEN, runs.c.task_key != sa.bindparam("task_key"))
+    .where(Unindexed(runs.c.agent) == sa.bindparam("agent"), Unindexed(runs.c.state) == State.FINISHED.value)
+    .order_by(runs.c.number.desc())
+    .limit(1)
+)
 
 
 def load_facts(connection: sa.Connection, run_ids: Sequence[str]) -> dict[str, list[AnyFact]]:
@@ -75,3 +85,15 @@ def load_tasks(connection: sa.Connection, keys: Sequence[str], silent: sa.Column
         for run_id, count in connection.execute(whole.group_by(tape.c.run_id)):
             records[run_id].taped_calls = count
     return tasks
+
+
+def add_previous_runs(connection: sa.Connection, tasks: Sequence[TaskRecord]) -> None:
+    """Give each run that brought a history the run that left it."""
+    loaded = {run_id: run for task in tasks for run_id, run in task.runs.items()}
+    for run in loaded.values():
+        header = run.header
+        if header.session and any(type(fact) is RequestSent and fact.outline for fact in run.facts):
+            place = {"session": header.session, "number": run.number, "task_key": header.task_key}
+            if row := connection.execute(_PREVIOUS, {**place, "agent": header.agent}).first():
+                found = loaded[row.id].facts if row.id in loaded else load_facts(connection, [row.id])[row.id]
+                run.previous = RunFacts(decode_header(row.header), found)

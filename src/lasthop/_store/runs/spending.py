@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 import sqlalchemy as sa
 
-from lasthop._diagnosis.verdicts.findings import OUTLIER_MIN_TOKENS
+from lasthop._diagnosis.verdicts.findings.costs import OUTLIER_MIN_TOKENS
 from lasthop._diagnosis.verdicts.spending import spend_of
 from lasthop._facts.facts import RequestEnded
 from lasthop._facts.records import Evaluated, RunHeader, RunRecord, TaskRecord
