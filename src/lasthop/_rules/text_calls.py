@@ -21,17 +21,17 @@ _NEAR = 240
 
 _NAMESPACE = r"(?:(?:functions?|tools?|default_api|api)[.:])?"
 # Tags and special tokens differ with each family of models, but all are named after tools, functions or calls.
+_TAG_NAME = r"<(?!/)[^<>\s]{0,40}(?:tool(?!tip|bar)|function|call(?!out)|invoke|python_(?:tag|start)|(?<![a-z])action)"
 _MARKER = re.compile(
-    r"<(?!/)[^<>\n]{0,40}(?:tool|function|call|invoke|python_tag|action)[^<>\n]{0,40}>|\[TOOL_[A-Z]+\]|✿FUNCTION✿"
-    r"|functools\[|```(?:tool|function)\w*",
+    rf"{_TAG_NAME}[^<>\n]{{0,40}}>|\[TOOL_[A-Z]+\]|✿FUNCTION✿|functools\[|```(?:tool|function)\w*",
     re.IGNORECASE,
 )
 _TAG = re.compile(r"<[^<>\n]{0,80}>")
 _PROSE = re.compile(r"[^\W\d_] [^\W\d_]|[^\W\d_][.!?]\s")
 _NAMED_BY_MARKUP = re.compile(
-    r"<(?!/)[^<>\n]{0,40}(?:tool|function|call|invoke)[^<>\n]{0,40}[=:] ?[\"']?$"
-    r"|\bto=(?:functions\.)?$|<\|\w+\|>[\w ]{0,20}\btool=\"$"
-    r"|\[(?:calling|call(?:ed)?|tool|function)(?:[ _](?:tool|call|use|function))?:? $"
+    rf"{_TAG_NAME}[^<>\n]{{0,40}}[=:] ?[\"']?$"
+    r"|(?<![\w?&])to=(?:functions\.)?$|<\|\w+\|>[\w ]{0,20}\btool=\"$"
+    r"|\[(?:call(?:ing)?(?: tool| function)?|(?:tool|function)[ _](?:call|use)):? $"
     r"|\b(?:call|declaration):(?:default_api[.:])?$",
     re.IGNORECASE,
 )
@@ -45,7 +45,8 @@ _LINE_OPENING = (
 _BEFORE_A_CALL = re.compile(rf"{_LINE_OPENING}(?:print\(|await )?{_NAMESPACE}\Z", re.IGNORECASE | re.MULTILINE)
 _BEFORE_AN_ACTION = re.compile(r"^\W{0,4}(?:action|tool|function)(?: ?\d+| name)?\W{1,6}\Z", re.I | re.MULTILINE)
 _ACTION_INPUT = re.compile(
-    r"\W{0,6}\n\W{0,6}(?:(?:action|tool)[ _]input|arguments|args|parameters)\b|\[.*\]$", re.I | re.M
+    r"\W{0,6}\n\W{0,6}(?:(?:action|tool)[ _]input\b|(?:arguments|args|parameters|input)[^\w{]{1,9}\{)|\[.*\]$",
+    re.I | re.M,
 )
 _JSON_AFTER_A_NAME = re.compile(r"(?::\d+)?\s*(?:```(?:json)?\s*)?(?=\{\s*[\"}])")
 _FURTHER_CALLS = re.compile(r",\s*[\w.]+\(.*\)")
@@ -55,16 +56,19 @@ _JSON_OPENING = re.compile(
     r"(?:^|(?<=[:>`;\].}])|(?<=\w)(?= \{))[ \t]{0,40}+(?=[\[{][\s\[{]{0,80}+[\"'])", re.MULTILINE
 )
 _NAME_KEYS = ("name", "tool", "tool_name", "toolName", "function", "function_name", "action", "recipient_name")
-_ARGUMENT_KEYS = ("arguments", "parameters", "args", "params", "input", "action_input", "tool_input", "tool_args")
+_ARGUMENT_KEY = re.compile(
+    r"(?:(?:tool|function|action)_?)?(?:arguments|parameters|args|params|inputs?)", re.IGNORECASE
+)
 _WRAPPERS = ("tool_calls", "tool_call", "function", "function_call", "functionCall", "tool_uses", "tool_use", "toolUse")
 # Bad JSON is a common reason why a server's parser gave up.
 _BROKEN_JSON = re.compile(
     rf"(?:[\s\[{{]|[\"'](?:{'|'.join(_WRAPPERS)})[\"']\s*:|[\"'](?:id|type)[\"']\s*:\s*[\"'][\w-]*[\"']\s*,){{1,60}}"
     rf"[\"'](?:{'|'.join(_NAME_KEYS)})[\"']\s*:\s*[\"']{_NAMESPACE}([\w.:/-]+)[\"']\s*,"
-    rf"\s*[\"']?(?:{'|'.join(_ARGUMENT_KEYS)})\b"
+    rf"\s*[\"']?{_ARGUMENT_KEY.pattern}\b"
 )
 _CLOSING = re.compile(r"(?:[\s`\]);,]|<[^<>\n]{0,60}>)*")
 _OPENING_FENCE = re.compile(r"```\w*|<[^<>\n]{0,60}>")
+_NEXT_SENTENCE = re.compile(r"[.!?]\s+(?=[A-Z])")
 _EXPLAINS = re.compile(
     r"\b(?:examples?|e\.g\.|for instance|such as|looks? like|like (?:this|so)|usage|syntax|signature|schema|template"
     r"|format(?:ted)?|you(?:'d| can| could| would| should| may| might| just| need to)|how (?:to|you|it|the)"
@@ -76,7 +80,7 @@ _EXPLAINS = re.compile(
 )
 _INTENDS = re.compile(
     r"\b(?:I(?:'ll| will| am going to|'m going to| need to| must| should)|let(?: me|'s)|we(?:'ll| will| need to)"
-    r"|calling|invoking|one moment|please (?:wait|hold))\b",
+    r"|calling|invoking|one moment|please (?:wait|hold))\b(?! (?:know|explain|show|illustrate|demonstrate|give you))",
     re.IGNORECASE,
 )
 _decode = json.JSONDecoder(strict=False).raw_decode
@@ -108,25 +112,26 @@ def _is_meant(call: _Written, said: str, written: list[_Written]) -> bool:
     lead, rest = _OPENING_FENCE.sub("", before).strip(), after[_closed(after) :]
     is_fenced = before.count("```") % 2 == 1
     is_inline_code = before.rpartition("\n")[2].replace("```", "").count("`") % 2 == 1
-    if is_inline_code and (lead.strip("`") or rest) and not (_INTENDS.search(lead[-_NEAR:]) and not rest.strip(".")):
+    prose = _OPENING_FENCE.sub("", said[: written[0].start][-_NEAR:]).strip()
+    introduction = _NEXT_SENTENCE.split(prose)[-1]
+    # "Let me check the schema" announces a call, whatever else its words could mean.
+    is_announced = bool(_INTENDS.search(introduction))
+    if is_inline_code and (lead.strip("`") or rest) and not (is_announced and not rest.strip(".")):
         return False
     if call.is_markup and not is_fenced:
-        return not _EXPLAINS.search(_last_sentence(said[: written[0].start]))
-    if _EXPLAINS.search(said[: written[0].start][-_NEAR:]) or _EXPLAINS.search(rest[:_NEAR]):
+        return is_announced or not _EXPLAINS.search(introduction)
+    if (_EXPLAINS.search(prose) and not is_announced) or _EXPLAINS.search(rest[:_NEAR]):
         return False
     if is_fenced and _has_other_code(before.rpartition("```")[2] + after.partition("```")[0]):
         return False
-    may_be_quoted = call.is_plain_code and (is_fenced or not before.endswith("\n"))
-    return not lead.strip("`") or bool(_INTENDS.search(lead[-_NEAR:])) or not (rest or may_be_quoted)
+    may_be_quoted = call.is_plain_code and (is_fenced or not before.endswith("\n") or prose.endswith(":"))
+    is_foretold = is_announced or (not rest and bool(_INTENDS.search(prose)))
+    return not lead.strip("`") or is_foretold or not (rest or may_be_quoted)
 
 
 def _closed(after: str) -> int:
     closing = _CLOSING.match(after)
     return closing.end() if closing else 0
-
-
-def _last_sentence(before: str) -> str:
-    return re.split(r"[.!?]\s(?=[A-Z])", _OPENING_FENCE.sub("", before[-_NEAR:]).strip())[-1]
 
 
 def _has_other_code(block: str) -> bool:
@@ -206,6 +211,11 @@ def _end_of_arguments(said: str, start: int) -> int | None:
             # Without backslashes, of which Python would warn on the application's stderr.
             call = ast.parse("f" + re.sub(r"\\.|\n", " ", said[start : closing.end()]), mode="eval").body
             names = {node.id for node in ast.walk(call) if isinstance(node, ast.Name)}
+            # Small models leave the quotes out, as in `city=Paris`. `city=city` is a program's.
+            keywords = [node for node in ast.walk(call) if isinstance(node, ast.keyword)]
+            names -= {
+                each.value.id for each in keywords if isinstance(each.value, ast.Name) and each.value.id.istitle()
+            }
             has_a_gap = any(isinstance(node, ast.Constant) and node.value is ... for node in ast.walk(call))
             return closing.end() if names <= {"f", "true", "false", "null"} and not has_a_gap else None
     return None
@@ -232,9 +242,9 @@ def _called_in(value: object) -> Iterator[str]:
     if type(value) is list:
         yield from chain.from_iterable(map(_called_in, value))
     call = fields(value)
-    arguments = next((call[key] for key in _ARGUMENT_KEYS if key in call), None)
+    arguments = next((item for key, item in call.items() if _ARGUMENT_KEY.fullmatch(key)), None)
     is_a_definition = "description" in call or {"type", "properties"} <= fields(arguments).keys()
-    if arguments is not None and not is_a_definition and call.keys().isdisjoint(("result", "output")):
+    if arguments is not None and not is_a_definition and call.keys().isdisjoint(("result", "output", "error")):
         yield from (re.sub(f"^{_NAMESPACE}", "", text(call.get(key))) for key in _NAME_KEYS)
     if len(call) == 1:
         yield from (key for key, item in call.items() if type(item) is dict and "_" in key)
