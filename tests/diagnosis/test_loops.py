@@ -1,12 +1,16 @@
 """Loops that an exact comparison would miss, and the repeats that are none."""
 
+import json
+
 import pytest
 
 import lasthop
 from lasthop._rules.timeless import without_times
 from lasthop.testing import Call
 from tests.support.billing import asks_for
-from tests.support.troubles import Chat, findings
+from tests.support.traces import calls, import_text, result
+from tests.support.troubles import QUESTION, Chat, findings
+from tests.support.verdicts import codes, verdicts
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -103,3 +107,10 @@ def test_an_undeclared_tools_loops_are_read_from_the_requests(provider):
     assert loops(lambda chat: [chat.look_up(name, f"Error: timed out after 3.{ord(name)}s") for name in "ABC"])
     assert loops(flagged(["Locked."] * 3))
     assert not any(map(loops, (in_one_turn, told_by_the_user, flagged(["Locked.", "Too long.", "Unknown."]))))
+
+
+def test_a_transcript_shows_a_timed_loop():
+    steps = [each for n in "123" for each in (calls((n, "look_up", {})), result(n, f"No match ({n} ms)"))]
+    messages = [QUESTION, *steps]
+    assert import_text(json.dumps({"messages": messages})) == []
+    assert list(map(codes, verdicts())) == [["tool_loop"]]

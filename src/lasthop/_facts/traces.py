@@ -66,6 +66,7 @@ class ToolAnswer(Struct, array_like=True, gc=False):
     code: str | None = None
     """The kind of failure that it is, if the tool is a write. As a read's result it may be data."""
     is_raw_error: bool = False
+    timeless: str | None = None
 
 
 class Generation(Struct, array_like=True, gc=False):

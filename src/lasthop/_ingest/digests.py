@@ -13,6 +13,7 @@ from lasthop._facts.traces import Asked, ToolAnswer
 from lasthop._facts.vocabulary import Outcome
 from lasthop._ingest.messages import NO_RESULT_DUE, decoded
 from lasthop._rules.history import is_error_shaped
+from lasthop._rules.timeless import without_times
 from lasthop._rules.tool_results import failure_in, mcp_text
 from lasthop._wire.conversation import ShownCall
 from lasthop._wire.values import fields, name
@@ -110,7 +111,9 @@ class Digests:
         else:
             judged = known
         outcome, digest, code, is_raw_error = judged
-        return ToolAnswer(outcome, self.of_id(shown.id), short_name(shown.name), digest, code, is_raw_error)
+        masked = without_times(result) if digest and type(result) is str else result
+        timeless = None if masked == result else self.of(masked)
+        return ToolAnswer(outcome, self.of_id(shown.id), short_name(shown.name), digest, code, is_raw_error, timeless)
 
     def _judged(self, result: object) -> _Judged:
         value, is_flagged = decoded(result), result is None

@@ -171,6 +171,7 @@ class _Assembly:
         ended = f.ToolEnded(*self._next(at), started, Outcome.OK.value)
         if result is not None:
             ended.outcome, ended.digest = result.outcome, result.digest or (use.shown.digest if use.shown else None)
+            ended.timeless = result.timeless
             ended.code = result.code if is_write or result.outcome == Outcome.FAILED else None
         if fault:
             ended.code, ended.digest = "refused" if fault.signal else "crashed", ended.digest or fault.digest
