@@ -83,7 +83,9 @@ class Board:
 
     def _new_task(self, styles: list[str]) -> Task:
         number = next(self._numbers)
-        style = next((each for each in styles if each not in self.finished_styles), None) or self._random.choice(styles)
+        style = next((each for each in styles if each not in self.finished_styles), None) or self._random.choice(
+            styles + styles[-1:]
+        )
         fails = number % 3 == 1 or (style == "typed again" and number % 3 == 2)
         task = Task(f"task-{number}", f"chat-{number // 10}", self._random.choice(REMEDIES), style, fails)
         self._open[task.name] = self.tasks[task.name] = task

@@ -11,7 +11,7 @@ from tools.chaos.notes import note
 from tools.chaos.plan import Fault
 from tools.chaos.scene import Scene
 
-_GIVE_UP_AFTER_S = 180
+_GIVE_UP_AFTER_S = 90
 _USUAL_WORK_S = {"agent": 0.1, "worker": 0.08, "flooder": 0.1, "waker": 0.002, "server": 0.008, "gateway": 0.1}
 
 
@@ -22,7 +22,7 @@ class Injector:
         """Injected, with no evidence of live work under them."""
         self._scene, self._store, self._log = scene, store, log
         self._counting = threading.Lock()
-        self._is_over = False
+        self._is_over, self._last_landed_at = False, 0.0
 
     def carry_out(self, plan: list[Fault]) -> None:
         by_target = defaultdict(list)
@@ -35,13 +35,17 @@ class Injector:
                 self._is_over = True
 
     def _land(self, fault: Fault) -> None:
-        dice, give_up_at = random.Random(fault.seed), time.monotonic() + _GIVE_UP_AFTER_S
+        dice, trying_since = random.Random(fault.seed), time.monotonic()
         while not self._is_over:
+            began = time.monotonic()
             has_landed = self._try(fault, dice)
-            time.sleep(dice.uniform(0, 0.6) if has_landed else 0.05)  # work must get done between faults
+            # Work must get done between faults, and most of all between those that stop everyone.
+            is_outage = fault.target_on(self._store) != fault.victim
+            time.sleep(0.05 + (time.monotonic() - began) * dice.uniform(1, 3) * (is_outage or has_landed / 2))
             if has_landed:
+                self._last_landed_at = time.monotonic()
                 return
-            if time.monotonic() > give_up_at:
+            if time.monotonic() - max(trying_since, self._last_landed_at) > _GIVE_UP_AFTER_S:
                 self._scene.report_a_hang(f"{fault.kind.name} found no live work in {fault.victim}")
                 self._is_over = True
 

@@ -9,6 +9,7 @@ import uuid
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import Any
 
 import httpx2
@@ -22,26 +23,31 @@ from tools.chaos.notes import note, working
 REMEDIES = ("none", "reconcile", "key")
 Bill = dict[str, Any]
 fork_requests: deque[str] = deque(maxlen=1)
+_asking_run: ContextVar[str] = ContextVar("asking_run")
+"""A fork's write may outlast its run."""
 
 
 def bill(remedy: str, vendor: str) -> Bill:
     """If a fork was ordered, the child races its parent for this very write."""
+    _asking_run.set(lasthop.current_run().id)
     with suppress(IndexError):
         fork(lambda: _bill_unless_halted(remedy, vendor), fork_requests.pop())
-    with noted_write(vendor, lasthop.current_run().id) as answered:
+    with noted_write(vendor, _asking_run.get()) as answered:
         time.sleep(_a_moment())
         return answered(_tool(remedy)(vendor))
 
 
 async def abill(remedy: str, vendor: str) -> Bill:
-    with noted_write(vendor, lasthop.current_run().id) as answered:
+    _asking_run.set(lasthop.current_run().id)
+    with noted_write(vendor, _asking_run.get()) as answered:
         await asyncio.sleep(_a_moment())
         return answered(await _tool(remedy, is_async=True)(vendor))
 
 
 def bill_in_a_new_run() -> None:
     vendor = f"fork-{uuid.uuid4().hex[:12]}"
-    with suppress(lasthop.Halt), noted_run("fork", task=vendor):
+    with suppress(lasthop.Halt), noted_run("fork", task=vendor) as run:
+        _asking_run.set(run.id)
         _bill_unless_halted("none", vendor)
     confirm_stored()
 
@@ -77,7 +83,7 @@ def _bill_unless_halted(remedy: str, vendor: str) -> None:
 def _tool(remedy: str, *, is_async: bool = False) -> Callable[[str], Any]:
     def order_for(vendor: str) -> dict[str, str | None]:
         key = lasthop.idempotency_key() if remedy == "key" else None
-        return {"vendor": vendor, "key": key, "run": lasthop.current_run().id}
+        return {"vendor": vendor, "key": key, "run": _asking_run.get()}
 
     def create_bill(vendor: str) -> dict:
         time.sleep(_a_moment())

@@ -1,5 +1,6 @@
 """Forks a victim, threads, connections and all."""
 
+import faulthandler
 import os
 import signal
 import threading
@@ -9,7 +10,7 @@ from collections.abc import Callable
 
 from tools.chaos.notes import note, sign_notes_as
 
-_HUNG_AFTER_S = 120
+_HUNG_AFTER_S = 80
 
 
 def fork(child_work: Callable[[], object], fault: str) -> None:
@@ -21,6 +22,7 @@ def fork(child_work: Callable[[], object], fault: str) -> None:
     status = 1
     try:
         sign_notes_as(f"fork {os.getpid()} for {fault}")
+        faulthandler.register(signal.SIGALRM, chain=True)
         signal.alarm(_HUNG_AFTER_S)
         child_work()
         status = 0

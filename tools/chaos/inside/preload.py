@@ -3,6 +3,7 @@
 import gc
 import importlib
 
+from lasthop._facts.redaction import redact_text
 from tests.support.isolation import isolate
 
 _SLOW_MODULES = (
@@ -24,4 +25,5 @@ _SLOW_MODULES = (
 isolate()
 for module in _SLOW_MODULES:
     importlib.import_module(module)
+redact_text("password=" * 100)  # its patterns take long to compile
 gc.freeze()
