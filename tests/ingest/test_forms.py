@@ -198,3 +198,14 @@ def test_the_commands_tell_what_was_not_understood():
     assert "pi #1 is unknown: a part of its file was not understood" in run("why", "pi#1")
     assert "Not understood in its file: 2 parts (robot)." in run("why", "claude-code#1")
     assert (verdicts()[0].cause, verdicts()[0].classification_confidence) == ("overloaded", "partial")
+
+
+@pytest.mark.parametrize(("offered", "found"), [("create_bill", ["call_as_text"]), ("find_order", [])])
+def test_a_conversation_that_lists_its_tools_shows_a_call_written_as_text(offered, found):
+    written = '<tool_call>{"name": "create_bill", "arguments": {"vendor": "Acme"}}</tool_call>'
+    messages = [
+        {"role": "user", "content": "Bill Acme."},
+        {"role": "assistant", "content": written, "finish_reason": "stop"},
+    ]
+    import_text(json.dumps({"messages": messages, "tools": [{"type": "function", "function": {"name": offered}}]}))
+    assert [finding.code for finding in verdicts()[0].findings] == found

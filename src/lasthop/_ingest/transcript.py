@@ -70,6 +70,8 @@ class Transcript(Struct):
     steps: list[LoggedStep] = []
     agent: object = None
     tags: dict[str, str] = {}
+    tools: object = None
+    """Those that the model was offered, in a provider's form."""
     unread: Counter[str] = field(default_factory=Counter)
     """The parts that were not understood, by their type."""
     is_partial: bool = False

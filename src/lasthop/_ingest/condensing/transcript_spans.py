@@ -8,7 +8,7 @@ from lasthop._facts.facts import Failure
 from lasthop._facts.traces import SESSION_LOGS, Fault, Generation, Kind, SeenSpan, ToolAnswer
 from lasthop._facts.vocabulary import Outcome, Stage
 from lasthop._ingest.condensing.faults import MAX_MESSAGE, logged_failure
-from lasthop._ingest.condensing.generations import PLAIN_ENDINGS
+from lasthop._ingest.condensing.generations import PLAIN_ENDINGS, note_missing_call
 from lasthop._ingest.condensing.usage import usage_of_message
 from lasthop._ingest.digests import Digests, short_name
 from lasthop._ingest.spans import SPAN_ID, derived_id
@@ -23,7 +23,7 @@ class TranscriptSpans:
     """Their times are places in the conversation, which has no clock. The root has place 1."""
 
     def __init__(self, transcript: Transcript, digests: Digests, now: float) -> None:
-        self._digests, self._now = digests, now
+        self._digests, self._now, self._tools = digests, now, transcript.tools
         self._holds_many_tasks = transcript.form in SESSION_LOGS
         self._places, self._tasks = itertools.count(2), itertools.count()
         root = SeenSpan(_ROOT, None, 1, None, Kind.AGENT.value, label=short_name(transcript.agent) or transcript.form)
@@ -83,6 +83,8 @@ class TranscriptSpans:
         generation.usage = usage_of_message(reply.usage, generation.served or generation.requested, self._now)
         if reply.error is None:
             generation.calls, generation.bad_ending = calls, BAD_ENDINGS.get(_reason_of(reply))
+            if self._tools:
+                note_missing_call(generation, {"tools": self._tools}, reply.text)
         else:
             self.messages[span.id] = message = reply.error.message[:MAX_MESSAGE]
             span.status, failure = logged_failure(message, reply.error.status, reply.error.code)

@@ -51,6 +51,7 @@ def transcript_of(messages: list[Json], record: Json) -> Transcript:
     marked = ((form, read) for form, is_marked, read in _FORMS if any(map(is_marked, messages)))
     form, read = next(marked, (TRANSCRIPT, chat.read))
     transcript = Transcript(form, digest.hexdigest()[:32], agent=record.get("agent"), tags=tags_in(record))
+    transcript.tools = record.get("tools")
     read(messages, transcript)
     if error := _logged_error(record):
         transcript.steps.append(LoggedReply(error=error))
