@@ -152,7 +152,8 @@ def test_a_sweep_that_fails_or_has_ended_is_shown_and_the_rest_goes_on(store, re
 
     watch.stop(30)
     store.sql(f"UPDATE lasthop_sweeps SET at = {time.time() - 170}")
-    assert checks()[0] == ("failed", "No server or worker has swept for 3 min, so no alert is sent.")
+    silence = "No server or worker has looked for new events for 3 min, so no alert is sent."
+    assert checks()[0] == ("failed", f"{silence} Start `lasthop serve` or `lasthop worker`.")
 
 
 @pytest.mark.sqlite_only

@@ -43,4 +43,4 @@ def test_a_gap_that_a_later_run_closed_is_gone_and_the_default_store_is_called_l
     scenes.play(model([bill()]), task="after")
     found = said()
     assert "not seen" not in found
-    assert "Two containers on it share no ledger" in found["sharing"][0]
+    assert "A retry in another container cannot see it" in found["sharing"][0]

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import threading
 from contextlib import suppress
 
@@ -10,6 +11,7 @@ import pytest
 
 import lasthop
 from lasthop._diagnosis.reports.notice_texts import TEXTS
+from lasthop._facts.causes import CAUSES
 from lasthop._facts.vocabulary import Cause
 from lasthop.testing import Call, HttpError, RawResponse, Reply
 from tests.support import scenes
@@ -78,6 +80,19 @@ def test_the_advice_follows_what_can_help(step, advice, next_step):
 
 def test_every_cause_has_its_texts():
     assert {f"cause.{cause}.{part}" for cause in Cause for part in ("label", "explanation", "step")} <= TEXTS.keys()
+
+
+def test_every_cause_has_a_next_step_for_the_user_and_for_the_operator():
+    assert [cause for cause in Cause if not (TEXTS[f"cause.{cause}.step"] and CAUSES[cause].operator_step)] == []
+
+
+def test_the_end_user_reads_none_of_lasthops_own_words():
+    own_words = re.compile(
+        r"\b(?:tape|ledger|fact|gate|effect|halt|doubt|path|served|accounted|write|key|store|spool|worker|schema"
+        r"|replay|commit)(?:s|d|ed)?\b(?<!API key)",
+        re.IGNORECASE,
+    )
+    assert {key: text for key, text in TEXTS.items() if own_words.search(text)} == {}
 
 
 def _in_a_tool():

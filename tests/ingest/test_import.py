@@ -63,7 +63,7 @@ def test_the_command_from_a_folder_to_the_run_to_open(store):
     assert "is unknown: nothing shows how it ended" in cli("why", "transcript#1").stdout
     for command in (["cost", "--since", "9999d"], ["report"], ["why", "--questions"], ["doctor"]):
         assert "None" not in cli(*command).stdout
-    assert "no tape" in cli("replay", stopped.id, "--export", "tape.json", status=1).stderr
+    assert "it was imported" in cli("replay", stopped.id, "--export", "tape.json", status=1).stderr
 
 
 @pytest.mark.starts_processes

@@ -340,7 +340,7 @@ def test_the_block_without_a_receipt_is_named(store):
         lasthop.acknowledge(receipt, "received")
     verdict = lasthop.why(run.id)
     assert (verdict.state, verdict.delivery, verdict.lacking_receipt) == ("finished", "emitted", ["C"])
-    assert "No receipt for C: that is unknown, not undelivered." in cli("why").stdout
+    assert "No receipt for C: it may or may not have been delivered." in cli("why").stdout
     assert cli_json("why", "--questions")["questions"][7]["answer"] == "unknown"
     assert "1. proposed > [validated?] > committed > emitted > [received?] > [rendered?]" in cli("report").stdout
 

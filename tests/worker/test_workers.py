@@ -343,7 +343,7 @@ def test_sigterm_lets_a_run_end_and_hands_a_longer_one_on_at_no_cost(processes):
     wake(session="long")
     notes(2, began=True)
     worker.terminate()
-    assert worker.stdout.readline().startswith("Draining")
+    assert worker.stdout.readline().startswith("Waiting up to")
     wake(session="new")
     Path("short").touch()
     notes(1, done=True)

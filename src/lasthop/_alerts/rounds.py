@@ -72,7 +72,7 @@ class Rounds:
             if not isinstance(error, StoreError):
                 contain(error)
             elif not self._problems:
-                log.warning("The sweep for events failed at %s", problem)
+                log.warning("Alerts may be late: looking for new events failed, and is tried again (%s)", problem)
             self._problems[part], self._report_at = problem, 0
             return False
         if self._problems.pop(part, None):

@@ -12,11 +12,15 @@ class CauseInfo(NamedTuple):
     explanation: str
     user_step: str
     operator_step: str
+    user_label: str = ""
+    """For the notice, where `label` has a developer's words. A stored halt is known by `label`, so that one stays."""
+    user_explanation: str = ""
 
 
 _WAIT = "Wait a moment, then press Retry."
 _AGAIN = "Press Retry."
 _AGAIN_OR_ASK = "Press Retry. If it recurs, ask an administrator."
+_DECIDE = "Decide whether the action that was held back should happen too."
 ASK_ADMIN = "Ask an administrator."
 
 CAUSES: dict[str, CauseInfo] = {
@@ -47,6 +51,7 @@ CAUSES: dict[str, CauseInfo] = {
         "One request is larger than the provider accepts, in bytes or against a whole per-minute limit.",
         "Send less, or smaller attachments.",
         "Shrink the request, or raise the account's limit.",
+        user_explanation="One request is larger than the model provider accepts.",
     ),
     Cause.CONTEXT_OVERFLOW: CauseInfo(
         "context window exceeded",
@@ -54,6 +59,8 @@ CAUSES: dict[str, CauseInfo] = {
         "The conversation and its answer do not fit in the model's context window.",
         "Start a new conversation, or send less.",
         "Shorten the history, or use a model with a larger window.",
+        user_label="the conversation is too long",
+        user_explanation="The conversation and its answer are longer than the model can handle.",
     ),
     Cause.AUTH_INVALID: CauseInfo(
         "credentials rejected",
@@ -72,7 +79,7 @@ CAUSES: dict[str, CauseInfo] = {
     Cause.MODEL_NOT_FOUND: CauseInfo(
         "model not found",
         Retry.AFTER_CHANGE,
-        "The provider does not serve a model of this name.",
+        "The provider does not offer a model of this name.",
         ASK_ADMIN,
         "Check the model's name, and whether it was retired.",
     ),
@@ -89,6 +96,8 @@ CAUSES: dict[str, CauseInfo] = {
         "The conversation that was sent is inconsistent, such as a tool call without its result.",
         "Start a new conversation.",
         "Repair the history: keep each tool call with its result when you trim or save it.",
+        user_label="the conversation is damaged",
+        user_explanation="Parts of the conversation that was sent to the model are missing or do not fit together.",
     ),
     Cause.CONTENT_FILTERED: CauseInfo(
         "blocked by a content filter",
@@ -117,6 +126,8 @@ CAUSES: dict[str, CauseInfo] = {
         "A proxy or gateway answered in place of the model provider.",
         _WAIT,
         "Check the base URL and any proxy, gateway or firewall before the provider.",
+        user_label="error on the way to the provider",
+        user_explanation="Another server, between this application and the model provider, answered in its place.",
     ),
     Cause.PROVIDER_TIMEOUT: CauseInfo(
         "provider timed out",
@@ -138,13 +149,16 @@ CAUSES: dict[str, CauseInfo] = {
         "The reply broke off inside a tool call, whose arguments cannot be trusted.",
         _AGAIN,
         "If it recurs, look for a proxy that closes long connections.",
+        user_label="reply cut off",
+        user_explanation="The reply broke off while the model was asking for an action.",
     ),
     Cause.OUTPUT_TRUNCATED: CauseInfo(
         "output limit reached",
         Retry.AFTER_CHANGE,
         "The model ran out of output tokens before it had finished.",
         "Ask for a shorter answer.",
-        "Raise the output token limit. If short text is intended, call run.finish().",
+        "Raise the output token limit. If a cut reply is fine here, call run.finish() to count the run as finished.",
+        user_explanation="The reply reached its length limit before it was finished.",
     ),
     Cause.INVALID_JSON: CauseInfo(
         "unusable JSON",
@@ -152,13 +166,16 @@ CAUSES: dict[str, CauseInfo] = {
         "The reply, or a tool call in it, is not valid.",
         _AGAIN,
         "If it recurs, simplify the tool's schema or use another model.",
+        user_label="unusable reply",
+        user_explanation="The model's reply, or a part of it, could not be read.",
     ),
     Cause.EMPTY_RESPONSE: CauseInfo(
         "empty reply",
         Retry.REGENERATE,
         "The reply lacks the text or tool call that it should hold.",
         _AGAIN,
-        "If an empty reply is expected here, call run.finish().",
+        "If an empty reply is expected here, call run.finish() to count the run as finished.",
+        user_explanation="The model's reply lacks the answer or action that it should hold.",
     ),
     Cause.UNEXPECTED_CONTENT: CauseInfo(
         "not a model reply",
@@ -179,21 +196,25 @@ CAUSES: dict[str, CauseInfo] = {
         Retry.LATER,
         "The application's own deadline for this run passed.",
         _AGAIN,
-        "If healthy runs take this long, raise deadline=.",
+        "If healthy runs take this long, give lasthop.run() a larger deadline=.",
+        user_label="time limit reached",
+        user_explanation="This took longer than the application allows.",
     ),
     Cause.CANCELLED: CauseInfo(
         "cancelled",
         Retry.LATER,
         "The run was told to stop.",
         "Press Retry if you still want it.",
-        "",
+        "Retry it if it is still wanted.",
     ),
     Cause.CLIENT_DISCONNECTED: CauseInfo(
         "client disconnected",
         Retry.LATER,
         "Whoever was reading the stream went away. Stop was not pressed.",
         _AGAIN,
-        "To outlive a reload, run the agent outside the request.",
+        "To keep the agent going when the page reloads, run it outside the HTTP request.",
+        user_label="connection closed",
+        user_explanation="The connection to the page closed. Stop was not pressed.",
     ),
     Cause.PROCESS_LOST: CauseInfo(
         "process lost",
@@ -201,6 +222,8 @@ CAUSES: dict[str, CauseInfo] = {
         "The run never recorded an end. Its process was killed, is frozen or cannot reach the store.",
         _AGAIN,
         "Look for a crash, a deploy or an out-of-memory kill on its host.",
+        user_label="lost contact with the agent",
+        user_explanation="The agent went silent before it finished. Its server may have restarted.",
     ),
     Cause.APPLICATION_ERROR: CauseInfo(
         "application error",
@@ -222,48 +245,62 @@ CAUSES: dict[str, CauseInfo] = {
         "A write could not be recorded beforehand, so it was not made.",
         _WAIT,
         "Run `lasthop doctor` to see what is wrong with the store.",
+        user_label="an action could not be recorded",
+        user_explanation="Each action must be recorded first. That failed, so this one was not carried out.",
     ),
     Cause.EFFECT_IN_DOUBT: CauseInfo(
         "a write is in doubt",
         Retry.AFTER_CHANGE,
         "An earlier write may or may not have happened, so no further write was made.",
         "Check whether it happened, and say so.",
-        "",
+        "To have this checked by itself next time, give the tool a reconcile= function that looks the write up.",
+        user_label="an action may or may not have happened",
+        user_explanation="It was not known whether an earlier action had happened, so the agent went no further.",
     ),
     Cause.EFFECT_IN_FLIGHT: CauseInfo(
         "the same write is under way",
         Retry.LATER,
         "The same write is still running elsewhere, so it was not started again.",
         _WAIT,
-        "If such writes are slow, raise LASTHOP_WRITE_WAIT.",
+        "If such writes are slow, raise LASTHOP_WRITE_WAIT, the seconds that a call waits for the other's result.",
+        user_label="the same action is under way",
+        user_explanation="The same action is still running elsewhere, so it was not started again.",
     ),
     Cause.RETRY_DIVERGED: CauseInfo(
         "the retry took another path",
         Retry.AFTER_CHANGE,
         "The agent asked for a new write without knowing of one that this task had already made.",
-        "Decide whether the held action should happen too.",
-        "",
+        _DECIDE,
+        "If your code skips finished writes on purpose, pass their ids to run.account_for() first.",
+        user_label="the agent asked for a different action",
+        user_explanation="The agent asked for a new action without knowing of one that was already done.",
     ),
     Cause.REPEATED_WRITE: CauseInfo(
         "a write was repeated",
         Retry.AFTER_CHANGE,
         "The agent asked for the same write again after another one. That may be meant, or a loop.",
-        "Decide whether the held action should happen again.",
+        "Decide whether the action that was held back should happen again.",
         "If this tool sets state or may repeat, declare it with repeatable=True.",
+        user_label="an action was asked for again",
+        user_explanation="The agent asked for the same action again after another one. That may be a mistake.",
     ),
     Cause.KEY_CONFLICT: CauseInfo(
         "same key, other arguments",
         Retry.AFTER_CHANGE,
-        "A write with this key was already made, with different arguments.",
-        "Decide whether the held action should happen too.",
-        "",
+        "A write that counts as the same one was already made, with different arguments.",
+        _DECIDE,
+        "If these are different writes, give the tool a key= that tells them apart.",
+        user_label="already done, with other details",
+        user_explanation="The agent asked for an action that was already done, but with different details.",
     ),
     Cause.RESULT_UNAVAILABLE: CauseInfo(
         "a write's result is gone",
         Retry.AFTER_CHANGE,
         "An earlier write's result is needed, and it has expired, was redacted or was never recorded.",
         ASK_ADMIN,
-        "",
+        "To avoid this, have the tool return plain data without secrets, and retry before that expires.",
+        user_label="an action's result is missing",
+        user_explanation="An earlier action was done. The agent needs its result, which was not kept in full.",
     ),
     Cause.REPLAY_DIVERGED: CauseInfo(
         "the replay diverged",
@@ -271,6 +308,8 @@ CAUSES: dict[str, CauseInfo] = {
         "The code did something that the recording does not hold.",
         ASK_ADMIN,
         "Replay the code that made the recording, or record the run again.",
+        user_label="differs from the recording",
+        user_explanation="This was a playback of earlier work, and the application did something else this time.",
     ),
     Cause.BUDGET_EXCEEDED: CauseInfo(
         "budget exceeded",
@@ -292,6 +331,7 @@ CAUSES: dict[str, CauseInfo] = {
         "The model answered, but not in the form that the application requires.",
         _AGAIN,
         "The provider is not at fault. If it recurs, simplify the schema or make the prompt clearer.",
+        user_label="answer in the wrong form",
     ),
     Cause.REJECTED: CauseInfo(
         "answer rejected",
@@ -306,6 +346,7 @@ CAUSES: dict[str, CauseInfo] = {
         "The revision was never saved: what was read back after the commit is something else.",
         _AGAIN_OR_ASK,
         "The model is not at fault. Check the code that saves the block, and any cache or replica behind the readback.",
+        user_explanation="The revision was never saved: a check afterwards found something else in its place.",
     ),
     Cause.SEND_FAILED: CauseInfo(
         "answer not sent",

@@ -41,7 +41,7 @@ async def end_here(handle: Run, ending: RunEnd) -> None:
 def end_from_the_store(recorder: Recorder, run_id: str, ending: RunEnd) -> None:
     """For a run that has lapsed, or that another gateway has held. Waits for the store."""
     if not recorder.flush(_FLUSH_S):  # this gateway may have ended it already
-        raise StoreError(f"The store at {recorder.settings.url} takes no facts, so the end cannot be checked.")
+        raise StoreError(f"The store at {recorder.settings.url} cannot be written now. Send the run's end again.")
     live = find_parent(run_id, Catalog())
     (diagnosis,) = recorder.connector.open().runs.diagnose(RunFilter(ids=(run_id,)))
     trail = diagnosis.trail

@@ -18,7 +18,7 @@ from lasthop._runtime.tools.call import ToolCall
 
 _MAX_ANSWERS_KEPT = 256
 _NOT_HELD = (
-    "This gateway does not hold the run. It has ended, its lease has lapsed, or its gateway was restarted. "
+    "This gateway does not hold the run. It has ended, its client went silent, or its gateway was restarted. "
     "Retry with a new run."
 )
 

@@ -32,7 +32,7 @@ def acknowledge_in(store: "Store", receipt: str, status: str, up_to: int | None,
         time.sleep(_POLL_S)
     if not same:
         raise InvalidReceipt(
-            "No emission has this receipt. If it is real, its run is not stored yet, or has expired.", True
+            "Nothing that was sent has this receipt. If it is real, its run is not stored yet, or has expired.", True
         )
     own = next((fact for fact in same if hmac.compare_digest(fact.proof or "", given.proof)), None)
     if own is None or header is None or session not in (None, header.session):

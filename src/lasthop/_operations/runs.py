@@ -83,11 +83,15 @@ def log_read(store: "Store", diagnosis: Diagnosis, purpose: str, reader: Person 
 
 def _check_tape(verdict: Verdict) -> None:
     if verdict.source:
-        raise RecordingError(f"Run {verdict.run_id} cannot be replayed: it was imported, and so has no tape.")
+        raise RecordingError(
+            f"Run {verdict.run_id} cannot be replayed: it was imported, so its calls were not recorded."
+        )
     if verdict.tape == TapeState.OFF:
-        raise RecordingError(f"Run {verdict.run_id} cannot be replayed: its tape was off (tape=False or TAPE_DAYS=0).")
+        raise RecordingError(
+            f"Run {verdict.run_id} cannot be replayed: its calls were not recorded (tape=False or TAPE_DAYS=0)."
+        )
     if verdict.tape == TapeState.EXPIRED:
-        raise RecordingError(f"Run {verdict.run_id} cannot be replayed: its tape has expired, or was forgotten.")
+        raise RecordingError(f"Run {verdict.run_id} cannot be replayed: its recording has expired, or was deleted.")
 
 
 def recording_after_log(store: "Store", diagnosis: Diagnosis) -> Recording:

@@ -140,5 +140,5 @@ def _why_not(text: str, ids: list[str], keep_days: float) -> str:
         return f"No run has the id {ids[0]}. It dates from {iso_time(made_at)[:10]}, so it was probably pruned: {kept}."
     return (
         f"No run, write or error has the id {ids[0]}. It is unknown here: it may belong to another store, "
-        f"be waiting in its host's spool, or have been pruned ({kept})."
+        f"be waiting on its host to be stored, or have been pruned ({kept})."
     )

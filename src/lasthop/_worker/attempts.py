@@ -94,7 +94,7 @@ class Attempts:
 
     def sequel(self, info: AgentInfo, task: AgentTask, run_id: str | None) -> Sequel:
         if not process.recorder().flush(WAIT_S):
-            raise StoreError(f"The run's facts have not reached the store at {process.recorder().settings.url}")
+            raise StoreError(f"The run's records have not reached the store at {process.recorder().settings.url}")
         if found := self._store.runs.diagnose(RunFilter(id_prefix=run_id, limit=1)) if run_id else []:
             return waking.after_run(task, info, found[0], _jitter.random())
         what = "Its worker was lost before the run began"

@@ -139,7 +139,7 @@ class Worker:
             except Exception as error:
                 text = redact_text(f"{type(error).__name__}: {error}".partition("\n")[0])[:300]
                 if text != self._sweep_error and not self._is_draining:
-                    log.warning("The sweep failed, so no wake starts a run from here. %s", text)
+                    log.warning("This worker failed to look for due work, and starts none until it can. %s", text)
                 self._sweep_error = None if self._is_draining else text
             time.sleep(_SWEEP_EVERY_S if self._sweep_error is None else 1)
 

@@ -57,7 +57,7 @@ class _StoreCollector(Collector):
         yield _gauge("runs_running", "Runs that are running now.", {(): health["running"]})
         yield _gauge("effects_in_doubt", "Writes that may or may not have happened.", {(): health["in_doubt"]})
         yield _gauge("calls_held", "Refused calls that wait for a decision.", {(): count_held_calls(opened)})
-        yield _gauge("records_dropped", "Records that the journal had to drop.", {(): health["dropped"]})
+        yield _gauge("records_dropped", "Records of runs that had to be dropped.", {(): health["dropped"]})
         totals: dict[tuple[str, ...], int] = {}
         with suppress(StoreError):
             totals = {(fate,): count for fate, count in open_error_store().totals().items()}

@@ -59,7 +59,7 @@ async def receive_traces(request: Request) -> Response:
         return _answer(200, await off_the_loop(lambda: _take(body, encoding, media_type)), media_type)
     except StoreError as error:
         log.warning("Traces were refused, for their sender to retry. %s", error)
-        refusal = HTTPException(503, "The store is busy or away. Retry.", _RETRY_AFTER)
+        refusal = HTTPException(503, "The store is busy or cannot be reached. Retry.", _RETRY_AFTER)
     except Broken as broken:
         refusal = HTTPException(400, f"The request cannot be read: {broken}.")
     except HTTPException as error:

@@ -47,7 +47,7 @@ def test_after_another_write_or_in_a_later_attempt_it_is_a_doubt(store, provider
     tools = picky(service)
     with pytest.raises(httpx.HTTPStatusError), attempt(task="plain"):
         tools["create_bill"]("422")
-    with pytest.raises(lasthop.Halt, match=r"not_applied= or ToolError\(applied=False\)"), attempt(task="plain") as run:
+    with pytest.raises(lasthop.Halt, match=r"not_applied=, or raise ToolError"), attempt(task="plain") as run:
         tools["create_bill"]("422")
     assert (service.received, len(run.notice().in_doubt)) == (["422", "201", "422"], 1)
 

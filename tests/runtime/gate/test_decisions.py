@@ -271,7 +271,7 @@ def test_the_result_of_a_done_write_is_checked_when_it_is_supplied_later(store):
     with attempt() as run:
         pay()
     lasthop.session("chat").forget()
-    with pytest.raises(lasthop.Halt, match="not on record"), attempt():
+    with pytest.raises(lasthop.Halt, match="needed but not stored"), attempt():
         pay()
     done = lasthop.why(run.id).side_effects[0].id
     with pytest.raises(lasthop.InvalidDecision, match="'amount' is a required property"):

@@ -108,7 +108,7 @@ def test_a_run_says_whether_its_tape_is_complete_partial_expired_or_off(store, p
         "partial",
         "expired",
     ]
-    for run, problem in [(off, "tape was off"), (expired, "expired")]:
+    for run, problem in [(off, "calls were not recorded"), (expired, "expired")]:
         with pytest.raises(lasthop.RecordingError, match=problem):
             lasthop.replay(run.id)
     cli("prune")

@@ -14,7 +14,7 @@ from lasthop._operations import events
 from lasthop._runtime.base.ids import new_id
 from lasthop._runtime.base.settings import Settings
 
-app = typer.Typer(no_args_is_help=True, help="Try the way that alerts take.")
+app = typer.Typer(no_args_is_help=True, help="Check that alerts reach their destinations.")
 
 
 @app.command("test")

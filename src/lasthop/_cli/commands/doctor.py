@@ -64,7 +64,7 @@ def _settings(settings: Settings) -> Check:
     if settings.serverless:
         detail += f", serverless ({serverless_platform() or 'as set'})"
     return Check(
-        "settings", "ok", f"{detail}; content is kept {settings.tape_days:g} days, facts {settings.keep_days:g}"
+        "settings", "ok", f"{detail}; content is kept {settings.tape_days:g} days, runs {settings.keep_days:g}"
     )
 
 
@@ -103,7 +103,7 @@ def _sharing(settings: Settings, url: str | None) -> Iterator[Check]:
         yield Check(
             "sharing",
             "warning",
-            "The default store is local to this folder. Two containers on it share no ledger, so a retry in the other "
+            "The default store is local to this folder. A retry in another container cannot see it, and so "
             "repeats every write. To deploy, set LASTHOP_URL=postgresql://...",
         )
 
@@ -125,8 +125,16 @@ def _contents(store: "Store") -> Iterator[Check]:
         yield Check("runs", "warning", f"{counts}, {health['lost']:,} lost. See `lasthop runs --state lost`.")
     else:
         yield Check("runs", "ok", counts)
-    yield Check("ledger", "warning" if health["in_doubt"] else "ok", f"{counted(health['in_doubt'], 'write')} in doubt")
-    yield Check("journal", "warning" if health["dropped"] else "ok", f"{counted(health['dropped'], 'record')} dropped")
+    in_doubt = f"{counted(health['in_doubt'], 'write')} in doubt"
+    if health["in_doubt"]:
+        yield Check("ledger", "warning", f"{in_doubt}. Check each in `lasthop effects --status in_doubt`.")
+    else:
+        yield Check("ledger", "ok", in_doubt)
+    dropped = f"{counted(health['dropped'], 'record')} dropped"
+    if health["dropped"]:
+        yield Check("journal", "warning", f"{dropped}, so some runs are incomplete. See the application's log.")
+    else:
+        yield Check("journal", "ok", dropped)
     yield Check(
         "retention", "ok", f"last pruned {duration(max(0, time.time() - pruned))} ago" if pruned else "not pruned yet"
     )
@@ -159,7 +167,7 @@ def _spool(settings: Settings) -> Check:
     size = spool.size()
     if not any(can_write(os.path.join(folder, "batch")) for folder in spool.folders):
         cure = "Set LASTHOP_SPOOL_DIR to a writable folder."
-        return Check("spool", "warning", f"{spool.folders[0]} cannot be written, so an outage may lose facts. {cure}")
+        return Check("spool", "warning", f"{spool.folders[0]} cannot be written, so an outage may lose records. {cure}")
     if not (size.waiting or size.damaged):
         return Check("spool", "ok", "empty")
     folders = " and ".join(filter(os.path.isdir, spool.folders))

@@ -24,10 +24,11 @@ if TYPE_CHECKING:
 
 app = typer.Typer(invoke_without_command=True)
 
-EffectId = Annotated[str, typer.Argument(metavar="EFFECT", help="An effect's id, or the start of one.")]
+EffectId = Annotated[str, typer.Argument(metavar="EFFECT", help="A write's id from `lasthop effects`, or its start.")]
 By = Annotated[str | None, typer.Option(help="Who decides. By default this user and host.")]
 Version = Annotated[
-    int | None, typer.Option(min=1, help="The effect's version as you saw it. A decision since then refuses yours.")
+    int | None,
+    typer.Option(min=1, help="The write's version as you saw it. If it has changed since, nothing is recorded."),
 ]
 _STYLES = {"done": "green", "in_doubt": "bold yellow", "refused": "yellow", "in_flight": "cyan"}
 
@@ -44,7 +45,7 @@ def effects(
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
-    """List writes, newest first; resolve one that is in doubt; allow or decline one that was refused."""
+    """List writes, newest first; say whether an uncertain one happened; allow or decline one that was held back."""
     context.obj = url
     if context.invoked_subcommand is not None:
         return
@@ -69,7 +70,8 @@ def effects(
         ]
         print_table(("ID", "STARTED", "AGENT", "STATUS", "WHAT"), rows, _STYLES)
         if any(effect.status == EffectStatus.IN_DOUBT for effect, _ in found):
-            say(("Settle a doubt: lasthop effects resolve ID --happened (or --not-happened)", "dim"))
+            command = "lasthop effects resolve ID --happened (or --not-happened)"
+            say((f"Find out whether each in_doubt write happened, then: {command}", "dim"))
 
 
 @app.command()
@@ -96,7 +98,7 @@ def resolve(
         + ("happened. A retry will not repeat it." if happened else "did not happen. A retry may run it.")
     )
     if not happened:
-        say((f"Until then you can undo this: lasthop effects take-back {effect.id}", "dim"))
+        say((f"Until a retry writes, you can undo this: lasthop effects take-back {effect.id}", "dim"))
 
 
 @app.command()

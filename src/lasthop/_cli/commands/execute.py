@@ -32,7 +32,9 @@ def execute(
     agent: Annotated[str | None, typer.Option(help="The agent's name. By default the script's.")] = None,
     session: Annotated[str | None, typer.Option(help="The session that the run belongs to.")] = None,
     task: Annotated[str | None, typer.Option(help="The task; a retry gives the same one.")] = None,
-    deadline: Annotated[float | None, typer.Option(help="Seconds after which model and tool calls halt.")] = None,
+    deadline: Annotated[
+        float | None, typer.Option(help="Seconds after which model and tool calls are refused.")
+    ] = None,
     tag: Tags = None,
     url: Url = None,
     budget: Annotated[
@@ -40,7 +42,7 @@ def execute(
     ] = None,
     policy: PolicyFile = None,
     gateway: Annotated[
-        bool, typer.Option("--gateway", help="For any language: lead its model requests through a gateway.")
+        bool, typer.Option("--gateway", help="For any language: record its model requests through a gateway.")
     ] = False,
     upstream: Upstreams = None,
 ) -> None:
@@ -141,7 +143,7 @@ def _shell_status(status: int) -> int:
 
 def _print_verdict(run: CommandRun) -> Diagnosis | None:
     recorder, diagnosis = run.recorder, None
-    line = f"run {run.id} is in the spool until the store can take it"
+    line = f"run {run.id} is kept on disk until the store can take it"
     try:
         # The command has already waited for a store that is away.
         if not recorder.is_away and recorder.flush(EXIT_WAIT_S):

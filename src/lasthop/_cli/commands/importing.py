@@ -139,7 +139,8 @@ def _print_summary(survey: Survey, new_runs: int, importer: "Importer", *, knows
     elif survey.states[State.UNKNOWN]:
         say(("A run is unknown where nothing shows its end, as in most transcripts. That is no failure.", "dim"))
     if calls and not (knows_tools or survey.writes):
-        say(("No trace marks its writes. To see what a retry would repeat, import again with --writes GLOB,...", "dim"))
+        cure = "To see what a retry would repeat, import again with --writes GLOB,..."
+        say((f"A trace does not say which tools write. {cure}", "dim"))
     say(("See them all with `lasthop runs`, or `lasthop serve`.", "dim"))
 
 

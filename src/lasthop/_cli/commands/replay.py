@@ -36,7 +36,7 @@ def replay(
         list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="Such as: python agent.py")
     ] = None,
     export: Annotated[str | None, typer.Option(metavar="FILE", help="Write a portable recording.")] = None,
-    reads: Annotated[bool, typer.Option("--reads", help="List who has read this run's tape.")] = False,
+    reads: Annotated[bool, typer.Option("--reads", help="List who has read this run's prompts and replies.")] = False,
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
@@ -58,7 +58,7 @@ def replay(
         diagnosis = find_run(url, run)
         recording = recording_of(access.open_store(), diagnosis, "replay" if command else "export")
     if recording.tape == TapeState.PARTIAL:
-        remark("This run's tape is partial, so a replay may halt where a call is missing.")
+        remark("Not all of this run's calls were recorded, so a replay may stop where one is missing.")
     if command:
         raise SystemExit(_replay(recording, command))
     _export(recording, export or "")
@@ -133,5 +133,5 @@ def _print_reads(run_id: str, as_json: bool) -> None:
     if as_json:
         print_json(reads)
         return
-    for line in ["  ".join(read.values()) for read in reads] or ["Nobody has read this run's tape."]:
+    for line in ["  ".join(read.values()) for read in reads] or ["Nobody has read this run's prompts and replies."]:
         say(line)

@@ -54,7 +54,7 @@ def worker(
     say(f"Running {', '.join(agents)} from {settings.url}")
     while not signals:
         time.sleep(0.05)
-    say(f"Draining for up to {drain:g} s. Signal again to cancel the runs now.")
+    say(f"Waiting up to {drain:g} s for open runs to end. Signal again to cancel the runs now.")
     is_drained = running.drain(drain, lambda: len(signals) > 1)
     flush(_EXIT_WAIT_S)
     watch.stop(_EXIT_WAIT_S)

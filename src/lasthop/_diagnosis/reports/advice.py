@@ -10,7 +10,10 @@ from lasthop._facts.effects import Effect
 from lasthop._facts.vocabulary import Blindness, Cause, EffectStatus, Retry, Safety, Skip, State
 from lasthop._rules.links import written_meanwhile
 
-_PROOF = "If an error proves that nothing was written, a tool says so with not_applied= or ToolError(applied=False)."
+_PROOF = (
+    "(If an error always means that nothing was written, list it in the tool's not_applied=, "
+    "or raise ToolError(applied=False).)"
+)
 
 
 def decision_step(effect: Effect, about: Effect | None = None) -> str:
@@ -19,7 +22,8 @@ def decision_step(effect: Effect, about: Effect | None = None) -> str:
         command = f"lasthop effects resolve {effect.id} --happened (or --not-happened)"
         return f'Find out whether "{effect.label}" happened, then: {command}'
     if effect.refusal == Cause.RESULT_UNAVAILABLE and about is not None:
-        return f"Supply its result, then retry: lasthop effects resolve {about.id} --happened --result JSON"
+        command = f"lasthop effects resolve {about.id} --happened --result JSON"
+        return f'Supply the result of "{about.label}", then retry: {command}'
     return f'If "{effect.label}" should happen as well, allow it and retry: lasthop effects allow {effect.id}'
 
 
@@ -31,8 +35,8 @@ def refusal_text(refused: Effect, obstacles: Sequence[Effect]) -> str:
         Cause.EFFECT_IN_FLIGHT.value: "the same write is still running elsewhere",
         Cause.RETRY_DIVERGED.value: f"this task already did {others}, and this attempt does not know of that",
         Cause.REPEATED_WRITE.value: "this attempt did the same before, and has made another write since",
-        Cause.KEY_CONFLICT.value: f"{others} was already done under the same key, with other arguments",
-        Cause.RESULT_UNAVAILABLE.value: f"{others} was already done, and its whole result is not on record",
+        Cause.KEY_CONFLICT.value: f"{others} was already done and counts as the same write, but had other arguments",
+        Cause.RESULT_UNAVAILABLE.value: f"{others} was already done, and its full result is needed but not stored",
     }[refused.refusal or ""]
     if refused.refusal == Cause.EFFECT_IN_FLIGHT:
         step = "Wait for it to end, then retry."
@@ -69,7 +73,7 @@ def next_steps(diagnosis: Diagnosis, now: float) -> list[str]:
 def _prospect(diagnosis: Diagnosis, now: float) -> str | None:
     verdict, end = diagnosis.verdict, diagnosis.trail.end
     if verdict.cause == Cause.EFFECT_IN_DOUBT and not any(each.decision for each in diagnosis.effects):
-        return "See `lasthop effects --status in_doubt`, and retry when none is left in this session."
+        return "Decide on each write that `lasthop effects --status in_doubt` lists for this session, then retry."
     if verdict.cause == Cause.EFFECT_IN_DOUBT or verdict.cause in AWAITS_PERMISSION:
         return "This no longer waits for a decision, so the task can be retried."
     if verdict.retry == Retry.NEVER:
@@ -105,11 +109,18 @@ def _harm(diagnosis: Diagnosis, subject: str) -> str:
         these, them = ("this action", "it") if writes == 1 else (f"these {writes} actions", "them")
         if diagnosis.can_resume:
             return f"{subject} resumes after {these} and does not repeat {them}."
-        return f"A retry does not repeat {these}. With no tape to resume from, it asks before it takes another path."
+        return (
+            f"A retry does not repeat {these}. It cannot reuse the model's earlier replies, so if the agent asks for "
+            f"a new write without knowing of {them}, it stops for a person to decide."
+        )
     if written_meanwhile(diagnosis.task):
         return "Take care: the user has asked again since, and a retry may repeat what that task did."
     if safety == Safety.MAY_DUPLICATE:
-        remedy = " Give the run a task= to make it safe." if diagnosis.verdict.task is None else ""
+        remedy = (
+            " To make retries safe, give a run and its retries the same task=."
+            if diagnosis.verdict.task is None
+            else ""
+        )
         return f"Take care: a retry may repeat what was already done.{remedy}"
     if any(
         not call.declared and call.tool in diagnosis.unwatched for turn in diagnosis.trail.turns for call in turn.calls
@@ -118,9 +129,11 @@ def _harm(diagnosis: Diagnosis, subject: str) -> str:
     if unproven := [effect for effect in diagnosis.effects if effect.unproven]:
         return f"Whether a retry repeats a write is unknown. {decision_step(unproven[0])}"
     if any(gap.kind in (Blindness.REQUEST, Blindness.CONNECTION) for gap in diagnosis.verdict.not_seen):
-        remedy = "move that work into a @lasthop.tool, or name its host in LASTHOP_HARMLESS_HOSTS"
-        return f"Whether a retry repeats a write is unknown: {remedy}."
-    return "Whether a retry repeats a write is unknown: not all of this task was observed."
+        return (
+            "Whether a retry repeats a write is unknown: the code reached another system outside its declared tools. "
+            "Move that work into a @lasthop.tool or, if it changes nothing, name its host in LASTHOP_HARMLESS_HOSTS."
+        )
+    return "Whether a retry repeats a write is unknown: not all of this task was observed. Check what it did first."
 
 
 def _harm_in_a_trace(diagnosis: Diagnosis) -> str:
@@ -128,4 +141,4 @@ def _harm_in_a_trace(diagnosis: Diagnosis) -> str:
         return "Take care: a retry may repeat what was already done."
     if diagnosis.trail.tool_calls and not (diagnosis.effects or diagnosis.verdict.not_seen):
         return "Whether a retry repeats a write is unknown. Name the tools in LASTHOP_WRITES and LASTHOP_READS."
-    return "Whether a retry repeats a write is unknown: the trace does not show all that was done."
+    return "Whether a retry repeats a write is unknown: the trace does not show all that was done. Check that first."

@@ -149,7 +149,9 @@ def status_of(seen: AgentEvidence, overdue_after: float) -> AgentStatus:
         if each.recent_tasks > seen.info.too_often
     ]
     if seen.dead_letters:
-        warnings.append(f"It has {counted(seen.dead_letters, 'dead letter')}, to requeue or discard.")
+        warnings.append(
+            f"It has {counted(seen.dead_letters, 'dead letter')}, to requeue or discard. See `lasthop dead-letters`."
+        )
     notes: list[str] = []
     if fruitless := _fruitless(seen.recent):
         # One that looks and finds nothing to do is healthy, and of one that asks no model nothing is known.
@@ -191,12 +193,12 @@ def _wake(seen: AgentEvidence) -> tuple[str, str]:
 
 def _queue(seen: AgentEvidence, overdue_after: float) -> tuple[str, str]:
     if failing := [worker for worker in seen.workers if worker.sweep_error]:
-        return FAILED, f"the sweep on {failing[0].host} fails: {failing[0].sweep_error}"
+        return FAILED, f"the worker on {failing[0].host} fails when it looks for due work: {failing[0].sweep_error}"
     if not seen.workers:
         return UNKNOWN, "it moves only while a worker is alive"
     swept_at = max(worker.swept_at or worker.heartbeat_at for worker in seen.workers)
     if seen.now - swept_at > max(overdue_after, _SWEEP_IS_TOLD_S):
-        return FAILED, f"the sweep hangs; it last ended {_ago(seen, swept_at)}"
+        return FAILED, f"the workers' search for due work hangs; it last ended {_ago(seen, swept_at)}; restart them"
     if late := seen.overdue:
         longest = duration(seen.now - min(each.due_at for each in late))
         overdue = f"{counted(len(late), 'session')} overdue by up to {longest}"

@@ -93,7 +93,7 @@ def _if_requeued(task: AgentTask, latest: Diagnosis | None) -> Iterator[str]:
         return
     verdict = latest.verdict
     if verdict.retry_safety == Safety.NEEDS_DECISION:
-        yield "A write of it waits for a decision. Decide first, or it may halt there again."
+        yield "One of its writes waits for a decision. Decide first, or it may stop there again."
     elif verdict.retry_safety == Safety.MAY_DUPLICATE:
         yield "It may repeat a write that was already made."
     elif verdict.retry_safety == Safety.SAFE:
@@ -106,7 +106,7 @@ def _if_requeued(task: AgentTask, latest: Diagnosis | None) -> Iterator[str]:
     if unseen := [gap.detail for gap in verdict.not_seen if gap.kind != Blindness.UNDECLARED_TOOL]:
         yield " ".join(["It may repeat work that Lasthop did not see.", *unseen[:_MAX_GAPS]])
     if verdict.breach and verdict.cause == Cause.POLICY_VIOLATION:
-        yield "Its policy still counts the earlier attempts' calls, and may halt it again."
+        yield "Its policy still counts the earlier attempts' calls, and may stop it again."
     elif task.state != TaskState.PAUSED and any(each.budget for each in latest.run.header.limits):
         yield "Its budget starts afresh."
 

@@ -77,21 +77,25 @@ def alert_checks(
     """`sweeps` are latest first."""
     live = [each for each in sweeps if now - each.at < _SILENT_AFTER_S]
     checks = [
-        AlertCheck("failed", f"The sweep of {each.process} is failing: {each.error}") for each in live if each.error
+        AlertCheck("failed", f"Looking for new events fails in {each.process}: {each.error}")
+        for each in live
+        if each.error
     ]
     if not destinations:
         cure = "Set LASTHOP_WEBHOOK_URL or LASTHOP_ALERT_URLS for a server or a worker."
         return [*checks, AlertCheck("off", f"Nobody is told when a write waits for a decision. {cure}")]
     if not live:
         since = f" for {duration(now - sweeps[0].at)}" if sweeps else ""
-        checks.append(AlertCheck("failed", f"No server or worker has swept{since}, so no alert is sent."))
+        problem = f"No server or worker has looked for new events{since}, so no alert is sent."
+        checks.append(AlertCheck("failed", f"{problem} Start `lasthop serve` or `lasthop worker`."))
     return [*checks, *(_of_destination(each, now) for each in destinations)]
 
 
 def _of_destination(it: DestinationStatus, now: float) -> AlertCheck:
     waiting = f"{counted(it.waiting, 'alert')} waiting"
     if now - it.seen_at >= _SILENT_AFTER_S:
-        return AlertCheck("warning", f"{it.name}: no process has served it for {duration(now - it.seen_at)}; {waiting}")
+        unused = f"no server or worker has run with this destination for {duration(now - it.seen_at)}"
+        return AlertCheck("warning", f"{it.name}: {unused}; {waiting}")
     if it.failing_since is not None:
         return AlertCheck(
             "failed", f"{it.name} has failed for {duration(now - it.failing_since)}, {waiting}: {it.error}"

@@ -71,7 +71,7 @@ def _turn(number: int, run_id: str | None, revision: v.Revision) -> str:
 def receipts_note(verdict: v.Verdict) -> str | None:
     emitted = {block.id for block in verdict.blocks if BlockStep.EMITTED in block.proven}
     lacking = [name for name in verdict.lacking_receipt if name in emitted]
-    return f"No receipt for {listed(lacking)}: that is unknown, not undelivered." if lacking else None
+    return f"No receipt for {listed(lacking)}: it may or may not have been delivered." if lacking else None
 
 
 def lines_of(verdict: v.Verdict) -> list[str]:

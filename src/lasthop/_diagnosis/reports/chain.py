@@ -75,7 +75,7 @@ def _link_from_the_tools(diagnosis: Diagnosis, steps: list[Step]) -> Link:
     if trouble := [step for step in latest if step.status != Outcome.OK]:
         return Link(stage, trouble[-1].status, _evidence(trouble[-1]))
     worked = [step for step in steps if step.status == Outcome.OK]
-    names = [(step.name or "own step") + (" served" if step.served else "") for step in worked]
+    names = [(step.name or "own step") + (" reused" if step.served else "") for step in worked]
     return Link(stage, Outcome.OK, listed(names))
 
 
@@ -110,12 +110,12 @@ def _link_from_the_ledger(diagnosis: Diagnosis) -> Link:
         return Link(Stage.TOOL_EXECUTION, Outcome.UNKNOWN, "")
     status = Outcome.OK if all(each.status == EffectStatus.DONE for each in writes) else Outcome.UNKNOWN
     names = listed([f"{each.tool} {each.status.replace('_', ' ')}" for each in writes])
-    return Link(Stage.TOOL_EXECUTION, status, f"in the ledger: {names}")
+    return Link(Stage.TOOL_EXECUTION, status, f"recorded writes: {names}")
 
 
 def _evidence(step: Step) -> str:
     subject = f"turn {step.turn}" if step.turn else step.name
-    facts = ["served from the record"] if step.served else [f"HTTP {step.http_status}"] if step.http_status else []
+    facts = ["reused, not run again"] if step.served else [f"HTTP {step.http_status}"] if step.http_status else []
     facts += [*(describe(code).label for code in step.reason_codes[:1]), *step.reason_codes[1:]]
     if step.status == Outcome.UNKNOWN:
         facts.append("begun, no result seen")

@@ -86,7 +86,7 @@ def question_on(effect: Effect, header: RunHeader, done: Sequence[Effect]) -> Qu
     if effect.status == EffectStatus.REFUSED:
         reason = describe(effect.refusal).explanation
     elif effect.unproven:
-        reason = "The call failed, and nothing shows that it changed nothing first."
+        reason = "The call failed, but it may have changed something first."
     elif effect.has_ended:
         reason = "The call ended without showing whether the outside system had acted."
     else:

@@ -36,7 +36,7 @@ _EFFECT_HEADINGS = {
 }
 _UNPROVEN_HEADING = "Failed, but may have changed something"
 SKIP_HEADINGS: dict[str, str] = {
-    Skip.DONE_IN_LINKED_TASK: "Not done again, since a linked task had done it",
+    Skip.DONE_IN_LINKED_TASK: "Not done again, since another task of this session had done it",
     Skip.ASKED_TWICE: "Asked for twice, done once",
     Skip.STALE: "Planned earlier, and not done",
     Skip.DECLINED: "Declined by a person, and not done",
@@ -132,7 +132,7 @@ def actions(diagnosis: Diagnosis) -> list[tuple[str, str]]:
         if names := [diagnosis.label_of(each) for each in diagnosis.verdict.not_done if each.reason == skip]:
             lines.append((heading, listed(names)))
     if names := [effect.label for effect in written_meanwhile(diagnosis.task)]:
-        lines.append(("Since then, in a linked task", listed(names)))
+        lines.append(("Since then, in a later task of this session", listed(names)))
     if diagnosis.unwatched:
         lines.append(("Asked for, but not seen to run", listed(diagnosis.unwatched)))
     told_above = (Blindness.UNPROVEN_FAILURE, Blindness.UNRECORDED, Blindness.UNREAD_PART)
@@ -175,10 +175,11 @@ def findings(diagnosis: Diagnosis) -> list[tuple[Finding, str]]:
 def caveats(diagnosis: Diagnosis) -> list[str]:
     verdict, notes = diagnosis.verdict, []
     if served := sum(turn.served for turn in verdict.turns):
-        notes.append(f"{counted(served, 'turn')} came from the tape and cost nothing.")
+        notes.append(f"{counted(served, 'turn')} reused a recorded reply and cost nothing.")
     if verdict.prompt_differed:
         notes.append(
-            "The prompt differed from the earlier attempt's, so calls that had never run were not made as planned."
+            "The prompt differed from the earlier attempt's, so tool calls which that attempt had planned but never "
+            "run were left for the model to decide again."
         )
     notes += filter(None, [receipts_note(verdict)])
     for judgement in verdict.outcomes:
@@ -186,7 +187,8 @@ def caveats(diagnosis: Diagnosis) -> list[str]:
     if verdict.contributing_failures:
         notes.append(f"Also failed along the way: {', '.join(verdict.contributing_failures)}")
     if verdict.facts_missing:
-        notes.append(f"Missing from this run: {counted(verdict.facts_missing, 'fact')}, dropped or still in a spool.")
+        missing = counted(verdict.facts_missing, "record")
+        notes.append(f"Missing from this run: {missing}, dropped or not yet stored. Run `lasthop doctor` on its host.")
     if imported := diagnosis.trail.imported:
         header = diagnosis.run.header
         notes.append(f"Read from {header.place} ({header.source})." if header.place else "Received over OTLP.")
@@ -194,7 +196,7 @@ def caveats(diagnosis: Diagnosis) -> list[str]:
             notes.append(f"Missing from its trace: {counted(imported.missing_parents, 'parent span')}.")
         notes += (gap.detail for gap in verdict.not_seen)
         if not diagnosis.trail.turns and has_times(verdict):
-            notes.append("No span of its trace is a model call in a dialect that Lasthop knows.")
+            notes.append("No span of its trace is a model call in a format that Lasthop knows.")
     if is_unobserved(diagnosis.trail):
         notes.append("No Python process in the command loaded Lasthop, so only its exit status is known.")
     return notes

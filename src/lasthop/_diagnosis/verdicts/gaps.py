@@ -18,9 +18,9 @@ _DETAILS: dict[str, str] = {
     Blindness.SUBPROCESS: "A subprocess ran outside declared tools{name}.",
     Blindness.HOSTED_TOOL: "The provider may have run a tool that acts by itself, such as hosted MCP.",
     Blindness.MODEL_CALL: "A request looked like a model call, and Lasthop cannot read it{name}.",
-    Blindness.UNGUARDED_TOOL: "A declared tool ran without passing the gate{name}.",
+    Blindness.UNGUARDED_TOOL: "A declared tool ran without going through Lasthop{name}.",
     Blindness.UNDECLARED_TOOL: "A tool was asked for, and not seen to run{name}.",
-    Blindness.UNPROVEN_FAILURE: "A write failed, and nothing shows that it changed nothing first{name}.",
+    Blindness.UNPROVEN_FAILURE: "A write failed, but may have changed something first{name}.",
     Blindness.UNRECORDED: "A part of this task's work is not on record.",
 }
 

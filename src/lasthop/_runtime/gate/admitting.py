@@ -98,7 +98,7 @@ def _without_ledger(run: LiveRun, tool: str, intent: Intent, error: Exception) -
     if not isinstance(error, StoreError):
         contain(error)
     if not run.guards:
-        log.warning("%s runs without a record in the ledger. %s", tool, error)
+        log.warning("%s could not be recorded first, and runs anyway, so a retry may repeat it. %s", tool, error)
         return intent.admission
     intent.withdraw()
     failure = Failure.of(Stage.TOOL_EXECUTION, Cause.LEDGER_UNAVAILABLE)

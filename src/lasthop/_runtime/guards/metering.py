@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from lasthop._diagnosis.verdicts.findings.costs import unenforced_text
 from lasthop._diagnosis.verdicts.spending import spend_of
 from lasthop._facts import facts as f
+from lasthop._facts.causes import describe
 from lasthop._facts.effects import MAY_HAVE_HAPPENED, Effect
 from lasthop._facts.errors import StoreError
 from lasthop._facts.limits import Breach
@@ -127,7 +128,7 @@ def _stop_for(run: LiveRun, breach: Breach) -> Stop:
     failure = f.Failure.of(
         Stage.TOOL_EXECUTION if is_about_a_tool else Stage.ORCHESTRATION, breach.cause, breach=breach
     )
-    stop, ancestry = Stop(failure, f"{breach}."), run.ancestry()
+    stop, ancestry = Stop(failure, f"{breach}. {describe(breach.cause).operator_step}"), run.ancestry()
     owner = next((place for place, each in enumerate(ancestry) if each.header.id == breach.owner), len(ancestry))
     for ancestor in ancestry[1 : owner + 1]:
         ancestor.stops.set(stop)

@@ -191,7 +191,11 @@ class Recorder:
             self._stop = None
         self.outbox.spill()
         if lost := self.outbox.unsaved:
-            log.warning("Lasthop dropped %d records: neither the store nor the spool could take them.", lost)
+            log.warning(
+                "Lasthop dropped %d records: they could be written neither to the store nor to a local folder. "
+                "Run `lasthop doctor`.",
+                lost,
+            )
 
     def _start(self) -> None:
         with self._lock:
@@ -231,7 +235,7 @@ class Recorder:
             stored, self._failures = True, 0
         except StoreError as error:
             if not self._failures:
-                log.warning("%s (facts are kept, and stored %s)", error, when_usable(error))
+                log.warning("%s (run records are kept, and stored %s)", error, when_usable(error))
             self._failures += 1
             self._retry_at = time.monotonic() + min(0.25 * self._failures, _MAX_BACKOFF_S)
         finally:

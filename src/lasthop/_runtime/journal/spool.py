@@ -75,7 +75,12 @@ class Spool:
             os.unlink(path)
 
     def set_aside(self, path: str, error: Exception) -> None:
-        log.warning("The spool file %s cannot be delivered (%s). It is kept as *%s.", path, error, _DAMAGED)
+        log.warning(
+            "The records in %s cannot be stored (%s), so their runs lack them. The file is kept as *%s.",
+            path,
+            error,
+            _DAMAGED,
+        )
         with suppress(OSError):
             os.replace(path, path + _DAMAGED)
 

@@ -39,7 +39,7 @@ def read(run: LiveRun, query: "Callable[[Store], _Found]") -> _Found | None:
                 return threads.start_alone(query, store).result(WAIT_S)
             except (StoreError, TimeoutError) as error:
                 problem = error if isinstance(error, StoreError) else no_answer(recorder.settings.url, WAIT_S)
-                log.info("A prompt goes without what the store knows: %s", problem)
+                log.info("The store could not be read, so this prompt may lack pins or earlier actions: %s", problem)
                 recorder.note_hang(problem)
     return None
 

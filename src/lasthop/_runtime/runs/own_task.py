@@ -103,7 +103,9 @@ class _Stepper:
 
 async def _let_writes_end(stepper: _Stepper, run: LiveRun | None) -> None:
     """No new write begins. A second cancellation, as at a shutdown, ends the wait."""
-    stop = Stop(Failure.of(Stage.DELIVERY, Cause.CLIENT_DISCONNECTED), "The reader has gone.", writes_only=True)
+    stop = Stop(
+        Failure.of(Stage.DELIVERY, Cause.CLIENT_DISCONNECTED), "Nobody reads the stream any more.", writes_only=True
+    )
     while run is not None and run.guards and not stepper.task.done() and (writing := _writing_within(run)):
         for each in (run, *writing):
             each.stops.set(stop)

@@ -144,5 +144,5 @@ def _glance(batch: list[_Glancing], all_waiting: object) -> None:
 
 
 def _go_without_the_past(recorder: Recorder, error: StoreError) -> None:
-    log.info("This run does not resume. %s", error)
+    log.info("Earlier attempts could not be read, so this run reuses none of their model replies. %s", error)
     recorder.note_hang(error)

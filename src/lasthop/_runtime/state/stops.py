@@ -120,7 +120,9 @@ class Stops:
             return None
         if self._deadline_at is not None and time.monotonic() >= self._deadline_at and self._lifetime.is_open:
             failure = f.Failure.of(Stage.ORCHESTRATION, Cause.DEADLINE_EXCEEDED, timeout_owner=Owner.BUSINESS)
-            self.set(Stop(failure, f"The run's deadline of {self._deadline:g} s has passed."))
+            self.set(
+                Stop(failure, f"The run's deadline of {self._deadline:g} s has passed. Retry, or raise deadline=.")
+            )
         if self.own is not None and (for_write or not self.own.writes_only):
             return self.own
         return self._parent.pending(for_write=for_write) if self._parent else None

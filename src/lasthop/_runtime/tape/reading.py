@@ -13,7 +13,7 @@ from lasthop._wire.reply import ModelReply
 from lasthop._wire.request import Api, ModelRequest
 from lasthop._wire.values import NOT_JSON, TooComplex, fields, parse
 
-NOT_ON_THE_TAPE = "(not on the tape)"
+NOT_ON_THE_TAPE = "(not recorded)"
 _ONE_LINE = 200
 
 

@@ -51,7 +51,7 @@ class Replay:
             if not isinstance(entry, TapedRequest):
                 raise self._unmatched_request(request, body)
             if entry.error == "Halt":
-                raise self._recorded_halt() or ReplayEnds("The recorded request was cut by a halt.")
+                raise self._recorded_halt() or ReplayEnds("Lasthop stopped the recorded run during this request.")
             turn = (entry.run_id, entry.turn)
             is_retried = any(
                 isinstance(other, TapedRequest) and (other.run_id, other.turn) == turn for other in self._left
@@ -102,14 +102,14 @@ class Replay:
         again = Failure.of(
             failure.stage, failure.cause, timeout_owner=failure.timeout_owner, by=failure.by, breach=failure.breach
         )
-        return ReplayEnds("The recorded run was halted here.", again)
+        return ReplayEnds("Lasthop stopped the recorded run here.", again)
 
     def _nothing_like(self, what: str) -> ReplayEnds:
         if not self._left and (halt := self._recorded_halt()):
             return halt
         expected = f"goes on with {_name(self._left[0])}" if self._left else "ends here"
         partial = (
-            " It is partial, so the recorded run may have done the same."
+            " The recording has gaps, so the recorded run may have done the same."
             if self.recording.tape == TapeState.PARTIAL
             else ""
         )

@@ -89,9 +89,8 @@ class ToolCall:
                 spec.name, digest, self.plain, self.arguments.model_call_id
             )
         if self.proposal is None and spec.name in run.turns.broken_calls:
-            raise guard_error(
-                BrokenTurn, run.turns.broken_calls[spec.name], f"{spec.name} does not run from a broken reply."
-            )
+            detail = f"{spec.name} was not run: the reply that asked for it was cut or unusable. Ask the model again."
+            raise guard_error(BrokenTurn, run.turns.broken_calls[spec.name], detail)
         attempt.content.values.append(self.arguments.named)
         self.log = CallLog(run, spec, self.plain, self.proposal, self._is_nested)
         return digest

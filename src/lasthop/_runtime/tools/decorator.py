@@ -111,7 +111,10 @@ def begin_call(spec: ToolSpec, bind: Callable[..., Arguments], *given: Any) -> T
 
 
 def _note_stray_write(name: str) -> None:
-    log.warning("The write tool %s was called outside any run, so Lasthop does not record it.", name)
+    log.warning(
+        "The write tool %s was called outside any run, so Lasthop does not record it. Call it inside lasthop.run().",
+        name,
+    )
     for run in list(open_runs(process.recorder()).values()):
         if run.attempt.gate.evidence.awaits(name):
             run.put(BlindSpot(run.next_seq(), run.now()))

@@ -56,7 +56,12 @@ class GatedWrite:
             with only_looking():
                 answer = yield Callback(functools.partial(self._ask, spec, doubt.effect))
         except Exception as error:
-            log.warning("reconcile of %s raised %s, so the write stays in doubt.", tool, type(error).__name__)
+            log.warning(
+                "The reconcile= function of %s raised %s, so whether the write happened is still unknown. "
+                "Fix it, or decide with `lasthop effects resolve`.",
+                tool,
+                type(error).__name__,
+            )
             return
         if answer is NOT_APPLIED:
             yield from record_reconciled(run, Reconciled(doubt, happened=False))

@@ -97,7 +97,8 @@ class _UnreadCall(Watch):
         Suspicion(run, Blindness.MODEL_CALL, request.host).confirm()
         warn_once(
             f"A request to {request.host} looks like a model call that Lasthop cannot read. "
-            "It has no verdict, budget, resume or replay, and the run's retry safety is unknown."
+            "Lasthop cannot diagnose it, count it in a budget or reuse its reply, nor say whether a retry is safe. "
+            "See `lasthop doctor` after the run."
         )
 
     def responded(self, status: int) -> None:

@@ -15,7 +15,7 @@ FLASHES = {
     "discard": "Discarded. Its runs and writes stay, and it can be restored.",
     "restore": "Restored. It is a dead letter again.",
     "unchanged": "Nothing changed: that was done already.",
-    "processed": "Marked {} processed. No run gets a marked wake.",
+    "processed": "Marked {} processed. The agent will not run for a marked wake.",
     "cancelled": "Cancelled {}.",
     "revoked": "The token is revoked.",
     "saved": "Saved, with a snapshot of the evidence.",
