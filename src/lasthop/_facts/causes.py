@@ -253,7 +253,7 @@ CAUSES: dict[str, CauseInfo] = {
         Retry.AFTER_CHANGE,
         "An earlier write may or may not have happened, so no further write was made.",
         "Check whether it happened, and say so.",
-        "To have this checked by itself next time, give the tool a reconcile= function that looks the write up.",
+        "To automate this check, give the tool a reconcile= function that looks the write up.",
         user_label="an action may or may not have happened",
         user_explanation="It was not known whether an earlier action had happened, so the agent went no further.",
     ),

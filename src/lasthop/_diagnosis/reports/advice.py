@@ -35,7 +35,7 @@ def refusal_text(refused: Effect, obstacles: Sequence[Effect]) -> str:
         Cause.EFFECT_IN_FLIGHT.value: "the same write is still running elsewhere",
         Cause.RETRY_DIVERGED.value: f"this task already did {others}, and this attempt does not know of that",
         Cause.REPEATED_WRITE.value: "this attempt did the same before, and has made another write since",
-        Cause.KEY_CONFLICT.value: f"{others} was already done and counts as the same write, but had other arguments",
+        Cause.KEY_CONFLICT.value: f"{others} was already done with other arguments, and counts as the same write",
         Cause.RESULT_UNAVAILABLE.value: f"{others} was already done, and its full result is needed but not stored",
     }[refused.refusal or ""]
     if refused.refusal == Cause.EFFECT_IN_FLIGHT:
@@ -111,7 +111,7 @@ def _harm(diagnosis: Diagnosis, subject: str) -> str:
             return f"{subject} resumes after {these} and does not repeat {them}."
         return (
             f"A retry does not repeat {these}. It cannot reuse the model's earlier replies, so if the agent asks for "
-            f"a new write without knowing of {them}, it stops for a person to decide."
+            "a new write without knowing what is done, the retry stops for a person to decide."
         )
     if written_meanwhile(diagnosis.task):
         return "Take care: the user has asked again since, and a retry may repeat what that task did."

@@ -86,7 +86,10 @@ def sign_out(request: Request, operator: AsOperator) -> Response:
         try:
             people.sign_out(store(is_current=False), operator.sign_in, COOKIE_LIFE_S)
         except StoreError:
-            detail = "This browser is signed out. The store is away, so a copy of its cookie may still work elsewhere."
+            detail = (
+                "This browser is signed out. "
+                "The store is not available, so a copy of its cookie may still work elsewhere."
+            )
             response = render(request, "failure.html", 503, title="Signed out in part", detail=detail)
     response.delete_cookie(cookie_name(request), root_of(request) or "/")
     return response
