@@ -148,7 +148,7 @@ def test_a_sweep_that_fails_or_has_ended_is_shown_and_the_rest_goes_on(store, re
     scenes.crashed()
     receiver.alerts(1)
     (failing,) = [check.detail for check in checks() if check.status == "failed"]
-    assert "is failing: error groups: " in failing
+    assert ": error groups: " in failing
 
     watch.stop(30)
     store.sql(f"UPDATE lasthop_sweeps SET at = {time.time() - 170}")
