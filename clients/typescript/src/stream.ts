@@ -87,6 +87,9 @@ function watched(open: OpenRun, items: Items, asLastItem?: (stopped: RunStopped)
 
 /** A broken connection could lose the parts before it. Only the cause is sent, since the end user reads this. */
 function asErrorPart(stopped: RunStopped): Uint8Array {
-  const part = { type: "error", errorText: `The agent stopped before it had finished. If you ask for help, give this code: ${stopped.code}.` };
+  const part = {
+    type: "error",
+    errorText: `The agent stopped before it had finished. If you ask for help, give this code: ${stopped.code}.`,
+  };
   return new TextEncoder().encode(`data: ${JSON.stringify(part)}\n\n`);
 }
