@@ -16,7 +16,7 @@ _CONTEXT_FAULTS = (
         "orphans",
         "The history held a tool call without its result, or a result without its call",
     ),
-    (Code.CONTEXT_LOST, "lost", "Earlier steps vanished from the history, with no marker in their place"),
+    (Code.CONTEXT_LOST, "lost", "Earlier steps vanished from the history, with no note or summary in their place"),
     (Code.PIN_MISSING, "pins_missing", "A pinned constraint was not in the request"),
 )
 """Each with the field of `RequestSent` that shows it."""
@@ -32,7 +32,10 @@ def broken_context(subject: Subject) -> Iterator[Finding]:
 def over_limit(subject: Subject) -> Iterator[Finding]:
     over = [(request.sent, text) for request in subject.trail.requests.values() if (text := _excess(request))]
     if sent := [each for each, _ in over if each]:
-        detail = f"{over[-1][1]}: compaction did not run, or did too little ({subject.turns_of(sent)})."
+        detail = (
+            f"{over[-1][1]}: compaction did not run, or did too little ({subject.turns_of(sent)}). "
+            "Shorten the history before each request, as run.fit() does."
+        )
         yield subject.finding(Code.CONTEXT_OVER_LIMIT, sent, detail)
 
 

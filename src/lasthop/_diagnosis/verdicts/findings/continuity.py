@@ -52,7 +52,7 @@ def lost_between_runs(subject: Subject) -> Iterator[Finding]:
         ]
         detail = (
             f"The history lacks {' and '.join(counts)} that the session's previous run ended with, "
-            f"and has no marker in their place ({subject.turns_of([sent])})."
+            f"and has no note or summary in their place ({subject.turns_of([sent])})."
         )
         evidence = [f.fact_id(subject.run_id, sent.seq), f.fact_id(previous.header.id, ended.seq)]
         yield Finding(Code.CONTEXT_LOST.value, evidence, detail)

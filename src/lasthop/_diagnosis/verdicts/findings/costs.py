@@ -17,8 +17,8 @@ OUTLIER_MIN_TOKENS = 2000
 _UNENFORCED = {
     "usage": "The limit on {rule} cannot be enforced: a request was cut, or its usage was not reported.",
     "price": "The limit on {rule} cannot be enforced: a model's price is not known.",
-    "pins": "The store was away, so the pins of earlier runs could not be applied.",
-    "store": "The store was away, so for a time the limits counted this process's calls only.",
+    "pins": "The store was not available, so the pins of earlier runs could not be applied.",
+    "store": "The store was not available, so for a time the limits counted this process's calls only.",
 }
 
 
@@ -58,5 +58,5 @@ def limits(subject: Subject) -> Iterator[Finding]:
         yield subject.finding(Code.LIMIT_UNENFORCEABLE, [fact], unenforced_text(fact))
     for breached in subject.trail.breaches:
         if not breached.is_enforced:
-            detail = f"In guard mode this would have halted: {breached.breach}."
+            detail = f"In guard mode this would have stopped the run: {breached.breach}."
             yield subject.finding(breached.breach.cause, [breached], detail)

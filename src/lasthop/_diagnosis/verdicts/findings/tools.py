@@ -25,11 +25,15 @@ def writes(subject: Subject) -> Iterator[Finding]:
             done[effect.key, effect.origin].append(effect)
         if effect.resembles and effect.run_id == subject.run_id and counts_across_tasks(effect):
             detail = (
-                f"A linked task had used {effect.tool} too, and the model was not shown that. Check for a duplicate."
+                f"Another task of this session had used {effect.tool} too, and the model was not shown that. "
+                "Check for a duplicate."
             )
             yield Finding(Code.POSSIBLE_DUPLICATE.value, [effect.id, *effect.resembles][:MAX_EVIDENCE], detail)
         if effect.contradicted:
-            detail = f"The late result of {effect.id} contradicts the decision on it. Check for a duplicate."
+            detail = (
+                f"The result of the write {effect.id} came late, and contradicts what was decided about it. "
+                "Check for a duplicate."
+            )
             yield Finding(Code.EFFECT_DUPLICATED.value, [effect.id], detail)
     for (key, _), effects in done.items():
         if len(effects) > 1 + meant.count(key) and any(effect.run_id == subject.run_id for effect in effects[1:]):
@@ -39,7 +43,7 @@ def writes(subject: Subject) -> Iterator[Finding]:
 
 def unguarded(subject: Subject) -> Iterator[Finding]:
     for spot in unguarded_calls(subject.trail, subject.watched):
-        detail = f"{spot.name} is declared, but ran without passing the gate. Put @lasthop.tool on its function."
+        detail = f"{spot.name} is declared, but ran without going through Lasthop. Put @lasthop.tool on its function."
         yield subject.finding(Code.TOOL_UNGUARDED, [spot], detail)
 
 

@@ -48,7 +48,7 @@ def model_changed(subject: Subject) -> Iterator[Finding]:
                 sent.model if names_a_model(sent.model, sent.host) else first_served.setdefault(sent.model, served)
             )
             if not is_same_model(expected, served):
-                changes[f"{served} served a call in place of {expected}."].append(ended)
+                changes[f"{served} answered a call in place of {expected}."].append(ended)
     for detail, facts in changes.items():
         yield subject.finding(Code.MODEL_CHANGED, facts, detail)
 
