@@ -49,6 +49,8 @@ _INSTALLERS = {
 @functools.cache
 def install_hooks() -> None:
     with contained, fork_barrier:
+        # Much of the standard library imports it. Its hook would run inside such an import, and need that very module.
+        importlib.import_module("socket")
         context.follow_threads()
         when_imported("multiprocessing.pool", context.follow_thread_pools)
         when_imported("gevent.greenlet", context.follow_greenlets)

@@ -1,8 +1,10 @@
 """A module that a background thread has half imported would be visible to the application."""
 
+import sys
+
 import pytest
 
-from tests.support.processes import python
+from tests.support.processes import finish, python
 
 APPLICATION = """
     import sys, threading
@@ -36,3 +38,11 @@ APPLICATION = """
 @pytest.mark.unmade_store
 def test_nothing_is_imported_in_the_background(store, provider):
     assert python(APPLICATION, provider.base_url).stdout.splitlines() == ["cost True"]
+
+
+@pytest.mark.starts_processes
+@pytest.mark.parametrize("library", ["email.utils", "urllib.request", "asyncio"])
+def test_hooks_hold_whichever_library_is_imported_first_after_init(library):
+    source = f"import lasthop; lasthop.init(); import {library}, socket; print('connect' in vars(socket.socket))"
+    done = finish([sys.executable, "-c", source])
+    assert (done.stdout, done.stderr) == ("True\n", "")
