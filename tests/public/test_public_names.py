@@ -10,11 +10,9 @@ from lasthop.web._admin_token import AdminToken
 from lasthop.web._app import routed
 from tests.support.samples import ROOT
 from tools.reference import commands
+from tools.reference.python_api import BUILT_BY_USERS, MODULES
 
 LISTED = ROOT / "tests" / "data" / "public-names.txt"
-BUILT_BY_USERS = ("Budget", "Policy", "ToolError", "ErrorHandler", "ErrorMiddleware", "ScriptedProvider")
-BUILT_BY_USERS += ("Call", "Reply", "HttpError", "RawResponse")
-MODULES = ("", ".web", ".testing", *(f".integrations.{name}" for name in ("langchain", "openai_agents", "pydantic_ai")))
 
 
 def of_callable(name, function):

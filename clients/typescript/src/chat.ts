@@ -58,10 +58,13 @@ function digestOf({ parts = [] }: Message): string {
   return createHash("sha256").update(JSON.stringify(said)).digest("hex").slice(0, 12);
 }
 
+/** What a viewer token allows. */
 export interface ViewerOptions {
   /** In seconds. By default 12 hours. */
   expiresIn?: number;
+  /** Whether the user may say if a write happened, and rule on held calls. By default true. */
   mayDecide?: boolean;
+  /** Adds a link to the console. */
   operator?: boolean;
   /** The name that is recorded with the decisions made with this token. */
   user?: string;

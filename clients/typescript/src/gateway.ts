@@ -2,6 +2,7 @@
 import { GatewayError } from "./errors.js";
 import { shared } from "./shared.js";
 
+/** How to reach the gateway. */
 export interface Settings {
   /** By default LASTHOP_GATEWAY_URL, or http://127.0.0.1:8766. */
   url?: string;

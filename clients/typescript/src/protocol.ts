@@ -1,5 +1,6 @@
 // What the gateway takes and gives. Its /openapi.json is the whole description.
 
+/** What one task may use, over all its attempts and children. */
 export interface Budget {
   tokens?: number;
   costUsd?: number;
@@ -10,6 +11,7 @@ export interface Budget {
   children?: number;
 }
 
+/** Which tools a task may call, how often, and in which order. */
 export interface Policy {
   allow?: string[];
   atMost?: Record<string, number>;
@@ -39,6 +41,7 @@ export interface RunOptions {
   contextLimit?: number;
 }
 
+/** One write of the task. */
 export interface SideEffect {
   id: string;
   tool: string;

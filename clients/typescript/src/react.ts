@@ -1,6 +1,7 @@
 // The types of <lasthop-notice> in JSX. Use it with: import type {} from "lasthop/react";
 import type * as React from "react";
 
+/** The task for which the user was granted a retry. */
 export interface RetryDetail {
   runId: string;
   agent: string;
@@ -8,6 +9,7 @@ export interface RetryDetail {
   task: string | null;
 }
 
+/** The attributes and events of `<lasthop-notice>`. For JSX: `import type {} from "lasthop/react"`. */
 export interface NoticeProps extends React.DetailedHTMLProps<React.HTMLAttributes<HTMLElement>, HTMLElement> {
   token?: string;
   session?: string;

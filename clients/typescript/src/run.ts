@@ -17,6 +17,7 @@ export interface Run {
   cancel(by?: string): void;
 }
 
+/** The innermost open run, if there is one. */
 export function currentRun(): Run | undefined {
   const run = shared.place.getStore()?.run;
   return run?.isOpen ? run : undefined;

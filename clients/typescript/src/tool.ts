@@ -4,6 +4,7 @@ import { finalValueOf, GuardedCall } from "./guarded-call.js";
 import { inSnakeCase } from "./protocol.js";
 import { shared } from "./shared.js";
 
+/** What `reconcile` gets: the write that may or may not have happened. */
 export interface DoubtfulCall<Arguments> {
   /** As JSON. Those of an earlier call have their secrets redacted. */
   arguments: Arguments;
@@ -26,10 +27,15 @@ export interface ToolOptions<Arguments> {
   repeatable?: boolean;
   /** Whether an error, or a result that is a failure, proves that nothing was written. */
   notApplied?: (failure: unknown) => boolean;
+  /** Whose further writes are blocked while a call is in doubt. By default the task's. */
   scope?: "task" | "session";
+  /** `raise` throws a `ToolError` where a failure would be returned to the model. */
   onFailure?: "return" | "raise";
+  /** False takes a result that looks like an error as data. */
   detectErrors?: boolean;
+  /** How often to run it again after a passing failure, where that is safe. */
   retries?: number;
+  /** The tool waits by making the same call again, so that is not reported as a loop. */
   polls?: boolean;
 }
 

@@ -13,9 +13,13 @@ class Budget(Struct, frozen=True, kw_only=True, omit_defaults=True, repr_omit_de
     """What one task may use, over all its attempts, children, threads and processes. None is no limit."""
 
     tokens: int | None = None
+    """Input and output, as the provider reports them."""
     cost_usd: float | None = None
+    """As the provider reports it, or else at list prices."""
     model_calls: int | None = None
+    """Turns. A request that retries a turn counts under `retries`."""
     tool_calls: int | None = None
+    """Reads and writes."""
     retries: int | None = None
     """Model requests and tool calls that are made again after a failure, by any layer."""
     depth: int | None = None
@@ -36,9 +40,11 @@ class Policy(
     allow: Sequence[str] | None = None
     """The only tools that may run."""
     at_most: Mapping[str, int] = {}
+    """For a tool, how often it may run in the whole task."""
     after: Mapping[str, str | Sequence[str]] = {}
     """For a tool, those that must all have succeeded before it."""
     depth: int | None = None
+    """How deep children may nest."""
     repeats: int | None = None
     """How often one run may make the very same call."""
     require: Sequence[str] = ()

@@ -78,10 +78,14 @@ class Revision:
         return self._add(self._step(BlockStep.PREVIEWED))
 
     def validated(self) -> Self:
+        """It has passed your check."""
         return self._add(self._step(BlockStep.VALIDATED))
 
     def reject(self, reason_code: str, feedback: str | None = None) -> Self:
-        """`feedback` is the text that you will send to the model. Lasthop looks for it in later requests."""
+        """It has failed your check.
+
+        `feedback` is the text that you will send to the model. Lasthop looks for it in later requests.
+        """
         if not (
             isinstance(reason_code, str)
             and _REASON_CODE.fullmatch(reason_code)
@@ -101,7 +105,7 @@ class Revision:
         return self._add(fact)
 
     def committed(self, readback: Any = _NOT_READ) -> Self:
-        """`readback` is what your store gives when asked for it again. If that differs, it was never saved."""
+        """It is saved. `readback` is what your store gives back; if that differs, it counts as not saved."""
         self.is_saved = readback is _NOT_READ or call_digest("revision", _as_plain(readback)) == self._digest
         fact = self._step(BlockStep.COMMITTED if self.is_saved else BlockStep.MISMATCHED)
         if not self.is_saved:
@@ -190,4 +194,5 @@ def acknowledge(receipt: str, status: Literal["received", "rendered"], *, up_to:
 
 
 async def aacknowledge(receipt: str, status: Literal["received", "rendered"], *, up_to: int | None = None) -> None:
+    """`acknowledge`, for async code."""
     await in_thread(acknowledge, receipt, status, up_to=up_to)

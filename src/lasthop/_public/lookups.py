@@ -31,6 +31,7 @@ def check(run_id: str, policy: Policy | None = None) -> "list[Violation]":
 
 
 async def acheck(run_id: str, policy: Policy | None = None) -> "list[Violation]":
+    """`check`, for async code."""
     return await in_thread(check, run_id, policy)
 
 
@@ -48,6 +49,7 @@ def flush(timeout: float = access.WAIT_S) -> bool:
 
 
 async def aflush(timeout: float = access.WAIT_S) -> bool:
+    """`flush`, for async code."""
     return await in_thread(flush, timeout)
 
 
@@ -59,4 +61,5 @@ def why(run_id: str) -> "Verdict":
 
 
 async def awhy(run_id: str) -> "Verdict":
+    """`why`, for async code."""
     return await in_thread(why, run_id)

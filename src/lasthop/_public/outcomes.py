@@ -38,6 +38,7 @@ def outcome(run_id: str, ok: bool | None = None, score: float | None = None, eva
 async def aoutcome(
     run_id: str, ok: bool | None = None, score: float | None = None, evaluator: str | None = None
 ) -> None:
+    """`outcome`, for async code."""
     await in_thread(outcome, run_id, ok, score, evaluator)
 
 

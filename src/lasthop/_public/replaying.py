@@ -24,6 +24,7 @@ def replay(run_id: str | os.PathLike[str]) -> Run:
 
 
 async def areplay(run_id: str | os.PathLike[str]) -> Run:
+    """`replay`, for async code."""
     return await in_thread(replay, run_id)
 
 

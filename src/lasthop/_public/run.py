@@ -54,6 +54,7 @@ class Run:
 
     @property
     def id(self) -> str:
+        """Known at once. `lasthop.why` takes it."""
         return self._live.header.id
 
     @property
@@ -78,10 +79,12 @@ class Run:
 
     @property
     def session(self) -> str | None:
+        """The conversation's id, if the run has one."""
         return self._live.header.session
 
     @property
     def task(self) -> str | None:
+        """The id that its retries share, if it has one."""
         return self._live.header.task
 
     @property
@@ -95,12 +98,15 @@ class Run:
         return self._epoch
 
     async def aepoch(self) -> int:
+        """`epoch`, for async code."""
         return await in_thread(lambda: self.epoch)
 
     async def anumber(self) -> int | None:
+        """`number`, for async code."""
         return (await in_thread(self._numbers))[0]
 
     async def aattempt(self) -> int | None:
+        """`attempt`, for async code."""
         return (await in_thread(self._numbers))[1]
 
     def _numbers(self) -> tuple[int | None, int | None]:
@@ -158,6 +164,7 @@ class Run:
         return next(iter(notices_in(root.session, root.task_key, texts, finished)), None)
 
     async def anotice(self, *, texts: Mapping[str, str] | None = None, finished: bool = False) -> "Notice | None":
+        """`notice`, for async code."""
         return await in_thread(self.notice, texts=texts, finished=finished)
 
     def block(self, name: Id = "answer") -> Block:
@@ -177,6 +184,7 @@ class Run:
         pins.change(self._live, text, is_removed=False)
 
     def unpin(self, text: str) -> None:
+        """Remove the pin that has this text."""
         pins.change(self._live, text, is_removed=True)
 
     def pins(self) -> list[str]:
@@ -184,6 +192,7 @@ class Run:
         return pins.pins_of(self._live)
 
     async def apins(self) -> list[str]:
+        """`pins`, for async code."""
         return await in_thread(self.pins)
 
     def fit(
@@ -215,6 +224,7 @@ class Run:
         restate: bool = False,
         pins_in_system: bool = False,
     ) -> list[Any]:
+        """`fit`, for async code."""
         return await self._fitting(messages, max_tokens, system, summarise, restate, pins_in_system).arun()
 
     def _fitting(self, messages: Sequence[Any], max_tokens: int | None, system: Any, *options: Any) -> "Fitting":
@@ -234,6 +244,7 @@ class Run:
         return with_pins(checked_system(system), self.pins())
 
     async def asystem_prompt(self, system: Any = "") -> Any:
+        """`system_prompt`, for async code."""
         return await in_thread(self.system_prompt, system)
 
     def briefing(self) -> str:
@@ -243,10 +254,14 @@ class Run:
         return briefing.briefing(self._live)
 
     async def abriefing(self) -> str:
+        """`briefing`, for async code."""
         return await in_thread(self.briefing)
 
     def account_for(self, *effect_ids: str) -> None:
-        """Say that this attempt knows of these earlier writes, such as when your prompt tells the model of them."""
+        """Say that this attempt knows of these earlier writes, such as when your prompt tells the model of them.
+
+        A retry may make a new write only once it knows of all the earlier ones.
+        """
         for effect_id in effect_ids:
             if not isinstance(effect_id, str):
                 raise TypeError(
@@ -305,16 +320,22 @@ def run(
     """Record one attempt at a task. Use it with `with` or `async with`.
 
     A retry is another run with the same `agent`, `session` and `task`. Inside an open run, and without `task`, it is
-    that run's child. `deadline` is in seconds. `tape=False` keeps none of the run's content, except what its
-    writes need. `resume=False` makes a retry ask the model afresh; its writes are gated all the same.
-    `generation_retries` is how often a broken or empty reply, of which the caller has seen nothing, is asked for again.
-    `queued_at` is when the work was asked for, if it has waited since; timelines then show that wait.
+    that run's child.
 
-    `budget` and `policy` hold for the run and its descendants, and a root run's over all the task's attempts.
-    `parent` is a run, its id, or the headers from its `trace_headers()`. `context_limit` is the default for `fit`.
-
-    `carry_over` is for a user who asks again instead of pressing Retry: a task that begins within that many seconds
-    of a stop in its session is served the stopped task's writes, and the other way round.
+    - `agent`: your name for this agent.
+    - `session`: the id of the conversation.
+    - `task`: the id of what was asked for, such as the user's message. Without it, no retry is guarded.
+    - `carry_over`: for a user who asks again instead of pressing Retry. A task that begins within that many seconds of
+      a stop in its session gets the results of the stopped task's writes, and the other way round.
+    - `deadline`: the seconds after which it is halted.
+    - `budget`, `policy`: limits for the run and its descendants. A root run's count over all the task's attempts.
+    - `tags`: labels by which to find it. They are kept as long as facts, so put no content in them.
+    - `parent`: a run, its id, or the headers from its `trace_headers()`.
+    - `tape`: False keeps none of the run's content, except what its writes need.
+    - `resume`: False makes a retry ask the model afresh. Its writes are gated all the same.
+    - `generation_retries`: how often to ask again for a broken or empty reply, of which the caller has seen nothing.
+    - `queued_at`: when the work was asked for, if it has waited since. Timelines then show that wait.
+    - `context_limit`: the default for `fit`, in tokens.
     """
     for name, given, kind in (("budget", budget, Budget), ("policy", policy, Policy)):
         if given is not None and not isinstance(given, kind):

@@ -107,15 +107,19 @@ class Session:
         forget_errors(self.id)
 
     async def astatus(self) -> "Verdict | None":
+        """`status`, for async code."""
         return await in_thread(self.status)
 
     async def anotice(self, *, texts: Mapping[str, str] | None = None, finished: bool = False) -> "Notice | None":
+        """`notice`, for async code."""
         return await in_thread(self.notice, texts=texts, finished=finished)
 
     async def anotices(self, *, texts: Mapping[str, str] | None = None, finished: bool = False) -> "list[Notice]":
+        """`notices`, for async code."""
         return await in_thread(self.notices, texts=texts, finished=finished)
 
     async def adismiss(self, run_id: str | None = None) -> bool:
+        """`dismiss`, for async code."""
         return await in_thread(self.dismiss, run_id)
 
     async def aviewer_token(
@@ -126,18 +130,23 @@ class Session:
         operator: bool = False,
         user: Id | None = None,
     ) -> str:
+        """`viewer_token`, for async code."""
         return await in_thread(self.viewer_token, expires_in, may_decide=may_decide, operator=operator, user=user)
 
     async def acancel(self, by: str = "user") -> None:
+        """`cancel`, for async code."""
         await in_thread(self.cancel, by)
 
     async def areset(self) -> int:
+        """`reset`, for async code."""
         return await in_thread(self.reset)
 
     async def aepoch(self) -> int:
+        """`epoch`, for async code."""
         return await in_thread(self.epoch)
 
     async def aforget(self) -> None:
+        """`forget`, for async code."""
         await in_thread(self.forget)
 
     def __repr__(self) -> str:

@@ -27,13 +27,16 @@ class Wake(Struct, frozen=True):
 
     id: str
     reason: str
+    """As given to `wake`."""
     data: Any
+    """As given to `wake`, in its JSON form and redacted."""
     at: datetime
     """When it was due, in UTC."""
     priority: str
     """`human`, `state` or `timer`."""
     session: str
     key: str | None
+    """As given to `wake`."""
     has_lost_data: bool
     """It had data, which has expired or was forgotten."""
 
@@ -91,6 +94,7 @@ async def awake(
     at: datetime | float | None = None,
     key: Id | None = None,
 ) -> str:
+    """`wake`, for async code."""
     return await in_thread(wake, agent, session=session, reason=reason, data=data, priority=priority, at=at, key=key)
 
 

@@ -23,6 +23,7 @@ class ScriptedProvider:
 
     def __init__(self, script: Iterable[Step] | Callable[[ReceivedRequest], Step]) -> None:
         self.requests: list[ReceivedRequest] = []
+        """All that it has received, oldest first."""
         self._lock = threading.Lock()
         self._closing = threading.Event()
         self._connections: set[socket.socket] = set()

@@ -46,12 +46,13 @@ class HttpError:
 
     @classmethod
     def rate_limited(cls, wait_s: float | None = None) -> "HttpError":
-        """The wait is stated in the message, not in Retry-After, so that an SDK's retries do not sleep through it."""
+        """A 429. The wait is in the message and not in Retry-After, so that an SDK does not sleep through it."""
         wait = "" if wait_s is None else f" Please try again in {wait_s:g}s."
         return cls(429, f"Rate limit reached for requests per minute.{wait}", code="rate_limit_exceeded")
 
     @classmethod
     def out_of_credit(cls) -> "HttpError":
+        """A 429 that no retry can fix."""
         return cls(429, "The account has no credit left.", code="insufficient_quota")
 
 
@@ -70,12 +71,16 @@ class RawResponse:
 
 @dataclass(frozen=True)
 class ReceivedRequest:
+    """A request that the scripted provider got."""
+
     path: str
     headers: Mapping[str, str]
+    """With their names in lower case."""
     body: bytes
 
     @property
     def json(self) -> Any:
+        """The body, parsed."""
         return json.loads(self.body)
 
 

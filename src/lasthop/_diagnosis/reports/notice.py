@@ -59,8 +59,10 @@ class Notice(Struct, frozen=True, kw_only=True):
     """`wait`, `retry`, `check` (there is an answer, so look before a retry), `decide`, `change` or `ask_admin`."""
     next_step: str | None = None
     retry_at: str | None = None
+    """When the wait that the provider asked for ends."""
     retry_in_s: float | None = None
     quiet_s: float | None = None
+    """Seconds since the run's last step, or by which an agent is overdue."""
     retry_safety: str
     retry_effect: str | None = None
     """What a retry will do."""
@@ -69,9 +71,12 @@ class Notice(Struct, frozen=True, kw_only=True):
     version: str
     """Changes with the ledger. A confirmation holds only for the version that the user saw."""
     done: list[Action] = []
+    """Writes that happened."""
     under_way: list[Action] = []
     in_doubt: list[Action] = []
+    """Writes that may or may not have happened."""
     held: list[Action] = []
+    """Calls that were refused, and wait for a person to allow or decline them."""
     allowed: list[Action] = []
     declined: list[Action] = []
     """Until a retry has asked for them again; then they are under `not_done`."""
@@ -84,6 +89,7 @@ class Notice(Struct, frozen=True, kw_only=True):
     unproven: list[Action] = []
     """Writes that failed, and may have changed something first."""
     not_done: list[Action] = []
+    """Writes that were asked for and not made."""
     not_seen: list[str] = []
     """The kinds of work that may have changed something unrecorded. Each has the text `not_seen.<kind>`."""
     pause_reason: str | None = None
@@ -93,12 +99,14 @@ class Notice(Struct, frozen=True, kw_only=True):
     """Only those that `shown_tags` names."""
     timeline: list[Event] = []
     report: str
+    """The debug report, as text."""
     text_keys: dict[str, str]
     """For each field that is a text, its key in the table of texts."""
     errors_path: str | None = None
     """For operators: the console's page of matching errors, relative to the server's root."""
 
     def to_dict(self) -> dict[str, Any]:
+        """The JSON that the server's `notice` route gives. `str()` gives plain text."""
         whole: dict[str, Any] = msgspec.to_builtins(self)
         return whole
 

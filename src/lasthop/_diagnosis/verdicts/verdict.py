@@ -127,10 +127,14 @@ class Verdict(Struct, frozen=True, kw_only=True):
     session: str | None
     task: str | None
     number: int | None
+    """Its place in its session, as in `billing #7`."""
     attempt: int | None
+    """Which attempt at its task it is, from 1."""
     parent_id: str | None
     correlation_id: str
+    """Shared by a run and its children."""
     task_correlation_id: str = ""
+    """Shared by all attempts at its task."""
     trace_id: str | None
     """Of the OpenTelemetry trace that it was read from, or ran in."""
     source: str | None
@@ -139,37 +143,54 @@ class Verdict(Struct, frozen=True, kw_only=True):
     started_at: str
     ended_at: str | None
     state: str
+    """`running`, `paused`, `finished`, `stopped`, `cancelled`, `lost` or `unknown`."""
     terminal_blocker: str | None
+    """The stage at which it stopped."""
     cause: str | None
+    """Why it stopped, such as `rate_limited`."""
     retry: str | None
+    """Can a retry work? `later`, `regenerate`, `after_change`, `never`, or None if that is not known."""
     retry_after_s: float | None
     retry_safety: str
+    """Can a retry harm? `safe`, `resumes`, `needs_decision`, `may_duplicate` or `unknown`."""
     timeout_owner: str | None
+    """Who aborted it: `provider`, `business` (the deadline), `user` or `unknown`."""
     breach: Breach | None
     """The limit or rule that halted it."""
     contributing_failures: list[str]
+    """`stage:cause` for each failure that did not end it."""
     classification_confidence: str
+    """`confirmed`, `partial` or `unknown`."""
     facts_missing: int
+    """How many of its facts did not reach the store."""
     tape: str
+    """`complete`, `partial`, `expired` or `off`."""
     retries: dict[str, int]
+    """How many there were at each layer."""
     delivery: str
+    """How far the task's answer is proven to have come."""
     lacking_receipt: list[str]
     """The blocks whose latest revision no client has acknowledged."""
     usage: RunUsage
     turns: list[TurnSummary]
     tool_calls: list[ToolCallSummary]
     side_effects: list[SideEffect]
+    """The writes of the whole task."""
     blocks: list[Block]
     findings: list[Finding]
+    """Failures that raised no error."""
     outcomes: list[Judgement]
     timeline: list[Step]
     children: list[Child]
     not_seen: list[NotSeen] = []
+    """Work that may have changed something without being recorded."""
     not_done: list[NotDone] = []
+    """Writes that were asked for and not made."""
     prompt_differed: bool = False
     """It was served turns that an earlier attempt had got for another prompt."""
 
     def to_dict(self, *, lists: bool = True) -> dict[str, Any]:
+        """The object that `lasthop why --json` prints. `lists=False` leaves its lists of steps out."""
         whole: dict[str, Any] = msgspec.to_builtins(self)
         return whole if lists else {key: value for key, value in whole.items() if key not in _LISTS}
 

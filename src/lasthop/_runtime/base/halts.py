@@ -21,8 +21,11 @@ class GuardError(LasthopError):
         super().__init__(message)
         failure = failure or _failure_named_in(message)
         self.cause = str(failure.cause)
+        """Why, such as `effect_in_doubt`."""
         self.stage = str(failure.stage)
+        """Where, such as `tool_execution`."""
         self.retry = failure.retry and str(failure.retry)
+        """Can a retry work? As in a verdict."""
         self._failure = failure
 
     def __reduce__(self) -> tuple[Any, ...]:

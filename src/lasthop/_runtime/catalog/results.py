@@ -10,7 +10,11 @@ from lasthop._rules.tool_results import ReturnedFailure
 
 
 class ToolError(LasthopError):
-    """A tool's failure, with a short code. For a write, `applied` says whether it happened; None is "not known"."""
+    """Raise it in a tool, with a short `code`, to say how the call failed.
+
+    For a write, `applied` says whether it happened; None leaves it in doubt. `retry_after_s` is how long to wait before
+    another try, as seconds or as the text of a Retry-After header.
+    """
 
     def __init__(
         self, code: str, message: str, *, applied: bool | None = None, retry_after_s: float | str | None = None
@@ -40,6 +44,7 @@ class ToolFailure(dict[str, Any]):
 
     @property
     def code(self) -> str:
+        """Such as `refused`, `timeout` or `declined_by_person`."""
         return str(self["error"])
 
 
@@ -49,6 +54,7 @@ class _NotApplied:
 
 
 NOT_APPLIED: Any = _NotApplied()
+"""What a tool's `reconcile` function returns if the write did not happen."""
 
 
 class DoubtfulCall(NamedTuple):

@@ -29,19 +29,21 @@ def tool(
 ) -> Callable[[_Function], _Function]:
     """Declare a tool. Put it directly on the function, under the framework's own decorator.
 
-    effect: "write" if the tool changes anything in the outside world, else "read". Or a function of the arguments
-        that returns one of the two, for a tool such as `bash`. If it raises, the call is a write.
-    summary: what one call does, with its arguments in braces: "Draft bill for {vendor}".
-    key: a function of the arguments that says which calls are the same write. By default, all arguments.
-    reconcile: asked whether a write in doubt happened. Returns its result, `NOT_APPLIED`, or None.
-    accepts_key: the outside system deduplicates by `idempotency_key()`, so a write in doubt may be sent again.
-    repeatable: the same call may rightly be made several times in one task.
-    not_applied: exceptions that prove that nothing was written.
-    scope: "session" lets this tool's doubt hold the session's later tasks too.
-    on_failure: "raise" raises `ToolError` where a `ToolFailure` would be returned.
-    detect_errors: False takes error-shaped results as data.
-    retries: how often to run it again after a passing failure, where that is safe.
-    polls: the same call with the same result is how this tool waits, and no loop.
+    - `effect` (required): "write" if the tool changes anything in the outside world, else "read". Or a function of the
+      arguments that returns one of the two, for a tool such as `bash`. If it raises, the call is a write.
+    - `name`: the name that the model knows, if it is not the function's.
+    - `summary`: what one call does, with its arguments in braces: "Draft bill for {vendor}".
+    - `key`: a function of the arguments that says which calls are the same write. By default, all arguments count.
+    - `reconcile`: asked whether a write in doubt happened. It gets an object with `arguments`, `context` and
+      `idempotency_key`, and returns the write's result, `NOT_APPLIED`, or None if it cannot tell.
+    - `accepts_key`: the outside system deduplicates by `idempotency_key()`, so a write in doubt may be sent again.
+    - `repeatable`: the same call may rightly be made several times in one task.
+    - `not_applied`: exception types that prove that nothing was written.
+    - `scope`: a write in doubt blocks further writes of its task. "session" blocks those of the whole session.
+    - `on_failure`: "raise" raises `ToolError` where a `ToolFailure` would be returned.
+    - `detect_errors`: False takes a result that looks like an error as data.
+    - `retries`: how often to run it again after a passing failure, where that is safe.
+    - `polls`: the tool waits by making the same call again, so that is not reported as a loop.
     """
     if _misplaced is not None:
         raise TypeError('Say what the tool does: @lasthop.tool(effect="read") or @lasthop.tool(effect="write")')

@@ -1,11 +1,10 @@
-"""Writes docs/reference.md from the code."""
+"""The page of causes, findings, settings and commands."""
 
 import ast
 import inspect
 import itertools
 import textwrap
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
 import typer.main
@@ -14,8 +13,7 @@ from lasthop._cli import app
 from lasthop._facts.causes import describe
 from lasthop._facts.vocabulary import Cause, FindingCode
 from lasthop._runtime.base.settings import Settings
-
-PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
+from tools.reference.markdown import GENERATED, joined, table
 
 
 def page() -> str:
@@ -26,21 +24,22 @@ def page() -> str:
     findings = [(f"`{name.lower()}`", text) for name, text in _described(FindingCode)]
     settings = [(f"`{name.upper()}`", _default(name), text) for name, text in _described(Settings)]
     parts = [
-        "# Reference",
-        "`make reference` writes this page from the code. Every set of codes may grow.",
+        "# Causes, settings and commands",
+        f"{GENERATED} Every set of codes may grow.",
         "## Causes",
         "`retry` is the usual value; an error may show that another applies.",
-        _table(("cause", "retry", "meaning", "for the operator"), causes),
+        table(("cause", "retry", "meaning", "for the operator"), causes),
         "## Findings",
-        _table(("code", "when"), findings),
+        table(("code", "when"), findings),
         "## Settings",
-        "Each is an argument of `lasthop.init()` in lower case, or a `LASTHOP_*` variable. The argument wins.",
-        _table(("setting", "default", "meaning"), settings),
+        "Give each to `lasthop.init()` in lower case, as in `tape_days=3`, or as an environment variable with "
+        "`LASTHOP_` before it, as in `LASTHOP_TAPE_DAYS=3`. The argument wins.",
+        table(("setting", "default", "meaning"), settings),
         "## Commands",
         "Each takes `--url`, for another store than `LASTHOP_URL`'s.",
         *(part for name, command in commands() for part in _command(name, command)),
     ]
-    return "\n\n".join(parts) + "\n"
+    return joined(parts)
 
 
 def commands(group: Any = None, path: str = "lasthop") -> Iterator[tuple[str, Any]]:
@@ -56,7 +55,7 @@ def _command(name: str, command: Any) -> list[str]:
         for parameter in command.params
         if parameter.name != "url"
     ]
-    return [f"### {name}", " ".join(command.help.split()), *([_table(("takes", "meaning"), rows)] if rows else [])]
+    return [f"### {name}", " ".join(command.help.split()), *([table(("takes", "meaning"), rows)] if rows else [])]
 
 
 def _spelling(parameter: Any) -> str:
@@ -84,12 +83,3 @@ def _described(kind: type) -> Iterator[tuple[str, str]]:
             if not isinstance(after, ast.Expr):
                 raise ValueError(f"{kind.__name__}.{name} has no description")
             yield name, " ".join(after.value.value.split())
-
-
-def _table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
-    lines = (headings, ("---",) * len(headings), *rows)
-    return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)
-
-
-if __name__ == "__main__":
-    PAGE.write_text(page())
