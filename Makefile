@@ -7,7 +7,7 @@ CORE_READY := $(VENV)/core-ready
 export PATH := $(abspath $(VENV))-node/bin:$(PATH)
 STACKS := tests/stacks/environments
 
-.PHONY: demo chat ts-chat fleet test test-quick test-package test-stacks lint lint-python lint-typescript format bench chaos fuzz reference screenshots test-live constraints compiled typescript
+.PHONY: demo chat ts-chat fleet test test-quick test-package test-stacks lint lint-python lint-typescript format bench chaos fuzz reference docs docs-serve test-tutorials screenshots test-live constraints compiled typescript
 
 demo: $(CORE_READY)
 	@$(BIN)/lasthop demo
@@ -31,6 +31,9 @@ test-quick: compiled
 
 test-package: $(READY)
 	$(BIN)/pytest -n 2 -m package tests/package $(ARGS)
+
+test-tutorials: $(READY) node_modules/ready
+	$(BIN)/pytest -n 2 -m from_scratch tests/project/test_tutorials.py $(ARGS)
 
 test-stacks: test-stacks-shared test-stacks-crewai
 
@@ -76,8 +79,14 @@ fuzz: $(READY)
 	FUZZ=$${FUZZ:-20000} $(BIN)/pytest -n 2 --timeout 0 tests/wire/test_fuzz.py tests/wire/test_incremental_reading.py \
 		tests/gateway/test_fuzzed_requests.py $(ARGS)
 
-reference: $(READY)
+reference: $(READY) node_modules/ready
 	$(BIN)/python -m tools.reference
+
+docs: $(READY)
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+
+docs-serve: $(READY)
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs serve $(ARGS)
 
 screenshots: $(READY)
 	$(BIN)/python -m tools.screenshots $(ARGS)

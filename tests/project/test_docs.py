@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -13,14 +14,19 @@ import lasthop
 from lasthop.testing import Call
 from tests.stacks.agents import STACKS
 from tests.support.billing import bill, model
+from tests.support.node import CLIENT, driver_command
 from tests.support.processes import APPLICATIONS_LIBRARIES, IMPORTABLE, LASTHOP, finish, python
 from tests.support.samples import ROOT
 from tests.support.talks import LIMITED, one_by_one, try_once
 from tools import reference
+from tools.reference.python_api import MODULES
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
 FRAMEWORKS = [page for page in PAGES if page.parent.name == "frameworks"]
 TESTED_WITH_THE_STACKS = [page for page in PAGES if page.parent.name == "hosts"]
+NO_EXAMPLES = [page for page in PAGES if page.parent.name == "api" or page.stem.startswith("tutorial")]
+"""Signatures, and whole programs that test_tutorials.py runs."""
 APPLICATION = IMPORTABLE + "from tests.support.manual import *\n"
 LIBRARIES = (*APPLICATIONS_LIBRARIES, "agents", "httpx")
 
@@ -41,7 +47,9 @@ def environment(provider):
 
 
 @pytest.mark.starts_processes
-@each([page for page in PAGES if blocks(page, "python") and page not in FRAMEWORKS + TESTED_WITH_THE_STACKS])
+@each(
+    [page for page in PAGES if blocks(page, "python") and page not in FRAMEWORKS + TESTED_WITH_THE_STACKS + NO_EXAMPLES]
+)
 def test_the_python_examples_run(page, environment):
     source = "\n".join([APPLICATION, f"with inside({page.stem!r}, globals()):", "    exec(open('page.py').read())"])
     Path("page.py").write_text("\n".join(blocks(page, "python")))
@@ -72,7 +80,7 @@ def test_the_backup_restores(postgres, environment):
     source, target = postgres.new_database(), postgres.new_database()
     environment |= {"LASTHOP_URL": source, "NEW_URL": target, "PATH": f"{postgres.binaries}:{environment['PATH']}"}
     finish([LASTHOP, "demo"], env=environment)
-    (backup,) = [block for block in blocks(ROOT / "docs" / "postgresql.md", "sh") if "pg_dump" in block]
+    (backup,) = [block for block in blocks(DOCS / "postgresql.md", "sh") if "pg_dump" in block]
     finish(["sh", "-ec", backup], env=environment)
     before, after = (finish([LASTHOP, "runs", "--json", "--full", "--url", url]).stdout for url in (source, target))
     assert before == after != "[]\n"
@@ -90,21 +98,36 @@ def test_links_commands_and_tests_that_a_page_names_exist(page):
         assert f"def {name}(" in (ROOT / "tests" / file).read_text()
     for target in re.findall(r"(?:`|^)make ([\w-]+)", text, re.MULTILINE):
         assert f"\n{target}:" in (ROOT / "Makefile").read_text()
-    assert page.stem == "README" or f"(docs/{page.relative_to(ROOT / 'docs')})" in PAGES[0].read_text()
+    assert page.stem in ("README", "index") or f"({page.relative_to(DOCS)})" in (DOCS / "index.md").read_text()
 
 
 def test_the_table_of_stacks_is_what_their_tests_expect():
-    rows = re.findall(r"^\| ([^|]+) \| (guards|warns) \|", (ROOT / "docs" / "stacks.md").read_text(), re.MULTILINE)
+    rows = re.findall(r"^\| ([^|]+) \| (guards|warns) \|", (DOCS / "stacks.md").read_text(), re.MULTILINE)
     assert dict(rows) == {name: "guards" if stack.can_declare else "warns" for name, stack in STACKS.items()}
 
 
-def test_the_reference_is_current():
-    assert reference.PAGE.read_text() == reference.page(), "run `make reference`"
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.starts_processes] * ("script" in name)) for name in reference.PAGES]
+)
+def test_the_reference_is_current(name):
+    if "typescript" in name:
+        driver_command()
+    assert (DOCS / name).read_text() == reference.PAGES[name](), "run `make reference`"
+
+
+def test_the_reference_has_every_export():
+    modules = [import_module(f"lasthop{path}") for path in MODULES]
+    of_python = {f"{module.__name__}.{name}" for module in modules for name in module.__all__}
+    lists = re.findall(r"\{(.*?)\}", (CLIENT / "src" / "index.ts").read_text(), re.DOTALL)
+    of_typescript = set(re.findall(r"\w+", " ".join(lists))) - {"type"}
+    for page, exports in (("python.md", of_python), ("typescript.md", of_typescript)):
+        assert len(exports) > 20
+        assert exports - set(re.findall("^### `(.*)`", (DOCS / "api" / page).read_text(), re.MULTILINE)) == set()
 
 
 @pytest.mark.starts_processes
 def test_the_shell_recipe_passes_failing_output_on_and_repeats_nothing(provider):
-    (recipe,) = [block for block in blocks(ROOT / "docs" / "tools.md", "python") if "def bash" in block]
+    (recipe,) = [block for block in blocks(DOCS / "tools.md", "python") if "def bash" in block]
     names, run_tests = {"lasthop": lasthop}, "echo run >> runs; sh tests.sh"
     exec(recipe, names)
     failing = 'Traceback (most recent call last):\n  File "test_a.py", line 2\nAssertionError: 502 Bad Gateway\n'

@@ -1,5 +1,7 @@
 """What all the generated pages are made of."""
 
+import html
+import re
 from collections.abc import Iterable
 
 GENERATED = "`make reference` writes this page from the code."
@@ -16,4 +18,6 @@ def table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
 
 
 def _cell(text: str) -> str:
-    return " ".join(text.split()).replace("|", "\\|")
+    """GitHub and MkDocs escape a bar inside code differently, and both take an entity."""
+    text = re.sub("`(.*?)`", lambda code: f"<code>{html.escape(code[1])}</code>" if "|" in code[1] else code[0], text)
+    return " ".join(text.split()).replace("|", "&#124;")
