@@ -11,6 +11,8 @@ from pathlib import Path
 import openai
 
 import lasthop
+from lasthop._facts.operators.people import ApiToken
+from lasthop._operations.access import open_store
 from lasthop._runtime.journal import process
 from lasthop._store.db import liveness
 from lasthop.testing import Call, ScriptedProvider
@@ -18,7 +20,7 @@ from tests.support.billing import RATE_LIMITED, Billing, attempt, bill, model
 from tests.support.own_classes import bill_an_unknown_vendor, captured, own_errors, own_values, through_a_tool
 from tests.support.postgres import Postgres, find_binaries
 from tests.support.processes import cli
-from tests.support.releases import FOREVER, RELEASES, ask, late_trace, snapshot
+from tests.support.releases import API_TOKEN, FOREVER, RELEASES, ask, late_trace, snapshot
 from tests.support.traces import conversation, import_text, request_of
 
 
@@ -105,6 +107,13 @@ def _fill(url: str) -> str:
             refund("A-1")
         lasthop.acknowledge(answered.block("A").propose("Sorry.").validated().committed().emitted(), "rendered")
     lasthop.outcome(answered.id, ok=False, evaluator="thumbs")
+    with lasthop.run("support", session="decided", task="refund") as doubted:
+        refund("A-2")
+    (effect,) = lasthop.why(doubted.id).side_effects
+    lasthop.resolve(effect.id, happened=False, by="operator")
+    lasthop.take_back(effect.id, by="operator")
+    lasthop.resolve(effect.id, happened=True, by="operator")
+    open_store().people.add_token(ApiToken("dashboard", "reader", "operator", "2026-01-01T00:00:00Z"), API_TOKEN)
     lasthop.capture(KeyError("vendor"))
     lasthop.wake("fleet", session="eu-west", reason="node-7 is down", data={"node": 7})
     for document in (request_of(late_trace().spans[1:]), conversation()):

@@ -52,7 +52,8 @@ def test_a_store_opens_whole(release, store, provider):
             connection.execute((release / "postgresql.sql").read_text())
     store.sql("INSERT INTO lasthop_investigations VALUES ('case', 'Why', 'open', 'run', 'r', false, 'Ana', '2026')")
     facts = json.dumps({"verdict": {"run_id": "r", "task": "t"}})
-    store.sql(f"INSERT INTO lasthop_evidence VALUES ('case', 0, 'run', 's', '{facts}', null)")
+    subjects = "" if release.name == "0.1.0" else ", 'r', 't', null, null"
+    store.sql(f"INSERT INTO lasthop_evidence VALUES ('case', 0, 'run', 's', '{facts}', null{subjects})")
     lasthop.init(**FOREVER)
     about = InvestigationFilter(run_ids=("r",), task="t")
     assert [case.title for case in open_store().investigations.find(about)] == ["Why"]

@@ -14,6 +14,7 @@ from tests.support.traces import RATE_LIMIT, billing_trace
 from tests.support.verdicts import verdicts
 
 RELEASES = Path(__file__).parents[1] / "data" / "releases"
+API_TOKEN = "an-api-token"
 FOREVER = dict.fromkeys(("tape_days", "keep_days", "errors_days"), 36_500)
 
 
@@ -42,6 +43,13 @@ def snapshot():
             ],
             "errors": [[record.id, record.message] for record in open_error_store().records(ErrorFilter())],
             "pins": store.pins.of("session:chat", 10),
+            "decisions": [
+                [effect.decision, effect.past_decisions]
+                for effect, _ in store.ledger.find(EffectFilter())
+                if effect.decision
+            ],
+            "events": [[event.id, event.type] for _, event in store.events.after(0, (), None, 10)],
+            "api_token": store.people.account_of_token(API_TOKEN),
             "tokens": store.rollups.costs(0, None).total.input_tokens,
         }
     )
