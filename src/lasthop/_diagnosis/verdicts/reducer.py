@@ -1,11 +1,11 @@
 """The reducer: a task's records in, a verdict on any of its runs out."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cache
 from typing import NamedTuple, TypeVar
 
 from lasthop._diagnosis.verdicts import calls, gaps, safety, verdict as v
-from lasthop._diagnosis.verdicts.blocks import Publication, publication_of
+from lasthop._diagnosis.verdicts.blocks import publication_of
 from lasthop._diagnosis.verdicts.ending import Ending, ending_in
 from lasthop._diagnosis.verdicts.findings.finders import findings_of
 from lasthop._diagnosis.verdicts.findings.subject import Subject
@@ -15,7 +15,7 @@ from lasthop._facts.effects import Effect
 from lasthop._facts.facts import Failure, Usage, fact_id
 from lasthop._facts.moments import iso_time
 from lasthop._facts.records import Message, RunRecord, TaskRecord
-from lasthop._facts.vocabulary import Cause, Confidence, Layer, Outcome, Safety, State
+from lasthop._facts.vocabulary import Cause, Confidence, Layer, Outcome, State
 
 _Number = TypeVar("_Number", int, float)
 _FAILED_STATES = (State.STOPPED, State.LOST)
@@ -66,22 +66,11 @@ class TaskReducer:
         self._children: dict[str | None, list[str]] = {}
         for run in sorted(task.runs.values(), key=lambda run: (run.header.started_at, run.header.id)):
             self._children.setdefault(run.header.parent_id, []).append(run.header.id)
-
-    @cached_property
-    def _safety(self) -> Safety:
-        return safety.retry_safety(self._task, self._trails, bool(self._not_seen))
-
-    @cached_property
-    def _not_seen(self) -> list[v.NotSeen]:
-        return gaps.not_seen(self._task, self._trails)
-
-    @cached_property
-    def _can_resume(self) -> bool:
-        return safety.can_resume(self._task)
-
-    @cached_property
-    def _publication(self) -> Publication:
-        return publication_of(self._task, self._trails)
+        trails = self._trails
+        self._not_seen = not_seen = cache(lambda: gaps.not_seen(task, trails))
+        self._safety = cache(lambda: safety.retry_safety(task, trails, bool(not_seen())))
+        self._can_resume = cache(lambda: safety.can_resume(task))
+        self._publication = cache(lambda: publication_of(task, trails))
 
     def diagnose(self, run_id: str) -> Diagnosis:
         run, trail, ending = self._task.runs[run_id], self._trails[run_id], self._endings[run_id]
@@ -107,7 +96,7 @@ class TaskReducer:
             cause=ending.cause,
             retry=failure.retry if failure else None,
             retry_after_s=failure.retry_after_s if failure else None,
-            retry_safety=self._safety.value,
+            retry_safety=self._safety().value,
             timeout_owner=failure.timeout_owner if failure else None,
             breach=failure.breach if failure else None,
             contributing_failures=self._contributing(run_id),
@@ -118,9 +107,9 @@ class TaskReducer:
             usage=_run_usage(trail.turns),
             turns=[_turn_summary(turn, trail.imported is not None) for turn in trail.turns],
             tool_calls=list(_tool_calls(trail, self._watched)),
-            delivery=self._publication.delivery,
-            lacking_receipt=self._publication.lacking_receipt,
-            blocks=self._publication.blocks,
+            delivery=self._publication().delivery,
+            lacking_receipt=self._publication().lacking_receipt,
+            blocks=self._publication().blocks,
             side_effects=[
                 v.SideEffect(effect.id, effect.tool, effect.status, effect.unproven) for effect in self._effects
             ],
@@ -128,12 +117,12 @@ class TaskReducer:
             outcomes=run.judgements,
             timeline=timeline_of(header, trail, ending),
             children=[self._child(child) for child in self._children.get(run_id, ())],
-            not_seen=self._not_seen,
+            not_seen=self._not_seen(),
             not_done=gaps.not_done(self._task, self._trails, run_id),
             prompt_differed=any(request.sent and request.sent.prompt_differed for request in trail.requests.values()),
         )
         return Diagnosis(
-            verdict, run, trail, ending, self._effects, unwatched, self._message(run_id), self._task, self._can_resume
+            verdict, run, trail, ending, self._effects, unwatched, self._message(run_id), self._task, self._can_resume()
         )
 
     def live_attempt(self) -> str | None:

@@ -123,6 +123,7 @@ class ToolSpec:
         self._collector = next((each.name for each in self._parameters.values() if each.kind is each.VAR_KEYWORD), None)
         self._hints: dict[str, Any] = {}
         self._adapters: dict[str, Any] = {}
+        self.result_schema = functools.cache(self._result_schema)
         if function is not None and self._collector is None:
             self._check_summary()
 
@@ -223,8 +224,7 @@ class ToolSpec:
     def _described(self) -> str:
         return f"{self.name.replace('_', ' ')} {getattr(self.function, '__doc__', None) or ''}"
 
-    @functools.cached_property
-    def result_schema(self) -> str | None:
+    def _result_schema(self) -> str | None:
         if (hint := self._hint("return")) in (Any, type(None)):
             return None
         with fork_barrier:

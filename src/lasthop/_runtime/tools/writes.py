@@ -99,7 +99,7 @@ def _request_for(call: ToolCall, digest: str) -> WriteRequest:
         proposal=call.proposal,
         step=frameworks.current_step(),
         origin=spec.origin,
-        result_schema=spec.result_schema,
+        result_schema=spec.result_schema(),
         other_origins=call.run.attempt.catalog.other_origins(spec),
         conversations=[conversation.id for conversation in call.conversations()],
         repeatable=options.repeatable,

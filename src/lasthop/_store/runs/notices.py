@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
@@ -12,11 +12,12 @@ from lasthop._diagnosis.verdicts.reducer import Diagnosis, TaskReducer
 from lasthop._facts.records import TaskRecord
 from lasthop._facts.vocabulary import Blindness, Cause, EffectStatus, Safety, State
 from lasthop._rules.links import doubts_in_the_way
+from lasthop._store.db.database import Database
 from lasthop._store.ledger.effect_queries import doubts_holding, shown_effects
 from lasthop._store.ledger.transaction import WITH_CONTENT
 from lasthop._store.runs import queries
 from lasthop._store.runs.notice_marks import Basis, NoticeMarks
-from lasthop._store.schema.area import Area
+from lasthop._store.schema.area import Area, Secret
 from lasthop._store.schema.heartbeats import is_silent, state_now
 from lasthop._store.schema.tables import UNFINISHED_ROOTS, effects, facts, resets, runs
 
@@ -64,6 +65,10 @@ class SessionStanding(NamedTuple):
 
 
 class Notices(Area):
+    def __init__(self, database: Database, secret: Secret, lost_after: float | None) -> None:
+        super().__init__(database, secret, lost_after)
+        self._marks = cache(lambda: NoticeMarks(database, lost_after))
+
     def standing(self, session: str | None, task_key: str | None = None) -> Standing:
         with self._reading() as (connection, silent):
             return _standing(connection, session, task_key, silent)[0]
@@ -81,7 +86,7 @@ class Notices(Area):
             latest = connection.execute(query, {"session": session}).first()
             if finished := _finished(connection, latest, silent, needs_news=not any_finished):
                 tasks = {finished.run.header.task_key: finished.task} | tasks
-            basis = self._marks.basis(
+            basis = self._marks().basis(
                 connection, session, tasks, holding, now=now, began_at=began_at, slow_after=slow_after
             )
         state, run_id = (latest.state_now, latest.id) if latest else (None, None)
@@ -90,7 +95,7 @@ class Notices(Area):
     def unchanged(self, bases: Sequence[Basis], slow_after: float) -> list[bool]:
         """For each, whether `of_session` would find the same again."""
         with self._database.read(timeout=10) as connection:
-            return self._marks.unchanged(connection, bases, slow_after)
+            return self._marks().unchanged(connection, bases, slow_after)
 
     def finished(self, session: str | None, task_key: str | None = None) -> Diagnosis | None:
         """The task's last finished run; or without a task the session's latest run, if that has finished."""
@@ -110,10 +115,6 @@ class Notices(Area):
             self._database.lock(connection, [f"retry:{run_id}"])
             if may_retry(_standing(connection, session, None, self._is_silent(connection))[0]):
                 connection.execute(sa.update(runs).where(runs.c.id == run_id).values(retry_granted_at=time.time()))
-
-    @cached_property
-    def _marks(self) -> NoticeMarks:
-        return NoticeMarks(self._database, self._lost_after)
 
 
 def _finished(
