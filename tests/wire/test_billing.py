@@ -167,3 +167,13 @@ def test_a_budget_is_charged_what_the_provider_bills(store, provider):
     verdict = lasthop.why(run.id)
     assert (len(provider.requests), verdict.usage.input_tokens) == (1, 151_000)
     assert verdict.usage.cost_usd == pytest.approx(millionths / 1e6)
+
+
+def test_a_stream_that_restates_its_input_as_nothing_keeps_its_cached_tokens():
+    (api, model, body), millionths = REPLIES["cache writes for an hour"]
+    zeros = dict.fromkeys(("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"), 0)
+    end = {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": zeros | {"output_tokens": 100}}
+    reader = ReplyReader(ModelRequest(api), {}, limit=2**20)
+    for event in ({"type": "message_start", "message": {"content": [], "usage": body["usage"]}}, end):
+        reader.feed(f"data: {json.dumps(event)}\n\n".encode())
+    assert cost_usd(reader.reply.usage_at(None, model), model, None, DAY) == pytest.approx(millionths / 1e6)

@@ -4,6 +4,8 @@ from lasthop._wire.billing.usage import UsageShape
 from lasthop._wire.reply import ModelReply
 from lasthop._wire.values import Json, count, fields, objects, text
 
+_INPUT_FIELDS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+
 
 class AnthropicReply(ModelReply):
     body_fields = ("content", "stop_reason")
@@ -52,8 +54,9 @@ class AnthropicReply(ModelReply):
         reason = message.get("stop_reason")
         self.finish(reason)
         usage = dict(fields(holder_of_usage.get("usage")))
-        if not usage.get("input_tokens") and self.stated_usage.get("input_tokens"):
-            usage["input_tokens"] = None  # gateways restate the input as 0 at the end of a stream
+        for field in _INPUT_FIELDS:
+            if not usage.get(field) and self.stated_usage.get(field) and not usage.get("input_tokens"):
+                usage[field] = None  # gateways restate the input as 0 at the end of a stream
         if not (reason or message.get("content")):
             # The count in `message_start` is a placeholder, and would pass for the total if the stream were cut.
             usage["output_tokens"] = None
