@@ -175,6 +175,8 @@ class RequestSent(Fact, tag="request_sent"):
     outline: Outline | None = None
     """Set if it may go on from an earlier run, or from a committed revision."""
     demands_a_call: bool = False
+    failure: Failure | None = None
+    """Of the reply before it, which only its history shows: the client joined calls that shared an index."""
 
 
 class ResponseBegan(Fact, tag="response_began"):
@@ -210,6 +212,8 @@ class RequestEnded(Fact, tag="request_ended"):
     """The fewest that the request can have had. Set only if `usage` has far fewer."""
     outline: Outline | None = None
     """Set for an answer in a session, from which a later run may go on."""
+    unless_called: Failure | None = None
+    """The client may have joined calls that shared an index. This ends the run if no call or request follows."""
 
 
 class Withheld(Fact, tag="withheld"):

@@ -145,7 +145,7 @@ def _first_match(wordings: _Wordings, words: str) -> _Finding | None:
 
 
 def _refused_access(error: ProviderError, status: int, words: str) -> _Finding:
-    lifts_later = error.retry_after_s is not None and says.WINDOW.search(words)
+    lifts_later = error.retry_after_s is not None and (says.WINDOW.search(words) or "quota" in words)
     if status == 403 and (lifts_later or says.RATE_LIMIT.search(words)):
         return _limited(error, words)
     return _first_match(_REFUSALS, words) or (Cause.PERMISSION_DENIED if status == 403 else Cause.AUTH_INVALID)

@@ -120,9 +120,45 @@ def test_calls_that_the_sdk_joins_are_the_replys_fault(store, provider, parses, 
     assert lasthop.why(run.id).cause == cause
 
 
+def test_joined_calls_are_the_replys_fault_though_the_application_swallows_its_error(store, provider):
+    client = openai.OpenAI(base_url=provider.base_url, api_key="none")
+
+    def joined():
+        with client.chat.completions.stream(model="m-1", messages=MESSAGES) as stream:
+            return stream.get_final_completion().choices[0].message.model_dump(exclude_none=True)
+
+    def raw():
+        return list(client.chat.completions.create(model="m-1", messages=MESSAGES, stream=True))
+
+    def after(act):
+        provider.play([calls_at_one_index(), Reply("Sorry.")])
+        with lasthop.run("reader") as run:
+            act(run)
+        verdict = lasthop.why(run.id)
+        assert store.sql(f"SELECT state FROM {tables.runs.name} WHERE id = '{run.id}'") == [(verdict.state,)]
+        return verdict.cause, verdict.contributing_failures
+
+    def sends_back(run):
+        client.chat.completions.create(model="m-1", messages=[*MESSAGES, joined()])
+
+    assert after(lambda run: joined()) == ("invalid_json", [])
+    assert after(sends_back) == (None, ["response_parse:invalid_json"])
+    assert after(lambda run: raw()) == after(lambda run: (joined(), run.finish())) == (None, [])
+    pay = lasthop.tool(effect="read", name="pay")(lambda to: "paid")
+    assert after(lambda run: raw()) == ("invalid_json", [])
+    assert after(lambda run: (raw(), pay(1), pay(2))) == (None, [])
+
+
 def test_the_sdk_may_wait_out_a_daily_limit_that_says_when_it_lifts(store, provider):
     daily = HttpError(429, "You have used up your daily quota.", headers={"retry-after-ms": "5"})
     provider.play([daily, Reply("Hello.")])
     with lasthop.run("reader") as run:
         openai.OpenAI(base_url=provider.base_url, api_key="none").chat.completions.create(model="m", messages=MESSAGES)
     assert lasthop.why(run.id).contributing_failures == ["provider_dispatch:rate_limited"]
+
+
+def test_a_403_that_names_a_quota_and_a_wait_is_a_rate_limit(store, provider):
+    provider.play([HttpError(403, "Quota exceeded for today.", headers={"retry-after": "60"})])
+    with pytest.raises(openai.APIError), lasthop.run("reader") as run:
+        openai.OpenAI(base_url=provider.base_url, api_key="none").chat.completions.create(model="m", messages=MESSAGES)
+    assert (lasthop.why(run.id).cause, lasthop.why(run.id).retry_after_s) == ("rate_limited", 60)

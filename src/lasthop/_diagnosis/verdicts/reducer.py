@@ -149,6 +149,7 @@ class TaskReducer:
         trail, terminal = self._trails[run_id], self._endings[run_id].failure
         failures: list[Failure | None] = [getattr(fact, "failure", None) for fact in trail.facts]
         failures += [self._endings[child].failure for child in self._failed_descendants(run_id)]
+        failures += [trail.unrecovered] if terminal else []
         codes = dict.fromkeys(failure.code for failure in failures if failure is not None)
         if terminal is not None and terminal.inferred and trail.end and trail.end.failure:
             # The application's exception is only inferred to come from the reply, so it stays in sight.

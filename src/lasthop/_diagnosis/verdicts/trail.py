@@ -100,6 +100,7 @@ class Trail:
         self.breaches: list[f.Breached] = []
         self.unenforced: list[f.Unenforced] = []
         self.fit_faults: list[f.FitFault] = []
+        self._awaits_a_call = False
         self.missing = _count_gaps(self.facts)
         for fact in self.facts:
             self._add(fact)
@@ -140,9 +141,12 @@ class Trail:
                 # A stream that was abandoned long ago may be closed only now, by the garbage collector.
                 is_stale = fact.outcome == Outcome.UNKNOWN and self.turn_of[fact.request] is not self.turns[-1]
                 if self.end is None and not is_stale:
-                    self.unrecovered = fact.failure or fact.unless_sent_back
+                    self.unrecovered = fact.failure or fact.unless_sent_back or fact.unless_called
+                    self._awaits_a_call = fact.unless_called is not None
             case f.ToolStarted():
                 self.tool_calls[fact.seq] = RecordedCall(fact)
+                if self._awaits_a_call and self.end is None:
+                    self.unrecovered, self._awaits_a_call = None, False
                 if self.end is None and fact.tool in self.awaiting_approval:
                     self.awaiting_approval -= {fact.tool, ""}
                 self.worked_since_pause = True

@@ -128,6 +128,8 @@ class RecentTurns:
         """The latest healthy request and its reply's text, if an evaluator may want them."""
         self.retriable: list[tuple[int, int, bool]] = []
         """Refused requests that a client may send again: the body's hash, the turn, and whether it was redirected."""
+        self.joinable: ModelReply | None = None
+        """The latest healthy reply, if some of its calls shared an index."""
         self.broken_calls: dict[str, Failure] = {}
         """By tool: why a call that a broken reply began must not run."""
 

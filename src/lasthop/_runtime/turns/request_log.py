@@ -35,6 +35,7 @@ from lasthop._runtime.tape.writer import MAX_TAPED_BYTES
 from lasthop._runtime.traffic.provider_actions import ProviderActions
 from lasthop._runtime.traffic.unguarded import check_tools_that_ran
 from lasthop._runtime.traffic.watching import HttpRequest
+from lasthop._runtime.turns import joined_calls
 from lasthop._runtime.turns.recorded_answers import RecordedAnswers
 from lasthop._wire import endings
 from lasthop._wire.reply import ModelReply, ReplyCall
@@ -47,6 +48,9 @@ _TAPED_HEADERS = ("content-type", "retry-after", "retry-after-ms", "x-amzn-error
 _MAX_RETRIABLE = 256
 _PAUSED = f.Failure.of(Stage.RESPONSE_PARSE, Cause.OUTPUT_TRUNCATED)
 _NOT_SENT_BACK = "The provider paused its turn (pause_turn), and the reply was not sent back for it to go on."
+_JOINED = f.Failure.of(Stage.RESPONSE_PARSE, Cause.INVALID_JSON)
+_MAYBE_JOINED = f.Failure.of(Stage.RESPONSE_PARSE, Cause.INVALID_JSON, inferred=True)
+_ONE_INDEX = "The stream gave several tool calls one index, which many clients join into one broken call."
 _TOOL_NAME = re.compile(r"[\w.:/-]{1,128}", re.ASCII)
 
 
@@ -157,6 +161,10 @@ class RequestLog:
                 )
         with contained, suppress(TooComplex, RecursionError):
             fact.feedback = run.attempt.publishing.feedback_in(sending.request.body)
+        if (joinable := run.turns.joinable) is not None:
+            with contained, suppress(TooComplex, RecursionError):
+                if joined_calls.shows_them_joined(sending.request.body, joinable):
+                    fact.failure, run.turns.joinable = run.first_seen(_JOINED, fact.seq, _ONE_INDEX), None
         is_new_question = not self._retried and all(result.proposed_by is None for result in reading.results)
         may_go_on = is_new_question and bool(run.header.session or run.attempt.publishing.steps)
         run.put(Undigested(fact, self._complete_sent, may_go_on) if may_go_on or fact.results else fact)
@@ -350,6 +358,10 @@ class RequestLog:
         fact.is_continued = reply.reason in endings.CONTINUED
         if reply.reason == endings.PAUSE:
             fact.unless_sent_back = run.first_seen(_PAUSED, fact.seq, _NOT_SENT_BACK)
+        run.turns.joinable = reply if reply.merged_calls else None
+        # A declared tool is seen to run. Of another, only the client can tell that it will not.
+        if reply.merged_calls and (all(call.declared for call in fact.calls) or joined_calls.is_read_by_a_joiner()):
+            fact.unless_called = run.first_seen(_MAYBE_JOINED, fact.seq, _ONE_INDEX)
         if self.model_request.tools and not (self._is_aside or fact.is_continued or fact.unless_sent_back):
             with contained:
                 self._note_missing_call(fact, reply)
