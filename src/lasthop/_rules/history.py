@@ -15,7 +15,7 @@ from msgspec import Struct
 from lasthop._facts.facts import ShownResult
 from lasthop._facts.vocabulary import Outcome
 from lasthop._rules.context_note import NO_RESULT
-from lasthop._rules.pages import asks_for_a_page, failure_in_page, page_in
+from lasthop._rules.pages import asks_for_a_page, asks_to_log_in, failure_in_page, is_for_writings, page_in
 from lasthop._rules.tool_results import failure_in
 from lasthop._rules.unrun_calls import says_not_run
 from lasthop._wire.conversation import ShownCall, Utterance, utterance_of
@@ -243,7 +243,12 @@ class HistoryReader:
             if call and origins == []:
                 del self._proposed[self._named(call)]
             shown = utterance_of(parse(conversation.messages[place])).results[messages[place].results.index(result)]
-            if result.is_a_barrier and call and not call.asks_for_a_page:
+            is_a_barrier = result.is_a_barrier and call and not call.asks_for_a_page
+            if (
+                is_a_barrier
+                and call
+                and (not is_for_writings(call.tool) or asks_to_log_in(page_in(shown.result) or ""))
+            ):
                 result = result._replace(outcome=Outcome.FAILED.value, is_raw_error=True)
             reading.results.insert(
                 0, ShownResult(result.digest, result.outcome, *origin, result.is_raw_error, call.tool if call else None)

@@ -44,6 +44,7 @@ _FOR_PAGES = re.compile(
     r"html|pages?|brows\w+|web\w*|urls?|scrape\w*|crawl\w*|navigate|visit|click|render\w*|site|dom|source|templates?"
     r"|files?|cat|bash|shell|curl|https?|generate|preview|form"
 )
+_FOR_WRITINGS = re.compile(r"(?:[eg]?mail|message|newsletter|article|doc|document|note|post|draft|attachment)s?")
 _NAME_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _A_PAGE_IN_ARGUMENTS = re.compile(r"https?://|\bwww\.|\.(?:html?|php|jsp|j2|vue)\b|<[a-z!][^<>]*>", re.IGNORECASE)
 
@@ -58,7 +59,17 @@ def asks_for_a_page(tool: str, arguments: object) -> bool:
 
 @functools.lru_cache(maxsize=1024)
 def _is_named_for_pages(tool: str) -> bool:
-    return any(_FOR_PAGES.fullmatch(word.lower()) for word in _NAME_WORDS.findall(tool))
+    words = [word.lower() for word in _NAME_WORDS.findall(tool)]
+    return words[:1] != ["list"] and any(map(_FOR_PAGES.fullmatch, words))
+
+
+def is_for_writings(tool: str) -> bool:
+    """An e-mail or an article is often HTML, and its heading may well be "Sign in" or "Scheduled maintenance"."""
+    return any(_FOR_WRITINGS.fullmatch(word.lower()) for word in _NAME_WORDS.findall(tool[:_LONGEST_NAME]))
+
+
+def asks_to_log_in(page: str) -> bool:
+    return _LOGIN_FORM.search(page) is not None
 
 
 def page_in(result: object) -> str | None:

@@ -87,3 +87,13 @@ def test_an_undeclared_tools_login_page_is_an_error_that_reached_the_model(provi
 
     assert found("Acme", LOGIN) == ["tool_error_as_data"]
     assert found("Acme", LETTER) == found("https://erp.example/login", LOGIN) == []
+
+
+def test_an_email_or_an_article_may_have_any_heading():
+    with attempt():
+        assert {
+            result_of(page("Sign in to Acme"), "get_email"),
+            result_of({"content": page("Scheduled maintenance")}, "readArticle"),
+            result_of(LETTER, "make_report", about="Turn the CSV data into a report."),
+        } == {"data"}
+        assert result_of(LOGIN, "get_email") == result_of(LOGIN, "list_files") == "denied"

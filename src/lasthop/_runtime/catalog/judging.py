@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from lasthop._facts.vocabulary import EffectStatus, Outcome
 from lasthop._rules.outside_requests import OutsideRequest, changing
-from lasthop._rules.pages import asks_for_a_page, failure_in_page, page_in
+from lasthop._rules.pages import asks_for_a_page, asks_to_log_in, failure_in_page, is_for_writings, page_in
 from lasthop._rules.tool_results import (
     TRANSIENT_CODES,
     UNCERTAIN_CODES,
@@ -110,7 +110,7 @@ def _detected(spec: ToolSpec, result: Any, arguments: dict[str, Any]) -> Returne
     page = page_in(result)
     if page is None or spec.speaks_of_pages or (asks_for_a_page(spec.name, arguments) and not spec.promises_data):
         return None
-    failure = failure_in_page(page)
+    failure = failure_in_page(page) if asks_to_log_in(page) or not is_for_writings(spec.name) else None
     if failure and not spec.is_write:
         return failure
     # A write may have been made before the redirect that led to this page.

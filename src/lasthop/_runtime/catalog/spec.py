@@ -25,7 +25,12 @@ from lasthop._store.db.fork_barrier import fork_barrier
 _MAX_SUMMARY_LENGTH = 300
 _MAX_SHOWN_VALUE = 40
 _PAGE_WORDS = re.compile(r"\b(?:html|web ?pages?|markup)\b", re.IGNORECASE)
-_DATA_WORDS = re.compile(r"\b(?:json|csv|tsv|yaml)\b", re.IGNORECASE)
+# Not the format of what it takes, as in "Turn the CSV data into a report".
+_DATA_WORDS = re.compile(
+    r"(?<!from )(?<!from a )(?<!from the )\b(?:json|csv|tsv|yaml)\b"
+    r"(?!(?: \w+){0,2} (?:into|to) (?!(?:json|csv|tsv|yaml)))",
+    re.IGNORECASE,
+)
 _SIMPLE_TYPES = (str, int, float, bool, Any, inspect.Parameter.empty)
 
 
