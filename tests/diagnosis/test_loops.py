@@ -38,6 +38,10 @@ OTHERWISE_CHANGED = [
     "{} shirts",
     "listening on 10.0.0.1:80{}0",
     "app.py:1{}:10",
+    "running, about {} minutes left",
+    "ETA: 0{}:30",
+    '{{"state": "running", "eta_seconds": {}0}}',
+    "0{}:30",
 ]
 
 

@@ -152,6 +152,25 @@ def test_a_session_that_kept_its_calls_does_not_turn_into_text_only(provider):
     assert "lacks 3 tool calls" in findings(next_run(chat, [*text_only, user("Thanks.")]))["context_lost"]
 
 
+def test_what_the_application_adds_for_one_run_is_not_lost(provider):
+    def retrieval(number):
+        call = {"id": "r", "type": "function", "function": {"name": "search", "arguments": f'{{"q": {number}}}'}}
+        return [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": "r", "content": "A text"}]
+
+    requests = {
+        "a greeting": lambda kept, asked, n: [*(kept or [assistant("How can I help?")]), asked],
+        "a document": lambda kept, asked, n: [*kept, assistant(f"Document {n}"), asked],
+        "a retrieval": lambda kept, asked, n: [*kept, asked, *retrieval(n)],
+    }
+    chat = Chat(provider)
+    for name, request in requests.items():
+        kept = []
+        for number in range(3):
+            asked = user(f"Question {number}?")
+            assert findings(next_run(chat, [SYSTEM, *request(kept, asked, number)], session=name)) == {}, name
+            kept += [asked, chat.messages[-1]]
+
+
 def test_a_loss_cites_both_runs_is_told_once_and_keeps_no_content(store, provider):
     chat = first_run(provider, tape=False)
     broken = without(6, 7)(chat.messages)

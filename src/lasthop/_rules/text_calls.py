@@ -30,11 +30,27 @@ _TAG = re.compile(r"<[^<>\n]{0,80}>")
 _PROSE = re.compile(r"[^\W\d_] [^\W\d_]|[^\W\d_][.!?]\s")
 _NAMED_BY_MARKUP = re.compile(
     rf"{_TAG_NAME}[^<>\n]{{0,40}}[=:] ?[\"']?$"
-    r"|(?<![\w?&])to=(?:functions\.)?$|<\|\w+\|>[\w ]{0,20}\btool=\"$"
+    r"|(?<![\w?&#])to=(?:functions\.)?$|<\|\w+\|>[\w ]{0,20}\btool=\"$"
     r"|\[(?:call(?:ing)?(?: tool| function)?|(?:tool|function)[ _](?:call|use)):? $"
     r"|\b(?:call|declaration):(?:default_api[.:])?$",
     re.IGNORECASE,
 )
+# Applications have their models answer in tags too, as in `<action>refund</action>` or `<tools_used>`.
+_SURELY_A_CALL = re.compile(
+    r"(?:tool|function)s?[\W_]?(?:call|use(?!d)|code|request|name)|invoke|python_|<\|[\w ]+\|>|\bfunctions?\b|^\[|^```",
+    re.IGNORECASE,
+)
+_HAS_ARGUMENTS = re.compile(
+    r"[^\n{(]{0,60}\s*[{(]|[\"']?\s*(?:</\w+>\s*|>\s*)?<(?!/)[^<>]{0,20}(?:arg|param|input)", re.IGNORECASE
+)
+_BEFORE_A_TOLD_CALL = re.compile(
+    r"^[\[*#( ]{0,6}(?:calling(?: the)?(?: tool| function)?|(?:tool|function)[ _]call|(?<=\[)called)[:* ]{1,6}`?\Z",
+    re.IGNORECASE | re.MULTILINE,
+)
+_TOLD_ARGUMENTS = re.compile(
+    r"[`*]{0,3}(?: tool| function)?(?: with)?(?: (?:arguments|args|parameters|input))?:?\s*(?:```(?:json)?\s*)?(?=\{)"
+)
+_REPORTED = re.compile(r"final answer|^\W{0,4}(?:result|status)\W{0,3}:", re.IGNORECASE | re.MULTILINE)
 _ARGUMENTS_AS_MARKUP = re.compile(
     r"[\"']?>?\s*(?:</\w+>\s*)?<(?:parameter[ =]|arg_key>)|\[(?:ARGS|CALL_ID)\]|(?::\d+)?<[|\uff5c]tool"
 )
@@ -83,6 +99,8 @@ _INTENDS = re.compile(
     r"|calling|invoking|one moment|please (?:wait|hold))\b(?! (?:know|explain|show|illustrate|demonstrate|give you))",
     re.IGNORECASE,
 )
+_GIVES = re.compile(r"#|(?:this|that|it|which) (?:returns|prints|gives|outputs)\b|output:", re.IGNORECASE)
+_IN_A_TRACEBACK = re.compile(r'File "[^"\n]*", line \d+.*\n\Z')
 _decode = json.JSONDecoder(strict=False).raw_decode
 
 
@@ -124,9 +142,19 @@ def _is_meant(call: _Written, said: str, written: list[_Written]) -> bool:
         return False
     if is_fenced and _has_other_code(before.rpartition("```")[2] + after.partition("```")[0]):
         return False
+    if call.is_plain_code and _is_part_of_a_program(call, said, rest if is_fenced else ""):
+        return False
     may_be_quoted = call.is_plain_code and (is_fenced or not before.endswith("\n") or prose.endswith(":"))
     is_foretold = is_announced or (not rest and bool(_INTENDS.search(prose)))
     return not lead.strip("`") or is_foretold or not (rest or may_be_quoted)
+
+
+def _is_part_of_a_program(call: _Written, said: str, rest: str) -> bool:
+    """The reply defines a function of that name, or says what the line gives."""
+    is_defined = re.search(rf"\b(?:def|function|fn|func|import) {re.escape(call.tool)}\b", said)
+    return bool(
+        is_defined or _GIVES.match(rest) or _IN_A_TRACEBACK.search(said, max(0, call.start - _NEAR), call.start)
+    )
 
 
 def _closed(after: str) -> int:
@@ -155,7 +183,12 @@ def _by_name(said: str, tools: list[str]) -> Iterator[_Written]:
     names = "|".join(map(re.escape, sorted(tools, key=len, reverse=True)))
     places = list(re.finditer(rf"(?<![A-Za-z0-9_-])(?:{names})(?![\w-])", said))
     for found in places[:_MOST_PLACES] + places[_MOST_PLACES:][-_MOST_PLACES:]:
-        if call := _in_markup(said, found) or _as_an_action(said, found) or _as_code(said, found):
+        if (
+            call := _in_markup(said, found)
+            or _as_an_action(said, found)
+            or _as_code(said, found)
+            or _as_told(said, found)
+        ):
             yield call
 
 
@@ -166,6 +199,8 @@ def _in_markup(said: str, name: re.Match[str]) -> _Written | None:
         start = None  # a sentence, such as one inside <action>, or an argument of another call
     if start is None and (named := _NAMED_BY_MARKUP.search(said, max(0, at - 120), at)):
         start = named.start()
+    if start is not None and not (_SURELY_A_CALL.search(said[start:at]) or _HAS_ARGUMENTS.match(said, end)):
+        start = None
     if start is None and _ARGUMENTS_AS_MARKUP.match(said, end):
         start = at
     if start is not None:
@@ -173,15 +208,17 @@ def _in_markup(said: str, name: re.Match[str]) -> _Written | None:
         fence = said.find("```", end) if said.count("```", 0, start) % 2 else -1
         return None if is_a_result else _Written(tool, start, fence if fence > 0 else len(said), is_markup=True)
     if said[at - 1 : at] == "<":
-        element = re.compile(rf">\s*[<{{].*?</{re.escape(tool)}>|\s+\w+=[\"'][^<>]*/>", re.DOTALL).match(said, end)
+        element = re.compile(rf">\s*[<{{].*?</{re.escape(tool)}>|\s+\w+=[\"'][^<>]*(?:/>|>\s*</)", re.DOTALL).match(
+            said, end
+        )
         return element and _Written(tool, at - 1, element.end(), is_plain_code=True)
     return None
 
 
 def _as_an_action(said: str, name: re.Match[str]) -> _Written | None:
-    """ReAct. With a final answer after it, it is the account of work that is over."""
+    """ReAct. With a final answer or a result after it, it is the account of work that is over."""
     label = _BEFORE_AN_ACTION.search(said, max(0, name.start() - 30), name.start())
-    if label and _ACTION_INPUT.match(said, name.end()) and "final answer" not in said[name.end() :].lower():
+    if label and _ACTION_INPUT.match(said, name.end()) and not _REPORTED.search(said, name.end()):
         return _Written(name[0], label.start(), len(said))
     return None
 
@@ -198,6 +235,17 @@ def _as_code(said: str, name: re.Match[str]) -> _Written | None:
         return None
     more = _FURTHER_CALLS.match(said, end)
     return _Written(name[0], opening.start(), more.end() if more else end, is_plain_code=True)
+
+
+def _as_told(said: str, name: re.Match[str]) -> _Written | None:
+    """As proxies and frameworks spell a call out in a history, which the model then imitates."""
+    label = _BEFORE_A_TOLD_CALL.search(said, max(0, name.start() - 40), name.start())
+    if label and (data := _TOLD_ARGUMENTS.match(said, name.end())):
+        with suppress(ValueError, RecursionError):
+            end = _decode(said, data.end())[1]
+            if not said[end:].partition("\n")[0].strip("`*]). \t\r"):
+                return _Written(name[0], label.start(), end)
+    return None
 
 
 def _end_of_arguments(said: str, start: int) -> int | None:

@@ -18,6 +18,9 @@ _NAME_OF_A_TIME = re.compile(
     r"(?:(?i:(?:elapsed|duration|latency|took|timestamp|uptime)\w{0,8}|time|(?<![a-z])(?:ts|now|at|[mn]s|secs?|seconds))"
     r"|_s|[a-z](?:At|Ms|Seconds|Millis))\\?[\"']?\Z"
 )
+_STILL_TO_GO = re.compile(r"(?<![a-z])(?:eta(?![a-z])|remaining|time[ _]?left)[^\d,;#]*\Z", re.IGNORECASE)
+_LEFT = re.compile(r" (?:left|remaining|to go)\b", re.IGNORECASE)
+_A_LETTER = re.compile(r"[^\W\d_]")
 _BARE = re.compile(r"(?i:took|elapsed) \d| 1[5-9]\d{8}")
 """In prose a name is not enough: "at 3" may be a price."""
 
@@ -32,7 +35,14 @@ def without_times(text: str) -> str:
 
 
 def _masked(text: str) -> str:
-    return _NAMED_NUMBER.sub(_unless_data, _TIME.sub("#", text))
+    masked = _NAMED_NUMBER.sub(_unless_data, _TIME.sub(_unless_a_countdown, text))
+    # A result that has nothing else is the answer to "when?" or "how long?".
+    return masked if _A_LETTER.search(masked) else text
+
+
+def _unless_a_countdown(time: re.Match[str]) -> str:
+    before = time.string[max(0, time.start() - _LONGEST_NAME) : time.start()]
+    return time[0] if _STILL_TO_GO.search(before) or _LEFT.match(time.string, time.end()) else "#"
 
 
 def _unless_data(number: re.Match[str]) -> str:
@@ -40,4 +50,4 @@ def _unless_data(number: re.Match[str]) -> str:
     is_a_time = _NAME_OF_A_TIME.search(before.rpartition(" ")[2].rpartition(",")[2]) and (
         number[1] != " " or _BARE.search(before + number[0])
     )
-    return f"{number[1]}#" if is_a_time else number[0]
+    return f"{number[1]}#" if is_a_time and not _STILL_TO_GO.search(before) else number[0]

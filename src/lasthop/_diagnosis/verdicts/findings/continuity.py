@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from operator import attrgetter
 from typing import NamedTuple
@@ -37,9 +37,10 @@ def lost_between_runs(subject: Subject) -> Iterator[Finding]:
         return
     ends = [fact for fact in previous.facts if isinstance(fact, f.RequestEnded) and fact.outline]
     ends = sorted(ends, key=lambda fact: fact.at, reverse=True)[:_MOST_COMPARED]
+    supplied = _supplied_in(previous.facts)
     losses: list[tuple[f.RequestSent, f.RequestEnded, list[str]]] = []
     for sent in subject.sent(attrgetter("outline"))[:_MOST_COMPARED]:
-        compared = ((ended, _lost(ended.outline, sent.outline)) for ended in ends if ended.at <= sent.at)
+        compared = ((ended, _lost(ended.outline, sent.outline, supplied)) for ended in ends if ended.at <= sent.at)
         ended, lost = next(((ended, lost) for ended, lost in compared if lost is not None), (None, None))
         if ended and lost is not None:
             losses.append((sent, ended, lost))
@@ -58,12 +59,18 @@ def lost_between_runs(subject: Subject) -> Iterator[Finding]:
         yield Finding(Code.CONTEXT_LOST.value, evidence, detail)
 
 
-def _lost(before: f.Outline | None, now: f.Outline | None) -> list[str] | None:
+def _supplied_in(facts: Sequence[f.AnyFact]) -> tuple[str, ...]:
+    """What the application put after a run's question for that run alone, such as a retrieval in the form of a call."""
+    first = min((fact for fact in facts if isinstance(fact, f.RequestSent)), key=attrgetter("seq"), default=None)
+    return first.outline.marks[first.outline.question + 1 :] if first and first.outline else ()
+
+
+def _lost(before: f.Outline | None, now: f.Outline | None, supplied: tuple[str, ...]) -> list[str] | None:
     """The calls and answers that are gone. None if the request does not go on from that conversation."""
     if before is None or now is None:
         return None
     keeps_calls = _has_calls(before.marks[: before.question]) and _has_calls(before.marks[before.question :])
-    if not (keeps_calls or _has_calls(now.marks)):
+    if not (keeps_calls or _has_calls(now.marks[: now.question])):
         before = _text_only(before)
     if (sequel := _sequel(before, now)) is None:
         return None
@@ -78,8 +85,17 @@ def _lost(before: f.Outline | None, now: f.Outline | None) -> list[str] | None:
         # Drafts with their feedback, between the question and the answer that was kept.
         is_a_repair = (start, end) == (before.question + 1, len(before.marks) - 1) and gone[-1][0] == _USER
         if not (is_before_the_start or is_edited or is_a_repair):
-            lost += [mark for mark in gone if mark[0] != _USER and (mark not in now.marks or start > 0)]
+            steps = (before.marks[at] for at in range(start, end) if _is_the_models(before, at))
+            lost += [mark for mark in steps if mark not in supplied and (mark not in now.marks or start > 0)]
     return lost
+
+
+def _is_the_models(outline: f.Outline, at: int) -> bool:
+    """An earlier message in its name that answers nothing is the application's, such as a greeting or a document."""
+    kind = outline.marks[at][0]
+    if kind == _ANSWER and at < outline.question:
+        return outline.marks[at - 1][0] != _ANSWER if at else outline.is_cut
+    return kind != _USER
 
 
 def _has_calls(marks: tuple[str, ...]) -> bool:
