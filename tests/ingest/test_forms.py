@@ -209,3 +209,73 @@ def test_a_conversation_that_lists_its_tools_shows_a_call_written_as_text(offere
     ]
     import_text(json.dumps({"messages": messages, "tools": [{"type": "function", "function": {"name": offered}}]}))
     assert [finding.code for finding in verdicts()[0].findings] == found
+
+
+USE = {"type": "tool_use", "id": "1", "name": "create_bill", "input": {}}
+CALLS = {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": "create_bill", "arguments": "{}"}}]}
+
+
+def test_a_call_or_a_failure_in_a_place_of_its_own_is_not_passed_over():
+    def between(**message):
+        return [ASKS, {"role": "assistant", **message}, ENDS]
+
+    pis = {"role": "assistant", "content": "Done.", "api": "chat", "stopReason": "stop"}
+    cases = [
+        (between(content=json.dumps([USE])), ["content"]),
+        (between(content={"parts": [{"type": "tool-invocation"}]}), ["content"]),
+        (between(blocks=[{"block_type": "tool_call"}]), ["blocks"]),
+        (between(contents=[{"type": "function_call"}]), ["contents"]),
+        (between(content="Done.", metadata=CALLS), ["metadata"]),
+        (between(role="user", content="<tool_response>ok</tool_response>"), ["result_as_text"]),
+        (between(role="user", content="[write_to_file for 'a'] Result: saved"), ["result_as_text"]),
+        ([ASKS, CALLS, pis], ["tool_calls"]),
+        ({"messages": [ASKS, ENDS], "intermediate_steps": [[{"tool": "create_bill"}, "ok"]]}, ["intermediate_steps"]),
+        ({"messages": [ASKS, ENDS], "status": "failed"}, ["error"]),
+        (between(content='{"action": "none", "tool_calls": ["a"]}', additional_kwargs={"tool_calls": []}), []),
+        ({"messages": [ASKS, ENDS], "error": None, "info": {"actions": [USE]}}, []),
+    ]
+    for (_, kinds), verdict in zip(cases, verdicts_on([json.dumps(case) for case, _ in cases]), strict=True):
+        assert unread(verdict) == kinds
+        assert (verdict.state, verdict.retry_safety) == (("unknown", "unknown") if kinds else ("finished", "safe"))
+
+
+def test_a_request_and_its_reply_are_one_run_with_its_call_in_each_api():
+    choices = [{"message": CALLS, "finish_reason": "tool_calls"}]
+    geminis = {"role": "model", "parts": [{"functionCall": {"name": "create_bill"}}]}
+    old = {"type": "ai", "content": "", "additional_kwargs": {"function_call": {"name": "create_bill"}}}
+    invoked = {"state": "call", "toolName": "create_bill", "toolCallId": "1"}
+    logs = [
+        {"request": {"contents": [ASKS]}, "response": {"candidates": [{"content": geminis}]}},
+        {"request": {"input": [ASKS]}, "response": {"output": [{"type": "function_call", "name": "create_bill"}]}},
+        {"body": {"messages": [ASKS]}, "response": {"status_code": 200, "body": {"choices": choices}}},
+        {"messages": [ASKS], "result": {"choices": choices}},
+        {"messages": [ASKS], "choices": choices},
+        {"messages": [ASKS, CALLS], "result": {"score": 1}},
+        {"messages": [ASKS, CALLS], "result": [1, 2]},
+        {"input_messages": [ASKS], "output_messages": [CALLS]},
+        [ASKS, old],
+        [ASKS, {"role": "assistant", "parts": [{"type": "text", "text": "Now."}], "toolInvocations": [invoked]}],
+    ]
+    found = [[call.tool for call in each.tool_calls] for each in verdicts_on(list(map(json.dumps, logs)))]
+    assert found == [["create_bill"]] * len(logs)
+
+
+def test_each_form_gives_the_parts_that_have_their_own_price():
+    counts = {"input_tokens": 1000, "output_tokens": 100}
+    audio = {"input_token_details": {"audio": 900}, "output_token_details": {"audio": 80}}
+    run = {"id": "a" * 32, "run_type": "llm", "start_time": "2026-11-01T00:00:00"}
+    typed = {"kind": "response", "parts": [], "model_name": "gpt-audio"}
+    chat = {"choices": [{"message": ENDS}], "usage": {"prompt_tokens": 1000, "completion_tokens": 100}}
+    items = {"output": [{"type": "reasoning"}, {"type": "message", **ENDS}], "usage": counts}
+    geminis = {"candidates": [{"content": {"role": "model", "parts": [{"text": "Done."}]}}]}
+    geminis["usageMetadata"] = {"promptTokenCount": 1000, "candidatesTokenCount": 100}
+    files = [
+        run | {"outputs": {"model": "gpt-audio", "usage_metadata": counts | audio}},
+        [typed | {"usage": counts | {"input_audio_tokens": 900, "output_audio_tokens": 80}}],
+        {"messages": [ASKS], "response": chat | {"model": "gpt-5", "service_tier": "priority"}},
+        {"request": {"input": [ASKS]}, "response": items | {"model": "gpt-5"}},
+        {"request": {"contents": [ASKS]}, "response": geminis | {"modelVersion": "gemini-2.5-flash"}},
+    ]
+    spoken = 100 * 2.5 + 900 * 32 + 20 * 10 + 80 * 64
+    costs = sorted(each.usage.cost_usd * 1e6 for each in verdicts_on(list(map(json.dumps, files))))
+    assert costs == pytest.approx([300 + 250, 1250 + 1000, 2500 + 2000, spoken, spoken])

@@ -339,3 +339,21 @@ def test_an_entry_that_is_not_understood():
     found = verdicts_on([lines_of(entries) for entries, _ in cases])
     assert [unread(verdict) for verdict in found] == [[kind] for _, kind in cases]
     assert {(verdict.state, verdict.retry_safety) for verdict in found} == {("unknown", "unknown")}
+
+
+def test_a_session_that_went_on_after_its_answer_or_lacks_an_entry_shows_no_end_or_no_safety():
+    pis = {"role": "assistant", "content": "Done.", "api": "chat", "stopReason": "stop"}
+    final = {"type": "message", "role": "assistant", "phase": "final_answer", "content": "Done."}
+    logs = [
+        [ASKS, says(), claude("user", "<command-message>deploy</command-message>")],
+        [ASKS, says(), {"type": "system", "subtype": "api_error", "isSidechain": False}],
+        [{"type": "session", "id": "s", "cwd": "/"}, {"type": "message_end", "message": pis}, {"type": "turn_start"}],
+        [
+            {"type": "session_meta", "payload": {"id": "s"}},
+            {"type": "response_item", "payload": final},
+            {"type": "event_msg", "payload": {"type": "user_message", "message": "<task>Bill.</task>"}},
+        ],
+        [ASKS, says({"parentUuid": "gone"})],
+    ]
+    found = [(each.state, each.retry_safety) for each in verdicts_on(list(map(lines_of, logs)))]
+    assert found == [*[("unknown", "unknown")] * 4, ("finished", "unknown")]

@@ -159,4 +159,5 @@ LAYOUT = JsonLayout(
     is_document=lambda value: not is_spoken(value) and _items_of(value) is not None,
     is_message=lambda value: is_spoken(value) and not log_marked_by(value),
     kept_whole=("child_runs", "subagent_trajectories"),
+    envelopes=("result",),
 )

@@ -5,7 +5,7 @@ A long list is given item by item, each inside a copy of what enclosed it, so th
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from lasthop._ingest.spans import Broken, Stray
@@ -25,6 +25,7 @@ _WINDOW = 256 * 1024
 _LONGEST_FIRST_ITEM = 16 * 1024 * 1024
 _CUT_OFF = "the record is cut off"
 _EMPTY_LIST = re.compile(r"\[\s*\]")
+_FIRST_KEY = re.compile(r'(?:\[\s*)?\{\s*"(\w+)"')
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 _OPENING_LINE = re.compile(r"[\[{][ \t\r]*\n")
 _LIKE_A_RECORD = re.compile(r'\{\s*(?:"|$)|\[\s*[\[{]')
@@ -41,6 +42,8 @@ class JsonLayout(NamedTuple):
     """A list of such items is one record."""
     kept_whole: tuple[str, ...]
     """The keys whose lists of documents make sense only inside their own."""
+    envelopes: tuple[str, ...] = ()
+    """The keys of `splits` that other records have too. They count only if what they hold opens with a key to split."""
 
 
 class _Unreadable(Broken):
@@ -135,15 +138,21 @@ class JsonRecords:
 
     def _parts_under(self, key: str, splits: Splits, head: dict[str, Any], wrap: _Wrap) -> Iterator[Record] | None:
         layout, opening = self._layout, self._peek()
-        if key in splits and opening == "{":
+        splits_here = key in splits and (key not in layout.envelopes or self._opens_with(splits[key] or ()))
+        if splits_here and opening == "{":
             return self._split(splits[key], lambda inner: wrap({**head, key: inner}))
         if opening != "[" or key in layout.kept_whole or _EMPTY_LIST.match(self._text, self._at):
             return None
-        if key in splits or (
+        if splits_here or (
             splits is layout.splits and layout.is_document(self._first_item()) and not layout.is_document(head)
         ):
             return self._items(splits.get(key), lambda item: wrap({**head, key: [item]}))
         return None
+
+    def _opens_with(self, keys: Container[str]) -> bool:
+        self._fill(_WINDOW)
+        first = _FIRST_KEY.match(self._text, self._at)
+        return first is not None and first[1] in keys
 
     def _first_item(self) -> Any:
         """Of the list that starts here, which is left unread. None if it is broken or long."""

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from lasthop._ingest.messages import CALL_PARTS, RESULT_PARTS, RUN_ELSEWHERE, unwrapped
+from lasthop._ingest.messages import CALL_PARTS, RESULT_PARTS, RUN_ELSEWHERE, decoded, unwrapped
 from lasthop._ingest.transcript import type_name
-from lasthop._wire.values import Json, objects, text
+from lasthop._wire.conversation import utterance_of
+from lasthop._wire.values import Json, fields, objects, text
 
 ROLES = ("user", "assistant", "system", "developer", "model", "tool", "function")
 _READ = "message tool_use tool_result function_call function_call_output custom_tool_call custom_tool_call_output "
@@ -44,8 +45,20 @@ _FIELDS = re.compile(
     "|searchresult|(?:guard|reasoning|citations)content",
     re.IGNORECASE,
 )
-_HOLDS_CALLS = re.compile("(?:tool|function)_?(?:calls?|uses?|invocations?|requests)|actions?", re.IGNORECASE)
-_USUAL_FIELDS = frozenset({"role", "content", "name", "tool_call_id"})
+_HOLDS_CALLS = re.compile(
+    "(?:tool|function)_?(?:calls?|uses?|invocations?|requests)|actions?|intermediate_?steps", re.IGNORECASE
+)
+_A_CALLS_TYPE = re.compile("(?:tool|function)[-_]?(?:call|use|invocation)", re.IGNORECASE)
+_TYPE_FIELDS = ("type", "block_type", "content_type", "kind")
+_NOT_WHAT_HAPPENED = frozenset({"tools", "functions", "invalid_tool_calls", "usage", "usage_metadata"})
+_MAX_DEPTH = 5
+# Agents that read calls from the model's text give it their results in the user's name.
+_RESULT_AS_TEXT = re.compile(
+    r"\s*(?:<(?:(?:tool|function)[_-](?:response|result|output)s?|observation|returncode)\b"
+    r"|(?:observation|execution result|tool (?:result|output|response))(?: of \[\w+\])?:|\[\w+[^\n]{0,300}\] result:)",
+    re.IGNORECASE,
+)
+_WRITTEN_RESULT = "result_as_text"
 
 
 def is_known_type(kind: object) -> bool:
@@ -64,7 +77,34 @@ def unread_in(message: Json, has_calls: bool) -> Iterator[str]:
         yield from unread_parts(message.get("parts"))
         yield from unread_parts(message.get("content"))
         if role in ("assistant", "model") and not has_calls:
-            yield from (key for key in sorted(message.keys() - _USUAL_FIELDS) if _holds_calls(key, message[key]))
+            yield from fields_with_calls(message)
+        elif role == "user" and _RESULT_AS_TEXT.match(utterance_of(message).text):
+            yield _WRITTEN_RESULT
+
+
+def fields_with_calls(holder: Json) -> Iterator[str]:
+    """For a message or a record from which no call was read: those of its fields that hold one in some other form."""
+    for key in sorted(holder.keys() - _NOT_WHAT_HAPPENED):
+        value = decoded(holder[key]) if key == "content" else holder[key]
+        is_an_answer = key == "content" and type(holder[key]) is str  # in JSON, it may have any keys
+        if _holds_calls(key, value) or _has_a_call(value, _MAX_DEPTH, by_key=not is_an_answer):
+            yield type_name(key)
+
+
+def _has_a_call(value: object, depth: int, *, by_key: bool) -> bool:
+    if not depth or type(value) not in (dict, list):
+        return False
+    if type(value) is list:
+        return any(_has_a_call(item, depth - 1, by_key=by_key) for item in value)
+    part = fields(value)
+    if any(_A_CALLS_TYPE.fullmatch(text(part.get(key))) for key in _TYPE_FIELDS):
+        return True
+    return any(
+        (by_key and not key.startswith("action") and _holds_calls(key, item))
+        or _has_a_call(item, depth - 1, by_key=by_key)
+        for key, item in part.items()
+        if key not in _NOT_WHAT_HAPPENED
+    )
 
 
 def unread_parts(parts: object) -> Iterator[str]:
@@ -77,4 +117,5 @@ def unread_parts(parts: object) -> Iterator[str]:
 
 
 def _holds_calls(key: str, value: object) -> bool:
-    return bool(value) and value not in ("[]", "null") and _HOLDS_CALLS.fullmatch(key) is not None
+    is_a_setting = type(value) in (bool, int) or value in ("[]", "null", "auto", "none")
+    return bool(value) and not is_a_setting and _HOLDS_CALLS.fullmatch(key) is not None

@@ -70,6 +70,7 @@ def said_in(message: Json) -> Utterance:
         elsewhere = [ShownCall("", text(part.get("name") or part["type"]), None, NO_RESULT_DUE) for part in unseen]
         return own._replace(is_assistants=True, calls=[*elsewhere, *own.calls])
     calls = message.get("tool_calls") or fields(message.get("additional_kwargs")).get("tool_calls")
+    calls = calls or [fields(message.get("additional_kwargs")).get("function_call")]
     if listed := [_as_tool_use(call) for call in objects(decoded(calls))]:
         # LangChain repeats them in the content.
         return utterance_of({"role": "assistant", "content": listed})

@@ -43,7 +43,11 @@ _CACHE_WRITES = (("cache_creation", "cache_write"), ("ephemeral",))
 
 def usage_of_span(span: TraceSpan, model: str | None, host: str) -> Usage | None:
     address = f"https://{host}/" if host else None
-    usage = _of_reply(_reply_in(span), model, address) or _of_attributes(span)
+    usage = (
+        _of_reply(_reply_in(span), model, address)
+        or _of_langchain(fields(span.attributes.get("langsmith.usage")))
+        or _of_attributes(span)
+    )
     if usage is None:
         return None
     stated = amount(span.first(_COST))

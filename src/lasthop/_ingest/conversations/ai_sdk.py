@@ -1,7 +1,7 @@
 """The UI messages of Vercel's AI SDK, versions 4 to 6. One of the assistant's holds all the steps of its answer."""
 
 from lasthop._facts.traces import Signal
-from lasthop._ingest.known_parts import is_known_type
+from lasthop._ingest.known_parts import fields_with_calls, is_known_type
 from lasthop._ingest.transcript import Closing, LoggedReply, LoggedStep, Prompt, Transcript, call_of, result_of
 from lasthop._wire.values import Json, fields, objects, text
 
@@ -19,7 +19,11 @@ def read(messages: list[Json], into: Transcript) -> None:
     for message in messages:
         parts, role = into.objects_in(message.get("parts"), "parts"), message.get("role")
         if role == "assistant":
-            _add_answer(parts or _parts_of_old(message, into), fields(message.get("metadata")), into)
+            if not any(map(_call_in, parts)) and (message.get("toolInvocations") or not parts):
+                parts = _parts_of_old(message, into)
+            if not any(map(_call_in, parts)):
+                into.unread.update(fields_with_calls(message | {"parts": None}))
+            _add_answer(parts, fields(message.get("metadata")), into)
         elif role in ("user", "system", "data"):
             into.steps += [Prompt()] if role == "user" else []
             for part in parts:

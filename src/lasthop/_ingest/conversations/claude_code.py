@@ -38,6 +38,8 @@ _BOOKKEEPING = frozenset(
 _DELEGATING = ("Task", "Agent")
 # What the user does beside the model, such as `/exit` or `!ls`.
 _LOCAL = ("<command-", "<local-command-", "<bash-", "Caveat: The messages below")
+_PROMPT_COMMAND = "<command-message>"
+"""A command that stands for a prompt opens with this tag, and a local one with its name."""
 _INTERRUPTED = ("[Request interrupted by user", "API Error: Request was aborted")
 _ERROR_OPENING = re.compile(r"API Error(?: \([^)]*\))?:? *")
 _CODES = {
@@ -72,6 +74,7 @@ class ClaudeCodeLog(SessionLog):
         super().__init__(session)
         self._threads = {"": _Thread()}
         self._seen: set[str] = set()
+        self._parents: set[str] = set()
         self._delegations = 0
 
     @staticmethod
@@ -98,6 +101,8 @@ class ClaudeCodeLog(SessionLog):
             return
         if kind == "user" or not self.transcript.tags:
             self.transcript.tags = tags_in({"session_id": self.session_of(entry)}) or self.transcript.tags
+        if (parent := text(entry.get("parentUuid"))) and kind in ("user", "assistant"):
+            self._parents.add(parent)
         if own_id and not self._seen and (entry.get("parentUuid") or entry.get("logicalParentUuid")):
             self.transcript.is_partial = True
         self._seen.update([own_id] if own_id else [])
@@ -113,6 +118,8 @@ class ClaudeCodeLog(SessionLog):
             has_answered = bool(thread.steps) and thread.steps[-1] is thread.reply and not thread.reply.calls
             if entry.get("subtype") == "turn_duration" and has_answered:
                 thread.steps.append(Closing())
+            elif entry.get("subtype") in ("api_error", "api_retry"):  # a request is under way, whatever had ended
+                thread.steps.append(Prompt())
         elif kind not in _BOOKKEEPING:
             self.transcript.skip(kind)
 
@@ -129,7 +136,9 @@ class ClaudeCodeLog(SessionLog):
         thread.steps += map(LoggedResult, said.results)
         if said.text.startswith(_INTERRUPTED):
             thread.steps.append(Closing(Signal.CANCEL))
-        elif not (said.results or said.text.startswith(_LOCAL) or entry.get("isMeta") or entry.get("isCompactSummary")):
+        elif said.text.startswith(_PROMPT_COMMAND) or not (
+            said.results or said.text.startswith(_LOCAL) or entry.get("isMeta") or entry.get("isCompactSummary")
+        ):
             thread.steps.append(Prompt())
 
     def _add_reply(self, entry: Json, said: Utterance, thread: _Thread) -> None:
@@ -157,7 +166,7 @@ class ClaudeCodeLog(SessionLog):
             transcript.tags |= tags_in({"agent_id": list(self._threads)[1]}, ("agent_id",))
             steps, shown = steps[0].steps, 0
         transcript.steps = steps
-        transcript.is_partial |= self._delegations > shown
+        transcript.is_partial |= self._delegations > shown or not self._parents <= self._seen
         return transcript
 
 

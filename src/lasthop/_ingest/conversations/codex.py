@@ -30,7 +30,7 @@ _OUTPUTS = ("function_call_output", "custom_tool_call_output")
 # Events repeat the items for the user's screen.
 _HARMLESS_EVENTS = re.compile(
     r"(?:agent|item|thread|collab|realtime|exec|mcp|patch_apply|web_search|image_generation|dynamic_tool_call|hook|undo"
-    r"|guardian|plan|model|session)_\w+|(?:entered|exited)_review_mode|user_message|context_compacted|turn_diff|warning"
+    r"|guardian|plan|model|session)_\w+|(?:entered|exited)_review_mode|context_compacted|turn_diff|warning"
     r"|sub_agent_activity|view_image_tool_call|stream_error|background_event|deprecation_notice|shutdown_complete"
 )
 _TOOL_ENDS = ("exec_command_end", "patch_apply_end", "mcp_tool_call_end")
@@ -151,6 +151,9 @@ class CodexLog(SessionLog):
             self._has_failed[text(item.get("id"))] = item.get("status") in ("failed", "declined")
         elif kind in _TOOL_ENDS:
             self._has_failed[text(event.get("call_id"))] = _says_failed(event)
+        elif kind == "user_message":  # its item may be inside a tag, and so pass for one of Codex's own
+            self._is_open = False
+            steps.append(Prompt())
         elif not _HARMLESS_EVENTS.fullmatch(kind):
             self.transcript.skip(kind)
 

@@ -6,15 +6,18 @@ from typing import Any
 from lasthop._facts.traces import AI_SDK, PI, PYDANTIC_AI, TRANSCRIPT
 from lasthop._ingest.conversations import ai_sdk, chat, pi, pydantic_ai
 from lasthop._ingest.digests import canonical
-from lasthop._ingest.known_parts import ROLES
+from lasthop._ingest.known_parts import ROLES, fields_with_calls
 from lasthop._ingest.messages import finish_reason, is_message, messages_in, said_in, unwrapped
 from lasthop._ingest.spans import Broken
-from lasthop._ingest.transcript import LoggedError, LoggedReply, Transcript, tags_in
+from lasthop._ingest.transcript import LoggedError, LoggedReply, LoggedStep, Transcript, tags_in
 from lasthop._wire.values import Json, count, fields, objects, text
 
-_USUAL_KEYS = ("messages", "traj", "trajectory", "conversation", "history", "input", "prompt")
+_USUAL_KEYS = ("messages", "traj", "trajectory", "conversation", "history", "input", "prompt", "input_messages")
 _REQUESTS = ("request", "body", "input", "inputs")
-_RESPONSES = ("response", "output", "outputs", "completion")
+_RESPONSES = ("response", "output", "outputs", "completion", "result", "choices", "new_messages", "output_messages")
+_BILLED = ("usage", "usageMetadata", "usage_metadata", "service_tier")
+_SENT = ("messages", "contents", "input")
+_BAD_STATUSES = ("error", "errored", "failed", "failure", "timeout", "cancelled", "canceled", "aborted")
 _OWNERS = ("session_id", "sessionId", "conversation_id", "thread_id", "chat_id")
 _SAYINGS = ("content", "parts", "tool_calls", "function_call", "type")
 _FORMS = (
@@ -36,8 +39,12 @@ def transcripts_in(value: Any) -> list[Transcript | Broken]:
     if not (keys := [key for key in _USUAL_KEYS if key in lists][:1]):
         for key in _REQUESTS:
             request = {"messages": record[key]} if key in lists else fields(record.get(key))
-            if is_history(request.get("messages")):
-                return _transcripts_of(request["messages"], {**record, key: None, "model": request.get("model")})
+            if sent := next(filter(is_history, map(request.get, _SENT)), None):
+                found = _transcripts_of(sent, {**record, key: None, "model": request.get("model")})
+                for each in found:
+                    if isinstance(each, Transcript):
+                        each.tools = each.tools or request.get("tools")
+                return found
     # Without one of the usual keys, each list is a conversation, as in a map from ids.
     beside = {name: item for name, item in record.items() if name not in (keys or lists)}
     return [transcript for key in keys or lists for transcript in _transcripts_of(record[key], beside)]
@@ -53,12 +60,22 @@ def transcript_of(messages: list[Json], record: Json) -> Transcript:
     transcript = Transcript(form, digest.hexdigest()[:32], agent=record.get("agent"), tags=tags_in(record))
     transcript.tools = record.get("tools")
     read(messages, transcript)
+    _add_bill(transcript.steps, fields(_logged_response(record)))
     if error := _logged_error(record):
         transcript.steps.append(LoggedReply(error=error))
+    elif record.get("error") or record.get("exception") or text(record.get("status")).lower() in _BAD_STATUSES:
+        transcript.skip("error")  # it may be the run's, or a grader's
+    if not any(isinstance(step, LoggedReply) and step.calls for step in transcript.steps):
+        transcript.unread.update(fields_with_calls({key: record[key] for key in record if _tells_of_calls(key)}))
     for step in transcript.steps:
         if isinstance(step, LoggedReply):
             step.requested = record.get("model")
     return transcript
+
+
+def _tells_of_calls(key: str) -> bool:
+    """Other fields may hold what should have happened, as a benchmark's do."""
+    return key in _RESPONSES or key in ("tool_calls", "toolCalls", "intermediate_steps", "intermediateSteps", "steps")
 
 
 def owner_of(message: Json) -> Owner | None:
@@ -93,14 +110,38 @@ def _transcripts_of(messages: list[Any], record: Json) -> list[Transcript | Brok
     return [transcript_of(own, record | as_fields(owner)) for owner, own in rows.items()]
 
 
-def _with_logged_reply(sent: list[Json], record: Json) -> list[Json]:
+def _logged_response(record: Json) -> object:
     """A log of requests keeps the reply beside the messages that were sent."""
-    response = next((record[key] for key in _RESPONSES if messages_in(record.get(key))), None)
+    # A batch's result has the reply in its `body`.
+    holders = (fields(record.get(key)).get("body") or record.get(key) for key in _RESPONSES)
+    response = next(filter(messages_in, holders), None)
+    if response is not None and response is record.get("choices"):  # the record is the reply itself
+        return {key: record[key] for key in ("choices", "model", *_BILLED) if key in record}
+    return response
+
+
+def _with_logged_reply(sent: list[Json], record: Json) -> list[Json]:
+    response = _logged_response(record)
     reply, body = messages_in(response) or [], fields(response)
     if reply and "choices" in body:
         choice = {**unwrapped(reply[0]), "finish_reason": finish_reason(reply[0])}
         return [*sent, {"model": body.get("model"), "usage": body.get("usage"), **choice}]
+    if reply and "candidates" in body:
+        return [*sent, reply[0]]
     return reply if _repeats(reply, sent) else sent + reply
+
+
+def _add_bill(steps: list[LoggedStep], response: Json) -> None:
+    """What a provider's response says around its messages."""
+    last = next((step for step in reversed(steps) if isinstance(step, LoggedReply)), None)
+    billed = {key: response[key] for key in _BILLED if key in response}
+    if (
+        last
+        and billed
+        and "role" not in response
+        and not response.keys().isdisjoint(("choices", "candidates", "output"))
+    ):
+        last.served, last.usage = last.served or response.get("model") or response.get("modelVersion"), billed
 
 
 def _repeats(output: list[Json], sent: list[Json]) -> bool:

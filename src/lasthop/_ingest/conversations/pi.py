@@ -2,6 +2,7 @@
 
 from lasthop._facts.traces import PI, Signal
 from lasthop._ingest.conversations.session_log import SessionLog
+from lasthop._ingest.known_parts import fields_with_calls
 from lasthop._ingest.transcript import (
     Closing,
     LoggedError,
@@ -46,6 +47,8 @@ class PiLog(SessionLog):
         kind = text(entry.get("type"))
         if kind in ("message", "message_end"):
             read([fields(entry.get("message"))], self.transcript)
+        elif kind in ("turn_start", "tool_execution_start"):  # more is to come, whatever had ended
+            self.transcript.steps.append(Prompt())
         elif kind not in _HARMLESS_ENTRIES and not kind.startswith(_EVENTS):
             self.transcript.skip(kind)
 
@@ -75,6 +78,7 @@ def _add_reply(message: Json, into: Transcript) -> None:
     reason, content = text(message.get("stopReason")), message.get("content")
     reply = LoggedReply(message.get("model"), text=text(content), usage=_usage(fields(message.get("usage"))))
     into.steps.append(reply)
+    into.unread.update(fields_with_calls({key: value for key, value in message.items() if key != "content"}))
     for part in [] if type(content) is str else into.objects_in(content, "content"):
         if part.get("type") == "toolCall":
             if reason not in ("error", "aborted"):  # pi runs no call of such a reply

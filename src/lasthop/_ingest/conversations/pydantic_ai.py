@@ -26,6 +26,15 @@ _ACCEPTED = "Final result processed."
 _NOT_RUN = ("The tool call was denied.", "Tool not executed - ", "Unknown tool name: ")
 _REJECTED_CALL = ("validation_error", "unknown_tool", "unavailable_tool")
 _HOSTED_MCP = "mcp_server"
+_PRICED_PARTS = {
+    "input_token_details": {
+        "cache_read": "cache_read_tokens",
+        "cache_creation": "cache_write_tokens",
+        "ephemeral_1h": "cache_write_1h_tokens",
+        "audio": "input_audio_tokens",
+    },
+    "output_token_details": {"audio": "output_audio_tokens", "image": "output_image_tokens"},
+}
 
 
 def is_marked(message: Json) -> bool:
@@ -63,23 +72,30 @@ def _is_output(part: Json) -> bool:
 
 
 def _reply(message: Json) -> LoggedReply:
-    usage, cost = fields(message.get("usage")), None
-    with suppress(TypeError, ValueError, OverflowError):
-        cost = float(usage.get("cost", ""))  # a decimal, so it is saved as text
     reason = text(message.get("finish_reason") or fields(message.get("provider_details")).get("finish_reason"))
     if (state := message.get("state")) == "complete" and not reason:
         reason = "stop" if any(part.get("part_kind") == "text" for part in objects(message["parts"])) else ""
     return LoggedReply(
         message.get("model_name"),
         reason=reason if state in (None, "complete") or reason != "stop" else "",
-        usage=chat_usage(
-            usage.get("input_tokens", usage.get("request_tokens")),
-            usage.get("output_tokens", usage.get("response_tokens")),
-            usage.get("cache_read_tokens"),
-            usage.get("cache_write_tokens"),
-            cost,
-        ),
+        usage=_usage(message),
     )
+
+
+def _usage(message: Json) -> Json:
+    usage, cost = fields(message.get("usage")), None
+    with suppress(TypeError, ValueError, OverflowError):
+        cost = float(usage.get("cost", ""))  # a decimal, so it is saved as text
+    given = usage.get("input_tokens", usage.get("request_tokens"))
+    output = usage.get("output_tokens", usage.get("response_tokens"))
+    if cost:
+        return chat_usage(given, output, usage.get("cache_read_tokens"), usage.get("cache_write_tokens"), cost)
+    # LangChain's shape has a place for each part with a price of its own.
+    details = {side: {name: usage.get(own) for name, own in parts.items()} for side, parts in _PRICED_PARTS.items()}
+    return {
+        "usage_metadata": {"input_tokens": given, "output_tokens": output, **details},
+        "response_metadata": message.get("provider_details"),
+    }
 
 
 def _failed_attempt(attempt: Json) -> LoggedReply:

@@ -89,6 +89,7 @@ def _of_model_call(run: Json, metadata: Json) -> Json:
         "llm.token_count.prompt_details.cache_read": cached.get("cache_read"),
         "llm.token_count.prompt_details.cache_write": cached.get("cache_creation"),
         "llm.cost.total": cost,
+        "langsmith.usage": {"usage_metadata": usage, "response_metadata": message.get("response_metadata") or outputs},
     }
 
 
