@@ -37,6 +37,15 @@ def in_doubt(gateway, **tool):
     return told
 
 
+@pytest.mark.parametrize(
+    ("left", "cause"), [(TIMEOUT, "tool_failed"), (TIMEOUT | {"location": "agent.ts:40"}, "application_error")]
+)
+def test_a_tools_error_that_ends_the_run_is_the_tools_failure(store, gateway, left, cause):
+    run = RemoteRun(gateway)
+    run.tell(run.ask(), error=TIMEOUT)
+    assert run.end(error=left)["cause"] == cause
+
+
 def test_a_retry_is_served_the_write_and_goes_on(store, gateway):
     bills, first = [], RemoteRun(gateway)
     assert first.write(bills) == {"action": "serve", "result": {"bill": 1}}

@@ -42,6 +42,8 @@ class ClientCall:
         """The `run` or `reconcile` to which the client has yet to answer."""
         self.ids: list[str] = []
         """Those under which it was told to run."""
+        self.raised: tuple[ClientError, BaseException] | None = None
+        """What its latest try failed with: in the client's words, and as the run has recorded it."""
         self._not_applied = spec.not_applied
         self._found: CallOutcome | None = None
         self._loop = asyncio.get_running_loop()
@@ -104,7 +106,9 @@ class ClientCall:
         key = idempotency_key_of(effect) if effect else call.id if call.spec.is_write else None
         outcome = await self._tell(Instruction("run", self.ids[-1], key))
         call.requests += unseen_requests(outcome)
-        return as_ran(outcome, self._not_applied).unwrap()
+        ran = as_ran(outcome, self._not_applied)
+        self.raised = (outcome.error, ran.error) if outcome.error and ran.error else None
+        return ran.unwrap()
 
     async def reconcile(self, doubtful: DoubtfulCall) -> Any:
         effect = self.call.reconciles

@@ -21,13 +21,16 @@ _FLUSH_S = 5.0
 _LOST = f.Failure.of("unknown", Cause.PROCESS_LOST)
 
 
-async def end_here(handle: Run, ending: RunEnd) -> None:
+async def end_here(handle: Run, ending: RunEnd, of_a_tool: BaseException | None = None) -> None:
+    """`of_a_tool` is the exception of the call that failed with the same error as the run."""
     life, live = handle._life, handle._live
     if ending.handled:
         handle.finish()
     if ending.paused is not None:
         handle.pause(ending.paused)
     error = _what_left(live, ending, live.turns.last_failure[0] if live.turns.last_failure else None, None)
+    if error is not None:
+        error.__cause__ = of_a_tool
     stop = live.stops.own
     if stop is not None and stop.was_raised and (ending.error is None or _is_about(ending.error, stop.failure)):
         error = None

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from lasthop._facts.facts import Failure
 from lasthop._facts.vocabulary import Cause
 from lasthop._gateway.calls import ClientCall, reconcile
-from lasthop._gateway.protocol import CallOutcome, Instruction, NewCall, Pulse, Refused, Tool
+from lasthop._gateway.protocol import CallOutcome, ClientError, Instruction, NewCall, Pulse, Refused, Tool
 from lasthop._gateway.tools import ClientTool, declare
 from lasthop._runtime.base.halts import Halt, guard_error
 from lasthop._runtime.base.ids import new_id
@@ -124,6 +124,13 @@ class HeldRun:
             await call.instruction()
         return await call.take(outcome)
 
+    def raised_by_a_call(self, error: ClientError | None) -> BaseException | None:
+        """An exception has no identity over HTTP, so a tool's is known again by its type, words and place."""
+        for call in reversed(self._calls.values()):
+            if error and call.raised and _marks_of(call.raised[0]) == _marks_of(error):
+                return call.raised[1]
+        return None
+
     async def let_go(self) -> None:
         """A write that is still open stays so in the ledger, where any gateway can store its result."""
         calls = [call for call in self._calls.values() if not call.task.done()]
@@ -132,6 +139,10 @@ class HeldRun:
                 await call.instruction()
             call.abandon(Instruction.halt(not_held()))
         await asyncio.gather(*(call.task for call in calls), return_exceptions=True)
+
+
+def _marks_of(error: ClientError) -> tuple[str, str, str | None]:
+    return error.type, error.message, error.location
 
 
 def _is_same(one: NewCall, other: NewCall) -> bool:

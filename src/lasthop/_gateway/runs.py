@@ -111,7 +111,7 @@ class HeldRuns:
             await in_thread(endings.end_from_the_store, self.recorder, run_id, ending)
         elif entry.handle is not None:
             await self._take_out(run_id).let_go()
-            await endings.end_here(entry.handle, ending)
+            await endings.end_here(entry.handle, ending, entry.held.raised_by_a_call(ending.error))
 
     def _take_out(self, run_id: str) -> HeldRun:
         entry = self._entries.pop(run_id)
