@@ -130,9 +130,13 @@ def test_a_diverging_retry_is_held_until_it_is_allowed_or_accounted_for(store):
 def test_doubt_holds_every_write_until_a_person_resolves_it(store):
     flaky, billing = Flaky(), Billing()
     effect_id = flaky.leave_in_doubt()
-    for write in (lambda: flaky.pay("Acme"), billing.create_bill):
+    for write, why in (
+        (lambda: flaky.pay("Acme"), '"Pay Acme" was not run again, because its earlier call may'),
+        (billing.create_bill, 'was not run, because "Pay Acme" may'),
+    ):
         with halted("effect_in_doubt") as run:
             write()
+        assert why in str(run.halt)
         assert f"lasthop effects resolve {effect_id} --happened" in str(run.halt)
     assert [effect["summary"] for effect in cli_json("effects", "--status", "in_doubt")] == ["Pay Acme"]
 

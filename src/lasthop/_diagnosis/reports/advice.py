@@ -46,6 +46,8 @@ def refusal_text(refused: Effect, obstacles: Sequence[Effect]) -> str:
         step = decision_step(refused, obstacles[0])
     if refused.refusal == Cause.EFFECT_IN_DOUBT and obstacles[0].has_ended:
         step = f"{_PROOF} {step}"
+    if refused.refusal == Cause.EFFECT_IN_DOUBT and [each.key for each in obstacles] == [refused.key]:
+        return f'"{refused.label}" was not run again, because its earlier call may or may not have happened. {step}'
     return f'"{refused.label}" was not run, because {because}. {step}'
 
 
