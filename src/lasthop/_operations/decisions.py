@@ -2,15 +2,16 @@
 
 import time
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from lasthop._facts.effects import ALLOWED, DECLINED, NOT_HAPPENED, Effect, Person
-from lasthop._facts.errors import InvalidDecision
+from lasthop._facts.errors import InvalidDecision, InvalidResult
 from lasthop._facts.records import EffectFilter
 from lasthop._operations.effects import find_effect
 from lasthop._rules import rulings, settling
 from lasthop._rules.links import made_again
-from lasthop._runtime.catalog.recorded_results import stored_result
+from lasthop._runtime.catalog.recorded_results import STAND_INS, stored_result
 from lasthop._runtime.catalog.result_schemas import check_result
 from lasthop._runtime.journal import process
 
@@ -28,6 +29,17 @@ def resolve(store: "Store", effect_id: str, happened: bool, result: Any, by: Per
         stored = stored_result(result, is_own=False)
     keep_s = process.recorder().settings.ledger_content_s
     _decide(store, found, version, lambda effect: settling.decided(effect, happened, stored, by, time.time(), keep_s))
+
+
+def lacks_needed_result(effect: Effect) -> bool:
+    """Of a write that is done: whether a retry will halt, since no stand-in fits its tool's return type."""
+    if effect.result_schema is None or (effect.content and effect.content.result is not None):
+        return False
+    for stand_in in STAND_INS:
+        with suppress(InvalidResult):
+            check_result(stand_in, effect.result_schema, effect.tool)
+            return False
+    return True
 
 
 def allow(store: "Store", effect_id: str, by: Person, version: int | None) -> None:

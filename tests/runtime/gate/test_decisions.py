@@ -55,6 +55,24 @@ def test_the_command_keeps_every_decision_with_its_time(store):
     assert (times, effect["version"]) == (sorted(times), 4)
 
 
+@pytest.mark.sqlite_only
+@pytest.mark.starts_processes
+def test_the_command_says_at_once_that_a_retry_needs_the_result(store):
+    @lasthop.tool(effect="write")
+    def refund(order: str) -> list[int]:
+        raise TimeoutError
+
+    def resolve(run, *more):
+        return cli("effects", "resolve", latest_effect(run), "--happened", *more).stdout
+
+    with suppress(TimeoutError), attempt(task="refund") as run:
+        refund("A")
+    assert "A retry also needs" in resolve(run)
+    assert "A retry also needs" not in resolve(run, "--result", "[7]") + resolve(run) + resolve(in_doubt())
+    with attempt(task="refund"):
+        assert refund("A") == [7]
+
+
 def test_it_did_not_happen_is_taken_back_until_a_retry_has_made_a_write(store):
     run, billing = in_doubt(), Billing()
     doubt = latest_effect(run)

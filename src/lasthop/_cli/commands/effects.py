@@ -99,6 +99,9 @@ def resolve(
     )
     if not happened:
         say((f"Until a retry writes, you can undo this: lasthop effects take-back {effect.id}", "dim"))
+    elif result is None and decisions.lacks_needed_result(ledger.find_effect(store, effect.id)):
+        command = f"lasthop effects resolve {effect.id} --happened --result JSON"
+        say(f"A retry also needs what {effect.tool} would have returned, and halts without it. Supply that: {command}")
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """A write's result, or its failure, on its way into the ledger and out again."""
 
+import copy
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -13,6 +14,8 @@ from lasthop._runtime.catalog.results import ToolFailure
 from lasthop._runtime.catalog.spec import ToolSpec
 
 _DONE_WITHOUT_RESULT = "This was done earlier. Its result was not recorded."
+STAND_INS = ({"status": "done", "note": _DONE_WITHOUT_RESULT}, _DONE_WITHOUT_RESULT, None)
+"""For a result that was never recorded: a retry gets the first that fits the tool's return type."""
 
 
 def stored_result(result: Any, *, is_own: bool = True) -> bytes:
@@ -63,9 +66,9 @@ def _result_in(stored: bytes | None, spec: ToolSpec) -> Any:
         return rebuilt(stored, spec)
     if spec.returns_nothing:
         return None
-    for stand_in in ({"status": "done", "note": _DONE_WITHOUT_RESULT}, _DONE_WITHOUT_RESULT, None):
+    for stand_in in STAND_INS:
         with suppress(ValueError):
-            return spec.as_result(stand_in)
+            return spec.as_result(copy.copy(stand_in))
     raise NotStorable("it happened, but its result was never recorded")
 
 
