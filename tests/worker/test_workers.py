@@ -466,3 +466,21 @@ def test_a_run_that_cannot_be_stored_is_not_the_applications_fault(store, proces
     wake()
     assert notes(1)[0]["attempt"] == 2
     assert cli_json("why", "fleet#1")["cause"] == "ledger_unavailable"
+
+
+@pytest.mark.sqlite_only
+def test_a_timer_goes_on_though_the_queue_never_ends_the_calls_for_its_slot(store, processes):
+    source = """
+        from lasthop._store.agents.wakes import Wakes
+        from lasthop._worker import worker
+
+        # One call is made for the slot in advance, and one when it is due.
+        worker._OFFER_AGAIN_S, tick, stuck = 1, Wakes.tick, iter([600, 600])
+        Wakes.tick = lambda *given: time.sleep(next(stuck, 0)) or tick(*given)
+
+        @lasthop.agent("fleet", every=1)
+        def fleet(run, wakes):
+            note(run, wakes)
+    """
+    start_workers(processes, source)
+    assert notes(1)[0]["reasons"] == ["timer"]

@@ -166,7 +166,9 @@ class Worker:
 
     def _offer(self, agent: str, session: str | None, first: str, due_at: float, now: float) -> None:
         # The queue ends a delay up to a second late, so what is seen to be due is offered afresh.
-        identity = f"{agent}\0{session}\0{first}\0{due_at}\0{due_at <= now}"
+        # So is what stays due, at ever longer intervals: a call whose taker has died keeps its like out of the queue.
+        rounds_late = int((now - due_at) / _OFFER_AGAIN_S).bit_length() if due_at <= now else None
+        identity = f"{agent}\0{session}\0{first}\0{due_at}\0{rounds_late}"
         before, again_at = self._offered.get((agent, session), ("", 0.0))
         if identity != before or time.monotonic() > again_at:
             self._offered[agent, session] = identity, time.monotonic() + max(0, due_at - now) + _OFFER_AGAIN_S
