@@ -7,6 +7,7 @@ from lasthop._facts.redaction import redact_text
 from tests.support.isolation import isolate
 
 _SLOW_MODULES = (
+    "encodings.idna",  # else a fork may meet its first import, and hang
     "genai_prices.data",
     "httpcore2",
     "lasthop._cli",
