@@ -13,6 +13,7 @@ from lasthop._alerts import surges, sweeping
 from lasthop._facts.operators.events import FeedEvent
 from lasthop._facts.wakes import AgentInfo, Sequel, TaskState
 from lasthop._operations.access import open_store
+from lasthop._store.sweeps import Sweeps
 from tests.support import scenes
 from tests.support.billing import Billing, attempt
 from tests.support.error_records import flushed_store
@@ -142,6 +143,31 @@ def test_a_silent_run_is_lost_only_if_it_is_still_silent_at_a_second_look(store,
         eventually(lambda: is_lost() and kinds(api))
         raise OSError
     assert kinds(api) == ["run.lost", "run.stopped"]
+
+
+@pytest.mark.sqlite_only
+def test_a_write_whose_run_revives_during_a_sweep_is_still_told_when_it_dies(store, monkeypatch):
+    opened, read_ledgers = open_store(), Sweeps.ledgers_of
+    monkeypatch.setattr(sweeping, "SECOND_LOOK_S", 0)
+    monkeypatch.setattr("lasthop._runtime.state.live_run.LiveRun.sends_heartbeats", property(lambda _: False))
+
+    def beat(ago):
+        store.sql(f"UPDATE lasthop_runs SET heartbeat_at = {time.time() - ago}")
+
+    def sweep_a_silent_run():
+        sweep = sweeping.Sweep(opened, lambda: None)
+        lasthop.flush(), beat(100), sweep.runs_and_writes(), sweep.runs_and_writes()
+        return [event.type for _, event in opened.events.after(0, ["decision.needed"], None, 10)]
+
+    @lasthop.tool(effect="write")
+    def pay():
+        with monkeypatch.context() as patched:
+            patched.setattr(Sweeps, "ledgers_of", lambda *given: beat(0) or read_ledgers(*given))
+            while_alive = sweep_a_silent_run()
+        return while_alive, sweep_a_silent_run()
+
+    with attempt():
+        assert pay() == ([], ["decision.needed"])
 
 
 def test_a_cursor_skips_nothing_and_filters_hold(store, api):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from lasthop._diagnosis.reports import events
+from lasthop._facts.vocabulary import EffectStatus
 from lasthop._operations import findings
 from lasthop._runtime.errors.writers import error_writer
 
@@ -63,13 +64,16 @@ class Sweep:
 
     def _note_writes(self, writes: "list[UnsweptWrite]") -> None:
         seen = {(each.effect.id, each.effect.version) for each in writes}
+        tasks = self._store.sweeps.ledgers_of({each.effect.task_key for each in writes}).values()
         news = [
             events.of_question(effect, task.runs[effect.run_id].header, time.time())
-            for task in self._store.sweeps.ledgers_of({each.effect.task_key for each in writes}).values()
+            for task in tasks
             for effect in (events.open_questions(task) if task.runs else ())
             if (effect.id, effect.version) in seen
         ]
-        self._store.sweeps.note_writes(writes, news)
+        # A run that has just come back to life may yet die with its write.
+        alive = {effect.id for task in tasks for effect in task.effects if effect.status == EffectStatus.IN_FLIGHT}
+        self._store.sweeps.note_writes([each for each in writes if each.effect.id not in alive], news)
 
     def _confirmed(self, kind: str, suspects: Iterable[_Item], looked_at: float) -> set[_Item]:
         """Those that were suspects already a while ago, at a time when the store took writes."""
