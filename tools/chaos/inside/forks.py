@@ -22,7 +22,7 @@ def fork(child_work: Callable[[], object], fault: str) -> None:
     status = 1
     try:
         sign_notes_as(f"fork {os.getpid()} for {fault}")
-        faulthandler.register(signal.SIGALRM, chain=True)
+        faulthandler.register(signal.SIGALRM, 2, chain=True)  # sys.stderr may have come with its lock held
         signal.alarm(_HUNG_AFTER_S)
         child_work()
         status = 0
