@@ -12,7 +12,7 @@ from lasthop.testing import Call
 from tests.support.billing import attempt, model, statuses
 from tests.support.outside import POINTS, Biller, Outside
 from tests.support.postgres import Postgres
-from tests.support.processes import IMPORTABLE, eventually, hear, send
+from tests.support.processes import IMPORTABLE, eventually, hear, python, send
 
 VENDORS = ["Acme", "Birch", "Cedar"]
 BILLS = [{"bill": number, "vendor": vendor} for number, vendor in enumerate(VENDORS, 1)]
@@ -258,3 +258,39 @@ def test_an_intent_outlasts_a_crash_of_a_database_that_does_not_sync_its_commits
         assert [effect.tool for effect in lasthop.why(run.id).side_effects] == ["pay"]
     finally:
         server.destroy()
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.starts_processes
+def test_a_fork_that_tears_down_its_parents_admitted_write_does_not_withdraw_it(store):
+    source = """
+        import asyncio, os, time
+        import lasthop
+
+        @lasthop.tool(effect="write")
+        async def pay():
+            os._exit(0)  # it has paid, and dies before it can say so
+
+        def is_admitted(run):
+            return [effect.status for effect in lasthop.why(run.id).side_effects] == ["in_flight"]
+
+        async def main():
+            with lasthop.run("billing", task="pay") as run:
+                print(run.id, flush=True)
+                call = asyncio.create_task(pay())
+                while not is_admitted(run):  # one turn of the loop at a time, so that the body has not begun
+                    await asyncio.sleep(0)
+                    time.sleep(0.05)
+                if not (child := os.fork()):
+                    call.get_coro().close()  # as the collector does with another thread's tasks
+                    os._exit(0)
+                os.waitpid(child, 0)
+                await call
+
+        asyncio.run(main())
+    """
+    verdict = lasthop.why(python(source).stdout.strip())
+    assert ([effect.status for effect in verdict.side_effects], verdict.retry_safety) == (
+        ["in_doubt"],
+        "needs_decision",
+    )

@@ -1,5 +1,6 @@
 """What a caller gives the gate, and what it gets back."""
 
+import os
 import uuid
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
@@ -86,6 +87,12 @@ class Admission(NamedTuple):
     """What was declined is only its repeat."""
     doubts: Sequence[Doubt] = ()
     """The caller reconciles these, settles what it finds, and asks again."""
+    pid: int | None = None
+
+    @property
+    def is_inherited(self) -> bool:
+        """A fork may tear down its copy of an open call. That says nothing of the call, which goes on in the parent."""
+        return self.pid not in (None, os.getpid())
 
     def settlement(self, status: str, *, delivered: bool = False, unproven: bool = False) -> Settlement | None:
         """None if no intent was recorded."""

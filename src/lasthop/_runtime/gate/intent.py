@@ -1,6 +1,7 @@
 """One write's transaction: the rules decide, and the intent or the refusal is recorded with that decision."""
 
 import functools
+import os
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -76,7 +77,7 @@ class Intent:
 
     def withdraw(self) -> None:
         """The tool will not run. After an interruption, the commit may be yet to come."""
-        if self._commit is not None:
+        if self._commit is not None and not self.admission.is_inherited:
             self._commit.when_over(lambda: settle_later(self._run, self.admission.settlement(EffectStatus.REFUSED)))
 
     def _decide(self, ledger: "LedgerTransaction", record_refusal: bool) -> Decision:
@@ -205,7 +206,8 @@ class Intent:
             effect = _sent_again(effect, earlier)
         for nested in gate.nested_in(decision.earlier_tries, effects):
             self._state.knowledge.expect_again(nested)
-        self.admission = Admission(effect, resends=earlier if earlier and earlier.id == effect.resends else None)
+        resends = earlier if earlier and earlier.id == effect.resends else None
+        self.admission = Admission(effect, resends=resends, pid=os.getpid())
         self._state.in_flight[effect.id] = effect.run_id
         if request.opaque_arguments:
             self._state.opaque_arguments[effect.id] = request.opaque_arguments

@@ -126,7 +126,7 @@ def _settle(call: ToolCall, admission: Admission, ran: Ran, judged: CallResult) 
     settlement = settlement_of(admission, ran, judged, call.run.guards)
     if ran.error is not None and not isinstance(ran.error, Exception):
         # A cancelled task must not wait for the store.
-        settle_later(call.run, settlement())
+        settle_later(call.run, None if admission.is_inherited else settlement())
         return
     try:
         yield from settle(call.run, settlement)
