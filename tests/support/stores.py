@@ -39,6 +39,10 @@ class StoreUnderTest:
         connection = self.connect()
         if self.is_sqlite:
             connection.execute("BEGIN IMMEDIATE")
-        else:
-            connection.execute(f"BEGIN; LOCK TABLE {', '.join(metadata.tables)} IN EXCLUSIVE MODE")
-        return connection
+            return connection
+        while True:
+            try:
+                connection.execute(f"BEGIN; LOCK TABLE {', '.join(metadata.tables)} IN EXCLUSIVE MODE")
+                return connection
+            except psycopg.errors.DeadlockDetected:  # a writer takes its tables in another order
+                connection.execute("ROLLBACK")

@@ -11,8 +11,6 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-import psycopg
-
 from tests.support.processes import eventually
 from tools.chaos.inside.loops import SESSIONS_TO_RESET
 from tools.chaos.scene import LEDGER_TIMEOUT_S, LOST_AFTER_S, Scene
@@ -85,7 +83,7 @@ def lock_store(scene: Scene, victim: Victim, dice: random.Random) -> bool:
     """It landed if a wake or a request with spans, neither of which can end without a commit, waited for its end."""
     try:
         lock = scene.store.direct.lock_out_writers()
-    except (psycopg.errors.DeadlockDetected, sqlite3.OperationalError):
+    except sqlite3.OperationalError:
         return False
     with closing(lock):
         time.sleep(dice.choice((0.3, 0.3, 0.6, LEDGER_TIMEOUT_S * 1.6)))

@@ -49,8 +49,6 @@ _INSTALLERS = {
 @functools.cache
 def install_hooks() -> None:
     with contained, fork_barrier:
-        # Much of the standard library imports it. Its hook would run inside such an import, and need that very module.
-        importlib.import_module("socket")
         context.follow_threads()
         when_imported("multiprocessing.pool", context.follow_thread_pools)
         when_imported("gevent.greenlet", context.follow_greenlets)
@@ -60,6 +58,8 @@ def install_hooks() -> None:
 
 
 def _install(installer: str, library: ModuleType) -> None:
+    # The installers import it anyway, and its own hook must not run while one of them is half imported.
+    importlib.import_module("socket")
     try:
         importlib.import_module(f"lasthop.{installer}").install(library)
     except (AttributeError, ImportError) as error:

@@ -1,9 +1,9 @@
 """Collects what a provider said about a failure, from the many shapes that error bodies take."""
 
+import email.utils  # not a name from it: the hook for sockets may load this while that is half imported
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 
 import msgspec
 
@@ -167,7 +167,7 @@ def wait_in_headers(headers: Mapping[str, str], now: float | None) -> float | No
 
 def _timestamp(date: str) -> float | None:
     try:
-        moment: datetime = parsedate_to_datetime(date)
+        moment: datetime = email.utils.parsedate_to_datetime(date)
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     except (ValueError, OverflowError):
         return None

@@ -41,7 +41,7 @@ def test_nothing_is_imported_in_the_background(store, provider):
 
 
 @pytest.mark.starts_processes
-@pytest.mark.parametrize("library", ["email.utils", "urllib.request", "asyncio"])
+@pytest.mark.parametrize("library", ["email.utils", "urllib.request", "asyncio", "subprocess"])
 def test_hooks_hold_whichever_library_is_imported_first_after_init(library):
     source = f"import lasthop; lasthop.init(); import {library}, socket; print('connect' in vars(socket.socket))"
     done = finish([sys.executable, "-c", source])
