@@ -14,6 +14,7 @@ import socket
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 
 _PR_SET_CHILD_SUBREAPER = 36
 _one_at_a_time = threading.Lock()
@@ -96,6 +97,7 @@ def _become(order, pipes):
 
 if __name__ == "__main__":
     for library in sys.argv[1:]:
-        importlib.import_module(library)
+        with suppress(ModuleNotFoundError):  # the stacks' environments have fewer
+            importlib.import_module(library)
     gc.freeze()
     _become(*_order_for_this_fork())
