@@ -13,13 +13,29 @@ WARNED_FOR_S = 3600
 
 
 class RootRun(NamedTuple):
-    """One attempt in a session."""
+    """One attempt in a session. Its numbers order it among the others even where their clocks disagree."""
 
     task_key: str
     started_at: float
-    stopped_at: float | None = None
-    """Set if it was stopped, lost or cancelled."""
+    number: float = math.inf
+    has_stopped: bool = False
+    """It is stopped, lost or cancelled."""
+    last_alive_at: float = math.inf
+    """Its end; or its last heartbeat, if it is lost."""
+    heard_at_number: float = math.inf
+    """The session's latest number when the store last heard of it, unless it is running."""
+    lost_at_number: float = math.inf
+    """The same before it first read lost, if it has come back to life."""
     notice_gone_at: float = math.inf
+
+    def was_over_before(self, later: "RootRun") -> bool:
+        return self.last_alive_at <= later.started_at or self.heard_at_number < later.number
+
+    def had_stopped_before(self, later: "RootRun") -> bool:
+        """As far as the user knew. To have been lost counts until the store has heard that the run went well."""
+        had_gone_well = self.last_alive_at <= later.started_at and self.heard_at_number < later.number
+        was_lost = self.lost_at_number < later.number and not had_gone_well
+        return was_lost or (self.has_stopped and self.was_over_before(later))
 
 
 def can_be_linked(root: RunHeader) -> bool:
@@ -33,27 +49,34 @@ def gaps_to_linked(task_key: str, roots: Sequence[RootRun]) -> dict[str, float]:
     `roots` are one agent's attempts in one session, oldest first.
     """
     gaps: dict[str, float] = {}
-    latest: dict[str, int] = {}
+    places: dict[str, list[int]] = {}
     for place, root in enumerate(roots):
-        if root.task_key not in latest:
+        if root.task_key not in places:
             is_own = root.task_key == task_key
-            for at in (at for key, at in latest.items() if is_own or key == task_key):
-                earlier = roots[at]
-                if earlier.stopped_at is not None and earlier.stopped_at <= root.started_at < earlier.notice_gone_at:
-                    gaps[(earlier if is_own else root).task_key] = _longest_pause(
-                        earlier.stopped_at, roots[at + 1 : place + 1]
-                    )
-        latest[root.task_key] = place
+            for key in (key for key in places if is_own or key == task_key):
+                if _stood_unfinished([roots[at] for at in places[key]], root):
+                    gaps[key if is_own else root.task_key] = _longest_pause(roots[places[key][-1] : place + 1])
+        places.setdefault(root.task_key, []).append(place)
     return gaps
 
 
-def _longest_pause(stopped_at: float, later: Sequence[RootRun]) -> float:
-    """A user whose every new try stops too is still at it, so the wait counts anew from each stop."""
-    longest = 0.0
-    for root in later[:-1]:
-        if root.stopped_at is not None:
-            longest, stopped_at = max(longest, root.started_at - stopped_at), max(stopped_at, root.stopped_at)
-    return max(longest, later[-1].started_at - stopped_at)
+def _stood_unfinished(attempts: Sequence[RootRun], later: RootRun) -> bool:
+    """Whether a task had a notice when `later` began. A retry that was still under way had not cleared it."""
+    for attempt in reversed(attempts):
+        if attempt.had_stopped_before(later):
+            return later.started_at < attempt.notice_gone_at
+        if attempt.was_over_before(later):
+            return False
+    return False
+
+
+def _longest_pause(roots: Sequence[RootRun]) -> float:
+    """From the first to the last. A user whose every new try stops too is still at it, so it counts anew from each."""
+    longest, stopped_at = 0.0, roots[0].last_alive_at
+    for root in roots[1:-1]:
+        if root.has_stopped:
+            longest, stopped_at = max(longest, root.started_at - stopped_at), max(stopped_at, root.last_alive_at)
+    return max(longest, roots[-1].started_at - stopped_at)
 
 
 def counts_across_tasks(effect: Effect) -> bool:

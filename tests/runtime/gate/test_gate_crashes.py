@@ -65,8 +65,8 @@ class Scene:
         self.process.kill()
         assert self.process.wait() == -signal.SIGKILL
 
-    def freeze(self, point, remedy="none"):
-        self._start(point, remedy, {"LASTHOP_LOST_AFTER": "1"})
+    def freeze(self, point, remedy="none", **env):
+        self._start(point, remedy, {"LASTHOP_LOST_AFTER": "1", **env})
         eventually(self._freeze_between_transactions)
         eventually(lambda: self.first().state == "lost")
 
@@ -99,6 +99,9 @@ class Scene:
 
     def first(self):
         return lasthop.why(self.first_id)
+
+    def billed(self):
+        return [vendor for vendor, _ in self.outside.calls]
 
     def doubts(self):
         return [effect.id for effect in self.first().side_effects if effect.status == "in_doubt"]
@@ -294,3 +297,29 @@ def test_a_fork_that_tears_down_its_parents_admitted_write_does_not_withdraw_it(
         ["in_doubt"],
         "needs_decision",
     )
+
+
+TYPED_AGAIN = {"task": "message-2", "carry_over": 600}
+
+
+def test_a_run_that_comes_back_repeats_nothing_of_the_task_typed_while_it_read_lost(scene):
+    scene.freeze("before_intent", LASTHOP_CARRY_OVER="600")
+    assert scene.retry(**TYPED_AGAIN) == BILLS
+    assert lasthop.flush()
+    assert (scene.wake(), scene.billed()) == ("finished", VENDORS)
+
+
+def test_that_task_repeats_nothing_of_the_run_though_it_has_finished_since(scene):
+    scene.freeze("before_intent", LASTHOP_CARRY_OVER="600")
+    with attempt(**TYPED_AGAIN):
+        assert lasthop.flush()
+        assert scene.wake() == "finished"
+        assert Biller(scene.outside.url).follow(scene.provider.url) == BILLS
+    assert scene.billed() == VENDORS
+
+
+def test_a_task_typed_after_that_run_has_finished_is_a_new_request(scene):
+    scene.freeze("before_intent", LASTHOP_CARRY_OVER="600")
+    assert scene.wake() == "finished"
+    scene.retry(**TYPED_AGAIN)
+    assert scene.billed() == VENDORS * 2

@@ -1,6 +1,7 @@
 """The user asks again instead of pressing Retry."""
 
 import asyncio
+import contextvars
 import threading
 import time
 from contextlib import suppress
@@ -134,6 +135,27 @@ def test_a_link_outlasts_a_later_dismissal_and_needs_no_task(store, provider, mo
     assert user.billed == ["Acme"]
 
 
+@pytest.mark.parametrize("behind_s", [3, 3600])
+def test_a_clock_that_is_behind_does_not_undo_a_link(store, provider, monkeypatch, behind_s):
+    user, true_time = Chat(provider), time.time
+    user.ask("first", "Acme", then=LIMITED)
+    assert lasthop.flush()
+    monkeypatch.setattr(time, "time", lambda: true_time() - behind_s)
+    user.ask("second", "Acme")
+    assert user.billed == ["Acme"]
+
+
+def test_a_task_typed_while_the_retry_is_under_way_is_linked(store, provider):
+    user = Chat(provider)
+    user.ask("first", "Acme", then=LIMITED)
+    with attempt(task="first", carry_over=600):
+        contextvars.Context().run(user.ask, "impatient", "Acme", "Birch")
+        provider.play(bills("Acme", "Birch"))
+        talk(provider, user.tools, "first")
+    user.ask("once more, on purpose", "Acme")
+    assert user.billed == ["Acme", "Birch", "Acme"]
+
+
 def failing_once(error, **options):
     keys, errors = [], [error]
 
@@ -219,7 +241,11 @@ def test_a_task_that_was_only_served_resumes(store, provider):
 
 
 def test_each_new_try_that_stops_starts_the_count_again():
-    first, second, finished = RootRun("1", 0, 10), RootRun("2", 50, 60), RootRun("2", 50)
+    first, second, finished = (
+        RootRun("1", 0, 1, True, 10),
+        RootRun("2", 50, 2, True, 60),
+        RootRun("2", 50, 2, False, 60),
+    )
     assert gaps_to_linked("3", [first, second, RootRun("3", 90)]) == {"1": 40, "2": 30}
     assert gaps_to_linked("1", [first, second, RootRun("3", 90)]) == {"2": 40, "3": 40}
     assert gaps_to_linked("3", [first, finished, RootRun("3", 90)]) == {"1": 80}

@@ -102,7 +102,7 @@ class _Surroundings:
             **linked_tasks.parameters_for(database, [change.root for change in changes if change.root]),
         }
         found = database.gather(connection, database.compiled(_surroundings), wanted)
-        values, self._claims, self._held, self._unfinished, forgotten, cancelled = found
+        values, self._claims, self._held, self._link_signs, forgotten, cancelled = found
         self._cancelled: dict[str, str] = dict(cancelled)
         self.forgotten = {run_id for (run_id,) in forgotten}
         return dict(values)
@@ -112,7 +112,7 @@ class _Surroundings:
             transaction.holds_claim = [change.asked_by.claim] in self._claims
             transaction.cancelled_by = self._cancelled.get(change.asked_by.root_id)
             transaction.session_may_be_held = [change.asked_by.session] in self._held
-            transaction.may_have_links = linked_tasks.has_unfinished_neighbour(change.root, self._unfinished)
+            transaction.may_have_links = linked_tasks.has_a_sign(change.root, self._link_signs)
 
 
 def _surroundings(database: Database) -> Compiled:
@@ -123,7 +123,7 @@ def _surroundings(database: Database) -> Compiled:
             database.is_listed(tables.agent_tasks.c.id, "claimed")
         ),
         sa.select(database.gathered(holds)).where(holds.is_not(None), database.is_listed(holds, "held")),
-        linked_tasks.unfinished_nearby(database),
+        linked_tasks.signs_of_links(database),
         tapes.forgotten_among(database),
         cancelled_among(database, database.is_listed(tables.runs.c.id, "attempts")),
     )

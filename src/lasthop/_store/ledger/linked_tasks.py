@@ -15,7 +15,7 @@ from lasthop._store.ledger.effect_queries import shown_effects
 from lasthop._store.ledger.numbering import decode_header
 from lasthop._store.ledger.transaction import WITH_CONTENT
 from lasthop._store.schema.heartbeats import state_now
-from lasthop._store.schema.tables import UNFINISHED_ROOTS, effects, resets, runs
+from lasthop._store.schema.tables import REVIVED, UNFINISHED_ROOTS, effects, resets, runs
 
 STOPPED_STATES = (State.STOPPED.value, State.LOST.value, State.CANCELLED.value)
 _NEAREST = 200
@@ -23,11 +23,22 @@ _NEAREST = 200
 _CLOCK_SKEW_S = 300
 
 
-def unfinished_nearby(database: Database) -> sa.Select[Any]:
-    """One short query that rules links out for most open runs. It takes `parameters_for` them."""
-    is_near = database.is_listed(runs.c.task_key, "tasks") | (runs.c.heartbeat_at > sa.bindparam("since"))
-    in_sessions = database.is_listed(runs.c.session, "sessions")
-    return sa.select(database.gathered(runs.c.session, runs.c.id)).where(UNFINISHED_ROOTS, in_sessions, is_near)
+def signs_of_links(database: Database) -> sa.Select[Any]:
+    """One short query that rules links out for most open runs. It takes `parameters_for` them.
+
+    A row has a session, and the one run for which the row is no sign, if any.
+    """
+    is_own, later = database.is_listed(runs.c.task_key, "tasks"), runs.alias()
+    is_near = database.is_listed(runs.c.session, "sessions") & (is_own | (runs.c.heartbeat_at > sa.bindparam("since")))
+    # Such a run may read lost at this very moment.
+    is_overtaken = sa.exists().where(
+        later.c.session == runs.c.session, later.c.number > runs.c.number, later.c.parent_id.is_(None)
+    )
+    signs = sa.union_all(
+        sa.select(runs.c.session, sa.case((is_overtaken, sa.null()), else_=runs.c.id)).where(UNFINISHED_ROOTS, is_near),
+        sa.select(runs.c.session, sa.null()).where(REVIVED, is_near),
+    ).subquery()
+    return sa.select(database.gathered(*signs.c))
 
 
 def parameters_for(database: Database, roots: Sequence[RunHeader]) -> dict[str, Any]:
@@ -37,17 +48,17 @@ def parameters_for(database: Database, roots: Sequence[RunHeader]) -> dict[str, 
     return {**sessions, **database.listing((root.task_key for root in roots), "tasks"), "since": since - _CLOCK_SKEW_S}
 
 
-def has_unfinished_neighbour(root: RunHeader, unfinished: Sequence[Sequence[str]]) -> bool:
-    return can_be_linked(root) and any(session == root.session and run_id != root.id for session, run_id in unfinished)
+def has_a_sign(root: RunHeader, signs: Sequence[Sequence[str | None]]) -> bool:
+    return can_be_linked(root) and any(session == root.session and run_id != root.id for session, run_id in signs)
 
 
 def may_have_links(database: Database, connection: sa.Connection, root: RunHeader) -> bool:
-    (unfinished,) = database.gather(connection, database.compiled(_nearby), parameters_for(database, [root]))
-    return has_unfinished_neighbour(root, unfinished)
+    (signs,) = database.gather(connection, database.compiled(_signs), parameters_for(database, [root]))
+    return has_a_sign(root, signs)
 
 
-def _nearby(database: Database) -> Compiled:
-    return database.compile(unfinished_nearby(database))
+def _signs(database: Database) -> Compiled:
+    return database.compile(signs_of_links(database))
 
 
 def linked_to(connection: sa.Connection, root: RunHeader, silent: sa.ColumnElement[bool]) -> list[LinkedTask]:
@@ -72,22 +83,29 @@ def _neighbours(connection: sa.Connection, root: RunHeader, silent: sa.ColumnEle
     in_session, is_root = runs.c.session == root.session, runs.c.parent_id.is_(None)
     own_numbers = connection.scalars(sa.select(runs.c.number).where(runs.c.task_key == root.task_key, is_root)).all()
     numbers = own_numbers or [connection.scalar(sa.select(sa.func.max(runs.c.number)).where(in_session)) or 0]
-    columns = ("task_key", "header", "started_at", "opened_at", "heartbeat_at", "ended_at")
     query = sa.select(
-        *(runs.c[name] for name in (*columns, "dismissed_as", "dismissed_at")), state_now(silent).label("state")
+        *runs.c["agent", "task_key", "header", "number", "heard_at_number", "lost_at_number"],
+        *runs.c["started_at", "opened_at", "heartbeat_at", "ended_at", "dismissed_as", "dismissed_at"],
+        state_now(silent).label("state"),
     )
     is_near = runs.c.number.between(min(numbers) - _NEAREST, max(numbers) + _NEAREST)
     rows = connection.execute(
-        query.add_columns(runs.c.agent)
-        .where(in_session, is_near, is_root, runs.c.source.is_(None))
-        .order_by(runs.c.number)
+        query.where(in_session, is_near, is_root, runs.c.source.is_(None)).order_by(runs.c.number)
     )
     return [row for row in rows if row.agent == root.agent]
 
 
 def _as_root(row: Any, reset_times: Sequence[float]) -> RootRun:
-    if row.state not in STOPPED_STATES:
-        return RootRun(row.task_key, row.started_at)
-    dismissed_at = (row.dismissed_at or 0) if row.dismissed_as == row.state else math.inf
-    gone_at = min([dismissed_at, *(at for at in reset_times if at >= row.opened_at)])
-    return RootRun(row.task_key, row.started_at, row.ended_at or row.heartbeat_at, gone_at)
+    is_running = row.state == State.RUNNING
+    is_dismissed = row.dismissed_as == row.state or (row.dismissed_as == State.LOST and row.state not in STOPPED_STATES)
+    dismissed_at = (row.dismissed_at or 0) if is_dismissed else math.inf
+    return RootRun(
+        row.task_key,
+        row.started_at,
+        row.number,
+        has_stopped=row.state in STOPPED_STATES,
+        last_alive_at=math.inf if is_running else row.ended_at or row.heartbeat_at,
+        heard_at_number=math.inf if is_running else row.heard_at_number or math.inf,
+        lost_at_number=row.lost_at_number or math.inf,
+        notice_gone_at=min([dismissed_at, *(at for at in reset_times if at >= row.opened_at)]),
+    )

@@ -140,5 +140,6 @@ def _row(header: RunHeader, number: int, attempt: int | None, heartbeat_at: floa
         "attempt": attempt,
         "opened_at": header.started_at + skew,
         "heartbeat_at": heartbeat_at,
+        "heard_at_number": number,
         "state": State.RUNNING.value,
     }

@@ -24,7 +24,7 @@ from lasthop._store.runs import spending
 from lasthop._store.runs.queries import facts_by_run, load_facts
 from lasthop._store.runs.superseded import clear_notices
 from lasthop._store.schema.area import Area
-from lasthop._store.schema.heartbeats import cancelled_among
+from lasthop._store.schema.heartbeats import cancelled_among, sign_of_life
 from lasthop._store.schema.tables import facts, losses, messages, runs
 from lasthop._wire.billing.prices import cost_usd
 
@@ -43,8 +43,10 @@ class _Statements:
         self.inserts = {table: database.compile(database.insert(table).on_conflict_do_nothing()) for table in tables}
         at, update = sa.bindparam("at", type_=sa.Double), sa.update(runs).where(database.is_listed(runs.c.id))
         later = sa.case((runs.c.heartbeat_at < at, at), else_=runs.c.heartbeat_at)
-        self.touch = database.compile(update.values(heartbeat_at=later, is_folded=sa.null()))
-        self.beat = database.compile(update.values(heartbeat_at=at, is_folded=sa.null()))
+        self.touch = database.compile(
+            update.values(heartbeat_at=later, **sign_of_life(sa.bindparam("now", type_=sa.Double)))
+        )
+        self.beat = database.compile(update.values(heartbeat_at=at, **sign_of_life(at)))
         are_these = database.is_listed(runs.c.id)
         has_ended = runs.c.state != sa.literal_column(f"'{State.RUNNING}'")
         self.ended = database.compile(sa.select(database.gathered(runs.c.id)).where(are_these, has_ended))
@@ -81,9 +83,10 @@ class Journal(Area):
             insert_new(database, connection, losses, loss)
             # A child may publish what its root left unpublished, so that root is locked and summarised too.
             roots = {run.header.root_id for run in batch.runs if any(type(fact) is RevisionStep for fact in run.facts)}
-            changed = _touch(database, connection, run_ids | roots, 0.0) if roots - run_ids else set()
+            now = database.now(connection)
+            changed = _touch(database, connection, run_ids | roots, 0.0, now) if roots - run_ids else set()
             # This locks the runs' rows, so of two writers the later one sees all facts when it summarises.
-            changed |= _touch(database, connection, run_ids, database.now(connection) - age)
+            changed |= _touch(database, connection, run_ids, now - age, now)
             for run in batch.runs:
                 if any(type(fact) is RevisionStep and fact.reason for fact in run.facts):
                     connection.execute(sa.update(runs).where(runs.c.id == run.header.id).values(has_rejection=True))
@@ -186,10 +189,10 @@ def _attempt_trails(connection: sa.Connection, root_id: str) -> Iterator[Trail]:
     yield from map(Trail, load_facts(connection, members).values())
 
 
-def _touch(database: Database, connection: sa.Connection, run_ids: set[str], at: float) -> set[str]:
+def _touch(database: Database, connection: sa.Connection, run_ids: set[str], at: float, now: float) -> set[str]:
     """Notes that the runs were alive at that time. Gives those that are summarised as no longer running."""
     statements, listed = database.compiled(_Statements), database.listing(sorted(run_ids))
-    database.run_many(connection, statements.touch, [{**listed, "at": at}])
+    database.run_many(connection, statements.touch, [{**listed, "at": at, "now": now}])
     return {run_id for (run_id,) in database.gather(connection, statements.ended, listed)[0]}
 
 

@@ -1,5 +1,7 @@
 """Clears the notice of a stopped task whose work a linked task has taken over and finished."""
 
+import math
+
 import sqlalchemy as sa
 
 from lasthop._facts.effects import MAY_HAVE_HAPPENED
@@ -23,11 +25,14 @@ def clear_notices(
     keys = [other.task_key for other in linked_to(connection, root, silent)]
     tasks = load_tasks(connection, [root.task_key, *keys], silent)
     served = _taken_over(tasks[root.task_key]) | {effect.id for effect in tasks[root.task_key].effects}
+    # After its own beginning, even if the clock was set back: else this would undo the very link.
+    began_at = max(run.header.started_at for run in tasks[root.task_key].runs.values())
+    cleared_at = max(ended_at, math.nextafter(began_at, math.inf))
     for key in keys:
         if (writes := _writes_of(tasks[key])) and writes <= served:
             still_shown = state_now(silent).in_(STOPPED_STATES) & runs.c.dismissed_as.is_(None)
             stopped = sa.update(runs).where(runs.c.task_key == key, runs.c.parent_id.is_(None), still_shown)
-            connection.execute(stopped.values(dismissed_as=state_now(silent), dismissed_at=ended_at))
+            connection.execute(stopped.values(dismissed_as=state_now(silent), dismissed_at=cleared_at))
 
 
 def _taken_over(task: TaskRecord) -> set[str]:

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from lasthop._facts.vocabulary import State
 from lasthop._store.db.database import Database
-from lasthop._store.schema.tables import cancellations, runs
+from lasthop._store.schema.tables import cancellations, counters, runs
 
 TAKEN_OVER = 0.0
 """The `lost_after` of a run whose worker is known to be lost."""
@@ -14,7 +14,7 @@ MIN_READER_LOST_AFTER_S = 2.0
 """Runs beat at least once a second, so a reader that asked for less would call healthy runs lost."""
 
 
-def is_silent(now: float, lost_after: float | None) -> sa.ColumnElement[bool]:
+def is_silent(now: float | sa.ColumnElement[float], lost_after: float | None) -> sa.ColumnElement[bool]:
     """Whether a run's heartbeat is overdue, by its own limit or by the reader's if that is set."""
     limit: sa.ColumnElement[float] = runs.c.lost_after
     if lost_after is not None:
@@ -23,6 +23,18 @@ def is_silent(now: float, lost_after: float | None) -> sa.ColumnElement[bool]:
     # One from the future was sent before the clock was set back. A live run's next one replaces it.
     is_dated_ahead = runs.c.heartbeat_at - limit > now
     return runs.c.ended_at.is_(None) & ((runs.c.heartbeat_at + limit < now) | is_dated_ahead)
+
+
+def sign_of_life(now: sa.ColumnElement[float]) -> dict[str, sa.ColumnElement[Any]]:
+    """What changes in a run's row, beside its heartbeat, when it is heard from."""
+    series = sa.literal_column("'session:'", sa.Text) + runs.c.session
+    latest = sa.select(counters.c.value).where(counters.c.name == series).scalar_subquery()
+    is_revived = is_silent(now, None) & runs.c.session.is_not(None) & runs.c.parent_id.is_(None)
+    return {
+        "heard_at_number": sa.case((runs.c.ended_at.is_(None), latest), else_=runs.c.heard_at_number),
+        "lost_at_number": sa.func.coalesce(runs.c.lost_at_number, sa.case((is_revived, runs.c.heard_at_number))),
+        "is_folded": sa.null(),
+    }
 
 
 def state_now(silent: sa.ColumnElement[bool]) -> sa.ColumnElement[str]:

@@ -2,11 +2,12 @@
 
 import sqlalchemy as sa
 
-REVISION = "0009"
+REVISION = "0010"
 VERSION_TABLE = "lasthop_version"
 
 metadata = sa.MetaData()
 # A query must repeat these word for word, or SQLite does not use their partial indexes.
+REVIVED = sa.text("lost_at_number IS NOT NULL")
 UNFINISHED_ROOTS = sa.text("state <> 'finished' AND parent_id IS NULL")
 UNDECIDED = sa.text("status IN ('in_flight', 'in_doubt', 'refused')")
 PENDING = sa.text("task IS NULL")
@@ -54,6 +55,9 @@ runs = sa.Table(
     sa.Column("opened_at", sa.Double, nullable=False),  # the start on the store's clock, as the heartbeat is
     sa.Column("heartbeat_at", sa.Double, nullable=False),
     sa.Column("lost_after", sa.Double, nullable=False),
+    # The number of its session's latest run: when it was last heard from before its end, and before it first read lost.
+    sa.Column("heard_at_number", sa.BigInteger),
+    sa.Column("lost_at_number", sa.BigInteger),  # set only if it was heard from again
     sa.Column("forgotten_at", sa.Double),
     sa.Column("dismissed_as", sa.Text),  # the state in which its notice was dismissed
     sa.Column("dismissed_at", sa.Double),
@@ -78,6 +82,7 @@ runs = sa.Table(
     _index_where("cause IS NOT NULL", "lasthop_runs_by_cause", "cause", "started_at"),
     _index_where("blocker IS NOT NULL", "lasthop_runs_by_blocker", "blocker", "started_at"),
     _index_where(UNFINISHED_ROOTS, "lasthop_runs_unfinished", "session", "number"),
+    _index_where(REVIVED, "lasthop_runs_revived", "session"),
     _index_where(UNFOLDED, "lasthop_runs_unfolded", "state"),
     _index_where(UNSWEPT, "lasthop_runs_unswept", "state", "started_at"),
 )

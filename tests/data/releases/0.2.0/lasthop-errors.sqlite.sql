@@ -5,10 +5,10 @@ CREATE TABLE lasthop_error_bodies (
 	body TEXT NOT NULL, 
 	PRIMARY KEY (error_id)
 );
-INSERT INTO "lasthop_error_bodies" VALUES('663cb2eb46f1d0e4c68f6870','keyerror
+INSERT INTO "lasthop_error_bodies" VALUES('663e4eb2ac803bc0548aa1f3','keyerror
 ''vendor''
 keyerror: ''vendor''
-','{"id":"663cb2eb46f1d0e4c68f6870","at":1798574173.3516762,"fingerprint":"6f4fa059d0151f49","level":"error","source":"capture","error_type":"KeyError","message":"''vendor''","location":"release_fixture.py:117","traceback":"KeyError: ''vendor''\n","logger":null,"request_id":null,"method":null,"path":null,"status":null,"run_id":null,"correlation_id":null,"agent":null,"session":null,"task":null,"tags":{},"host":"example","expires_at":4952174173.351676}');
+','{"id":"663e4eb2ac803bc0548aa1f3","at":1798684709.406675,"fingerprint":"6f4fa059d0151f49","level":"error","source":"capture","error_type":"KeyError","message":"''vendor''","location":"release_fixture.py:116","traceback":"KeyError: ''vendor''\n","logger":null,"request_id":null,"method":null,"path":null,"status":null,"run_id":null,"correlation_id":null,"agent":null,"session":null,"task":null,"tags":{},"host":"example","expires_at":4952284709.406675}');
 CREATE TABLE lasthop_error_tags (
 	error_id TEXT NOT NULL, 
 	name TEXT NOT NULL, 
@@ -40,7 +40,7 @@ CREATE TABLE lasthop_error_writers (
 	expires_at DOUBLE NOT NULL, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "lasthop_error_writers" VALUES('663cb2eb45b9c959d4a5f527',1,1.79917897340874171252e+09);
+INSERT INTO "lasthop_error_writers" VALUES('663e4eb2abf6b1634d7dc335',1,1.79928950944351673125e+09);
 CREATE TABLE lasthop_errors (
 	id TEXT NOT NULL, 
 	at DOUBLE NOT NULL, 
@@ -54,7 +54,7 @@ CREATE TABLE lasthop_errors (
 	expires_at DOUBLE NOT NULL, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "lasthop_errors" VALUES('663cb2eb46f1d0e4c68f6870',1.79857417335167622568e+09,'6f4fa059d0151f49','error',NULL,NULL,NULL,NULL,NULL,4.95217417335167598736e+09);
+INSERT INTO "lasthop_errors" VALUES('663e4eb2ac803bc0548aa1f3',1.79868470940667510033e+09,'6f4fa059d0151f49','error',NULL,NULL,NULL,NULL,NULL,4.95228470940667533884e+09);
 CREATE INDEX lasthop_errors_by_time ON lasthop_errors (at, id);
 CREATE INDEX lasthop_errors_by_fingerprint ON lasthop_errors (fingerprint, at, id, level, expires_at);
 CREATE INDEX lasthop_errors_by_request ON lasthop_errors (request_id, at);
