@@ -3,7 +3,6 @@
 import json
 import socket
 import sqlite3
-import subprocess
 import tempfile
 from contextlib import chdir, closing, suppress
 from pathlib import Path
@@ -61,7 +60,7 @@ def _write_postgresql(folder: Path, server: Postgres) -> None:
     url = server.new_database()
     _fill(url)
     (folder / "postgresql.json").write_text(json.dumps(snapshot(), indent=1))
-    dump = subprocess.check_output([Path(server.binaries) / "pg_dump", "--inserts", "--no-owner", url], text=True)
+    dump = server.dump(url)
     statements = [line for line in dump.splitlines() if line and not line.startswith(("--", "\\", "SET "))]
     (folder / "postgresql.sql").write_text("\n".join(statements))
 

@@ -50,6 +50,9 @@ class Postgres:
         source = f"--dbname={primary.url('postgres')}"
         self._run("pg_basebackup", source, "--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest")
 
+    def dump(self, url):
+        return subprocess.check_output([f"{self.binaries}/pg_dump", "--inserts", "--no-owner", url], text=True)
+
     def promote(self):
         self._run("pg_ctl", "promote", "--wait")
 

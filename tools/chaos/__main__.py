@@ -19,7 +19,7 @@ def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the victims and PostgreSQL are ended
     stores = [options.store] if options.store else STORES
     folder = Path(tempfile.mkdtemp(prefix="lasthop-chaos-"))
-    print(f"Seed {options.seed}. Logs are in {folder}, and are kept if anything fails.", flush=True)
+    print(f"Seed {options.seed}. Logs, notes and stores are kept in {folder} if anything fails.", flush=True)
     counts = [len(range(place, options.faults, len(stores))) for place in range(len(stores))]
     trials = [
         run_trial(store, count, options.seed, options.agent_mode, folder / store)

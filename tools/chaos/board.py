@@ -4,10 +4,12 @@ import itertools
 import random
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
 from tools.chaos.inside.billing import REMEDIES
+from tools.chaos.notes import note
 
 STYLES = ("plain", "threads", "async", "stream", "async stream", "typed again", "gateway")
 _LEASE_S = 1.0
@@ -23,7 +25,7 @@ class Task:
     fails: bool
     attempts: int = 0
     message: int = 1
-    """How often the user has typed it."""
+    """The attempt at which the user last typed it."""
     due_at: float = 0
     gateway_url: str | None = None
     gateway_process: str | None = None
@@ -42,6 +44,7 @@ class Board:
         """Its URL and the name of its process, while it is up."""
         self._random, self._numbers = random.Random(seed), itertools.count(1)
         self._open: dict[str, Task] = {}
+        self._runs: dict[str, list[str]] = defaultdict(list)
         self._lock = threading.Lock()
 
     def take_task(self, is_far: bool) -> dict[str, object]:
@@ -67,16 +70,19 @@ class Board:
             elif task:
                 task.due_at = time.monotonic() + _LEASE_S * (task.attempts - 1)
 
-    def type_again(self, name: str, attempts: int) -> int | None:
-        """The new message's number, unless the task has been handed out since."""
+    def add_run(self, name: str, run_id: str) -> list[str]:
+        """Gives the task's earlier runs."""
         with self._lock:
-            task = self.tasks[name]
-            task.message += task.attempts == attempts
-            return task.message if task.attempts == attempts else None
+            self._runs[name].append(run_id)
+            return self._runs[name][:-1]
 
-    def drop_task(self, name: str) -> None:
+    def type_again(self, name: str, attempts: int) -> bool:
+        """Makes this attempt's message the one that is retried, unless the task has been handed out since."""
         with self._lock:
-            self._open.pop(name, None)
+            if is_latest := self.tasks[name].attempts == attempts:
+                self.tasks[name].message = attempts
+                note("typed again", task=name)
+            return is_latest
 
     def gateway_url(self) -> str | None:
         return self.gateway()[0]
@@ -84,9 +90,10 @@ class Board:
     def _new_task(self, styles: list[str]) -> Task:
         number = next(self._numbers)
         style = next((each for each in styles if each not in self.finished_styles), None) or self._random.choice(
-            styles + styles[-1:]
+            [*styles, "typed again", styles[-1]]
         )
         fails = number % 3 == 1 or (style == "typed again" and number % 3 == 2)
         task = Task(f"task-{number}", f"chat-{number // 10}", self._random.choice(REMEDIES), style, fails)
         self._open[task.name] = self.tasks[task.name] = task
+        note("task", **asdict(task))
         return task

@@ -69,6 +69,7 @@ class AppliedBill:
 class Evidence:
     bills: list[AppliedBill] = field(default_factory=list)
     writes: list[SeenWrite] = field(default_factory=list)
+    messages_typed_again: int = 0
     called_safe: list[tuple[str, float]] = field(default_factory=list)
     """The tasks whose retry an application was told is safe, and when it asked."""
     ledger: dict[str, list[str]] = field(default_factory=dict)

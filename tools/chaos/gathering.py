@@ -61,6 +61,7 @@ def gather(scene: Scene) -> Evidence:
     return Evidence(
         bills=bills,
         writes=seen_writes(notebook),
+        messages_typed_again=len(notebook.notes("typed again")),
         called_safe=[(each["task"], each["asked_at"]) for each in notebook.notes("judged", retry_safety="safe")],
         ledger=dict(ledger),
         seen_runs=seen_runs,

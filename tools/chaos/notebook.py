@@ -78,9 +78,10 @@ class Notebook:
         self.wait_for("mark", math.inf, id=mark)
 
     def _read(self) -> None:
-        with self.path.open() as lines:
-            for each in map(json.loads, lines):
-                if each["event"] == "closed":
+        with self.path.open() as lines, self.path.with_suffix(".jsonl").open("w") as kept:
+            for line in lines:
+                kept.write(line)
+                if (each := json.loads(line))["event"] == "closed":
                     return
                 with self._changed:
                     self._take(each)

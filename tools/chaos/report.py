@@ -37,6 +37,7 @@ def _work(trial: Trial) -> dict[str, object]:
         "seconds": round(trial.seconds),
         "writes applied": len(evidence.bills),
         "writes left in doubt": sum(bool({"in_doubt", "in_flight"} & {*each}) for each in evidence.ledger.values()),
+        "messages typed again": evidence.messages_typed_again,
         "calls halted": sum(write.halt is not None for write in evidence.writes),
         "events that were alerted": evidence.events,
         **_runs(evidence),

@@ -75,6 +75,11 @@ class ChaosStore:
             if self.postgres:
                 self.direct.sql("SELECT setval('chaos_is_full', 0)")
 
+    def keep_in(self, folder: Path) -> None:
+        """SQLite's file is there already."""
+        if self.postgres:
+            (folder / "lasthop.sql").write_text(self.postgres.dump(self.direct.url))
+
     def refused_statements(self) -> int:
         return self.direct.sql("SELECT last_value + is_called::int - 1 FROM chaos_refusals")[0][0]
 

@@ -40,8 +40,9 @@ def run_trial(store: str, count: int, seed: int, agent_mode: str, folder: Path) 
             eventually(lambda: _is_under_way(scene), patience_s=180)
             injector.carry_out(plan_faults(store, count, own_seed, has_far_host))
         come_to_rest(scene)
-        evidence = gather(scene)
-    return Trial(store, injector.landed, injector.missed, evidence, violations(evidence), time.monotonic() - began)
+        if found := violations(evidence := gather(scene)):
+            scene.store.keep_in(folder)
+    return Trial(store, injector.landed, injector.missed, evidence, found, time.monotonic() - began)
 
 
 def _is_under_way(scene: Scene) -> bool:

@@ -1,7 +1,9 @@
 """One attempt at a task from the board, in each style of agent. Each returns whether the task is done."""
 
 import asyncio
+import os
 import random
+import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import ExitStack, suppress
 
@@ -15,7 +17,7 @@ from tools.chaos.inside.gateway_client import bill_through_the_gateway
 from tools.chaos.inside.runs import noted_body, noted_run
 
 _CARRY_OVER_S = 86400
-_GIVEN_UP = ("stopped", "lost")
+_LOOKS = 5
 
 
 class Mishap(Exception):
@@ -75,31 +77,40 @@ def _async_stream(task: Task) -> bool:
 
 def _typed_again(task: Task) -> bool:
     """A user who sees that the last try has stopped mostly types the request again. Else they press Retry."""
-    given_up = _seen_to_have_stopped(task) if random.random() < 0.8 else None
-    message = ask_service("type_again", name=task.name, attempts=task.attempts) if given_up else task.message
-    if message is None:
-        return False
+    is_typed = task.attempts > 1 and random.random() < 0.8 and _sees_it_stop(task)
+    message = task.attempts if is_typed else task.message
     options = {"session": task.name, "task": f"{task.name}.{message}", "tags": {"try": task.attempts}}
-    with noted_run("typed again", carry_over=_CARRY_OVER_S, **options):
-        # Beside a run that has come back to life, a second message is a second request.
-        if given_up and _state_of(given_up) not in _GIVEN_UP:
-            ask_service("drop_task", name=task.name)
-            return False
+    with noted_run("typed again", carry_over=_CARRY_OVER_S, **options) as run:
+        is_stored = is_typed and lasthop.flush()
+        earlier = ask_service("add_run", name=task.name, run_id=run.id)
+        if is_typed:
+            # Once a run has given its answer, a second message is a second request.
+            is_the_same_request = is_stored and {None, "finished"}.isdisjoint(map(_state_of, earlier))
+            if not (is_the_same_request and ask_service("type_again", name=task.name, attempts=task.attempts)):
+                raise Mishap
         return _then(task, model_loops.bill_in_threads(task.remedy, task.vendors))
 
 
-def _seen_to_have_stopped(task: Task) -> str | None:
-    with suppress(lasthop.StoreError):
-        notice = lasthop.session(task.name).notice()
-        if notice and notice.state in _GIVEN_UP and lasthop.why(notice.run_id).tags["try"] == task.attempts - 1:
-            return notice.run_id
-    return None
+def _sees_it_stop(task: Task) -> bool:
+    # SQLite's processes share one clock, but here each has its own. A step makes a healthy run read lost to some.
+    stops = ("stopped",) if os.environ["LASTHOP_URL"].startswith("sqlite") else ("stopped", "lost")
+    for _ in range(_LOOKS):
+        with suppress(lasthop.StoreError):
+            notice = lasthop.session(task.name).notice()
+            if notice and notice.state in stops and lasthop.why(notice.run_id).tags["try"] == task.attempts - 1:
+                return True
+        time.sleep(0.1)
+    return False
 
 
 def _state_of(run_id: str) -> str | None:
-    with suppress(lasthop.StoreError):
+    """None if the store does not say."""
+    try:
         return lasthop.why(run_id).state
-    return None
+    except lasthop.NotFound:
+        return "not stored"
+    except lasthop.StoreError:
+        return None
 
 
 def _then(task: Task, is_done: bool) -> bool:
