@@ -51,7 +51,7 @@ class Sweep:
     def overdue_agents(self, after_s: float) -> None:
         looked_at = time.monotonic()
         now, late = self._store.wakes.all_overdue(after_s, self._store.runs.diagnose)
-        noticed = {events.of_overdue(*each, now).id: events.of_overdue(*each, now) for each in late}
+        noticed = {event.id: event for event in (events.of_overdue(*each, now) for each in late)}
         new = [event.id for event in self._store.events.not_stored(list(noticed.values()))]
         self._store.events.add([noticed[key] for key in self._confirmed("agents", new, looked_at)])
 

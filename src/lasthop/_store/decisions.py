@@ -42,5 +42,4 @@ class Decisions(Area):
                 run.silent |= (run.header.host, run.header.pid) == (its.host, its.pid)
         latest = max((run for run in task.runs.values() if not run.header.parent_id), key=lambda run: run.number or 0)
         event = events.of_decision(decided, TaskReducer(task).diagnose(latest.header.id))
-        feed.take_turn(self._database, connection)
         feed.append(self._database, connection, self._secret, [event])

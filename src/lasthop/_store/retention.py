@@ -11,9 +11,10 @@ from lasthop._facts.effects import UNSETTLED
 from lasthop._facts.moments import DAY_S
 from lasthop._store.agents import processed_wakes
 from lasthop._store.db.database import Database
+from lasthop._store.ledger.numbering import attempts_name
 from lasthop._store.ledger.transaction import revision_name
 from lasthop._store.rollups import folding
-from lasthop._store.schema.area import Area
+from lasthop._store.schema.area import Area, setting_named
 from lasthop._store.schema.tables import (
     IDLE_TRACES,
     agent_tasks,
@@ -79,14 +80,13 @@ class Retention(Area):
             connection.execute(sa.delete(cancellations).where(cancellations.c.at < now - max(keep_s, 3600)))
             connection.execute(sa.delete(sign_ins).where(sign_ins.c.expires_at < now))
             _delete_unserved_destinations(connection, now - _UNSERVED_LIFE_S)
-            note = self._database.insert(settings).values(name=_LAST_PRUNED, value=repr(now))
-            connection.execute(note.on_conflict_do_update(index_elements=["name"], set_={"value": repr(now)}))
+            self._database.upsert(connection, settings, name=_LAST_PRUNED, value=repr(now))
         if deleted_any:
             self._database.compact()
 
     def last_pruned(self) -> float | None:
         with self._database.read() as connection:
-            value = connection.scalar(sa.select(settings.c.value).where(settings.c.name == _LAST_PRUNED))
+            value = setting_named(connection, _LAST_PRUNED)
         return None if value is None else float(value)
 
 
@@ -165,7 +165,7 @@ def _delete_tasks(database: Database, connection: sa.Connection, before: float) 
         return connection.execute(sa.delete(table).where(condition)).rowcount
 
     delete(traces, traces.c.id.in_(keys))
-    delete(counters, counters.c.name.in_([name for key in keys for name in (f"task:{key}", revision_name(key))]))
+    delete(counters, counters.c.name.in_([name for key in keys for name in (attempts_name(key), revision_name(key))]))
     for table in (tags, judgements, findings):
         delete(table, table.c.run_id.in_(their_runs))
     for table in (knowledge, meters, receipts):

@@ -82,9 +82,7 @@ class Sessions(Area):
         self._database.compact()
 
     def _note_cancellation(self, connection: sa.Connection, session: str, by: str) -> None:
-        stop = {"at": self._database.now(connection), "by": by}
-        insert = self._database.insert(cancellations).values(session=session, **stop)
-        connection.execute(insert.on_conflict_do_update(index_elements=["session"], set_=stop))
+        self._database.upsert(connection, cancellations, session=session, at=self._database.now(connection), by=by)
 
 
 def _at_stake(connection: sa.Connection, sessions: Sequence[str]) -> dict[str, list[AtStake]]:

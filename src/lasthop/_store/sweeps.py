@@ -17,7 +17,7 @@ from lasthop._store.db.database import newest_first
 from lasthop._store.events import feed
 from lasthop._store.ledger.effect_queries import load_ledgers
 from lasthop._store.ledger.transaction import decode_effect, with_inferred_doubt
-from lasthop._store.schema.area import Area
+from lasthop._store.schema.area import Area, setting_named
 from lasthop._store.schema.tables import UNSWEPT, UNSWEPT_WRITES, effects, findings, runs, settings, sweeps
 
 STEP = 100
@@ -97,7 +97,6 @@ class Sweeps(Area):
     ) -> None:
         """`codes` are each run's findings."""
         with self._database.write() as connection:
-            feed.take_turn(self._database, connection)
             feed.append(self._database, connection, self._secret, events)
             stored = _mark(
                 connection, runs, swept, runs.c["id", "state", "heartbeat_at"], runs.c["agent", "started_at"]
@@ -106,29 +105,25 @@ class Sweeps(Area):
 
     def note_writes(self, swept: Sequence[UnsweptWrite], events: Iterable[FeedEvent]) -> None:
         with self._database.write() as connection:
-            feed.take_turn(self._database, connection)
             feed.append(self._database, connection, self._secret, events)
             _mark(connection, effects, [(each.effect.id, each.revision) for each in swept], effects.c["id", "revision"])
 
     def events_since(self) -> float:
         """When the store was upgraded to have a feed, or 0."""
         with self._database.read() as connection:
-            return float(_setting(connection, "events_since") or 0)
+            return float(setting_named(connection, "events_since") or 0)
 
     def report(self, process: str, error: str | None, console_url: str | None) -> str | None:
         """Notes that this process sweeps. Gives the console's address, as it or the latest process to know it says."""
         with self._database.write() as connection:
-            values = {"at": self._database.now(connection), "error": error}
-            report = self._database.insert(sweeps).values(process=process, **values)
-            connection.execute(report.on_conflict_do_update(index_elements=["process"], set_=values))
+            self._database.upsert(connection, sweeps, process=process, at=self._database.now(connection), error=error)
             if console_url is not None:
-                note = self._database.insert(settings).values(name="console_url", value=console_url)
-                connection.execute(note.on_conflict_do_update(index_elements=["name"], set_={"value": console_url}))
-            return _setting(connection, "console_url")
+                self._database.upsert(connection, settings, name="console_url", value=console_url)
+            return setting_named(connection, "console_url")
 
     def console_url(self) -> str | None:
         with self._database.read() as connection:
-            return _setting(connection, "console_url")
+            return setting_named(connection, "console_url")
 
     def statuses(self) -> tuple[float, list[SweepStatus]]:
         """The store's time, and the reports, latest first."""
@@ -147,11 +142,6 @@ def _save_findings(connection: sa.Connection, of_runs: Sequence[Any], codes: Map
     ]
     if rows:
         connection.execute(sa.insert(findings), rows)
-
-
-def _setting(connection: sa.Connection, name: str) -> str | None:
-    value: str | None = connection.scalar(sa.select(settings.c.value).where(settings.c.name == name))
-    return value
 
 
 def _unswept_writes(connection: sa.Connection, silent: sa.ColumnElement[bool]) -> list[UnsweptWrite]:

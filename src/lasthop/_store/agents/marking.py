@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from lasthop._facts.wakes import TaskState, WakeFilter
 from lasthop._store.agents import processed_wakes
-from lasthop._store.agents.selections import Lane, in_lane, matching_wakes
+from lasthop._store.agents.selections import Lane, in_lane, lock_sessions, matching_wakes
 from lasthop._store.db.database import Database, in_chunks
 from lasthop._store.schema.tables import PENDING, agent_tasks, wakes
 
@@ -22,7 +22,7 @@ def mark(database: Database, wanted: WakeFilter, state: TaskState, new_id: Calla
     marked = 0
     for chunk in in_chunks(sessions, _SESSIONS_AT_ONCE):
         with database.write(synced=True) as connection:
-            database.lock(connection, [f"session:{session}" for session in chunk])
+            lock_sessions(database, connection, chunk)
             now, times = database.now(connection), defaultdict[Lane, dict[str, float]](dict)
             theirs = pending.add_columns(wakes.c.agent, wakes.c.id, wakes.c.at).where(wakes.c.session.in_(chunk))
             for session, agent, wake_id, at in connection.execute(theirs):

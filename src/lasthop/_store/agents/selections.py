@@ -1,11 +1,12 @@
 """What the queries about wakes and agents' tasks share. A lane is one agent in one session."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import msgspec
 import sqlalchemy as sa
 
 from lasthop._facts.wakes import AgentInfo, AgentTask, TaskState, WakeFilter
+from lasthop._store.db.database import Database
 from lasthop._store.schema.tables import OPEN_TASKS, agent_tasks, agents, resets, wakes
 
 Lane = tuple[str, str]
@@ -32,6 +33,10 @@ def matching_wakes(wanted: WakeFilter) -> list[sa.ColumnElement[bool]]:
     if wanted.asked_until is not None:
         conditions.append(wakes.c.created_at <= wanted.asked_until)
     return conditions
+
+
+def lock_sessions(database: Database, connection: sa.Connection, sessions: Iterable[str]) -> None:
+    database.lock(connection, [f"session:{session}" for session in sessions])
 
 
 def epoch_of(connection: sa.Connection, session: str, at: float | None = None) -> int:

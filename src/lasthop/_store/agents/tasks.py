@@ -12,7 +12,7 @@ from lasthop._facts.limits import Budget
 from lasthop._facts.records import Cursor
 from lasthop._facts.wakes import SET_ASIDE, AgentInfo, AgentTask, Priority, Sequel, TaskState, WakeRecord
 from lasthop._store.agents import processed_wakes
-from lasthop._store.agents.selections import OPEN_TASKS_IN_TURN, RUNNING_TASKS, TASKS, epoch_of, in_lane
+from lasthop._store.agents.selections import OPEN_TASKS_IN_TURN, RUNNING_TASKS, TASKS, epoch_of, in_lane, lock_sessions
 from lasthop._store.agents.waiting import waiting
 from lasthop._store.agents.wakes import WAKE_COLUMNS
 from lasthop._store.db.database import Database, in_chunks, newest_first, starts_with
@@ -74,10 +74,8 @@ class AgentTasks(Area):
                 diagnosis=sequel.diagnosis,
             )
             if state is TaskState.DEAD:
-                feed.take_turn(self._database, connection)
-                feed.append(
-                    self._database, connection, self._secret, [events.of_dead_letter(stored, sequel.cause, now)]
-                )
+                event = events.of_dead_letter(stored, sequel.cause, now)
+                feed.append(self._database, connection, self._secret, [event])
             return True
 
     def revoke(self, task: AgentTask) -> AgentTask | None:
@@ -199,7 +197,7 @@ class AgentTasks(Area):
 @contextmanager
 def locked(database: Database, session: str) -> Iterator[tuple[sa.Connection, float]]:
     with database.write(synced=True) as connection:
-        database.lock(connection, [f"session:{session}"])
+        lock_sessions(database, connection, [session])
         yield connection, database.now(connection)
 
 

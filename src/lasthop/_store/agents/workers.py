@@ -17,8 +17,7 @@ class Workers(Area):
         with self._database.write() as connection:
             now = self._database.now(connection)
             body = msgspec.json.encode(msgspec.structs.replace(worker, heartbeat_at=now, swept_at=now - swept_ago_s))
-            insert = self._database.insert(workers).values(id=worker.id, body=body.decode())
-            connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_={"body": body.decode()}))
+            self._database.upsert(connection, workers, id=worker.id, body=body.decode())
 
     def remove(self, worker_id: str) -> None:
         with self._database.write() as connection:

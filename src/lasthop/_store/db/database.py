@@ -125,6 +125,12 @@ class Database(ABC):
     def run_many(self, connection: sa.Connection, statement: Compiled, rows: Sequence[Mapping[str, Any]]) -> None:
         """An upsert must not name a key twice. An error may be raised only at a later statement, or at the commit."""
 
+    def upsert(self, connection: sa.Connection, table: sa.Table, /, **row: Any) -> None:
+        """Inserts the row, or sets these columns in the one that has its primary key."""
+        changed = {name: value for name, value in row.items() if not table.c[name].primary_key}
+        insert = self.insert(table).values(row)
+        connection.execute(insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changed))
+
     def run(self, connection: sa.Connection, statement: Compiled, parameters: Mapping[str, Any]) -> list[Any]:
         """The statement's rows."""
         cursor = driver_of(connection).execute(statement.sql, statement.values(parameters))

@@ -22,7 +22,6 @@ class Feed(Area):
     def add(self, noticed: Sequence[FeedEvent]) -> None:
         if noticed:
             with self._database.write() as connection:
-                take_turn(self._database, connection)
                 append(self._database, connection, self._secret, noticed)
 
     def not_stored(self, noticed: Sequence[FeedEvent]) -> list[FeedEvent]:
@@ -49,7 +48,8 @@ def take_turn(database: Database, connection: sa.Connection) -> None:
 
 
 def append(database: Database, connection: sa.Connection, secret: Secret, noticed: Iterable[FeedEvent]) -> None:
-    """Leaves out those that are stored already. The caller has the turn."""
+    """Takes the turn, and leaves out those that are stored already."""
+    take_turn(database, connection)
     if not (new := _not_stored(connection, secret, noticed)):
         return
     latest, now = connection.scalar(LATEST_POSITION) or 0, database.now(connection)
@@ -65,9 +65,7 @@ def append(database: Database, connection: sa.Connection, secret: Secret, notice
         for position, (event_id, event) in enumerate(sorted(new.items(), key=lambda each: each[1].at), latest + 1)
     ]
     connection.execute(sa.insert(events), rows)
-    count = {"value": latest + len(rows)}
-    note = database.insert(counters).values(name=_COUNTER, **count)
-    connection.execute(note.on_conflict_do_update(index_elements=["name"], set_=count))
+    database.upsert(connection, counters, name=_COUNTER, value=latest + len(rows))
 
 
 def placed(connection: sa.Connection, query: sa.Select[int, str], limit: int) -> list[Placed]:

@@ -18,7 +18,7 @@ from lasthop._store.ledger.tapes import load_knowledge, load_tape
 from lasthop._store.ledger.transaction import WITH_CONTENT, effects_in, with_inferred_doubt
 from lasthop._store.schema.tables import UNDECIDED, effects, facts, messages, runs
 
-_decode_fact = msgspec.json.Decoder(AnyFact).decode
+decode_fact = msgspec.json.Decoder(AnyFact).decode
 _OF_TASK = WITH_CONTENT.where(effects.c.task_key == sa.bindparam("task_key"))
 _FEEDBACK = (
     sa.select(facts.c.body, messages.c.text)
@@ -92,9 +92,12 @@ def refused_in_latest_attempts(
     return [((at, id), key) for at, id, key in connection.execute(newest_first(query, order, before).limit(limit))]
 
 
+def effects_holding(connection: sa.Connection, session: str, silent: sa.ColumnElement[bool]) -> list[Effect]:
+    return shown_effects(connection, WITH_CONTENT.where(effects.c.holds_session == session), silent)
+
+
 def doubts_holding(connection: sa.Connection, session: str, silent: sa.ColumnElement[bool]) -> list[Effect]:
-    holding = shown_effects(connection, WITH_CONTENT.where(effects.c.holds_session == session), silent)
-    return [effect for effect in holding if effect.status == EffectStatus.IN_DOUBT]
+    return [effect for effect in effects_holding(connection, session, silent) if effect.status == EffectStatus.IN_DOUBT]
 
 
 def shown_effects(connection: sa.Connection, query: sa.Executable, silent: sa.ColumnElement[bool]) -> list[Effect]:
@@ -111,7 +114,7 @@ def shown_effects(connection: sa.Connection, query: sa.Executable, silent: sa.Co
 def load_feedback(connection: sa.Connection, task_key: str) -> dict[str, str]:
     """By the id of the rejected revision."""
     found = (
-        (_decode_fact(body), text)
+        (decode_fact(body), text)
         for body, text in connection.execute(_FEEDBACK, {"task": task_key, "now": time.time()})
     )
     return {fact.revision: text for fact, text in found if isinstance(fact, RevisionStep) and fact.has_feedback}

@@ -57,15 +57,15 @@ def register(
         return known
 
     wanted = Counter(header.series for header in new)
-    wanted.update(_attempts_name(header) for header in new if _is_counted_attempt(header))
+    wanted.update(attempts_name(header.task_key) for header in new if _is_counted_attempt(header))
     advance(database, connection, wanted)
     taken = {name: value - wanted[name] for name, value in values_of(database, connection, wanted).items()}
     for header in new:
         taken[header.series] += 1
         attempt: int | None = 1
         if _is_counted_attempt(header):
-            taken[_attempts_name(header)] += 1
-            attempt = taken[_attempts_name(header)]
+            taken[attempts_name(header.task_key)] += 1
+            attempt = taken[attempts_name(header.task_key)]
         elif header.task is not None:
             attempt = known.get(header.root_id, (0, None))[1]
         known[header.id] = (taken[header.series], attempt)
@@ -97,8 +97,8 @@ def _lock_name(series: str) -> str:
     return f"series:{sum(series.encode()) % 251}"
 
 
-def _attempts_name(header: RunHeader) -> str:
-    return f"task:{header.task_key}"
+def attempts_name(task_key: str) -> str:
+    return f"task:{task_key}"
 
 
 def _is_counted_attempt(header: RunHeader) -> bool:

@@ -2,21 +2,18 @@
 
 from collections.abc import Sequence
 
-import msgspec
 import sqlalchemy as sa
 
 from lasthop._diagnosis.verdicts.blocks import repair_outcomes
 from lasthop._diagnosis.verdicts.spending import spend_by_model
 from lasthop._diagnosis.verdicts.trail import Trail
-from lasthop._facts.spending import Spend
 from lasthop._facts.summaries import RunSummary, TaskSummary
 from lasthop._store.ledger.numbering import decode_header
 from lasthop._store.runs.queries import load_facts, load_tasks
-from lasthop._store.runs.spending import judgements_of
+from lasthop._store.runs.spending import decode_spend, judgements_of
 from lasthop._store.schema.heartbeats import state_now
 from lasthop._store.schema.tables import runs
 
-_decode_spend = msgspec.json.Decoder(dict[str, Spend]).decode
 # A tag may have this name too, so those few headers are decoded.
 _HEADER_IF_MAYBE_A_REPLAY = sa.case((runs.c.header.contains('"replay_of":'), runs.c.header))
 
@@ -40,7 +37,7 @@ def summaries_of(
         if spend is None:
             unsummed[run.id] = run
         else:
-            run.by_model = _decode_spend(spend)
+            run.by_model = decode_spend(spend)
     if with_costs:
         # A run that has not ended has no sum yet, and may well be the one that spends the most.
         for run_id, facts in load_facts(connection, list(unsummed)).items():

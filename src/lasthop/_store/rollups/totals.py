@@ -28,8 +28,7 @@ class Rollups(Area):
         if tallies.is_stored(since, step_s):
             with self._corrected(with_costs=False) as (connection, changes, _):
                 return tallies.stored(connection, since, int(step_s), agent, changes)
-        with self._database.read() as connection:
-            silent = is_silent(self._database.now(connection), self._lost_after)
+        with self._reading() as (connection, silent):
             return tallies.scanned(connection, since, step_s, agent, silent)
 
     def runs_by_state(self) -> Counter[str]:

@@ -13,8 +13,7 @@ from lasthop._facts.records import TaskRecord
 from lasthop._facts.vocabulary import Blindness, Cause, EffectStatus, Safety, State
 from lasthop._rules.links import doubts_in_the_way
 from lasthop._store.db.database import Database
-from lasthop._store.ledger.effect_queries import doubts_holding, shown_effects
-from lasthop._store.ledger.transaction import WITH_CONTENT
+from lasthop._store.ledger.effect_queries import doubts_holding, effects_holding
 from lasthop._store.runs import queries
 from lasthop._store.runs.notice_marks import Basis, NoticeMarks
 from lasthop._store.schema.area import Area, Secret
@@ -80,8 +79,7 @@ class Notices(Area):
             now = self._database.now(connection)
             silent = is_silent(now, self._lost_after)
             standing, tasks = _standing(connection, session, None, silent)
-            of_session = WITH_CONTENT.where(effects.c.holds_session == session)
-            holding = shown_effects(connection, of_session, silent) if tasks else []
+            holding = effects_holding(connection, session, silent) if tasks else []
             query = _LATEST_OF_SESSION.add_columns(state_now(silent).label("state_now"))
             latest = connection.execute(query, {"session": session}).first()
             if finished := _finished(connection, latest, silent, needs_news=not any_finished):

@@ -16,14 +16,13 @@ from lasthop._facts.vocabulary import State
 from lasthop._rules.links import can_be_linked
 from lasthop._store.db.database import in_chunks
 from lasthop._store.db.planning import Unindexed
-from lasthop._store.ledger.effect_queries import shown_effects
+from lasthop._store.ledger.effect_queries import decode_fact, shown_effects
 from lasthop._store.ledger.linked_tasks import linked_to
 from lasthop._store.ledger.numbering import decode_header
 from lasthop._store.ledger.transaction import WITH_CONTENT
 from lasthop._store.schema.tables import effects, facts, messages, receipts, runs, tape
 
 _MOST_RUNS_BETWEEN = 200
-_decode_fact = msgspec.json.Decoder(AnyFact).decode
 _decode_facts = msgspec.json.Decoder(list[AnyFact]).decode
 _PREVIOUS = (
     sa.select(runs.c.id, runs.c.header)
@@ -44,7 +43,7 @@ def load_facts(connection: sa.Connection, run_ids: Sequence[str]) -> dict[str, l
 def facts_by_run(run_ids: Sequence[str], bodies: Iterable[Sequence[str]]) -> dict[str, list[AnyFact]]:
     loaded: dict[str, list[AnyFact]] = {run_id: [] for run_id in run_ids}
     for run_id, body in bodies:
-        loaded[run_id] += _decode_facts(body) if body[0] == "[" else [_decode_fact(body)]
+        loaded[run_id] += _decode_facts(body) if body[0] == "[" else [decode_fact(body)]
     return loaded
 
 

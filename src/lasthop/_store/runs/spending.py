@@ -16,7 +16,7 @@ from lasthop._store.db.planning import Unindexed
 from lasthop._store.schema.tables import judgements, runs
 
 _PREDECESSORS = 50
-_decode = msgspec.json.Decoder(dict[str, Spend]).decode
+decode_spend = msgspec.json.Decoder(dict[str, Spend]).decode
 
 _earlier = (
     sa.select(runs.c.task_key)
@@ -45,7 +45,7 @@ def _predecessors(connection: sa.Connection, root: RunHeader) -> list[Spend]:
     by_task: dict[str, Spend] = {}
     for task_key, spend in connection.execute(_OF_EARLIER_TASKS, {"agent": root.agent, "at": root.started_at}):
         if task_key != root.task_key:
-            by_task.setdefault(task_key, Spend()).add(Spend.total(_decode(spend or "{}").values()))
+            by_task.setdefault(task_key, Spend()).add(Spend.total(decode_spend(spend or "{}").values()))
     return [spend for spend in by_task.values() if spend.requests]
 
 

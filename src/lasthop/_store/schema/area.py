@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from lasthop._store.db.database import Database
 from lasthop._store.schema.heartbeats import is_silent
+from lasthop._store.schema.tables import settings
 
 
 class Secret:
@@ -40,3 +41,8 @@ class Area:
 
     def _is_silent(self, connection: sa.Connection) -> sa.ColumnElement[bool]:
         return is_silent(self._database.now(connection), self._lost_after)
+
+
+def setting_named(connection: sa.Connection, name: str) -> str | None:
+    value: str | None = connection.scalar(sa.select(settings.c.value).where(settings.c.name == name))
+    return value
