@@ -31,15 +31,21 @@ def existing_store(url: str | None) -> "Store | None":
     return access.open_store()
 
 
+def needed_store(url: str | None, problem: str) -> "Store":
+    """Without one, raises `NotFound` with `problem` as its first sentence."""
+    if (store := existing_store(url)) is None:
+        raise NotFound(f"{problem} {nothing_recorded()}")
+    return store
+
+
 def nothing_recorded() -> str:
     return f"No runs are recorded in {process.recorder().settings.url}. {_FIRST_STEP}"
 
 
 def find_run(url: str | None, name: str | None) -> Diagnosis:
     """Without a name, the latest root run."""
-    store = existing_store(url)
-    if store is not None and name is not None:
-        return runs.named(store, name)
-    for latest in runs.matching(store, RunFilter(roots_only=True, limit=1)):
+    if name is not None:
+        return runs.named(needed_store(url, f"No run has the id {name!r}."), name)
+    for latest in runs.matching(existing_store(url), RunFilter(roots_only=True, limit=1)):
         return latest
-    raise NotFound(nothing_recorded() if name is None else f"No run has the id {name!r}. {nothing_recorded()}")
+    raise NotFound(nothing_recorded())

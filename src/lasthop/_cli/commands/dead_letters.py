@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 import typer
 
-from lasthop._cli.lookup import existing_store, nothing_recorded
+from lasthop._cli.lookup import existing_store, needed_store
 from lasthop._cli.options import AsJson, Limit, Url, one_of
 from lasthop._cli.output import local_time, print_json, print_table, say
-from lasthop._facts.errors import NotFound
 from lasthop._facts.redaction import redact_id
 from lasthop._facts.vocabulary import Safety
 from lasthop._facts.wakes import TaskState
@@ -102,6 +101,4 @@ def restore(context: typer.Context, task_id: TaskId, url: Url = None) -> None:
 
 
 def _store(url: str | None) -> "Store":
-    if (store := existing_store(url)) is None:
-        raise NotFound(f"There are no dead letters. {nothing_recorded()}")
-    return store
+    return needed_store(url, "There are no dead letters.")

@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 import typer
 
-from lasthop._cli.lookup import existing_store, find_run, nothing_recorded
+from lasthop._cli.lookup import existing_store, find_run, needed_store, nothing_recorded
 from lasthop._cli.options import AsJson, Limit, Url, one_of
 from lasthop._cli.output import fail, local_time, print_json, print_table, say
 from lasthop._diagnosis.reports.effect_views import view_of
 from lasthop._facts.effects import Effect
-from lasthop._facts.errors import NotFound
 from lasthop._facts.records import EffectFilter
 from lasthop._facts.redaction import redact_id
 from lasthop._facts.vocabulary import EffectStatus
@@ -133,9 +132,7 @@ def take_back(
 
 
 def _find(url: str | None, effect_id: str) -> "tuple[Store, Effect]":
-    store = existing_store(url)
-    if store is None:
-        raise NotFound(f"No effect has the id {effect_id!r}. {nothing_recorded()}")
+    store = needed_store(url, f"No effect has the id {effect_id!r}.")
     return store, ledger.find_effect(store, effect_id)
 
 
