@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, repeat
 from typing import Any, NamedTuple
 
+from lasthop._facts.traces import TRANSCRIPT
 from lasthop._ingest.conversations import atif, gemini_cli
 from lasthop._ingest.conversations.gathering import OpenLogs, log_marked_by
 from lasthop._ingest.conversations.histories import is_spoken, transcripts_in
 from lasthop._ingest.formats import jaeger, langfuse, langsmith, otel_console, otlp_json, phoenix
 from lasthop._ingest.json_records import JsonLayout, Record, Splits
-from lasthop._ingest.spans import Broken, LostSpan, Stray, TraceSpan
+from lasthop._ingest.spans import Broken, LostSpan, Stray, TraceSpan, or_broken
 from lasthop._ingest.transcript import Transcript
 from lasthop._wire.values import Json, fields
 
@@ -134,15 +135,12 @@ def _spans_of(record: Json) -> _Items | None:
 
 
 def _by_form(transcripts: list[Transcript | Broken]) -> _Items:
-    return ((each.form if isinstance(each, Transcript) else "transcript", each) for each in transcripts)
+    return ((each.form if isinstance(each, Transcript) else TRANSCRIPT, each) for each in transcripts)
 
 
 def _single(span_of: Callable[[Json], TraceSpan]) -> Callable[[Json], Iterator[TraceSpan | Broken]]:
     def spans_in(record: Json) -> Iterator[TraceSpan | Broken]:
-        try:
-            yield span_of(record)
-        except Broken as broken:
-            yield broken
+        yield or_broken(span_of, record)
 
     return spans_in
 

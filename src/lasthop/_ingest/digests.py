@@ -67,6 +67,10 @@ def _identifier(value: str) -> str | None:
     return redact_id(value) if value.strip() else None
 
 
+def _is_withheld(value: object) -> bool:
+    return value is None or (type(value) is str and _WITHHELD.fullmatch(value) is not None)
+
+
 class Digests:
     """Equal for equal content within one trace. Without the store's secret they say nothing of it."""
 
@@ -77,7 +81,7 @@ class Digests:
         self._of_results: dict[str, _Judged] = {}
 
     def of(self, value: object) -> str | None:
-        if value is None or (type(value) is str and _WITHHELD.fullmatch(value)):
+        if _is_withheld(value):
             return None
         digest = self._hash.copy()
         digest.update(canonical(value))
@@ -95,8 +99,7 @@ class Digests:
         )
         if key is None or (digest := self._of_arguments.pop(key, None)) is None:
             arguments = decoded(call.arguments)
-            is_withheld = arguments is None or (type(arguments) is str and _WITHHELD.fullmatch(arguments))
-            digest = None if is_withheld else self.of([tool, arguments])
+            digest = None if _is_withheld(arguments) else self.of([tool, arguments])
             if key is not None:
                 self._of_arguments[key] = digest
         return Asked(tool, self.of_id(call.id), digest, call.result != NO_RESULT_DUE)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from lasthop._wire.conversation import ShownCall, Utterance, utterance_of
-from lasthop._wire.values import NOT_JSON, Json, TooComplex, fields, objects, parse, text
+from lasthop._wire.values import NOT_JSON, Json, TooComplex, fields, first_of, may_be_json, objects, parse, text
 
 _HOLDERS = ("messages", "contents", "choices", "candidates", "generations", "output", "input")
 _ROLES = {"ai": "assistant", "human": "user", "tool": "tool", "system": "system", "AIMessageChunk": "assistant"}
@@ -18,7 +18,7 @@ NO_RESULT_DUE = "no result due"
 
 def decoded(value: object) -> Any:
     """The data in a text that is JSON. Any other value stays as it is."""
-    if type(value) is not str or value.lstrip()[:1] not in ("{", "[", '"'):
+    if type(value) is not str or not may_be_json(value):
         return value
     try:
         inner = parse(value)
@@ -97,7 +97,7 @@ def _as_anthropics(part: Json) -> Json:
         return _as_tool_use(part)
     if part.get("type") not in RESULT_PARTS:
         return part
-    content = next((part[key] for key in ("result", "response", "output", "content") if key in part), None)
+    content = first_of(part, ("result", "response", "output", "content"))
     is_error = part.get("isError") is True
     if (typed := fields(content)).keys() == {"type", "value"}:  # the Vercel AI SDK's
         content, is_error = typed["value"], text(typed["type"]).startswith("error")
@@ -111,5 +111,5 @@ def _as_tool_use(call: Json) -> Json:
         "type": "tool_use",
         "id": call.get("id") or call.get("toolCallId") or call.get("tool_call_id"),
         "name": function.get("name") or call.get("toolName") or call.get("tool_name"),
-        "input": next((function[key] for key in ("arguments", "args", "input") if key in function), None),
+        "input": first_of(function, ("arguments", "args", "input")),
     }

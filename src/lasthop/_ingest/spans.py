@@ -3,8 +3,9 @@
 import base64
 import hashlib
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, ParamSpec
 
 from msgspec import Struct
 
@@ -17,6 +18,7 @@ MAX_SPANS = 50_000
 UNREADABLE = "unreadable"
 """Stands for the type of a part that is broken."""
 
+_Given = ParamSpec("_Given")
 _FROM_URL_SAFE = str.maketrans("-_", "+/")
 _HEX = re.compile(r"[0-9a-fA-F]+")
 _PREFIXED = re.compile(r"0x(?:[0-9a-fA-F]{16}){1,2}")
@@ -71,6 +73,22 @@ class TraceSpan(Struct, gc=False):
         for name in names:
             if name in attributes and (value := attributes[name]) is not None and value != "":
                 return value
+        return None
+
+
+def or_broken(read: Callable[_Given, TraceSpan], *args: _Given.args, **kwargs: _Given.kwargs) -> TraceSpan | Broken:
+    """A span that cannot be read must not cost those after it."""
+    try:
+        return read(*args, **kwargs)
+    except Broken as broken:
+        return broken
+
+
+def decimal_in(value: Any) -> float | None:
+    """A cost, which is saved as text where it was a decimal."""
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
         return None
 
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from lasthop._facts.effects import TurnKnowledge
 from lasthop._rules.tool_results import failure_in
-from lasthop._wire.values import NOT_JSON, parse
+from lasthop._wire.values import NOT_JSON, may_be_json, parse
 
 _TOKEN = re.compile(r"\d+|[^\W\d_]+")
 # What serialisers add to a value or spell differently, such as the T and Z of a time.
@@ -16,7 +16,7 @@ _WRAPPERS = frozenset({"result", "output", "content", "return", "value", "text",
 
 def shows_result(shown: str, recorded: object) -> bool:
     """Whether a tool message holds this result, as JSON, as a `repr` or as plain text."""
-    parsed = parse(shown) if shown.lstrip()[:1] in ("{", "[", '"') else NOT_JSON
+    parsed = parse(shown) if may_be_json(shown) else NOT_JSON
     present = _tokens(shown if parsed is NOT_JSON else parsed)
     wanted = _tokens(recorded)
     if not wanted <= present:

@@ -91,5 +91,5 @@ def failure_in_page(page: str) -> ReturnedFailure | None:
         return None
     titles = [part.strip() for heading in _HEADING.findall(page)[:3] for part in _SEPARATOR.split(heading)]
     codes = (code for code, pattern in _TITLE_PATTERNS.items() if any(map(pattern.fullmatch, titles)))
-    code = next(codes, "denied" if _LOGIN_FORM.search(page) else None)
+    code = next(codes, "denied" if asks_to_log_in(page) else None)
     return None if code is None else ReturnedFailure(code, _REASONS.get(code, ""))

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from lasthop._facts.effects import (
     ALLOWED,
+    DECLINED,
     HAPPENED,
     NOT_HAPPENED,
     TAKEN_BACK,
@@ -20,11 +21,11 @@ from lasthop._facts.vocabulary import Cause, EffectStatus
 
 _DONE, _FAILED, _IN_DOUBT = EffectStatus.DONE.value, EffectStatus.FAILED.value, EffectStatus.IN_DOUBT.value
 _SAID = {
-    "happened": "said that it happened",
-    "not_happened": "said that it did not happen",
-    "allowed": "allowed it",
-    "declined": "declined it",
-    "taken_back": "took the decision back",
+    HAPPENED: "said that it happened",
+    NOT_HAPPENED: "said that it did not happen",
+    ALLOWED: "allowed it",
+    DECLINED: "declined it",
+    TAKEN_BACK: "took the decision back",
 }
 
 

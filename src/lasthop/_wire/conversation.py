@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from lasthop._wire.splitter import split_request
-from lasthop._wire.values import Json, fields, objects, parse, text
+from lasthop._wire.values import Json, fields, first_of, may_be_json, objects, parse, text
 
 # Frameworks invent ids where a provider gives none, and move cache markers from turn to turn.
 _INCIDENTAL = frozenset({"id", "call_id", "tool_call_id", "tool_use_id", "toolUseId", "cache_control"})
@@ -95,7 +95,7 @@ def texts_in(value: object, depth: int = 0) -> Iterator[str]:
     """Its strings, and those of any JSON among them."""
     if type(value) is str:
         yield value
-        if depth < _MAX_NESTED_JSON and value.lstrip()[:1] in ("{", "[", '"'):
+        if depth < _MAX_NESTED_JSON and may_be_json(value):
             yield from texts_in(parse(value), depth + 1)
     elif type(value) is list:
         for item in value:
@@ -186,7 +186,7 @@ def _as_call(part: Json) -> ShownCall | None:
         return None
     call = nested or part
     call_id = part.get("call_id") or part.get("id") or call.get("id") or call.get("toolUseId")
-    arguments = next((call[name] for name in ("arguments", "input", "args") if name in call), None)
+    arguments = first_of(call, ("arguments", "input", "args"))
     return ShownCall(text(call_id), text(call.get("name")), arguments)
 
 
@@ -198,9 +198,7 @@ def _as_result(part: Json) -> ShownCall | None:
     if not (nested or is_result):
         return None
     result = nested or part
-    call_id = next(
-        (result[name] for name in ("tool_call_id", "tool_use_id", "call_id", "toolUseId", "id") if name in result), ""
-    )
+    call_id = first_of(result, ("tool_call_id", "tool_use_id", "call_id", "toolUseId", "id"))
     content = next((result[name] for name in ("content", "output", "response", "result") if name in result), "")
     is_error = result.get("is_error") is True or result.get("status") == "error"
     return ShownCall(

@@ -5,7 +5,7 @@ import re
 from typing import Any, NamedTuple
 
 from lasthop._wire.conversation import is_system
-from lasthop._wire.values import Json, fields, objects, text
+from lasthop._wire.values import Json, fields, first_of, objects, text
 
 MEDIA_TOKENS = 1600
 """About the most that one image costs on the common models."""
@@ -58,7 +58,7 @@ def estimate(value: Any) -> int:
 
 def size_of_request(request: Json) -> RequestSize | None:
     """None for a format that `fit` does not take."""
-    listed = next((request[name] for name in _MESSAGE_FIELDS if name in request), None)
+    listed = first_of(request, _MESSAGE_FIELDS)
     if listed is None:
         return None
     conversation, has_media = _measure(listed)

@@ -43,6 +43,11 @@ def parse_any_size(data: bytes | bytearray | str) -> Any:
         return NOT_JSON
 
 
+def may_be_json(said: str) -> bool:
+    """Whether it opens like an object, a list or a string."""
+    return said.lstrip()[:1] in ("{", "[", '"')
+
+
 def raw_fields(body: bytes) -> dict[str, msgspec.Raw] | None:
     """An object's fields, unparsed. None for anything else."""
     with suppress(ValueError, RecursionError):
@@ -60,6 +65,11 @@ def value_of(raw: msgspec.Raw) -> Any:
 
 def fields(value: object) -> Json:
     return value if type(value) is dict else _NO_FIELDS
+
+
+def first_of(holder: Json, names: tuple[str, ...]) -> Any:
+    """The value of the first of these fields that it has, even if that is null or empty."""
+    return next((holder[name] for name in names if name in holder), None)
 
 
 def objects(value: object) -> list[Json]:

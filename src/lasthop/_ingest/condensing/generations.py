@@ -18,12 +18,11 @@ from lasthop._rules.prompt_size import cut_in_a_trace
 from lasthop._rules.text_calls import tool_written_in
 from lasthop._runtime.base.frameworks import OUTPUT_TOOL_PREFIX
 from lasthop._wire.conversation import ShownCall, Utterance
-from lasthop._wire.endings import BAD_ENDINGS
+from lasthop._wire.endings import BAD_ENDINGS, PROMISES_A_CALL
 from lasthop._wire.request import demands_of, ignores, offered_tools
 from lasthop._wire.values import Json, fields, objects, text
 
 PLAIN_ENDINGS = ("stop", "end_turn", "stop_sequence")
-_CALL_ENDINGS = ("tool_calls", "tool_call", "tool_use", "function_call")
 _ALWAYS_SAY_STOP = re.compile("gemini|google|gcp|vertex|ollama")
 _AZURE_PROVIDER = re.compile(r"azure|\baz\b")
 _AZURE_HOST = "openai.azure.com"
@@ -53,7 +52,7 @@ def generation_of(span: TraceSpan, has_failed: bool, digests: Digests) -> tuple[
         host=_host(span) or (_AZURE_HOST if _AZURE_PROVIDER.search(provider) else ""),
         response_id=digests.of_id(span.attributes.get("gen_ai.response.id")),
         resends=min(whole_number(span.attributes.get("http.request.resend_count")) or 0, _MAX_RESENDS),
-        promises_a_call=reason in _CALL_ENDINGS,
+        promises_a_call=reason in PROMISES_A_CALL,
         bad_ending=BAD_ENDINGS.get(reason),
         question=digests.of([len(request), request[-1]]) if request else None,
         scope=digests.of_id(span.scope) or "",

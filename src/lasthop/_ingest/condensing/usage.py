@@ -107,8 +107,12 @@ def _of_attributes(span: TraceSpan) -> Usage | None:
     # Some tracers pass on Anthropic's count, which leaves the cached tokens out.
     if cached > counts.get("input_tokens", cached):
         counts["input_tokens"] += cached
-    whole = with_thoughts(counts, whole_number(span.first(_TOTAL)))
-    return usage_from(whole, thinks_apart=whole != counts, terms=terms_in({"service_tier": span.first(_TIER)}))
+    return _of_counts(counts, whole_number(span.first(_TOTAL)), span.first(_TIER))
+
+
+def _of_counts(counts: Counts, total: int | None, tier: object) -> Usage:
+    whole = with_thoughts(counts, total)
+    return usage_from(whole, thinks_apart=whole != counts, terms=terms_in({"service_tier": tier}))
 
 
 def _langfuse_counts(details: Json) -> Counts:
@@ -123,11 +127,9 @@ def _of_langchain(message: Json) -> Usage | None:
     if not wholes:
         return None
     sides = {side: fields(stated.get(f"{side}_token_details")) for side in ("input", "output")}
-    counts = wholes | _parts_in(sides)
-    whole = with_thoughts(counts, count(stated.get("total_tokens")))
     metadata = fields(message.get("response_metadata"))
     tier = next((tier for tier in ("priority", "flex") if tier in sides["input"]), metadata.get("service_tier"))
-    return usage_from(whole, thinks_apart=whole != counts, terms=terms_in({"service_tier": tier}))
+    return _of_counts(wholes | _parts_in(sides), count(stated.get("total_tokens")), tier)
 
 
 def _parts_in(sides: dict[str, Json]) -> Counts:

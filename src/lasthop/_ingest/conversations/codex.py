@@ -17,7 +17,7 @@ from lasthop._ingest.transcript import (
     result_of,
 )
 from lasthop._wire.conversation import utterance_of
-from lasthop._wire.values import Json, count, fields, text
+from lasthop._wire.values import Json, count, fields, first_of, text
 
 _MARKS = ("session_meta", "turn_context", "response_item", "event_msg")
 _BOOKKEEPING = frozenset(
@@ -92,7 +92,7 @@ class CodexLog(SessionLog):
     def _add_item(self, item: Json) -> None:
         kind, call_id = text(item.get("type")), text(item.get("call_id") or item.get("id"))
         if kind in _CALLS:
-            arguments = next((item[key] for key in ("arguments", "input", "action") if key in item), None)
+            arguments = first_of(item, ("arguments", "input", "action"))
             tool = item.get("name") or kind.removesuffix("_call")
             self._open_reply().calls.append(call_of(call_id, tool, arguments))
             self._asked.add(call_id)

@@ -1,8 +1,7 @@
 """Pydantic AI's own messages, as `all_messages_json()` gives them."""
 
-from contextlib import suppress
-
 from lasthop._ingest.messages import decoded
+from lasthop._ingest.spans import decimal_in
 from lasthop._ingest.transcript import (
     Closing,
     LoggedError,
@@ -83,12 +82,10 @@ def _reply(message: Json) -> LoggedReply:
 
 
 def _usage(message: Json) -> Json:
-    usage, cost = fields(message.get("usage")), None
-    with suppress(TypeError, ValueError, OverflowError):
-        cost = float(usage.get("cost", ""))  # a decimal, so it is saved as text
+    usage = fields(message.get("usage"))
     given = usage.get("input_tokens", usage.get("request_tokens"))
     output = usage.get("output_tokens", usage.get("response_tokens"))
-    if cost:
+    if cost := decimal_in(usage.get("cost")):
         return chat_usage(given, output, usage.get("cache_read_tokens"), usage.get("cache_write_tokens"), cost)
     # LangChain's shape has a place for each part with a price of its own.
     details = {side: {name: usage.get(own) for name, own in parts.items()} for side, parts in _PRICED_PARTS.items()}

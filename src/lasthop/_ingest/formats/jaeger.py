@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lasthop._ingest.spans import SPAN_ID, TRACE_ID, Broken, TraceSpan, hex_id, parent_id
+from lasthop._ingest.spans import SPAN_ID, TRACE_ID, Broken, TraceSpan, hex_id, or_broken, parent_id
 from lasthop._wire.values import Json, fields, objects, text
 
 
@@ -12,10 +12,7 @@ def is_trace(record: Json) -> bool:
 
 def spans_in(trace: Json) -> Iterator[TraceSpan | Broken]:
     for span in trace["spans"]:
-        try:
-            yield _span(fields(span), trace)
-        except Broken as broken:
-            yield broken
+        yield or_broken(_span, fields(span), trace)
 
 
 def _span(span: Json, trace: Json) -> TraceSpan:

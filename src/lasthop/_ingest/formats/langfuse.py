@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from lasthop._ingest.messages import decoded
-from lasthop._ingest.spans import SPAN_ID, TRACE_ID, Broken, TraceSpan, derived_id, seconds_at
+from lasthop._ingest.spans import SPAN_ID, TRACE_ID, Broken, TraceSpan, derived_id, or_broken, seconds_at
 from lasthop._wire.values import Json, fields, objects, text
 
 
@@ -22,10 +22,7 @@ def spans_in(record: Json) -> Iterator[TraceSpan | Broken]:
         yield Broken("this Langfuse trace holds no observations; download the trace itself, not the list of traces")
         return
     for observation in observations:
-        try:
-            yield _span(fields(observation), trace)
-        except Broken as broken:
-            yield broken
+        yield or_broken(_span, fields(observation), trace)
 
 
 def _span(seen: Json, trace: Json) -> TraceSpan:

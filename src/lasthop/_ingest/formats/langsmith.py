@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from lasthop._ingest.messages import said_in
-from lasthop._ingest.spans import SPAN_ID, TRACE_ID, Broken, TraceSpan, derived_id, seconds_at
+from lasthop._ingest.spans import SPAN_ID, TRACE_ID, Broken, TraceSpan, decimal_in, derived_id, or_broken, seconds_at
 from lasthop._wire.values import Json, fields, objects, text
 
 _KINDS = ("llm", "tool", "chain", "retriever", "embedding", "prompt", "parser")
@@ -30,10 +30,7 @@ def spans_in(record: Json) -> Iterator[TraceSpan | Broken]:
         path = [each[-_UUID_LENGTH:] for each in text(run.get("dotted_order")).split(".") if each]
         parent = text(run.get("parent_run_id")) or "".join(path[-2:-1])
         trace_id = text(run.get("trace_id")) or "".join(path[:1]) or ("" if parent else text(run.get("id")))
-        try:
-            yield _span(run, trace_id, parent)
-        except Broken as broken:
-            yield broken
+        yield or_broken(_span, run, trace_id, parent)
         children = run.get("child_runs") or []
         place = {"trace_id": trace_id, "parent_run_id": run.get("id")}
         waiting += [(child, place) for child in (children if type(children) is list else [None])]
@@ -74,9 +71,6 @@ def _of_model_call(run: Json, metadata: Json) -> Json:
     message = fields(message.get("kwargs")) or message
     usage = fields(message.get("usage_metadata") or outputs.get("usage_metadata") or metadata.get("usage_metadata"))
     cached = fields(usage.get("input_token_details") or run.get("prompt_token_details"))
-    cost = None
-    with suppress(TypeError, ValueError, OverflowError):
-        cost = float(run.get("total_cost", ""))  # a decimal, so it may be saved as text
     return {
         "input.value": run.get("inputs"),
         "output.value": fields(outputs.get("output")) or outputs,
@@ -88,7 +82,7 @@ def _of_model_call(run: Json, metadata: Json) -> Json:
         "llm.token_count.completion": usage.get("output_tokens") or run.get("completion_tokens"),
         "llm.token_count.prompt_details.cache_read": cached.get("cache_read"),
         "llm.token_count.prompt_details.cache_write": cached.get("cache_creation"),
-        "llm.cost.total": cost,
+        "llm.cost.total": decimal_in(run.get("total_cost")),
         "langsmith.usage": {"usage_metadata": usage, "response_metadata": message.get("response_metadata") or outputs},
     }
 

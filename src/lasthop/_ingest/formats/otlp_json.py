@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from lasthop._ingest.spans import SPAN_ID, TRACE_ID, Broken, TraceSpan, hex_id, parent_id
+from lasthop._ingest.spans import SPAN_ID, TRACE_ID, Broken, TraceSpan, hex_id, or_broken, parent_id
 from lasthop._wire.values import Json, count, fields, objects, text
 
 RESOURCES = ("resourceSpans", "resource_spans", "batches")
@@ -27,10 +27,7 @@ def spans_in(request: Json) -> Iterator[TraceSpan | Broken]:
                 continue
             tracer = text(fields(scope.get("scope") or scope.get("instrumentationLibrary")).get("name"))
             for span in _listed(scope, ("spans",)):
-                try:
-                    yield span if isinstance(span, Broken) else _span(span, service, tracer)
-                except Broken as broken:
-                    yield broken
+                yield span if isinstance(span, Broken) else or_broken(_span, span, service, tracer)
 
 
 def check_outline(request: Json) -> None:

@@ -43,7 +43,7 @@ def cost_usd(usage: Usage, model: str, address: str | None, at: float) -> float 
 
 
 def _price(model: str, address: str | None, at: float, terms: dict[str, str]) -> Any:
-    listing = _listing(model, address) or _listing(model, None)
+    listing = _listing_that_applies(model, address)
     if listing is None:
         raise LookupError(model)
     return listing.model.get_prices(datetime.fromtimestamp(at, UTC), terms)
@@ -85,6 +85,10 @@ def _exact(price: Any, counts: dict[str, int]) -> float:
     return float(price.calc_price(genai_prices.Usage(**dict.fromkeys(COMMON_UNITS, 0) | counts))["total_price"])
 
 
+def _listing_that_applies(model: str, address: str | None) -> Any:
+    return _listing(model, address) or _listing(model, None)
+
+
 @functools.lru_cache(maxsize=256)
 def _listing(model: str, address: str | None) -> Any:
     # Imported on first use: it takes half a second.
@@ -104,5 +108,5 @@ def listed_as(model: str) -> str | None:
 
 def seller_of(model: str | None, address: str | None) -> str | None:
     """The id of the provider whose prices apply."""
-    listing = model and (_listing(model, address) or _listing(model, None))
+    listing = model and _listing_that_applies(model, address)
     return str(listing.provider.id) if listing else None

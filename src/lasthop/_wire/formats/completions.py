@@ -1,7 +1,7 @@
 """Plain text completions: OpenAI's `/v1/completions`, and the text models behind Bedrock's InvokeModel."""
 
 from lasthop._wire.formats.openai_chat import ChatReply
-from lasthop._wire.values import Json, fields, objects
+from lasthop._wire.values import Json, fields, first_of, objects
 
 _LISTS = ("choices", "outputs", "results", "generations")
 _TEXTS = ("text", "generation", "outputText", "completion")
@@ -17,13 +17,13 @@ class CompletionReply(ChatReply):
         choices = [
             {
                 "index": choice.get("index", position),
-                part: fields(choice.get(part)) or {"content": _first(choice, _TEXTS)},
-                "finish_reason": _first(choice, _REASONS),
+                part: fields(choice.get(part)) or {"content": first_of(choice, _TEXTS)},
+                "finish_reason": first_of(choice, _REASONS),
             }
             for position, choice in enumerate(listed)
         ]
         super()._read({**document, "choices": choices}, part)
-        prompt = _first(document, ("prompt_token_count", "inputTextTokenCount"))
+        prompt = first_of(document, ("prompt_token_count", "inputTextTokenCount"))
         output = document.get("generation_token_count", (listed or [{}])[0].get("tokenCount"))
         self.add_usage({"prompt_tokens": prompt, "completion_tokens": output})
 
@@ -31,7 +31,3 @@ class CompletionReply(ChatReply):
     def has_answer(self) -> bool:
         """The caller writes the whole prompt, and may well ask for the thinking alone."""
         return self.has_text or super().has_answer
-
-
-def _first(holder: Json, names: tuple[str, ...]) -> object:
-    return next((holder[name] for name in names if name in holder), None)
