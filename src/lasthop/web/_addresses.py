@@ -13,6 +13,11 @@ def root_of(request: Request) -> str:
     return quote(request.scope.get("root_path", "").rstrip("/"))
 
 
+def home_of(request: Request) -> str:
+    """That prefix as a path of its own, as a cookie needs it."""
+    return root_of(request) or "/"
+
+
 def console_url(request: Request) -> str:
     return process.recorder().settings.console_url or f"{request.url.scheme}://{request.url.netloc}{root_of(request)}"
 

@@ -14,7 +14,7 @@ from lasthop._facts.errors import StoreError
 from lasthop._operations.totals import count_held_calls, health_of, tallies
 from lasthop._runtime.errors.api import open_error_store
 from lasthop.web._access import operator
-from lasthop.web._addresses import root_of
+from lasthop.web._addresses import home_of
 from lasthop.web._routing import Route, store
 
 _WINDOW_S = 3600
@@ -33,7 +33,7 @@ def health() -> dict[str, str]:
 @router.get("/openapi.json", include_in_schema=False)
 @router.get("/api/v1/openapi.json", include_in_schema=False)
 def description(request: Request) -> Response:
-    return JSONResponse({**request.app.openapi(), "servers": [{"url": root_of(request) or "/"}]})
+    return JSONResponse({**request.app.openapi(), "servers": [{"url": home_of(request)}]})
 
 
 @router.get("/metrics", dependencies=[Depends(operator)], response_class=Response)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from lasthop._diagnosis.verdicts.phrases import MAX_LISTED, duration, listed
 from lasthop._diagnosis.verdicts.reducer import Diagnosis
-from lasthop._diagnosis.verdicts.safety import AWAITS_PERMISSION, held_calls
+from lasthop._diagnosis.verdicts.safety import AWAITS_PERMISSION, WRITTEN, held_calls
 from lasthop._facts.causes import describe
 from lasthop._facts.effects import Effect
 from lasthop._facts.vocabulary import Blindness, Cause, EffectStatus, Retry, Safety, Skip, State
@@ -104,7 +104,7 @@ def _harm(diagnosis: Diagnosis, subject: str) -> str:
     if safety == Safety.SAFE:
         return "Nothing was written, so a retry does no harm."
     if safety == Safety.RESUMES:
-        writes = sum(effect.status in (EffectStatus.DONE, EffectStatus.IN_FLIGHT) for effect in diagnosis.effects)
+        writes = sum(effect.status in WRITTEN for effect in diagnosis.effects)
         writes += len(
             {each.effect_id for each in diagnosis.verdict.not_done if each.reason == Skip.DONE_IN_LINKED_TASK}
         )

@@ -9,6 +9,7 @@ from msgspec import Struct
 from lasthop._diagnosis.reports.chain import Link
 from lasthop._diagnosis.reports.wording import headline, run_name
 from lasthop._diagnosis.verdicts import progress
+from lasthop._diagnosis.verdicts.ending import FAILED_STATES
 from lasthop._diagnosis.verdicts.phrases import counted, duration
 from lasthop._diagnosis.verdicts.reducer import Diagnosis
 from lasthop._facts.vocabulary import Outcome, State
@@ -257,7 +258,7 @@ def _run(latest: Diagnosis | None) -> tuple[str, str]:
         return FAILED, f"{headline(latest)}, and its outcome was not ok"
     if latest.verdict.state in (State.PAUSED, State.CANCELLED):
         return UNKNOWN, headline(latest)
-    has_failed = latest.verdict.state in (State.STOPPED, State.LOST) and _model(latest)[0] != FAILED
+    has_failed = latest.verdict.state in FAILED_STATES and _model(latest)[0] != FAILED
     return FAILED if has_failed else OK, headline(latest)
 
 

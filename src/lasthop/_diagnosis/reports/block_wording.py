@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from lasthop._diagnosis.verdicts import verdict as v
-from lasthop._diagnosis.verdicts.blocks import RepairRate
+from lasthop._diagnosis.verdicts.blocks import DELIVERY_LEVELS, RepairRate
 from lasthop._diagnosis.verdicts.phrases import listed, share
 from lasthop._facts.vocabulary import BlockStep, Outcome, Repair
 
@@ -11,7 +11,7 @@ _FAILURES = {
     BlockStep.COMMITTED: (BlockStep.MISMATCHED, "never saved"),
     BlockStep.EMITTED: (BlockStep.SEND_FAILED, "send failed"),
 }
-_CHAIN = (BlockStep.VALIDATED, BlockStep.COMMITTED, BlockStep.EMITTED, BlockStep.RECEIVED, BlockStep.RENDERED)
+_CHAIN = (BlockStep.VALIDATED, *DELIVERY_LEVELS)
 _REPAIRS = {
     Repair.REPAIRED.value: "repaired",
     Repair.NOT_REPAIRED.value: "not repaired",

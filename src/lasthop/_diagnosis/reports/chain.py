@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from lasthop._diagnosis.verdicts.blocks import RECEIPTS
 from lasthop._diagnosis.verdicts.phrases import counted, listed
 from lasthop._diagnosis.verdicts.reducer import Diagnosis
 from lasthop._diagnosis.verdicts.timeline import hops_of
@@ -15,7 +16,7 @@ _ANSWERS = {Outcome.OK.value: "yes", Outcome.FAILED.value: "no", Outcome.UNKNOWN
 _PROVEN_BY: dict[str, tuple[tuple[str, ...], str, str]] = {
     Stage.PUBLICATION_VALIDATION: ((BlockStep.VALIDATED,), BlockStep.REJECTED, "no validation of"),
     Stage.PUBLICATION_COMMIT: ((BlockStep.COMMITTED,), BlockStep.MISMATCHED, "no commit of"),
-    Stage.DELIVERY: ((BlockStep.RECEIVED, BlockStep.RENDERED), BlockStep.SEND_FAILED, "no receipt for"),
+    Stage.DELIVERY: (RECEIPTS, BlockStep.SEND_FAILED, "no receipt for"),
 }
 
 

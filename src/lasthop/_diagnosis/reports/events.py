@@ -4,12 +4,12 @@ from typing import Any
 from urllib.parse import urlencode
 
 from lasthop._diagnosis.verdicts.reducer import Diagnosis
-from lasthop._diagnosis.verdicts.safety import held_calls
+from lasthop._diagnosis.verdicts.safety import REPEATS_NOTHING, held_calls
 from lasthop._facts.effects import TAKEN_BACK, Effect
 from lasthop._facts.error_records import ErrorRecord
 from lasthop._facts.operators.events import EventType, FeedEvent
 from lasthop._facts.records import RunHeader, TaskRecord
-from lasthop._facts.vocabulary import Cause, EffectStatus, Safety, State
+from lasthop._facts.vocabulary import Cause, EffectStatus, State
 from lasthop._facts.wakes import AgentTask
 
 _OF_RUNS = {State.STOPPED.value: EventType.RUN_STOPPED, State.LOST.value: EventType.RUN_LOST}
@@ -40,7 +40,7 @@ def of_decision(effect: Effect, attempt: Diagnosis) -> FeedEvent:
     latest, task, verdict = effect.history[-1], attempt.task, attempt.verdict
     kind = EventType.DECISION_TAKEN_BACK if latest.decision == TAKEN_BACK else EventType.DECISION_MADE
     # Not one that its user has stopped, and not one of which a retry may repeat something.
-    is_safe = verdict.task is not None and verdict.retry_safety in (Safety.SAFE, Safety.RESUMES)
+    is_safe = verdict.task is not None and verdict.retry_safety in REPEATS_NOTHING
     said = {"decision": latest.decision, "decided_by": latest.by, "undecided": len(open_questions(task))}
     said |= {"state": verdict.state, "retry_safety": verdict.retry_safety}
     said |= {"can_retry": is_safe and verdict.state in _OF_RUNS}

@@ -12,7 +12,7 @@ from lasthop._diagnosis.reports.report import end_users_report, shown_tags
 from lasthop._diagnosis.reports.wording import provider_message
 from lasthop._diagnosis.verdicts.phrases import duration, rounded_up
 from lasthop._diagnosis.verdicts.reducer import Diagnosis
-from lasthop._diagnosis.verdicts.safety import AWAITS_PERMISSION, wrote_past_the_ledger
+from lasthop._diagnosis.verdicts.safety import AWAITS_PERMISSION, REPEATS_NOTHING, wrote_past_the_ledger
 from lasthop._diagnosis.verdicts.waterfall import Span, waterfall_of
 from lasthop._facts.causes import ASK_ADMIN, CAUSES, describe
 from lasthop._facts.moments import iso_time
@@ -250,7 +250,7 @@ class NoticeWriter:
     def _gate(self) -> str:
         if not self._has_ended or self._needs_decision or self._has_a_live_part:
             return "closed"
-        return "open" if self._verdict.retry_safety in (Safety.SAFE, Safety.RESUMES) else "confirm"
+        return "open" if self._verdict.retry_safety in REPEATS_NOTHING else "confirm"
 
     def _timeline(self) -> list[Event]:
         run, (whole, *spans) = self._diagnosis.run, self._spans

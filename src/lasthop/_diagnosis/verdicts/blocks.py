@@ -10,7 +10,8 @@ from lasthop._facts import facts as f
 from lasthop._facts.records import TaskRecord
 from lasthop._facts.vocabulary import BlockStep, Repair
 
-DELIVERY_LEVELS = (BlockStep.COMMITTED, BlockStep.EMITTED, BlockStep.RECEIVED, BlockStep.RENDERED)
+RECEIPTS = (BlockStep.RECEIVED, BlockStep.RENDERED)
+DELIVERY_LEVELS = (BlockStep.COMMITTED, BlockStep.EMITTED, *RECEIPTS)
 PROOFS = (BlockStep.PREVIEWED, BlockStep.VALIDATED, *DELIVERY_LEVELS)
 
 _CONTRADICTS = {
@@ -65,8 +66,7 @@ def publication_of(task: TaskRecord, trails: Mapping[str, Trail]) -> Publication
     # A missing fact may be a later revision, or a further block, so nothing can be said of the latest.
     is_whole = not any(trail.missing for trail in trails.values())
     shown = [_block(name, list(revisions.values()), trails, is_whole) for name, revisions in blocks.items()]
-    has_receipt = {BlockStep.RECEIVED, BlockStep.RENDERED}
-    lacking = [block.id for block in shown if has_receipt.isdisjoint(block.proven)]
+    lacking = [block.id for block in shown if set(RECEIPTS).isdisjoint(block.proven)]
     return Publication(shown, _delivery(shown) if is_whole else "unknown", lacking)
 
 
@@ -94,9 +94,7 @@ def _gathered(task: TaskRecord, trails: Mapping[str, Trail]) -> dict[str, dict[s
 
 
 def _trace_feedback(by_id: Mapping[str, _Revision], trails: Mapping[str, Trail]) -> None:
-    requests = [
-        (each.sent.at, run, each.sent) for run, trail in trails.items() for each in trail.requests.values() if each.sent
-    ]
+    requests = [(sent.at, run, sent) for run, trail in trails.items() for sent in trail.sent]
     for _, run_id, sent in sorted(requests, key=lambda request: request[:2]):
         held = [by_id[revision_id] for revision_id in by_id.keys() & set(sent.feedback)]
         for revision in held:

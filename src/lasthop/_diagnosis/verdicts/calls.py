@@ -87,3 +87,8 @@ def watched_tools(trails: Mapping[str, Trail]) -> set[str]:
 def is_unobserved(trail: Trail) -> bool:
     """`lasthop exec` ran a command in which no Python process could load Lasthop."""
     return trail.end is not None and trail.end.exit_status is not None and not trail.attached
+
+
+def may_lack_calls(trail: Trail) -> bool:
+    """The run may have made calls that are not on record."""
+    return bool(trail.missing) or trail.has_unseen_calls or is_unobserved(trail)

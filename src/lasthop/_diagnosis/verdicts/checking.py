@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from msgspec import Struct
 
-from lasthop._diagnosis.verdicts.calls import SeenCall, calls_of, is_unobserved, watched_tools
+from lasthop._diagnosis.verdicts.calls import SeenCall, calls_of, may_lack_calls, watched_tools
 from lasthop._diagnosis.verdicts.ending import ending_in
 from lasthop._diagnosis.verdicts.findings.actions import unmet
 from lasthop._diagnosis.verdicts.trail import Trail, trails_of
@@ -64,7 +64,7 @@ class _Checker:
                 events.append((call.asked.at, call.asked.seq, run_id, call, False))
                 if call.answered and call.outcome in (Outcome.OK, Outcome.EMPTY):
                     events.append((call.answered.at, call.answered.seq, run_id, call, True))
-            for sent in (request.sent for request in trail.requests.values() if request.sent):
+            for sent in trail.sent:
                 for result in sent.results:
                     if result.tool and result.proposed_by is None and result.outcome in (Outcome.OK, Outcome.EMPTY):
                         events.append((sent.at, sent.seq, run_id, SeenCall(result.tool, None, sent), True))
@@ -86,7 +86,7 @@ class _Checker:
 
     def _of_run(self, run: RunRecord, trail: Trail) -> Iterator[Violation]:
         header = run.header
-        if trail.missing or trail.has_unseen_calls or trail.end is None or is_unobserved(trail):
+        if trail.end is None or may_lack_calls(trail):
             why = "it has not ended" if trail.end is None else "not all of its calls were recorded"
             yield Violation(header.id, UNCHECKABLE, f"{header.agent} cannot be checked in full: {why}")
         for breach in rules.judged(rules.of_child(self._limits(header.id), header.depth), {})[0]:

@@ -15,7 +15,8 @@ from lasthop._facts.vocabulary import HALT_CAUSES, PUBLICATION_CAUSES, BlockStep
 
 UNKNOWN_STAGE = "unknown"
 BLOCKERS = (*Stage, UNKNOWN_STAGE)
-_OWN_ERROR = f"{Stage.ORCHESTRATION}:{Cause.APPLICATION_ERROR}"
+OWN_ERROR = f"{Stage.ORCHESTRATION}:{Cause.APPLICATION_ERROR}"
+FAILED_STATES = (State.STOPPED, State.LOST)
 _NOT_FAILURES = (Cause.CANCELLED, Cause.CLIENT_DISCONNECTED)
 
 
@@ -51,7 +52,7 @@ def ending_of(trail: Trail, silent: bool, family: Iterable[Trail] = ()) -> Endin
         if failure.cause == Cause.PROCESS_LOST:
             return Ending(State.LOST, failure)
         went_on = any(step.step == BlockStep.VALIDATED for step in since)
-        if unpublished and failure.code == _OWN_ERROR and not (went_on or _worked_after(trail, unpublished)):
+        if unpublished and failure.code == OWN_ERROR and not (went_on or _worked_after(trail, unpublished)):
             # Code that gives up on an answer often does so with an exception of its own.
             return Ending(State.STOPPED, replace(unpublished, inferred=True))
         return Ending(State.CANCELLED if failure.cause in _NOT_FAILURES else State.STOPPED, failure)

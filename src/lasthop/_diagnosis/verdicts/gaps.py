@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from lasthop._diagnosis.verdicts.calls import is_unobserved, unguarded_calls, unwatched_calls, watched_tools
+from lasthop._diagnosis.verdicts.calls import may_lack_calls, unguarded_calls, unwatched_calls, watched_tools
 from lasthop._diagnosis.verdicts.imported import gaps_in
 from lasthop._diagnosis.verdicts.trail import Trail
 from lasthop._diagnosis.verdicts.verdict import NotDone, NotSeen
@@ -67,7 +67,7 @@ def _of_run(run: RunRecord, trail: Trail, watched: set[str], recording: set[int]
     # The last facts of a run that died may be missing, so it matters what the model could have called.
     was_cut_short = run.silent if trail.end is None else (trail.end.exit_status or 0) < 0
     may_hide_calls = was_cut_short and trail.offered_undeclared_tools
-    if trail.missing or trail.has_unseen_calls or is_unobserved(trail) or may_hide_calls:
+    if may_lack_calls(trail) or may_hide_calls:
         yield Blindness.UNRECORDED, ""
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from lasthop._diagnosis.verdicts import calls, gaps, safety, verdict as v
 from lasthop._diagnosis.verdicts.blocks import publication_of
-from lasthop._diagnosis.verdicts.ending import Ending, ending_in
+from lasthop._diagnosis.verdicts.ending import FAILED_STATES, OWN_ERROR, Ending, ending_in
 from lasthop._diagnosis.verdicts.findings.finders import findings_of
 from lasthop._diagnosis.verdicts.findings.subject import Subject
 from lasthop._diagnosis.verdicts.timeline import timeline_of
@@ -18,7 +18,6 @@ from lasthop._facts.records import Message, RunRecord, TaskRecord
 from lasthop._facts.vocabulary import Cause, Confidence, Layer, Outcome, State
 
 _Number = TypeVar("_Number", int, float)
-_FAILED_STATES = (State.STOPPED, State.LOST)
 
 
 class Diagnosis(NamedTuple):
@@ -119,7 +118,7 @@ class TaskReducer:
             children=[self._child(child) for child in self._children.get(run_id, ())],
             not_seen=self._not_seen(),
             not_done=gaps.not_done(self._task, self._trails, run_id),
-            prompt_differed=any(request.sent and request.sent.prompt_differed for request in trail.requests.values()),
+            prompt_differed=any(sent.prompt_differed for sent in trail.sent),
         )
         return Diagnosis(
             verdict, run, trail, ending, self._effects, unwatched, self._message(run_id), self._task, self._can_resume()
@@ -138,7 +137,7 @@ class TaskReducer:
         descendants = list(self._children.get(run_id, ()))
         for descendant in descendants:
             descendants.extend(self._children.get(descendant, ()))
-        return [descendant for descendant in descendants if self._endings[descendant].state in _FAILED_STATES]
+        return [descendant for descendant in descendants if self._endings[descendant].state in FAILED_STATES]
 
     def findings(self, run_id: str) -> list[v.Finding]:
         failed = {child: self._endings[child].failure for child in self._failed_descendants(run_id)}
@@ -153,7 +152,7 @@ class TaskReducer:
         codes = dict.fromkeys(failure.code for failure in failures if failure is not None)
         if terminal is not None and terminal.inferred and trail.end and trail.end.failure:
             # The application's exception is only inferred to come from the reply, so it stays in sight.
-            codes[f"orchestration:{Cause.APPLICATION_ERROR}"] = None
+            codes[OWN_ERROR] = None
         return [code for code in codes if terminal is None or code != terminal.code]
 
     def _message(self, run_id: str) -> Message | None:
@@ -196,7 +195,7 @@ def _tool_calls(trail: Trail, watched: set[str]) -> Iterator[v.ToolCallSummary]:
 
 
 def _retries(trail: Trail) -> dict[str, int]:
-    layers = [request.sent.layer for request in trail.requests.values() if request.sent]
+    layers = [sent.layer for sent in trail.sent]
     layers += [Layer.STEP for call in trail.tool_calls.values() if call.started.is_retry]
     return {layer.value: layers.count(layer) for layer in Layer}
 

@@ -12,6 +12,8 @@ from lasthop._facts.vocabulary import Cause, EffectStatus, Mode, Safety, Skip, T
 from lasthop._rules.links import written_meanwhile
 
 AWAITS_PERMISSION = (Cause.RETRY_DIVERGED, Cause.REPEATED_WRITE, Cause.KEY_CONFLICT, Cause.RESULT_UNAVAILABLE)
+WRITTEN = (EffectStatus.DONE, EffectStatus.IN_FLIGHT)
+REPEATS_NOTHING = (Safety.SAFE, Safety.RESUMES)
 
 
 def held_calls(task: TaskRecord) -> list[Effect]:
@@ -34,7 +36,7 @@ def retry_safety(task: TaskRecord, trails: Mapping[str, Trail], has_gaps: bool) 
     statuses = {effect.status for effect in task.effects}
     if EffectStatus.IN_DOUBT in statuses or held_calls(task):
         return Safety.NEEDS_DECISION
-    has_written = bool(statuses & {EffectStatus.DONE, EffectStatus.IN_FLIGHT})
+    has_written = not statuses.isdisjoint(WRITTEN)
     is_guarded = all(run.header.task is not None and run.header.mode == Mode.GUARD for run in task.runs.values())
     if (has_written and not is_guarded) or wrote_past_the_ledger(task) or written_meanwhile(task):
         return Safety.MAY_DUPLICATE
@@ -46,7 +48,7 @@ def retry_safety(task: TaskRecord, trails: Mapping[str, Trail], has_gaps: bool) 
 
 def can_resume(task: TaskRecord) -> bool:
     """Whether the attempt that made the last write has a tape that a retry is served."""
-    writes = [effect for effect in task.effects if effect.status in (EffectStatus.DONE, EffectStatus.IN_FLIGHT)]
+    writes = [effect for effect in task.effects if effect.status in WRITTEN]
     writer = max(writes, key=lambda effect: effect.sent_at).root_id if writes else None
     return any(
         run.header.root_id == writer and run.header.resumes and run.taped_calls and not run.content_is_gone

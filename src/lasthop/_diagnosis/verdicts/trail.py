@@ -110,6 +110,10 @@ class Trail:
         return self.pause is not None or bool(self.awaiting_approval)
 
     @property
+    def sent(self) -> list[f.RequestSent]:
+        return [request.sent for request in self.requests.values() if request.sent]
+
+    @property
     def has_unseen_calls(self) -> bool:
         return any(
             each.ended and each.ended.unseen_calls and not each.was_fetched_later for each in self.requests.values()

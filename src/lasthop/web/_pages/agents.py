@@ -14,12 +14,12 @@ from lasthop.web._access import for_role
 from lasthop.web._api import agents
 from lasthop.web._api.agents import AgentQuery, LetterQuery, WakeQuery
 from lasthop.web._api.diagnoses import PathId
+from lasthop.web._pages.forms import Text
 from lasthop.web._pages.rendering import redirect, render
 from lasthop.web._routing import Route, store
 
 router = APIRouter(route_class=Route)
 
-Text = Annotated[str, Form()]
 MaybeText = Annotated[str | None, Form()]
 _FIRST = 10
 """The rows of each list that the Agents page shows. The rest are a link away."""

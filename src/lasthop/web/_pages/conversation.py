@@ -1,24 +1,22 @@
 """A run's conversation, alone or beside another attempt's. Only a click reads it, never a link or a prefetch."""
 
-from typing import Annotated
 from urllib.parse import quote, urlencode
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from lasthop._diagnosis.verdicts.reducer import Diagnosis
 from lasthop._facts.operators.people import Role
 from lasthop._operations.conversation import reading
 from lasthop._operations.conversation.comparing import compared
-from lasthop._operations.conversation.views import AgentStep, TurnStep, all_steps, inside
+from lasthop._operations.conversation.views import AgentStep, TurnStep, all_steps
 from lasthop._operations.run_detail import detail_of
 from lasthop.web._access import AsOperator, Operator, for_role
 from lasthop.web._api.runs import diagnosis_of
+from lasthop.web._pages.forms import Text
 from lasthop.web._pages.rendering import redirect, render
 from lasthop.web._routing import Route, store
 
 router = APIRouter(route_class=Route)
-
-Text = Annotated[str, Form()]
 
 
 @router.post("/runs/{run_id}/tape")
@@ -61,4 +59,4 @@ def _count_turns(agent: AgentStep) -> int:
     return sum(isinstance(step, TurnStep) for step in all_steps(agent))
 
 
-_WALKS = {"inside": inside, "count_turns": _count_turns, "kind_of": lambda step: step.__struct_config__.tag}
+_WALKS = {"count_turns": _count_turns, "kind_of": lambda step: step.__struct_config__.tag}

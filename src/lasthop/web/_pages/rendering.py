@@ -20,7 +20,7 @@ from lasthop._facts.moments import iso_time
 from lasthop._facts.operators.people import Role
 from lasthop._facts.redaction import storable
 from lasthop._facts.version import __version__
-from lasthop.web._addresses import own_path, root_of, without_the_stores_address
+from lasthop.web._addresses import home_of, own_path, root_of, without_the_stores_address
 from lasthop.web._pages.flashes import flash_for
 
 _FLASH_COOKIE = "lasthop_done"
@@ -53,7 +53,7 @@ def render(request: Request, template: str, status: int = 200, /, **values: Any)
     )
     response = HTMLResponse(without_the_stores_address(storable(page), _escaped), status)
     if _FLASH_COOKIE in request.cookies:
-        response.delete_cookie(_FLASH_COOKIE, root_of(request) or "/")
+        response.delete_cookie(_FLASH_COOKIE, home_of(request))
     return response
 
 
@@ -62,7 +62,7 @@ def redirect(request: Request, to: str, done: str | None = None) -> Response:
     is_own = to.startswith("/") and not to.startswith("//") and "\\" not in to and to.isprintable()
     response = RedirectResponse(root_of(request) + (to if is_own else "/"), 303)
     if done is not None:
-        response.set_cookie(_FLASH_COOKIE, done, 30, path=root_of(request) or "/", httponly=True)
+        response.set_cookie(_FLASH_COOKIE, done, 30, path=home_of(request), httponly=True)
     return response
 
 

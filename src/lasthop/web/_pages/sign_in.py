@@ -14,10 +14,11 @@ from lasthop._facts.operators.people import Account, Role
 from lasthop._operations import people
 from lasthop._runtime.journal import process
 from lasthop.web._access import ANONYMOUS, AsOperator, admin_token_of, check_same_site, cookie_name, for_role, holder_of
-from lasthop.web._addresses import console_url, root_of
+from lasthop.web._addresses import console_url, home_of
 from lasthop.web._admin_token import COOKIE_LIFE_S, AdminSignIn
 from lasthop.web._api.bodies import Name
 from lasthop.web._oidc import BegunSignIn, IdentityProvider
+from lasthop.web._pages.forms import Text
 from lasthop.web._pages.rendering import redirect, render
 from lasthop.web._routing import Route, off_the_loop, store
 
@@ -25,7 +26,6 @@ router = APIRouter(route_class=Route)
 
 _CALLBACK = "/sign-in/callback"
 _TIME_AT_THE_PROVIDER_S = 900
-_Back = Annotated[str, Form()]
 
 
 @router.get("/sign-in")
@@ -37,7 +37,7 @@ async def sign_in_by_link(request: Request, token: str | None = None) -> Respons
 
 @router.post("/sign-in")
 async def sign_in_by_form(
-    request: Request, token: Annotated[str, Form()] = "", name: Annotated[Name, Form()] = ANONYMOUS, back: _Back = "/"
+    request: Request, token: Text = "", name: Annotated[Name, Form()] = ANONYMOUS, back: Text = "/"
 ) -> Response:
     check_same_site(request)
     return await _with_token(request, token, name, back)
@@ -62,13 +62,13 @@ async def return_from_the_provider(request: Request, state: str = "", code: str 
         raise HTTPException(403, f"The identity provider did not sign you in ({error[:100] or 'it sent no code'}).")
     account = await provider.account_for(code, begun, console_url(request) + _CALLBACK)
     response = await _as_account(request, account, None, begun.back)
-    response.delete_cookie(_cookie_of(state), root_of(request) or "/")
+    response.delete_cookie(_cookie_of(state), home_of(request))
     return response
 
 
 @router.post("/name")
 def rename(
-    request: Request, operator: AsOperator, name: Annotated[Name, Form()] = ANONYMOUS, back: _Back = "/"
+    request: Request, operator: AsOperator, name: Annotated[Name, Form()] = ANONYMOUS, back: Text = "/"
 ) -> Response:
     if operator.is_verified:
         raise HTTPException(403, "Your name is the one under which you signed in.")
@@ -91,7 +91,7 @@ def sign_out(request: Request, operator: AsOperator) -> Response:
                 "The store is not available, so a copy of its cookie may still work elsewhere."
             )
             response = render(request, "failure.html", 503, title="Signed out in part", detail=detail)
-    response.delete_cookie(cookie_name(request), root_of(request) or "/")
+    response.delete_cookie(cookie_name(request), home_of(request))
     return response
 
 
@@ -119,9 +119,7 @@ def _with_cookie(request: Request, response: Response, name: str, value: str, li
     public = urlsplit(process.recorder().settings.console_url or "")
     is_secure = request.url.scheme == "https" or (public.scheme, public.hostname) == ("https", request.url.hostname)
     # Lax, so that links from the application's own site and from alerts work.
-    response.set_cookie(
-        name, value, life_s, path=root_of(request) or "/", secure=is_secure, httponly=True, samesite="lax"
-    )
+    response.set_cookie(name, value, life_s, path=home_of(request), secure=is_secure, httponly=True, samesite="lax")
     return response
 
 

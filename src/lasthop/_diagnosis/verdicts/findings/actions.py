@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 
-from lasthop._diagnosis.verdicts.calls import calls_of, is_unobserved, watched_tools
+from lasthop._diagnosis.verdicts.calls import calls_of, may_lack_calls, watched_tools
 from lasthop._diagnosis.verdicts.findings.subject import Subject
 from lasthop._diagnosis.verdicts.trail import Trail
 from lasthop._diagnosis.verdicts.verdict import Finding
@@ -74,7 +74,7 @@ def unmet(
     if not required:
         return
     members = task.family_of(run_id) if task.runs[run_id].header.parent_id else _up_to(task, run_id)
-    if any(trails[each].missing or trails[each].has_unseen_calls or is_unobserved(trails[each]) for each in members):
+    if any(may_lack_calls(trails[each]) for each in members):
         return
     if any(trails[each].end is None for each in task.family_of(run_id)):
         return
@@ -108,7 +108,7 @@ def _outcomes(task: TaskRecord, trails: Mapping[str, Trail], members: list[str])
                 trail, spot.name
             ):
                 yield spot.name, Outcome.UNKNOWN
-        for sent in (request.sent for request in trail.requests.values() if request.sent):
+        for sent in trail.sent:
             yield from ((each.tool, each.outcome) for each in sent.results if each.tool and each.proposed_by is None)
 
 

@@ -31,7 +31,7 @@ class Subject(NamedTuple):
         return Finding(str(code), ids[:MAX_EVIDENCE], detail)
 
     def sent(self, has_it: Callable[[f.RequestSent], object]) -> list[f.RequestSent]:
-        return [request.sent for request in self.trail.requests.values() if request.sent and has_it(request.sent)]
+        return [sent for sent in self.trail.sent if has_it(sent)]
 
     def turns_of(self, sent: Sequence[f.RequestSent]) -> str:
         numbers = list(dict.fromkeys(str(self.trail.turn_of[each.seq].number) for each in sent))
