@@ -16,6 +16,7 @@ from lasthop._runtime.adapters.common import (
     decoder_for,
     kind_among,
     request_to,
+    timeout_within,
 )
 from lasthop._runtime.traffic.watching import HttpRequest
 from lasthop._runtime.turns.adapter import Decoder, ErrorKind, HttpResponse
@@ -53,7 +54,7 @@ class AiohttpAdapter:
         self._request.headers[name] = value
 
     def attach(self, exchange: Any, time_left: float | None) -> None:
-        self._time_left = None if time_left is None else max(time_left, 0) + 0.01
+        self._time_left = None if time_left is None else timeout_within(time_left)
         exchange.uses(lambda: self.connection.transport.get_extra_info("socket"))
 
     async def send(self) -> Any:

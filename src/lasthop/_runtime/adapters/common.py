@@ -5,6 +5,7 @@ from types import ModuleType
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from lasthop._runtime.base.frameworks import name_of
 from lasthop._runtime.traffic.watching import HttpRequest
 from lasthop._runtime.turns.adapter import Decoder, ErrorKind
 
@@ -17,9 +18,18 @@ def request_to(method: str, url: str, headers: Iterable[tuple[Any, Any]], body: 
     """`body` is left out unless it is in memory."""
     parts = urlsplit(url)
     content = body.encode() if isinstance(body, str) else bytes(body) if isinstance(body, bytes | bytearray) else b""
-    port = parts.port or (443 if parts.scheme == "https" else 80)
+    port = parts.port or default_port(parts.scheme)
     path = unquote(parts.path)
     return HttpRequest(method.upper(), parts.scheme, parts.hostname or "", path, by_lower_name(headers), content, port)
+
+
+def default_port(scheme: str) -> int:
+    return 443 if scheme == "https" else 80
+
+
+def timeout_within(time_left: float, given: float | None = None) -> float:
+    """It ends just after the run's deadline at the latest, so that the deadline is seen to have passed."""
+    return min(given or 1e9, max(time_left, 0) + 0.01)
 
 
 def by_lower_name(headers: Iterable[tuple[Any, Any]]) -> dict[str, str]:
@@ -33,8 +43,7 @@ def _as_text(value: object) -> str:
 def kind_among(kinds: Mapping[str, ErrorKind], error: BaseException) -> ErrorKind | None:
     """`kinds` are by `package.Class`. The error's nearest base class decides."""
     known = {**kinds, "httpx2.DecodingError": ErrorKind.UNDECODABLE}  # from `decoder_for`
-    names = (f"{str(base.__module__).partition('.')[0]}.{base.__name__}" for base in type(error).__mro__)
-    return next((known[name] for name in names if name in known), None)
+    return next((known[name] for name in map(name_of, type(error).__mro__) if name in known), None)
 
 
 def decoder_for(encoding: str, *other_libraries: ModuleType) -> Decoder:

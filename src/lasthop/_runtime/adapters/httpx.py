@@ -6,7 +6,7 @@ from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
-from lasthop._runtime.adapters.common import AS_RECORDED, decoder_for
+from lasthop._runtime.adapters.common import AS_RECORDED, decoder_for, default_port, timeout_within
 from lasthop._runtime.base.containment import contained
 from lasthop._runtime.base.frameworks import EXCHANGE_KEY
 from lasthop._runtime.base.patching import patch
@@ -96,7 +96,7 @@ class HttpxAdapter:
 
     def __init__(self, httpx: ModuleType, send: _Send, request: Any, is_custom: bool, *, is_async: bool) -> None:
         url, body = request.url, b"".join(request.stream) if type(request.stream).__name__ == "ByteStream" else b""
-        port = url.port or (443 if url.scheme == "https" else 80)
+        port = url.port or default_port(url.scheme)
         self.request = HttpRequest(request.method, url.scheme, url.host, url.path, request.headers, body, port)
         self.is_async, self.is_custom_transport = is_async, is_custom
         self._httpx, self._send, self._request = httpx, send, request
@@ -109,7 +109,7 @@ class HttpxAdapter:
         extensions[EXCHANGE_KEY] = exchange
         if time_left is not None:
             given, steps = extensions.get("timeout", {}), ("connect", "read", "write", "pool")
-            extensions["timeout"] = {step: min(given.get(step) or 1e9, max(time_left, 0) + 0.01) for step in steps}
+            extensions["timeout"] = {step: timeout_within(time_left, given.get(step)) for step in steps}
 
     def send(self) -> Any:
         return self._send(self._request)

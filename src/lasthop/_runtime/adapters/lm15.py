@@ -6,7 +6,14 @@ from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
 
-from lasthop._runtime.adapters.common import AS_RECORDED, already_decoded, by_lower_name, kind_among, request_to
+from lasthop._runtime.adapters.common import (
+    AS_RECORDED,
+    already_decoded,
+    by_lower_name,
+    kind_among,
+    request_to,
+    timeout_within,
+)
 from lasthop._runtime.base.patching import patch
 from lasthop._runtime.base.steps import Invoke, Steps, run_async, run_sync
 from lasthop._runtime.state import context
@@ -74,7 +81,7 @@ class Lm15Adapter:
     def attach(self, exchange: Any, time_left: float | None) -> None:
         _exchange.set(exchange)
         if time_left is not None:
-            self._request.connect_timeout = min(self._request.connect_timeout or 1e9, max(time_left, 0) + 0.01)
+            self._request.connect_timeout = timeout_within(time_left, self._request.connect_timeout)
 
     def send(self) -> Any:
         return self._send()

@@ -8,7 +8,14 @@ from typing import Any
 from urllib.error import URLError
 
 from lasthop._runtime.adapters import raw_response
-from lasthop._runtime.adapters.common import AS_RECORDED, by_lower_name, decoder_for, kind_among, request_to
+from lasthop._runtime.adapters.common import (
+    AS_RECORDED,
+    by_lower_name,
+    decoder_for,
+    kind_among,
+    request_to,
+    timeout_within,
+)
 from lasthop._runtime.adapters.http_client import send_unwatched
 from lasthop._runtime.base.patching import patch
 from lasthop._runtime.base.steps import run_sync
@@ -65,7 +72,7 @@ class UrllibAdapter:
     def _new_connection(self, host: str, timeout: Any, **options: Any) -> Any:
         if self._time_left is not None:
             given = timeout if isinstance(timeout, int | float) else socket.getdefaulttimeout()
-            timeout = min(given or 1e9, max(self._time_left, 0) + 0.01)
+            timeout = timeout_within(self._time_left, given)
         self._connection = self._connection_class(host, timeout=timeout, **options)
         return self._connection
 

@@ -8,7 +8,14 @@ from types import ModuleType
 from typing import Any
 
 from lasthop._runtime.adapters import raw_response
-from lasthop._runtime.adapters.common import AS_RECORDED, by_lower_name, decoder_for, kind_among, request_to
+from lasthop._runtime.adapters.common import (
+    AS_RECORDED,
+    by_lower_name,
+    decoder_for,
+    kind_among,
+    request_to,
+    timeout_within,
+)
 from lasthop._runtime.adapters.http_client import send_unwatched
 from lasthop._runtime.base.patching import patch
 from lasthop._runtime.base.steps import run_sync
@@ -86,7 +93,7 @@ class Urllib3Adapter:
         exchange.uses(lambda: self._connection.sock)
         if time_left is not None and "timeout" in self._options:
             timeout = self._options["timeout"] = self._pool._get_timeout(self._options["timeout"])
-            timeout.total = min(timeout.total or 1e9, max(time_left, 0) + 0.01)
+            timeout.total = timeout_within(time_left, timeout.total)
 
     def send(self) -> Any:
         if self._was_sent:  # the last reply may be half read

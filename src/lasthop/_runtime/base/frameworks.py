@@ -90,10 +90,14 @@ own_tools: set[str] = set()
 """The names under which frameworks offer handoffs and structured output. A call of one runs no code of the user's."""
 
 
+def name_of(kind: type) -> str:
+    return f"{str(kind.__module__).partition('.')[0]}.{kind.__name__}"
+
+
 @functools.lru_cache(maxsize=1024)
 def names_of(kind: type) -> frozenset[str]:
     """`package.Class` for the class and its bases."""
-    return frozenset(f"{str(base.__module__).partition('.')[0]}.{base.__name__}" for base in kind.__mro__)
+    return frozenset(map(name_of, kind.__mro__))
 
 
 def is_one_of(value: object, names: frozenset[str]) -> bool:

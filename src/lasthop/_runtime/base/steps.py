@@ -3,7 +3,9 @@
 import functools
 import inspect
 import time
-from collections.abc import Awaitable, Callable, Generator
+from collections.abc import Awaitable, Callable, Generator, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeVar
 
 from lasthop._runtime.base import gevent_pool, threads
@@ -43,6 +45,17 @@ class Callback(NamedTuple):
 
 _Step = Blocking | Batched | Pause | Invoke | Callback
 Steps = Generator[_Step, Any, _Result]
+
+
+@contextmanager
+def switched_on(flag: ContextVar[bool]) -> Iterator[None]:
+    """For a block that yields steps."""
+    before = flag.get()
+    flag.set(True)
+    try:
+        yield
+    finally:
+        flag.set(before)  # not a token's reset: a generator may be closed in another context
 
 
 def _itself(result: Any) -> Any:

@@ -47,6 +47,10 @@ class WriteRequest(NamedTuple):
     asked_about: Collection[tuple[str, int, bool]] = ()
     """The versions of the doubts that the caller has already tried to reconcile."""
 
+    def has_tool_of(self, effect: Effect) -> bool:
+        """That very tool, and not another with its name."""
+        return effect.tool == self.tool and effect.origin not in self.other_origins
+
 
 class Doubt(NamedTuple):
     """An earlier write that may or may not have happened, and whose tool can be asked."""

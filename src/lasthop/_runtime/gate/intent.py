@@ -167,7 +167,7 @@ class Intent:
         ]
 
     def _can_reconcile(self, effect: Effect) -> bool:
-        if effect.tool == self._request.tool and effect.origin not in self._request.other_origins:
+        if self._request.has_tool_of(effect):
             return self._request.can_reconcile
         spec = self._run.attempt.catalog.find(effect.tool, effect.origin)
         return spec is not None and spec.options.reconcile is not None

@@ -30,9 +30,7 @@ def linked_writes(run: LiveRun, request: WriteRequest, ledger: "LedgerTransactio
     store, root, state = open_store(run), run.attempt.root, run.attempt.gate
     carried_over, recent = [], []
     for task in store.ledger.linked_within(ledger, root):
-        of_tool = (
-            each for each in task.effects if each.tool == request.tool and each.origin not in request.other_origins
-        )
+        of_tool = filter(request.has_tool_of, task.effects)
         if not (writes := list(filter(counts_across_tasks, of_tool))):
             continue
         turns = store.ledger.turns_within(ledger, task.task_key)

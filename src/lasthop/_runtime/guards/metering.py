@@ -117,9 +117,13 @@ def _cannot_enforce(run: LiveRun, rule: str, missing: str) -> None:
     if run.attempt.meter.is_news((rule, missing)):
         # On the run that set the limit, where its owner will look.
         owner = next(each for each in reversed(run.ancestry()) if each.header.limits)
-        fact = f.Unenforced(owner.next_seq(), owner.now(), rule, missing)
-        owner.put(fact)
-        log.warning("%s (run %s)", unenforced_text(fact), owner.header.id)
+        note_unenforced(owner, rule, missing)
+
+
+def note_unenforced(run: LiveRun, rule: str, missing: str) -> None:
+    fact = f.Unenforced(run.next_seq(), run.now(), rule, missing)
+    run.put(fact)
+    log.warning("%s (run %s)", unenforced_text(fact), run.header.id)
 
 
 def _stop_for(run: LiveRun, breach: Breach) -> Stop:

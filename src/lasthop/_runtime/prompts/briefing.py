@@ -32,7 +32,7 @@ def briefing(run: LiveRun) -> str:
 
 def _compose(run: LiveRun) -> str:
     found = None
-    if recollection.is_recorded(run) and run.recorder.flush(recollection.WAIT_S):
+    if run.is_recorded and run.recorder.flush(recollection.WAIT_S):
         found = recollection.read(run, functools.partial(_tried, run))
     calls, failed_children = found or (None, [])
     return recap.briefing_text(calls, failed_children, recollection.writes_of(run, None), pins_of(run))

@@ -13,7 +13,6 @@ from weakref import WeakKeyDictionary
 
 from lasthop._facts.tape import TapedCall
 from lasthop._runtime.base.containment import contained
-from lasthop._runtime.prompts.recollection import is_recorded
 from lasthop._runtime.state.attempt import Attempt
 from lasthop._runtime.state.live_run import LiveRun
 from lasthop._runtime.tape.replay import Replay, ReplayEnds
@@ -45,7 +44,7 @@ class Memo:
     def keep(self, plain: Any, *, needs_a_turn: bool) -> None:
         """With `needs_a_turn`, a retry is served it only if the run went on to a model turn, as a failed call is."""
         run = self._run
-        if run.keeps_content and is_recorded(run):
+        if run.keeps_content and run.is_recorded:
             place = {"run_id": run.header.id, "seq": -1 - int.from_bytes(os.urandom(6)), "at": run.now()}
             kind = {"proposed": True, "nested": True, "failed": needs_a_turn}
             with contained:

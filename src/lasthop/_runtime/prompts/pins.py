@@ -2,14 +2,12 @@
 
 import time
 
-from lasthop._diagnosis.verdicts.findings.costs import unenforced_text
 from lasthop._facts.errors import StoreError
-from lasthop._facts.facts import Unenforced
 from lasthop._facts.records import Pin
 from lasthop._facts.redaction import REDACTED, redact_text
-from lasthop._facts.vocabulary import Mode
 from lasthop._facts.wakes import BY_RESET
 from lasthop._runtime.base.containment import contained, log
+from lasthop._runtime.guards.metering import note_unenforced
 from lasthop._runtime.state.live_run import LiveRun
 from lasthop._wire.conversation import held_texts
 
@@ -27,7 +25,7 @@ def change(run: LiveRun, text: str, *, is_removed: bool) -> None:
     if text != given and not is_removed:
         log.warning("A part of this pin looks like a secret, so later runs get it as: %s", text)
     is_reset = (stop := run.stops.pending()) is not None and stop.failure.by == BY_RESET
-    if run.header.mode != Mode.OFF and run.attempt.replay is None and not is_reset:
+    if run.is_recorded and not is_reset:
         run.put(Pin(run.attempt.root.conversation, text, time.time(), is_removed))
         run.recorder.has_unsaved_notes = True
 
@@ -39,9 +37,7 @@ def pins_of(run: LiveRun) -> list[str]:
     attempt = run.attempt
     has_earlier_runs = attempt.root.session is not None or attempt.root.task is not None
     if attempt.stored_pins is None and has_earlier_runs and attempt.meter.is_news("pins"):
-        fact = Unenforced(run.next_seq(), run.now(), "pins", "pins")
-        run.put(fact)
-        log.warning("%s (run %s)", unenforced_text(fact), run.header.id)
+        note_unenforced(run, "pins", "pins")
     return _known(run)
 
 
@@ -63,7 +59,7 @@ def _known(run: LiveRun) -> list[str]:
 
 def _load(run: LiveRun) -> None:
     recorder, attempt = run.recorder, run.attempt
-    if run.header.mode == Mode.OFF or attempt.replay is not None:
+    if not run.is_recorded:
         attempt.stored_pins = []
     elif not recorder.hangs:
         with contained:

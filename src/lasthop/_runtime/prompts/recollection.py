@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from lasthop._facts.effects import MAY_HAVE_HAPPENED, Effect
 from lasthop._facts.errors import StoreError
 from lasthop._facts.records import EffectFilter
-from lasthop._facts.vocabulary import EffectStatus, Mode
+from lasthop._facts.vocabulary import EffectStatus
 from lasthop._rules.links import can_be_linked
 from lasthop._rules.recap import Writes
 from lasthop._runtime.base import threads
@@ -23,10 +23,6 @@ if TYPE_CHECKING:
 WAIT_S = 2.0
 _MOST_READ = 500
 _Found = TypeVar("_Found")
-
-
-def is_recorded(run: LiveRun) -> bool:
-    return run.header.mode != Mode.OFF and run.attempt.replay is None
 
 
 def read(run: LiveRun, query: "Callable[[Store], _Found]") -> _Found | None:
@@ -46,7 +42,7 @@ def read(run: LiveRun, query: "Callable[[Store], _Found]") -> _Found | None:
 
 def writes_of(run: LiveRun, session: str | None) -> Writes:
     """The session's writes, or without one the task's and those that are carried over to it."""
-    if not is_recorded(run) or not run.recorder.connector.may_exist:
+    if not run.is_recorded or not run.recorder.connector.may_exist:
         return Writes()
     wanted = EffectFilter(session=session, task_key=None if session else run.header.task_key, limit=_MOST_READ)
     found = read(run, functools.partial(_that_may_have_happened, wanted))

@@ -94,8 +94,13 @@ class LiveRun:
         return self.header.tape_days > 0
 
     @property
+    def is_recorded(self) -> bool:
+        """False in `off` mode, and in a replay, which leaves nothing for later runs."""
+        return self.header.mode != Mode.OFF and self.attempt.replay is None
+
+    @property
     def has_limits(self) -> bool:
-        return bool(self.header.limits) and self.attempt.replay is None and self.header.mode != Mode.OFF
+        return bool(self.header.limits) and self.is_recorded
 
     @property
     def is_owner(self) -> bool:

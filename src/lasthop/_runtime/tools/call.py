@@ -1,8 +1,7 @@
 """One call of a tool: where it stands among the others, and what comes before and after its body."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
 
@@ -25,16 +24,6 @@ from lasthop._runtime.tools.call_log import CallLog
 
 is_only_looking: ContextVar[bool] = ContextVar("lasthop_only_looking", default=False)
 """A `reconcile` function is running. Like a read, it is taken at its word that it changes nothing."""
-
-
-@contextmanager
-def only_looking() -> Iterator[None]:
-    before = is_only_looking.get()
-    is_only_looking.set(True)
-    try:
-        yield
-    finally:
-        is_only_looking.set(before)
 
 
 def current_call() -> "ToolCall | None":

@@ -9,20 +9,20 @@ import msgspec
 from msgspec.structs import replace
 
 from lasthop._facts.effects import Effect
-from lasthop._facts.redaction import REDACTED, redact
+from lasthop._facts.redaction import REDACTED
 from lasthop._runtime.base import frameworks
 from lasthop._runtime.base.containment import log
 from lasthop._runtime.base.frozen import NotStorable, Thaw, freeze
 from lasthop._runtime.base.plain import opaque_objects
-from lasthop._runtime.base.steps import Callback, Steps
+from lasthop._runtime.base.steps import Callback, Steps, switched_on
 from lasthop._runtime.catalog.judging import judge_result
-from lasthop._runtime.catalog.recorded_results import outcome_of, stored_result
+from lasthop._runtime.catalog.recorded_results import as_stored, outcome_of, stored_result
 from lasthop._runtime.catalog.results import NOT_APPLIED, DoubtfulCall
 from lasthop._runtime.catalog.spec import ToolSpec
 from lasthop._runtime.gate.admitting import admit
 from lasthop._runtime.gate.data import Admission, Doubt, Reconciled, WriteRequest, idempotency_key_of, version_of
 from lasthop._runtime.gate.settling import record_reconciled
-from lasthop._runtime.tools.call import ToolCall, only_looking
+from lasthop._runtime.tools.call import ToolCall, is_only_looking
 from lasthop._store.db.liveness import process_name
 
 
@@ -49,11 +49,10 @@ class GatedWrite:
 
     def _reconcile(self, doubt: Doubt) -> Steps[None]:
         run, own, tool = self._call.run, self._call.spec, doubt.effect.tool
-        is_own = tool == own.name and doubt.effect.origin not in self._request.other_origins
-        spec = own if is_own else run.attempt.catalog.find(tool, doubt.effect.origin)
+        spec = own if self._request.has_tool_of(doubt.effect) else run.attempt.catalog.find(tool, doubt.effect.origin)
         assert spec is not None
         try:
-            with only_looking():
+            with switched_on(is_only_looking):
                 answer = yield Callback(functools.partial(self._ask, spec, doubt.effect))
         except Exception as error:
             log.warning(
@@ -91,7 +90,7 @@ def _request_for(call: ToolCall, digest: str) -> WriteRequest:
         tool=spec.name,
         key=spec.key_of(named, digest),
         arguments_digest=digest,
-        arguments=msgspec.json.encode(redact(frozen)),
+        arguments=as_stored(frozen),
         summary=spec.summarise(named, call.plain),
         executor=spec.executor or process_name(os.getpid()),
         call_ids=[each.id for each in calls],

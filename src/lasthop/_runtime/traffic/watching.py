@@ -1,8 +1,8 @@
 """Follows a request that is not a model turn to the end of its reply, whichever library sends it."""
 
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from lasthop._facts.vocabulary import Blindness, Stage
 from lasthop._rules.outside_requests import OutsideRequest
 from lasthop._runtime.base.containment import contained, warn_once
+from lasthop._runtime.base.steps import switched_on
 from lasthop._runtime.state.history import SeenRefusal
 from lasthop._runtime.state.live_run import LiveRun
 from lasthop._runtime.tape.replay import ReplayEnds
@@ -29,14 +30,8 @@ is_read: ContextVar[bool] = ContextVar("lasthop_is_read", default=False)
 """A connection that is made now carries a request that an adapter has seen."""
 
 
-@contextmanager
-def being_read() -> Iterator[None]:
-    before = is_read.get()
-    is_read.set(True)
-    try:
-        yield
-    finally:
-        is_read.set(before)  # not a token's reset: a generator may be closed in another context
+def being_read() -> AbstractContextManager[None]:
+    return switched_on(is_read)
 
 
 class HttpRequest(NamedTuple):
