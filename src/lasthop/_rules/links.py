@@ -27,15 +27,16 @@ class RootRun(NamedTuple):
     lost_at_number: float = math.inf
     """The same before it first read lost, if it has come back to life."""
     notice_gone_at: float = math.inf
+    dismissed_as_lost_at: float = math.inf
 
-    def was_over_before(self, later: "RootRun") -> bool:
-        return self.last_alive_at <= later.started_at or self.heard_at_number < later.number
-
-    def had_stopped_before(self, later: "RootRun") -> bool:
-        """As far as the user knew. To have been lost counts until the store has heard that the run went well."""
-        had_gone_well = self.last_alive_at <= later.started_at and self.heard_at_number < later.number
-        was_lost = self.lost_at_number < later.number and not had_gone_well
-        return was_lost or (self.has_stopped and self.was_over_before(later))
+    def had_a_notice_at(self, later: "RootRun") -> bool:
+        """Whether it read stopped, lost or cancelled when `later` began, and the user had not cleared that."""
+        is_after = (self.last_alive_at <= later.started_at, self.heard_at_number < later.number)
+        if self.has_stopped and any(is_after):
+            return later.started_at < self.notice_gone_at
+        # To have been lost counts until the store has heard of the run's end, which a spool may bring late.
+        was_lost = self.lost_at_number < later.number and not all(is_after)
+        return was_lost and later.started_at < min(self.notice_gone_at, self.dismissed_as_lost_at)
 
 
 def can_be_linked(root: RunHeader) -> bool:
@@ -49,25 +50,15 @@ def gaps_to_linked(task_key: str, roots: Sequence[RootRun]) -> dict[str, float]:
     `roots` are one agent's attempts in one session, oldest first.
     """
     gaps: dict[str, float] = {}
-    places: dict[str, list[int]] = {}
+    latest: dict[str, int] = {}
     for place, root in enumerate(roots):
-        if root.task_key not in places:
+        if root.task_key not in latest:
             is_own = root.task_key == task_key
-            for key in (key for key in places if is_own or key == task_key):
-                if _stood_unfinished([roots[at] for at in places[key]], root):
-                    gaps[key if is_own else root.task_key] = _longest_pause(roots[places[key][-1] : place + 1])
-        places.setdefault(root.task_key, []).append(place)
+            for key, at in latest.items():
+                if (is_own or key == task_key) and roots[at].had_a_notice_at(root):
+                    gaps[key if is_own else root.task_key] = _longest_pause(roots[at : place + 1])
+        latest[root.task_key] = place
     return gaps
-
-
-def _stood_unfinished(attempts: Sequence[RootRun], later: RootRun) -> bool:
-    """Whether a task had a notice when `later` began. A retry that was still under way had not cleared it."""
-    for attempt in reversed(attempts):
-        if attempt.had_stopped_before(later):
-            return later.started_at < attempt.notice_gone_at
-        if attempt.was_over_before(later):
-            return False
-    return False
 
 
 def _longest_pause(roots: Sequence[RootRun]) -> float:

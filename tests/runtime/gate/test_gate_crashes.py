@@ -323,3 +323,13 @@ def test_a_task_typed_after_that_run_has_finished_is_a_new_request(scene):
     assert scene.wake() == "finished"
     scene.retry(**TYPED_AGAIN)
     assert scene.billed() == VENDORS * 2
+
+
+def test_so_is_one_typed_after_its_notice_was_dismissed_though_it_stops_later(scene):
+    scene.freeze("before_intent", LASTHOP_CARRY_OVER="600")
+    lasthop.session("chat").dismiss()
+    with attempt(**TYPED_AGAIN):
+        assert lasthop.flush()
+        assert scene.wake("refuse") == "closed"
+        Biller(scene.outside.url).follow(scene.provider.url)
+    assert scene.billed() == ["Acme", *VENDORS]

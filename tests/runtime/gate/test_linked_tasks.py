@@ -1,7 +1,6 @@
 """The user asks again instead of pressing Retry."""
 
 import asyncio
-import contextvars
 import threading
 import time
 from contextlib import suppress
@@ -145,15 +144,12 @@ def test_a_clock_that_is_behind_does_not_undo_a_link(store, provider, monkeypatc
     assert user.billed == ["Acme"]
 
 
-def test_a_task_typed_while_the_retry_is_under_way_is_linked(store, provider):
+def test_a_task_straight_after_a_finished_retry_is_a_new_request(store, provider):
     user = Chat(provider)
     user.ask("first", "Acme", then=LIMITED)
-    with attempt(task="first", carry_over=600):
-        contextvars.Context().run(user.ask, "impatient", "Acme", "Birch")
-        provider.play(bills("Acme", "Birch"))
-        talk(provider, user.tools, "first")
-    user.ask("once more, on purpose", "Acme")
-    assert user.billed == ["Acme", "Birch", "Acme"]
+    user.ask("first", "Acme")
+    again = user.ask("once more, on purpose", "Acme")
+    assert (user.billed, codes(again)) == (["Acme", "Acme"], [])
 
 
 def failing_once(error, **options):

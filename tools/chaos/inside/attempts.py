@@ -77,40 +77,39 @@ def _async_stream(task: Task) -> bool:
 
 def _typed_again(task: Task) -> bool:
     """A user who sees that the last try has stopped mostly types the request again. Else they press Retry."""
-    is_typed = task.attempts > 1 and random.random() < 0.8 and _sees_it_stop(task)
-    message = task.attempts if is_typed else task.message
+    given_up = _seen_to_stop(task) if task.attempts > 1 and random.random() < 0.8 else None
+    message = task.attempts if given_up else task.message
     options = {"session": task.name, "task": f"{task.name}.{message}", "tags": {"try": task.attempts}}
     with noted_run("typed again", carry_over=_CARRY_OVER_S, **options) as run:
-        is_stored = is_typed and lasthop.flush()
+        is_stored = given_up and lasthop.flush()
         earlier = ask_service("add_run", name=task.name, run_id=run.id)
-        if is_typed:
-            # Once a run has given its answer, a second message is a second request.
-            is_the_same_request = is_stored and {None, "finished"}.isdisjoint(map(_state_of, earlier))
+        if given_up:
+            is_the_same_request = is_stored and all(_has_no_answer(each, each == given_up) for each in earlier)
             if not (is_the_same_request and ask_service("type_again", name=task.name, attempts=task.attempts)):
                 raise Mishap
         return _then(task, model_loops.bill_in_threads(task.remedy, task.vendors))
 
 
-def _sees_it_stop(task: Task) -> bool:
+def _seen_to_stop(task: Task) -> str | None:
     # SQLite's processes share one clock, but here each has its own. A step makes a healthy run read lost to some.
     stops = ("stopped",) if os.environ["LASTHOP_URL"].startswith("sqlite") else ("stopped", "lost")
     for _ in range(_LOOKS):
         with suppress(lasthop.StoreError):
             notice = lasthop.session(task.name).notice()
             if notice and notice.state in stops and lasthop.why(notice.run_id).tags["try"] == task.attempts - 1:
-                return True
+                return notice.run_id
         time.sleep(0.1)
-    return False
+    return None
 
 
-def _state_of(run_id: str) -> str | None:
-    """None if the store does not say."""
+def _has_no_answer(run_id: str, was_given_up: bool) -> bool:
+    """After an answer, or beside a retry that is under way, a second message is a second request."""
     try:
-        return lasthop.why(run_id).state
+        return lasthop.why(run_id).state in ("stopped", "lost", *(["running"] if was_given_up else []))
     except lasthop.NotFound:
-        return "not stored"
+        return True
     except lasthop.StoreError:
-        return None
+        return False
 
 
 def _then(task: Task, is_done: bool) -> bool:

@@ -97,8 +97,7 @@ def _neighbours(connection: sa.Connection, root: RunHeader, silent: sa.ColumnEle
 
 def _as_root(row: Any, reset_times: Sequence[float]) -> RootRun:
     is_running = row.state == State.RUNNING
-    is_dismissed = row.dismissed_as == row.state or (row.dismissed_as == State.LOST and row.state not in STOPPED_STATES)
-    dismissed_at = (row.dismissed_at or 0) if is_dismissed else math.inf
+    dismissed_at = {row.dismissed_as: row.dismissed_at or 0}
     return RootRun(
         row.task_key,
         row.started_at,
@@ -107,5 +106,6 @@ def _as_root(row: Any, reset_times: Sequence[float]) -> RootRun:
         last_alive_at=math.inf if is_running else row.ended_at or row.heartbeat_at,
         heard_at_number=math.inf if is_running else row.heard_at_number or math.inf,
         lost_at_number=row.lost_at_number or math.inf,
-        notice_gone_at=min([dismissed_at, *(at for at in reset_times if at >= row.opened_at)]),
+        notice_gone_at=min([dismissed_at.get(row.state, math.inf), *(at for at in reset_times if at >= row.opened_at)]),
+        dismissed_as_lost_at=dismissed_at.get(State.LOST, math.inf),
     )

@@ -22,7 +22,7 @@ from lasthop._store.schema.tables import OPEN_TASKS, PENDING, UNFINISHED_ROOTS, 
 _LATE = "late"
 
 # A live run's heartbeat is left out: it changes every second, and no notice shows it.
-_RUN = """state || coalesce(dismissed_as, '') || CAST(1000000 * (
+_RUN = """state || coalesce(dismissed_as, '') || coalesce(lost_at_number, 0) || ' ' || CAST(1000000 * (
     CASE WHEN ended_at IS NULL AND NOT ({silent}) THEN 0 ELSE heartbeat_at END + coalesce(ended_at, 0)
     + coalesce(dismissed_at, 0) + coalesce(retry_granted_at, 0) + coalesce(forgotten_at, 0)) AS bigint)"""
 _REVISION = "coalesce((SELECT max(revision) FROM lasthop_effects WHERE task_key = {key}), 0)"

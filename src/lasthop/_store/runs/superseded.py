@@ -25,8 +25,8 @@ def clear_notices(
     keys = [other.task_key for other in linked_to(connection, root, silent)]
     tasks = load_tasks(connection, [root.task_key, *keys], silent)
     served = _taken_over(tasks[root.task_key]) | {effect.id for effect in tasks[root.task_key].effects}
-    # After its own beginning, even if the clock was set back: else this would undo the very link.
-    began_at = max(run.header.started_at for run in tasks[root.task_key].runs.values())
+    # After each has begun, whatever its clock said: else this would undo their links.
+    began_at = max(run.header.started_at for task in tasks.values() for run in task.runs.values())
     cleared_at = max(ended_at, math.nextafter(began_at, math.inf))
     for key in keys:
         if (writes := _writes_of(tasks[key])) and writes <= served:
