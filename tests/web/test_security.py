@@ -6,6 +6,7 @@ import socket
 import httpx
 import pytest
 from fastapi.routing import iter_route_contexts
+from fastapi.testclient import TestClient
 
 import lasthop
 from lasthop.web._admin_token import AdminToken
@@ -118,6 +119,13 @@ def test_pages_on_loopback_may_call_a_sessions_routes_and_no_others(api, origins
         assert own.get("access-control-allow-origin") == (origin if is_let_in else None)
         assert "access-control-allow-credentials" not in own
         assert "access-control-allow-origin" not in other
+
+
+@pytest.mark.parametrize("prefix", ["/ops", "/ops/"])
+def test_they_may_under_a_prefix_too(store, prefix):
+    client = TestClient(lasthop.web.create_app(), "http://localhost", root_path=prefix)
+    answer = client.get("/ops/api/v1/sessions/s/notices", headers={"origin": "http://localhost:5173"})
+    assert answer.headers["access-control-allow-origin"] == "http://localhost:5173"
 
 
 def test_only_listed_origins_may_read_and_never_with_cookies(api):

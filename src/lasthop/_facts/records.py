@@ -1,6 +1,6 @@
 """What travels to the store beside facts, and what comes back from it."""
 
-from collections.abc import Iterable, Sized
+from collections.abc import Iterable, Sequence, Sized
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -13,6 +13,11 @@ from lasthop._facts.tape import Tape, TapePiece
 
 Cursor = tuple[float, str]
 """A place in a list. The id sets apart rows whose times are equal."""
+
+
+def session_key(session: str) -> str:
+    """The stored name of a session's conversation, and of the counter that numbers its runs."""
+    return f"session:{session}"
 
 
 class RunHeader(Struct, frozen=True, omit_defaults=True):
@@ -59,12 +64,12 @@ class RunHeader(Struct, frozen=True, omit_defaults=True):
     @property
     def conversation(self) -> str:
         """The runs that share this value store each message once between them."""
-        return self.task_key if self.session is None else f"session:{self.session}"
+        return self.task_key if self.session is None else session_key(self.session)
 
     @property
     def series(self) -> str:
         """The sequence that numbers this run: its session's, or its agent's if it has none."""
-        return f"agent:{self.agent}" if self.session is None else f"session:{self.session}"
+        return f"agent:{self.agent}" if self.session is None else session_key(self.session)
 
 
 class Message(Struct, frozen=True):
@@ -194,6 +199,10 @@ class RunFilter(Struct, frozen=True, kw_only=True):
     live_only: bool = False
     before: Cursor | None = None
     limit: int = 20
+
+    @classmethod
+    def of_ids(cls, ids: Sequence[str]) -> "RunFilter":
+        return cls(ids=tuple(ids), limit=len(ids))
 
     def cursor_at(self, run: RunRecord) -> Cursor:
         """A session's runs are listed by number, and others by time."""

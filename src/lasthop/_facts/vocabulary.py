@@ -206,6 +206,11 @@ class TapeState(StrEnum):
     OFF = auto()
 
 
+FAILED_STATES = (State.STOPPED.value, State.LOST.value)
+STOPPED_STATES = (*FAILED_STATES, State.CANCELLED.value)
+CANCELLING_CAUSES = (Cause.CANCELLED, Cause.CLIENT_DISCONNECTED)
+FUTILE_RETRIES = (Retry.NEVER, Retry.AFTER_CHANGE)
+SUCCESSES = (Outcome.OK, Outcome.EMPTY)
 HALT_CAUSES = frozenset(
     {
         *(Cause.DEADLINE_EXCEEDED, Cause.CANCELLED, Cause.LEDGER_UNAVAILABLE, Cause.EFFECT_IN_DOUBT),

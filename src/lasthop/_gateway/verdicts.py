@@ -26,7 +26,7 @@ def _read(batch: list[_Asking], all_waiting: object) -> None:
     recorder, ids, found = batch[0].recorder, tuple(job.run_id for job in batch), {}
     with suppress(StoreError):
         if not recorder.hangs and recorder.flush(_WAIT_S):
-            diagnoses = recorder.connector.open().runs.diagnose(RunFilter(ids=ids, limit=len(ids)))
+            diagnoses = recorder.connector.open().runs.diagnose(RunFilter.of_ids(ids))
             found = {each.verdict.run_id: each.verdict for each in diagnoses}
     for job in batch:
         job.finish(found.get(job.run_id))

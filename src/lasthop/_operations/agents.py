@@ -76,7 +76,7 @@ def described(store: "Store", tasks: Sequence[AgentTask]) -> list[DeadLetter]:
     for start in range(0, len(tasks), _RUNS_AT_ONCE):
         some = tasks[start : start + _RUNS_AT_ONCE]
         reasons, ids = store.agent_tasks.reasons_of(some), store.agent_tasks.latest_runs(some)
-        found = store.runs.diagnose(RunFilter(ids=tuple(ids), limit=len(ids))) if ids else []
+        found = store.runs.diagnose(RunFilter.of_ids(ids)) if ids else []
         latest = {each.verdict.task: each for each in found}
         letters += [DeadLetter.of(task, reasons[task.id], latest.get(task.id)) for task in some]
     return letters

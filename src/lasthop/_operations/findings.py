@@ -19,7 +19,7 @@ _AT_ONCE = 200
 
 def sweep(store: "Store", runs: "Sequence[UnsweptRun]") -> bool:
     """Stores the runs' findings and events. True if there are any."""
-    found = store.runs.diagnose(RunFilter(ids=tuple(run.id for run in runs), limit=len(runs)))
+    found = store.runs.diagnose(RunFilter.of_ids([run.id for run in runs]))
     codes = {each.verdict.run_id: {finding.code for finding in each.verdict.findings} for each in found}
     since = max(store.sweeps.events_since(), time.time() - NEWS_FOR_S)
     news = [event for each in found if (event := events.of_run(each)) and event.at >= since]
@@ -38,7 +38,7 @@ def catch_up(store: "Store", since: float | None, patience_s: float) -> bool:
             sweep(store, ended)
         # Whether one of these is lost is left to a sweep, which looks twice.
         if ids := tuple(run.id for run in runs if not run.has_ended):
-            verdicts = (each.verdict for each in store.runs.diagnose(RunFilter(ids=ids, limit=len(ids))))
+            verdicts = (each.verdict for each in store.runs.diagnose(RunFilter.of_ids(ids)))
             store.sweeps.note_findings({each.run_id: {finding.code for finding in each.findings} for each in verdicts})
     return True
 

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from lasthop._facts.effects import UNSETTLED
 from lasthop._facts.moments import DAY_S
+from lasthop._facts.records import session_key
 from lasthop._store.agents import processed_wakes
 from lasthop._store.db.database import Database
 from lasthop._store.ledger.numbering import attempts_name
@@ -180,7 +181,7 @@ def _delete_tasks(database: Database, connection: sa.Connection, before: float) 
         )
     )
     for table in (blobs, pins):
-        delete(table, table.c.conversation.in_([*keys, *(f"session:{session}" for session in sessions)]))
+        delete(table, table.c.conversation.in_([*keys, *(session_key(session) for session in sessions)]))
     deleted = Counter(
         facts=delete(facts, facts.c.run_id.in_(their_runs)),
         contents=delete(messages, messages.c.run_id.in_(their_runs))

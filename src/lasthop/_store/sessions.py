@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import sqlalchemy as sa
 
 from lasthop._diagnosis.reports.agent_work import AtStake
-from lasthop._facts.records import TaskLedger
+from lasthop._facts.records import TaskLedger, session_key
 from lasthop._facts.wakes import BY_RESET, TaskState
 from lasthop._store.agents.selections import epoch_of, infos
 from lasthop._store.agents.tasks import locked, queue
@@ -40,7 +40,7 @@ class Sessions(Area):
             connection.execute(sa.insert(resets).values(session=session, epoch=epoch, at=now))
             self._note_cancellation(connection, session, BY_RESET)
             connection.execute(
-                sa.update(pins).where(pins.c.conversation == f"session:{session}").values(text=None, at=now)
+                sa.update(pins).where(pins.c.conversation == session_key(session)).values(text=None, at=now)
             )
 
             involved = _at_stake(connection, [session])[session]

@@ -12,17 +12,17 @@ import sqlalchemy as sa
 from lasthop._facts.effects import Effect
 from lasthop._facts.operators.events import FeedEvent, SweepStatus
 from lasthop._facts.records import Cursor, TaskRecord
-from lasthop._facts.vocabulary import EffectStatus, State
+from lasthop._facts.vocabulary import FAILED_STATES, EffectStatus, State
 from lasthop._store.db.database import newest_first
 from lasthop._store.events import feed
 from lasthop._store.ledger.effect_queries import load_ledgers
 from lasthop._store.ledger.transaction import decode_effect, with_inferred_doubt
 from lasthop._store.schema.area import Area, setting_named
+from lasthop._store.schema.heartbeats import is_live
 from lasthop._store.schema.tables import UNSWEPT, UNSWEPT_WRITES, effects, findings, runs, settings, sweeps
 
 STEP = 100
-_FAILED = (State.STOPPED.value, State.LOST.value)
-_OTHER_ENDS = [state.value for state in State if state not in (*_FAILED, State.RUNNING, State.QUEUED)]
+_OTHER_ENDS = [state.value for state in State if state not in (*FAILED_STATES, State.RUNNING, State.QUEUED)]
 
 
 class UnsweptRun(NamedTuple):
@@ -53,12 +53,12 @@ class Sweeps(Area):
         """
         with self._reading() as (connection, silent):
             query = sa.select(*runs.c["id", "state", "heartbeat_at"]).where(UNSWEPT).order_by(runs.c.started_at.desc())
-            has_any = sa.exists().where(UNSWEPT, runs.c.state.in_((*_FAILED, *_OTHER_ENDS)))
+            has_any = sa.exists().where(UNSWEPT, runs.c.state.in_((*FAILED_STATES, *_OTHER_ENDS)))
             has_silent = sa.exists().where(UNSWEPT, runs.c.state == State.RUNNING.value, silent)
             has_writes = sa.exists().select_from(effects).where(UNSWEPT_WRITES)
             any_run, any_write = connection.execute(sa.select(has_any | has_silent, has_writes)).one()
             found: list[UnsweptRun] = []
-            for state in (*_FAILED, State.RUNNING.value, *_OTHER_ENDS) if any_run else ():
+            for state in (*FAILED_STATES, State.RUNNING.value, *_OTHER_ENDS) if any_run else ():
                 in_state = query.where(runs.c.state == state, *([silent] if state == State.RUNNING else []))
                 found += map(UnsweptRun._make, connection.execute(in_state.limit(STEP)))
             return found, _unswept_writes(connection, silent) if any_write else []
@@ -145,13 +145,13 @@ def _save_findings(connection: sa.Connection, of_runs: Sequence[Any], codes: Map
 
 
 def _unswept_writes(connection: sa.Connection, silent: sa.ColumnElement[bool]) -> list[UnsweptWrite]:
-    is_live = sa.exists().where(runs.c.id == effects.c.run_id, runs.c.ended_at.is_(None), ~silent)
-    query = sa.select(effects.c.body, effects.c.revision, is_live).where(UNSWEPT_WRITES)
+    has_live_run = sa.exists().where(runs.c.id == effects.c.run_id, is_live(silent))
+    query = sa.select(effects.c.body, effects.c.revision, has_live_run).where(UNSWEPT_WRITES)
     found = []
     for status in (EffectStatus.IN_DOUBT.value, EffectStatus.REFUSED.value, EffectStatus.IN_FLIGHT.value):
         of_status = query.where(effects.c.status == status).order_by(effects.c.started_at.desc())
         is_in_flight = status == EffectStatus.IN_FLIGHT
-        rows = connection.execute((of_status.where(~is_live) if is_in_flight else of_status).limit(STEP)).all()
+        rows = connection.execute((of_status.where(~has_live_run) if is_in_flight else of_status).limit(STEP)).all()
         current = with_inferred_doubt(connection, (decode_effect(body) for body, *_ in rows), silent)
         found += [UnsweptWrite(effect, row[1], is_in_flight, row[2]) for effect, row in zip(current, rows, strict=True)]
     return found

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from urllib.parse import quote
 
 from fastapi import Request
+from starlette.types import Scope
 
 from lasthop._runtime.journal import process
 
@@ -22,9 +23,13 @@ def console_url(request: Request) -> str:
     return process.recorder().settings.console_url or f"{request.url.scheme}://{request.url.netloc}{root_of(request)}"
 
 
+def path_below_prefix(scope: Scope) -> str:
+    path: str = scope.get("path", "").removeprefix(scope.get("root_path", "").rstrip("/"))
+    return path
+
+
 def own_path(request: Request) -> str:
-    path: str = request.scope["path"].removeprefix(request.scope.get("root_path", "").rstrip("/"))
-    return quote(path) or "/"
+    return quote(path_below_prefix(request.scope)) or "/"
 
 
 def without_the_stores_address(text: str, as_written: Callable[[str], str] = str) -> str:

@@ -8,6 +8,8 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from lasthop.web._addresses import path_below_prefix
+
 MAX_BODY_BYTES = 1024 * 1024
 OTLP_PATH = "/v1/traces"
 
@@ -43,7 +45,7 @@ class Guards:
         if not self._is_our_name(headers.get("host", ""), scope):
             reason = "This server does not answer to that Host. If it should, add the name to LASTHOP_ALLOWED_HOSTS."
             app = JSONResponse({"detail": reason}, 400)
-        elif scope["path"].removeprefix(scope.get("root_path", "")) == OTLP_PATH:
+        elif path_below_prefix(scope) == OTLP_PATH:
             pass  # it has a limit of its own, and reads no body before it has seen the token
         elif (body := await _whole_body(receive, headers)) is None:
             app = JSONResponse(

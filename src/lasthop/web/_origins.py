@@ -10,6 +10,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from lasthop._runtime.base.containment import log
+from lasthop.web._addresses import path_below_prefix
 from lasthop.web._routing import NEXT_CURSOR
 
 _LOOPBACK = re.compile(r"https?://(?:(?:[a-z0-9-]+\.)*localhost|127(?:\.\d{1,3}){3}|\[::1\])(?::\d{1,5})?", re.ASCII)
@@ -29,7 +30,7 @@ def open_to(origins: Sequence[str], app: ASGIApp) -> ASGIApp:
     for_the_rest = _Cors(app, logged, allow_origins=origins)
 
     async def shared(scope: Scope, receive: Receive, send: Send) -> None:
-        path = scope.get("path", "").removeprefix(scope.get("root_path", ""))
+        path = path_below_prefix(scope)
         await (for_sessions if path.startswith(_OPEN_TO_LOOPBACK) else for_the_rest)(scope, receive, send)
 
     return shared

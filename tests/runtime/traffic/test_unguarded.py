@@ -22,6 +22,7 @@ def test_the_plain_function_in_place_of_the_decorated_one_is_found(caplog):
     verdict = lasthop.why(run.id)
     assert (findings(run), verdict.retry_safety) == (["tool_unguarded"], "unknown")
     assert [(gap.kind, gap.name) for gap in verdict.not_seen] == [("unguarded_tool", "create_bill")]
+    assert run.notice().unseen == ["create_bill"]
     assert caplog.text.count("create_bill is declared, but it ran without passing Lasthop") == 1
 
 

@@ -9,8 +9,8 @@ import typer
 from lasthop._cli.lookup import existing_store, needed_store
 from lasthop._cli.options import AsJson, Limit, Url, one_of
 from lasthop._cli.output import local_time, print_json, print_table, say
+from lasthop._diagnosis.verdicts.safety import REPEATS_NOTHING
 from lasthop._facts.redaction import redact_id
-from lasthop._facts.vocabulary import Safety
 from lasthop._facts.wakes import TaskState
 from lasthop._operations import agents as actions
 
@@ -64,7 +64,7 @@ def dead_letters(
     counts = actions.count_dead_letters(store, lane)
     if more := (counts[state] if state else sum(counts.values()) - counts[TaskState.DISCARDED]) - len(found):
         say((f"{more:,} more are not shown. Raise --limit.", "yellow"))
-    if risky := [each for _, each in found if each.retry_safety not in (Safety.SAFE, Safety.RESUMES)]:
+    if risky := [each for _, each in found if each.retry_safety not in REPEATS_NOTHING]:
         say(
             (
                 f"A requeue is not known to be safe for {len(risky):,} of these. --json says why, in if_requeued.",

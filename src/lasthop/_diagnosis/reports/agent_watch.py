@@ -9,10 +9,9 @@ from msgspec import Struct
 from lasthop._diagnosis.reports.chain import Link
 from lasthop._diagnosis.reports.wording import headline, run_name
 from lasthop._diagnosis.verdicts import progress
-from lasthop._diagnosis.verdicts.ending import FAILED_STATES
 from lasthop._diagnosis.verdicts.phrases import counted, duration
 from lasthop._diagnosis.verdicts.reducer import Diagnosis
-from lasthop._facts.vocabulary import Outcome, State
+from lasthop._facts.vocabulary import FAILED_STATES, Outcome, State
 from lasthop._facts.wakes import AgentInfo, AgentTask, Waiting, WorkerRecord
 
 STORM_WINDOW_S = 300

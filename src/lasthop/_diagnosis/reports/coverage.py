@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from lasthop._diagnosis.reports.wording import run_name
 from lasthop._diagnosis.verdicts.calls import UNLISTED
 from lasthop._diagnosis.verdicts.phrases import counted
 from lasthop._diagnosis.verdicts.reducer import Diagnosis
@@ -55,7 +56,7 @@ def coverage_of(newest_first: Iterable[Diagnosis]) -> Coverage:
         for gap in verdict.not_seen:
             is_closed = gap.kind in _ABOUT_A_TOOL and gap.name in (*writes_by_tool, UNLISTED)
             if gap.kind in _REMEDIES and not is_closed:
-                gaps.setdefault(_remedy(gap), f"{verdict.agent} #{verdict.number}")
+                gaps.setdefault(_remedy(gap), run_name(verdict))
     return Coverage(
         runs,
         [f"{counted(count, 'model call')} to {host} ({api})" for (api, host), count in calls.most_common()],

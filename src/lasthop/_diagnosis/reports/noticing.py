@@ -16,7 +16,7 @@ from lasthop._diagnosis.verdicts.safety import AWAITS_PERMISSION, REPEATS_NOTHIN
 from lasthop._diagnosis.verdicts.waterfall import Span, waterfall_of
 from lasthop._facts.causes import ASK_ADMIN, CAUSES, describe
 from lasthop._facts.moments import iso_time
-from lasthop._facts.vocabulary import Blindness, Cause, Retry, Safety, State
+from lasthop._facts.vocabulary import FUTILE_RETRIES, Blindness, Cause, Retry, Safety, State
 from lasthop._rules.links import written_meanwhile
 
 SLOW, OVERDUE = "slow", "overdue"
@@ -222,7 +222,7 @@ class NoticeWriter:
             return "wait", "next.unwind"
         if self._cause in (Cause.EFFECT_IN_DOUBT, *AWAITS_PERMISSION):
             return "retry", "next.retry"
-        if retry in (Retry.NEVER, Retry.AFTER_CHANGE):
+        if retry in FUTILE_RETRIES:
             if retry == Retry.NEVER or describe(self._cause).retry != retry:
                 return "ask_admin", "next.ask_admin"
             return "ask_admin" if describe(self._cause).user_step == ASK_ADMIN else "change", own_step

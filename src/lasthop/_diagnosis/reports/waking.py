@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from lasthop._diagnosis.reports.wording import headline, run_name
 from lasthop._diagnosis.verdicts.phrases import counted, listed
 from lasthop._diagnosis.verdicts.reducer import Diagnosis
-from lasthop._facts.vocabulary import Cause, Retry, Safety, State
+from lasthop._facts.vocabulary import FUTILE_RETRIES, Cause, Safety, State
 from lasthop._facts.wakes import BY_SHUTDOWN, BY_TAKEOVER, AgentInfo, AgentTask, Sequel, TaskState
 
 BAD_OUTCOME = "bad_outcome"
@@ -32,7 +32,7 @@ def after_run(task: AgentTask, agent: AgentInfo, diagnosis: Diagnosis, jitter: f
     elif failure and failure.by and failure.by not in (BY_SHUTDOWN, BY_TAKEOVER):
         return Sequel(TaskState.CANCELLED, cause=cause, diagnosis=f"{what}.")
 
-    if verdict.retry in (Retry.NEVER, Retry.AFTER_CHANGE):
+    if verdict.retry in FUTILE_RETRIES:
         return Sequel(TaskState.DEAD, cause=cause, diagnosis=f"{what}. A retry cannot fix that.")
     if diagnosis.unwatched or verdict.retry_safety == Safety.MAY_DUPLICATE:
         unguarded = f"undeclared tools: {listed(diagnosis.unwatched)}" if diagnosis.unwatched else "a write"

@@ -15,7 +15,7 @@ from lasthop._facts.facts import fact_id
 from lasthop._facts.limits import Limits, Policy
 from lasthop._facts.records import RunRecord, TaskRecord
 from lasthop._facts.stored_names import store_under
-from lasthop._facts.vocabulary import Cause, EffectStatus, Outcome, State
+from lasthop._facts.vocabulary import SUCCESSES, Cause, EffectStatus, Outcome, State
 from lasthop._rules import limits as rules
 
 UNCHECKABLE = "uncheckable"
@@ -62,11 +62,11 @@ class _Checker:
             yield from self._of_run(self._task.runs[run_id], trail)
             for call in calls_of(trail, watched):
                 events.append((call.asked.at, call.asked.seq, run_id, call, False))
-                if call.answered and call.outcome in (Outcome.OK, Outcome.EMPTY):
+                if call.answered and call.outcome in SUCCESSES:
                     events.append((call.answered.at, call.answered.seq, run_id, call, True))
             for sent in trail.sent:
                 for result in sent.results:
-                    if result.tool and result.proposed_by is None and result.outcome in (Outcome.OK, Outcome.EMPTY):
+                    if result.tool and result.proposed_by is None and result.outcome in SUCCESSES:
                         events.append((sent.at, sent.seq, run_id, SeenCall(result.tool, None, sent), True))
         for _, _, run_id, call, is_success in sorted(events, key=lambda event: event[:3]):
             if is_success:

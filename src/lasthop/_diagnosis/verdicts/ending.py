@@ -11,13 +11,11 @@ from lasthop._diagnosis.verdicts.blocks import makes_up_for
 from lasthop._diagnosis.verdicts.trail import Trail
 from lasthop._facts.facts import Failure, RequestSent, RevisionStep, RunEnded, ToolStarted
 from lasthop._facts.records import TaskRecord
-from lasthop._facts.vocabulary import HALT_CAUSES, PUBLICATION_CAUSES, BlockStep, Cause, Stage, State
+from lasthop._facts.vocabulary import CANCELLING_CAUSES, HALT_CAUSES, PUBLICATION_CAUSES, BlockStep, Cause, Stage, State
 
 UNKNOWN_STAGE = "unknown"
 BLOCKERS = (*Stage, UNKNOWN_STAGE)
 OWN_ERROR = f"{Stage.ORCHESTRATION}:{Cause.APPLICATION_ERROR}"
-FAILED_STATES = (State.STOPPED, State.LOST)
-_NOT_FAILURES = (Cause.CANCELLED, Cause.CLIENT_DISCONNECTED)
 
 
 class Ending(NamedTuple):
@@ -55,7 +53,7 @@ def ending_of(trail: Trail, silent: bool, family: Iterable[Trail] = ()) -> Endin
         if unpublished and failure.code == OWN_ERROR and not (went_on or _worked_after(trail, unpublished)):
             # Code that gives up on an answer often does so with an exception of its own.
             return Ending(State.STOPPED, replace(unpublished, inferred=True))
-        return Ending(State.CANCELLED if failure.cause in _NOT_FAILURES else State.STOPPED, failure)
+        return Ending(State.CANCELLED if failure.cause in CANCELLING_CAUSES else State.STOPPED, failure)
     if trail.is_paused:
         return Ending(State.PAUSED)
     # Of two blockers the later stands: a repair may fail at the provider, and a validator may reject a cut reply.

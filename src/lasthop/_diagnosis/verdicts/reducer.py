@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from lasthop._diagnosis.verdicts import calls, gaps, safety, verdict as v
 from lasthop._diagnosis.verdicts.blocks import publication_of
-from lasthop._diagnosis.verdicts.ending import FAILED_STATES, OWN_ERROR, Ending, ending_in
+from lasthop._diagnosis.verdicts.ending import OWN_ERROR, Ending, ending_in
 from lasthop._diagnosis.verdicts.findings.finders import findings_of
 from lasthop._diagnosis.verdicts.findings.subject import Subject
 from lasthop._diagnosis.verdicts.timeline import timeline_of
@@ -15,7 +15,7 @@ from lasthop._facts.effects import Effect
 from lasthop._facts.facts import Failure, Usage, fact_id
 from lasthop._facts.moments import iso_time
 from lasthop._facts.records import Message, RunRecord, TaskRecord
-from lasthop._facts.vocabulary import Cause, Confidence, Layer, Outcome, State
+from lasthop._facts.vocabulary import FAILED_STATES, Cause, Confidence, Layer, Outcome, State
 
 _Number = TypeVar("_Number", int, float)
 

@@ -8,7 +8,7 @@ from lasthop._facts.causes import CAUSES, describe
 from lasthop._facts.errors import LasthopError
 from lasthop._facts.facts import Failure
 from lasthop._facts.stored_names import store_under
-from lasthop._facts.vocabulary import Cause, Retry
+from lasthop._facts.vocabulary import FUTILE_RETRIES, Cause, Retry
 from lasthop._facts.wakes import BY_TAKEOVER
 from lasthop._runtime.base import frameworks
 
@@ -79,7 +79,7 @@ def guard_error(kind: type[_Guard], failure: Failure, detail: str = "", also: ty
 
 def _is_final(failure: Failure) -> bool:
     was_told_to_stop = failure.cause == Cause.CANCELLED and failure.by != BY_TAKEOVER
-    return was_told_to_stop or failure.retry in (Retry.NEVER, Retry.AFTER_CHANGE)
+    return was_told_to_stop or failure.retry in FUTILE_RETRIES
 
 
 def _failure_named_in(message: str) -> Failure:

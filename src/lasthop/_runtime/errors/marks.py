@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from lasthop._facts.records import RunHeader
-from lasthop._facts.vocabulary import Cause
+from lasthop._facts.vocabulary import CANCELLING_CAUSES
 from lasthop._runtime.base.disconnects import is_disconnect
 from lasthop._runtime.base.exceptions import is_failure, links
 from lasthop._runtime.base.halts import Halt
@@ -95,7 +95,7 @@ def run_left_by(error: BaseException) -> RunHeader | None:
 
 def _is_a_goodbye(error: BaseException) -> bool:
     if isinstance(error, Halt):
-        return error.cause in (Cause.CANCELLED, Cause.CLIENT_DISCONNECTED)
+        return error.cause in CANCELLING_CAUSES
     return bool(getattr(vars(error), "is_disconnect", False))
 
 

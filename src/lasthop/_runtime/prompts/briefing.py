@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from lasthop._facts.records import RunFilter, TapeRead
 from lasthop._facts.tape import Tape
-from lasthop._facts.vocabulary import State
+from lasthop._facts.vocabulary import STOPPED_STATES
 from lasthop._rules import recap
 from lasthop._runtime.base.ids import new_id
 from lasthop._runtime.base.steps import run_sync
@@ -17,8 +17,6 @@ from lasthop._runtime.state.live_run import LiveRun
 
 if TYPE_CHECKING:
     from lasthop._store.store import Store
-
-_UNFINISHED = (State.STOPPED, State.LOST, State.CANCELLED)
 
 
 def briefing(run: LiveRun) -> str:
@@ -52,6 +50,6 @@ def _tried(run: LiveRun, store: "Store") -> tuple[list[str], list[str]] | None:
         f"{child.agent}: {child.state}" + (f" ({child.cause})" if child.cause else "")
         for each in reversed(family)
         for child in each.verdict.children
-        if child.state in _UNFINISHED
+        if child.state in STOPPED_STATES
     ]
     return recap.calls_of([each.run for each in family], tape), failed

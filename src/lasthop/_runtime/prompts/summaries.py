@@ -9,8 +9,8 @@ from weakref import WeakKeyDictionary
 from lasthop._runtime.base.containment import log
 from lasthop._runtime.base.exceptions import links
 from lasthop._runtime.base.halts import Halt
-from lasthop._runtime.base.steps import Callback, Steps
-from lasthop._runtime.state.history import aside
+from lasthop._runtime.base.steps import Callback, Steps, switched_on
+from lasthop._runtime.state.history import is_aside
 
 if TYPE_CHECKING:
     from lasthop._runtime.journal.recorder import Recorder
@@ -53,7 +53,7 @@ def summaries_of(recorder: "Recorder | None") -> Summaries:
 def ask(summarise: Summariser, messages: list[Any], on_failure: Callable[[str], None]) -> Steps[str | None]:
     """None if the summariser fails. `on_failure` is told how."""
     try:
-        with aside():
+        with switched_on(is_aside):
             summary = yield Callback(functools.partial(summarise, messages))
     except Exception as error:
         if halt := next((each for each in links(error) if isinstance(each, Halt)), None):

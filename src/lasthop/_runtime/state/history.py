@@ -4,8 +4,7 @@ import hashlib
 import os
 import threading
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
@@ -26,19 +25,10 @@ from lasthop._wire.splitter import Splitter
 from lasthop._wire.values import fields, parse
 
 is_aside: ContextVar[bool] = ContextVar("lasthop_aside", default=False)
+"""Model calls are about the conversation, and not a part of it."""
 _MAX_EXPECTED = 256
 _MAX_REFUSALS = 16
 _encode_sorted = msgspec.json.Encoder(order="sorted", enc_hook=str).encode
-
-
-@contextmanager
-def aside() -> Iterator[None]:
-    """Model calls in here are about the conversation, and not a part of it."""
-    token = is_aside.set(True)
-    try:
-        yield
-    finally:
-        is_aside.reset(token)
 
 
 class RunHistory:

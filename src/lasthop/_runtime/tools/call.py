@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from lasthop._facts.effects import Effect
-from lasthop._facts.vocabulary import EffectStatus, Outcome
+from lasthop._facts.vocabulary import SUCCESSES, EffectStatus, Outcome
 from lasthop._rules.outside_requests import OutsideRequest, changing
 from lasthop._runtime.base.containment import contain, contained
 from lasthop._runtime.base.halts import BrokenTurn, guard_error
@@ -143,7 +143,7 @@ class ToolCall:
         self.log.ended(*given, judged, self.writes_inside)
         for conversation in self.conversations() if given.error is not None else ():
             conversation.has_failed = True
-        if self.writes_inside and given.error is None and judged.outcome in (Outcome.OK, Outcome.EMPTY):
+        if self.writes_inside and given.error is None and judged.outcome in SUCCESSES:
             self.note_writes_behind(self.writes_inside, given.value)
 
     def note_writes_behind(self, writes_inside: Sequence[str], value: Any) -> None:

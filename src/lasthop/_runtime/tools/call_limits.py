@@ -2,7 +2,7 @@
 
 import functools
 
-from lasthop._facts.vocabulary import EffectStatus, Outcome
+from lasthop._facts.vocabulary import SUCCESSES, EffectStatus, Outcome
 from lasthop._rules import limits
 from lasthop._runtime.base.steps import Blocking, Steps
 from lasthop._runtime.catalog.spec import ToolSpec
@@ -48,7 +48,7 @@ class CallLimits:
         run, meter, judged = self._run, self._run.attempt.meter, self._log.judged
         if judged is None:
             return
-        if judged.outcome in (Outcome.OK, Outcome.EMPTY):
+        if judged.outcome in SUCCESSES:
             if metering.note_success(run, self._spec.name):
                 # Now, since the tool that waits for this one may be called in another process.
                 yield Blocking(functools.partial(metering.charge, run))

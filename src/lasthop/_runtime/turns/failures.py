@@ -7,7 +7,7 @@ from types import FrameType
 from typing import Any
 
 from lasthop._facts.facts import Failure
-from lasthop._facts.vocabulary import Cause, Outcome, Owner, Retry, Stage
+from lasthop._facts.vocabulary import FUTILE_RETRIES, Cause, Outcome, Owner, Retry, Stage
 from lasthop._runtime.base import frameworks
 from lasthop._runtime.base.halts import BrokenTurn, guard_error
 from lasthop._runtime.turns.adapter import Decoder, ErrorKind
@@ -60,7 +60,7 @@ class Refusal:
         """The SDKs retry these statuses, unless a header tells them not to."""
         wait = (failure.retry_after_s or 0) if {"retry-after", "retry-after-ms"} & self._headers.keys() else None
         is_too_late = time_left is not None and wait is not None and wait > time_left
-        is_futile = is_too_late or failure.retry in (Retry.NEVER, Retry.AFTER_CHANGE)
+        is_futile = is_too_late or failure.retry in FUTILE_RETRIES
         return is_futile and (self._status in (408, 409, 429) or self._status >= 500)
 
 

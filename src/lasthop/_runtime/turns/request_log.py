@@ -13,7 +13,7 @@ from lasthop._diagnosis.verdicts.trail import RecordedRequest
 from lasthop._facts import facts as f
 from lasthop._facts.effects import TurnKnowledge
 from lasthop._facts.redaction import redact_text
-from lasthop._facts.vocabulary import Cause, Layer, Outcome, Stage
+from lasthop._facts.vocabulary import SUCCESSES, Cause, Layer, Outcome, Stage
 from lasthop._rules import limits
 from lasthop._rules.history import Reading
 from lasthop._rules.outlines import Excerpt
@@ -128,7 +128,7 @@ class RequestLog:
         """Waits for the store."""
         run, layer = self._run, self._retried and self._retried[1]
         for result in self._reading.results:
-            if result.tool and result.outcome in (Outcome.OK, Outcome.EMPTY):
+            if result.tool and result.outcome in SUCCESSES:
                 metering.note_success(run, result.tool)
         if self.served is not None:
             return None

@@ -48,6 +48,6 @@ def holders(tasks: Iterable[LongTask], diagnose: Diagnose, now: float, slow_afte
         if has_worker:
             if task.agent not in earlier:
                 earlier[task.agent] = diagnose(RunFilter(agent=task.agent, roots_only=True, limit=RECENT_RUNS))
-            its = diagnose(RunFilter(ids=ids, limit=len(ids))) if ids else []
+            its = diagnose(RunFilter.of_ids(ids)) if ids else []
             found.append(holder_of(task, its, earlier[task.agent], now, slow_after, was_reset=was_reset))
     return sorted(found, key=lambda each: (not each.is_hung, -each.quiet_s))

@@ -213,6 +213,6 @@ def _add_runs(sessions: Sequence[SessionStatus], diagnose: Diagnose, held_by: It
         if status.run_id:
             by_run[status.run_id].append(status)
     for chunk in in_chunks(list(by_run)):
-        for latest in diagnose(RunFilter(ids=tuple(chunk), limit=len(chunk))):
+        for latest in diagnose(RunFilter.of_ids(chunk)):
             for status in by_run[latest.verdict.run_id]:
                 status.add(latest)

@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from lasthop._facts.records import LinkedTask, RunHeader
-from lasthop._facts.vocabulary import State
+from lasthop._facts.vocabulary import STOPPED_STATES, State
 from lasthop._rules.links import WARNED_FOR_S, RootRun, can_be_linked, gaps_to_linked
 from lasthop._store.db.database import Compiled, Database
 from lasthop._store.ledger.effect_queries import shown_effects
@@ -17,7 +17,6 @@ from lasthop._store.ledger.transaction import WITH_CONTENT
 from lasthop._store.schema.heartbeats import state_now
 from lasthop._store.schema.tables import REVIVED, UNFINISHED_ROOTS, effects, resets, runs
 
-STOPPED_STATES = (State.STOPPED.value, State.LOST.value, State.CANCELLED.value)
 _NEAREST = 200
 """How many runs of the session are looked at, before a task's first and after it."""
 _CLOCK_SKEW_S = 300

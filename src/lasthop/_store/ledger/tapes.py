@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from msgspec.structs import replace
 
 from lasthop._facts.effects import TurnKnowledge
-from lasthop._facts.records import RunHeader, TapeRead
+from lasthop._facts.records import RunHeader, TapeRead, session_key
 from lasthop._facts.tape import LINK_SEPARATOR, AnyEntry, Tape, TapedCall, TapedRequest, TapePiece
 from lasthop._store.db.database import Database, in_chunks
 from lasthop._store.schema.area import Area, Secret
@@ -164,6 +164,6 @@ def forget(connection: sa.Connection, session: str, task_keys: Sequence[str]) ->
         connection.execute(sa.update(runs).where(of_tasks).values(forgotten_at=time.time()))
         for table in (tape, messages):
             connection.execute(sa.delete(table).where(table.c.run_id.in_(sa.select(runs.c.id).where(of_tasks))))
-    for chunk in in_chunks([*task_keys, f"session:{session}"]):
+    for chunk in in_chunks([*task_keys, session_key(session)]):
         for table in (blobs, pins):
             connection.execute(sa.delete(table).where(table.c.conversation.in_(chunk)))

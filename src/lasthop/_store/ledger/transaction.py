@@ -18,7 +18,7 @@ from lasthop._rules.settling import settled
 from lasthop._store.db.database import Compiled, Database, in_chunks
 from lasthop._store.db.liveness import is_dead
 from lasthop._store.ledger.numbering import advance, values_of
-from lasthop._store.schema.heartbeats import is_silent
+from lasthop._store.schema.heartbeats import is_live, is_silent
 from lasthop._store.schema.tables import effect_contents, effects, runs
 
 decode_effect = msgspec.json.Decoder(Effect).decode
@@ -49,11 +49,10 @@ def with_inferred_doubt(
     """A write in flight is in doubt once its run is silent or its process is dead."""
     found = list(found)
     run_ids = list({effect.run_id for effect in found if effect.status == EffectStatus.IN_FLIGHT})
-    is_live = runs.c.ended_at.is_(None) & ~silent
     live = {
         run
         for chunk in in_chunks(run_ids)
-        for run in connection.scalars(sa.select(runs.c.id).where(runs.c.id.in_(chunk), is_live))
+        for run in connection.scalars(sa.select(runs.c.id).where(runs.c.id.in_(chunk), is_live(silent)))
     }
     return [
         replace(effect, status=EffectStatus.IN_DOUBT.value)

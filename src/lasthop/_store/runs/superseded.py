@@ -7,9 +7,9 @@ import sqlalchemy as sa
 from lasthop._facts.effects import MAY_HAVE_HAPPENED
 from lasthop._facts.facts import ToolStarted
 from lasthop._facts.records import RunHeader, TaskRecord
-from lasthop._facts.vocabulary import Skip, State
+from lasthop._facts.vocabulary import STOPPED_STATES, Skip, State
 from lasthop._store.db.database import Database
-from lasthop._store.ledger.linked_tasks import STOPPED_STATES, linked_to, may_have_links
+from lasthop._store.ledger.linked_tasks import linked_to, may_have_links
 from lasthop._store.runs.queries import load_tasks
 from lasthop._store.schema.heartbeats import state_now
 from lasthop._store.schema.tables import runs

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from lasthop._facts.vocabulary import Cause, State
+from lasthop._facts.vocabulary import FAILED_STATES, Cause, State
 from lasthop._store.schema.area import Area
 from lasthop._store.schema.tables import findings, runs
 
@@ -21,7 +21,7 @@ class Surges(Area):
         """Of runs that are no subagent's, for causes. A cancellation is no trouble."""
         with self._reading() as (connection, silent):
             is_lost = (runs.c.state == State.RUNNING.value) & silent & runs.c.is_swept
-            has_failed = runs.c.state.in_((State.STOPPED.value, State.LOST.value)) | is_lost
+            has_failed = runs.c.state.in_(FAILED_STATES) | is_lost
             cause = sa.func.coalesce(runs.c.cause, sa.literal_column(f"'{Cause.PROCESS_LOST}'"))
             causes = sa.select(runs.c.agent, sa.literal("cause"), cause, sa.func.count()).group_by(runs.c.agent, cause)
             codes = sa.select(findings.c.agent, sa.literal("finding"), findings.c.code, sa.func.count())

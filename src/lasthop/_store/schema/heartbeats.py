@@ -4,6 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from lasthop._facts.records import session_key
 from lasthop._facts.vocabulary import State
 from lasthop._store.db.database import Database
 from lasthop._store.schema.tables import cancellations, counters, runs
@@ -27,7 +28,7 @@ def is_silent(now: float | sa.ColumnElement[float], lost_after: float | None) ->
 
 def sign_of_life(now: sa.ColumnElement[float]) -> dict[str, sa.ColumnElement[Any]]:
     """What changes in a run's row, beside its heartbeat, when it is heard from."""
-    series = sa.literal_column("'session:'", sa.Text) + runs.c.session
+    series = sa.literal_column(f"'{session_key('')}'", sa.Text) + runs.c.session
     latest = sa.select(counters.c.value).where(counters.c.name == series).scalar_subquery()
     is_revived = is_silent(now, None) & runs.c.session.is_not(None) & runs.c.parent_id.is_(None)
     return {
@@ -35,6 +36,10 @@ def sign_of_life(now: sa.ColumnElement[float]) -> dict[str, sa.ColumnElement[Any
         "lost_at_number": sa.func.coalesce(runs.c.lost_at_number, sa.case((is_revived, runs.c.heard_at_number))),
         "is_folded": sa.null(),
     }
+
+
+def is_live(silent: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
+    return runs.c.ended_at.is_(None) & ~silent
 
 
 def state_now(silent: sa.ColumnElement[bool]) -> sa.ColumnElement[str]:

@@ -9,7 +9,7 @@ from lasthop._diagnosis.verdicts.calls import SeenCall, calls_of
 from lasthop._diagnosis.verdicts.findings.subject import Subject
 from lasthop._diagnosis.verdicts.trail import Trail, Turn
 from lasthop._diagnosis.verdicts.verdict import Finding
-from lasthop._facts.vocabulary import NOT_RUN, FindingCode as Code, Outcome
+from lasthop._facts.vocabulary import NOT_RUN, SUCCESSES, FindingCode as Code, Outcome
 
 LOOP_AT = 3
 LOOP_THAT_ENDED_AT = 5
@@ -57,7 +57,7 @@ def _same_failures(trail: Trail, calls: list[SeenCall]) -> Iterator[list[SeenCal
     successes: Counter[str] = Counter()
     streaks: dict[tuple[str, str | None, int, int], list[SeenCall]] = defaultdict(list)
     for call in calls:
-        if call.outcome in (Outcome.OK, Outcome.EMPTY):
+        if call.outcome in SUCCESSES:
             successes[call.tool] += 1
         elif call.outcome == Outcome.FAILED and getattr(call.answered, "code", None) not in NOT_RUN:
             streaks[call.tool, _result_of(call), successes[call.tool], bisect(answers, call.asked.seq)].append(call)
