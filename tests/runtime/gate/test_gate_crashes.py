@@ -8,6 +8,8 @@ from contextlib import closing
 import pytest
 
 import lasthop
+from lasthop._operations.access import open_store
+from lasthop._store.db.postgresql import PostgreSQL
 from lasthop.testing import Call
 from tests.support.billing import attempt, model, statuses
 from tests.support.outside import POINTS, Biller, Outside
@@ -309,10 +311,15 @@ def test_a_run_that_comes_back_repeats_nothing_of_the_task_typed_while_it_read_l
     assert (scene.wake(), scene.billed()) == ("finished", VENDORS)
 
 
-def test_that_task_repeats_nothing_of_the_run_though_it_has_finished_since(scene):
+def test_that_task_repeats_nothing_of_the_run_though_it_has_finished_since(scene, monkeypatch):
     scene.freeze("before_intent", LASTHOP_CARRY_OVER="600")
     with attempt(**TYPED_AGAIN):
         assert lasthop.flush()
+        # A heartbeat that was sent to PostgreSQL in good time, and arrives only now.
+        ((sent_at,),) = scene.store.sql("SELECT min(heartbeat_at) FROM lasthop_runs")
+        with monkeypatch.context() as late:
+            late.setattr(PostgreSQL, "now", lambda *_: sent_at)
+            open_store().journal.beat([scene.first_id])
         assert scene.wake() == "finished"
         assert Biller(scene.outside.url).follow(scene.provider.url) == BILLS
     assert scene.billed() == VENDORS

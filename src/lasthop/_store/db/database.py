@@ -108,6 +108,10 @@ class Database(ABC):
         """The clock that all of the store's users share."""
 
     @abstractmethod
+    def clock(self) -> sa.ColumnElement[float]:
+        """The same inside a statement, which may have been long on its way. Such a statement takes `now`."""
+
+    @abstractmethod
     def version(self, connection: sa.Connection) -> str: ...
 
     @abstractmethod

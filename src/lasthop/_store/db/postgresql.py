@@ -28,7 +28,8 @@ _TRUSTED_FOR_S = 1
 _MAX_CONNECTIONS = 8
 _ROWS_AT_ONCE = 100
 _LOCK_NAMES = Compiled("SELECT count(pg_advisory_xact_lock(key)) FROM unnest(CAST(%s AS bigint[])) AS key", ("keys",))
-_NOW = Compiled("SELECT CAST(extract(epoch FROM clock_timestamp()) AS double precision)")
+_CLOCK = "CAST(extract(epoch FROM clock_timestamp()) AS double precision)"
+_NOW = Compiled(f"SELECT {_CLOCK}")
 # The server, database or role may have it off. Any other setting is at least as durable, and is left as it is.
 _SYNCED = "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'"
 _BY_POSITION = sa.make_url("postgresql+psycopg://").get_dialect()(paramstyle="format")  # type: ignore[call-arg]
@@ -109,6 +110,9 @@ class PostgreSQL(Database):
 
     def now(self, connection: sa.Connection) -> float:
         return float(self.run(connection, _NOW, {})[0][0])
+
+    def clock(self) -> sa.ColumnElement[float]:
+        return sa.literal_column(_CLOCK, sa.Double)
 
     def version(self, connection: sa.Connection) -> str:
         return f"PostgreSQL {connection.exec_driver_sql('SHOW server_version').scalar_one().split()[0]}"

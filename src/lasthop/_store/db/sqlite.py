@@ -111,6 +111,9 @@ class SQLite(Database):
     def now(self, connection: sa.Connection) -> float:
         return time.time()
 
+    def clock(self) -> sa.ColumnElement[float]:
+        return sa.bindparam("now", type_=sa.Double)  # under the write lock, nothing can have happened since
+
     def version(self, connection: sa.Connection) -> str:
         return f"SQLite {sqlite3.sqlite_version}"
 

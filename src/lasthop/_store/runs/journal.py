@@ -43,10 +43,8 @@ class _Statements:
         self.inserts = {table: database.compile(database.insert(table).on_conflict_do_nothing()) for table in tables}
         at, update = sa.bindparam("at", type_=sa.Double), sa.update(runs).where(database.is_listed(runs.c.id))
         later = sa.case((runs.c.heartbeat_at < at, at), else_=runs.c.heartbeat_at)
-        self.touch = database.compile(
-            update.values(heartbeat_at=later, **sign_of_life(sa.bindparam("now", type_=sa.Double)))
-        )
-        self.beat = database.compile(update.values(heartbeat_at=at, **sign_of_life(at)))
+        self.touch = database.compile(update.values(heartbeat_at=later, **sign_of_life(database)))
+        self.beat = database.compile(update.values(heartbeat_at=at, **sign_of_life(database)))
         are_these = database.is_listed(runs.c.id)
         has_ended = runs.c.state != sa.literal_column(f"'{State.RUNNING}'")
         self.ended = database.compile(sa.select(database.gathered(runs.c.id)).where(are_these, has_ended))
@@ -102,7 +100,8 @@ class Journal(Area):
 
     def beat(self, run_ids: Sequence[str]) -> None:
         with self._database.write() as connection:
-            beating = {**self._database.listing(sorted(run_ids)), "at": self._database.now(connection)}
+            now = self._database.now(connection)
+            beating = {**self._database.listing(sorted(run_ids)), "at": now, "now": now}
             self._database.run(connection, self._database.compiled(_Statements).beat, beating)
 
     def cancelled_runs(self, run_ids: Sequence[str]) -> dict[str, str]:

@@ -15,7 +15,7 @@ MIN_READER_LOST_AFTER_S = 2.0
 """Runs beat at least once a second, so a reader that asked for less would call healthy runs lost."""
 
 
-def is_silent(now: float | sa.ColumnElement[float], lost_after: float | None) -> sa.ColumnElement[bool]:
+def is_silent(now: float, lost_after: float | None) -> sa.ColumnElement[bool]:
     """Whether a run's heartbeat is overdue, by its own limit or by the reader's if that is set."""
     limit: sa.ColumnElement[float] = runs.c.lost_after
     if lost_after is not None:
@@ -26,11 +26,13 @@ def is_silent(now: float | sa.ColumnElement[float], lost_after: float | None) ->
     return runs.c.ended_at.is_(None) & ((runs.c.heartbeat_at + limit < now) | is_dated_ahead)
 
 
-def sign_of_life(now: sa.ColumnElement[float]) -> dict[str, sa.ColumnElement[Any]]:
+def sign_of_life(database: Database) -> dict[str, sa.ColumnElement[Any]]:
     """What changes in a run's row, beside its heartbeat, when it is heard from."""
     series = sa.literal_column(f"'{session_key('')}'", sa.Text) + runs.c.session
     latest = sa.select(counters.c.value).where(counters.c.name == series).scalar_subquery()
-    is_revived = is_silent(now, None) & runs.c.session.is_not(None) & runs.c.parent_id.is_(None)
+    # Half the limit: one silence, as readers saw it, may be part a late statement and part its late commit.
+    was_silent = sa.func.abs(database.clock() - runs.c.heartbeat_at) * sa.literal_column("2") > runs.c.lost_after
+    is_revived = was_silent & runs.c.ended_at.is_(None) & runs.c.session.is_not(None) & runs.c.parent_id.is_(None)
     return {
         "heard_at_number": sa.case((runs.c.ended_at.is_(None), latest), else_=runs.c.heard_at_number),
         "lost_at_number": sa.func.coalesce(runs.c.lost_at_number, sa.case((is_revived, runs.c.heard_at_number))),
