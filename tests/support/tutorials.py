@@ -4,12 +4,12 @@ import os
 import re
 import shlex
 import signal
-import socket
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from tests.support.ports import free_port
 from tests.support.processes import APPLICATIONS_LIBRARIES, cli, finish
 from tests.support.samples import ROOT
 
@@ -18,8 +18,7 @@ GATEWAYS_PORT, GATEWAY_IS_READY = "8766", "For your application"
 
 def steps(name):
     """The commands that install, and the blocks after them. Another gateway may have the usual port."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        text = (ROOT / "docs" / name).read_text().replace(GATEWAYS_PORT, str(probe.getsockname()[1]))
+    text = (ROOT / "docs" / name).read_text().replace(GATEWAYS_PORT, str(free_port()))
     (_, install), *blocks = re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
     return install, blocks
 
