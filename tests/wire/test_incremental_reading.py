@@ -3,7 +3,8 @@
 import json
 import tomllib
 
-from hypothesis import given, strategies as st
+import msgspec
+from hypothesis import example, given, strategies as st
 from packaging.requirements import Requirement
 
 from lasthop._facts.records import RunHeader
@@ -39,7 +40,14 @@ def requests(draw):
     return bodies
 
 
+def with_a_lookalike_that_grows():
+    """Another list stands before the messages, and differs from them only at its end."""
+    lookalike, messages = ([{"role": "user", "content": "A long text. " * 30 + end}] for end in "AB")
+    return [msgspec.json.encode({"metadata": lookalike * times, "messages": messages}) for times in (1, 2)]
+
+
 @given(requests())
+@example(with_a_lookalike_that_grows())
 def test_a_request_reads_the_same_after_others_as_alone(bodies):
     splitter, tape_writer = Splitter(), TapeWriter(RunHeader(*"abcde", 0, "guard", 1, tape_days=1))
     onward, afresh = (HistoryReader(lambda tool, plain: f"{tool}{plain}") for _ in range(2))

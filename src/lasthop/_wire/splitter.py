@@ -15,6 +15,7 @@ UNLISTED_HISTORY = (*PREVIOUS_IDS, "conversation")
 """With one of these, the messages are only the end of the conversation."""
 HISTORY_BESIDE_A_TEXT = ("chat_history", "tool_results", "context")
 _CONTINUATIONS = (*UNLISTED_HISTORY, "prompt", "cachedContent")
+_HEAD_BYTES = 256
 _NEXT = re.compile(rb"\s*,")
 _raw_items = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
@@ -34,8 +35,11 @@ def split_request(body: bytes) -> Conversation:
 def _split_at(body: bytes) -> tuple[Conversation, int, int]:
     """With the offsets between which its messages stand. Both are 0 if that is not certain."""
     conversation, listed = _split(body)
-    start = body.find(listed) if listed.startswith(b"[") else -1
-    if start < 0 or not conversation.messages or body.find(listed, start + 1) >= 0:
+    # Searching for a long text is slow. Its beginning is enough, if that stands only once where the rest would fit.
+    head = listed[:_HEAD_BYTES]
+    limit = len(body) - len(listed) + len(head)
+    start = body.find(head, 0, limit) if listed.startswith(b"[") else -1
+    if start < 0 or not conversation.messages or body.find(head, start + 1, limit) >= 0:
         return conversation, 0, 0
     return conversation, start + 1, start + len(listed[:-1].rstrip())
 

@@ -26,7 +26,7 @@ class TooComplex(Exception):
 def parse(data: bytes | bytearray | str) -> Any:
     if len(data) > _MAX_VALUES:
         raw = data.encode(errors="replace") if isinstance(data, str) else data
-        if sum(map(raw.count, (b",", b"[", b"{"))) > _MAX_VALUES:
+        if len(raw) - len(raw.translate(None, b",[{")) > _MAX_VALUES:
             raise TooComplex
     return parse_any_size(data)
 
