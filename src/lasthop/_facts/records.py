@@ -13,6 +13,8 @@ from lasthop._facts.tape import Tape, TapePiece
 
 Cursor = tuple[float, str]
 """A place in a list. The id sets apart rows whose times are equal."""
+MAX_ID_LENGTH = 500
+"""Of an id that an application gives, such as a session's or a task's."""
 
 
 def session_key(session: str) -> str:

@@ -8,6 +8,7 @@ import re
 import msgspec
 
 from lasthop._diagnosis.verdicts.calls import UNLISTED
+from lasthop._facts.records import MAX_ID_LENGTH
 from lasthop._facts.redaction import redact_id
 from lasthop._facts.traces import Asked, ToolAnswer
 from lasthop._facts.vocabulary import Outcome
@@ -33,7 +34,6 @@ _Judged = tuple[str, str | None, str | None, bool]
 """A result's outcome, digest and code, and whether it is a raw error."""
 _LONGEST_REMEMBERED = 8000
 _TOOL_NAME = re.compile(r"[\w.:/ -]{1,128}")
-_MAX_ID_LENGTH = 500
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -59,7 +59,7 @@ def _short_name(value: str) -> str | None:
 
 def identifier(value: object) -> str | None:
     """A session's id, as `lasthop.run` would store it."""
-    return _identifier(str(value)) if type(value) in (str, int) and len(str(value)) <= _MAX_ID_LENGTH else None
+    return _identifier(str(value)) if type(value) in (str, int) and len(str(value)) <= MAX_ID_LENGTH else None
 
 
 @functools.lru_cache(maxsize=1024)

@@ -7,13 +7,13 @@ from datetime import datetime
 from typing import Any, NamedTuple, TypeGuard
 
 from lasthop._facts.limits import Budget, Policy
+from lasthop._facts.records import MAX_ID_LENGTH
 from lasthop._facts.redaction import redact, redact_id
 from lasthop._runtime.base.plain import to_plain
 from lasthop._runtime.base.setting_values import MAX_RETRIES
 
 Id = str | int | uuid.UUID
 
-_MAX_ID_LENGTH = 500
 _EARLIEST, _LATEST = 1e9, 1e11
 _MAX_TAGS = 64
 _MAX_TAG_LENGTH = 250
@@ -74,8 +74,8 @@ def checked_id(name: str, value: object) -> str:
     if not text.strip():
         raise ValueError(f"{name} is empty")
     text = redact_id(text)
-    if len(text) > _MAX_ID_LENGTH:
-        raise ValueError(f"{name} is {len(text)} characters long; the limit is {_MAX_ID_LENGTH}")
+    if len(text) > MAX_ID_LENGTH:
+        raise ValueError(f"{name} is {len(text)} characters long; the limit is {MAX_ID_LENGTH}")
     return text
 
 

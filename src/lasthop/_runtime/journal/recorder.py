@@ -24,6 +24,7 @@ from lasthop._runtime.journal.outbox import MAX_QUEUED, Lineage, Outbox
 from lasthop._runtime.journal.spool import Spool
 from lasthop._store.db.outages import is_hang, when_usable
 
+WRITING_THREAD = "lasthop-write"
 _TICK_S = 0.05
 _IDLE_TICK_S = 1.0
 _POLL_S = 0.2
@@ -202,8 +203,8 @@ class Recorder:
             if self._stop is None and not self._is_closed:
                 self._stop, self.outbox.room = threading.Event(), MAX_QUEUED
                 try:
-                    for duty in (self._write, self._keep, self._pulse):
-                        name = f"lasthop{duty.__name__.replace('_', '-')}"
+                    duties = {WRITING_THREAD: self._write, "lasthop-keep": self._keep, "lasthop-pulse": self._pulse}
+                    for name, duty in duties.items():
                         threading.Thread(target=self._repeat, args=(duty, self._stop), name=name, daemon=True).start()
                 except RuntimeError:  # the interpreter is shutting down, or is out of threads
                     self._stop.set()

@@ -10,7 +10,7 @@ from lasthop._runtime.base import gevent_pool, threads
 from lasthop._runtime.base.containment import contained
 from lasthop._runtime.base.frameworks import shielded_from_anyio
 from lasthop._runtime.errors.api import flush_errors
-from lasthop._runtime.journal.recorder import Recorder
+from lasthop._runtime.journal.recorder import WRITING_THREAD, Recorder
 from lasthop._runtime.state.live_run import LiveRun
 
 BRIEF_WAIT_S = 0.5
@@ -26,7 +26,7 @@ def is_awaited(run: LiveRun) -> bool:
 
 def wait_until_stored(recorder: Recorder) -> None:
     # The collector may close an abandoned generator on the very thread that would store its end.
-    if threading.current_thread().name != "lasthop-write":
+    if threading.current_thread().name != WRITING_THREAD:
         gevent_pool.wait_for(functools.partial(_store, recorder, time.monotonic()))
 
 
