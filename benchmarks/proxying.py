@@ -98,7 +98,9 @@ async def _compare(port: int, ours: Proxy, theirs: Proxy, floor: Proxy) -> tuple
     app.router.add_post("/v1/chat/completions", _answer)
     await (runner := web.AppRunner(app)).setup()
     await web.TCPSite(runner, "127.0.0.1", port).start()
-    async with aiohttp.ClientSession(headers=bearer(_TOKEN), raise_for_status=True) as client:
+    # LiteLLM closes a connection after 5 idle seconds, which would race with the next round's request.
+    connector = aiohttp.TCPConnector(keepalive_timeout=3)
+    async with aiohttp.ClientSession(connector=connector, headers=bearer(_TOKEN), raise_for_status=True) as client:
         for proxy in (ours, theirs, floor):
             await _until_it_answers(client, proxy)
         print(f"CPU for a request; medians of {_ROUNDS} rounds, after one of warm-up")

@@ -20,7 +20,7 @@ from benchmarks.measuring import Target, VoidResult, interleave, median_ratio
 from lasthop._diagnosis.verdicts.phrases import money
 from lasthop._facts.moments import DAY_S
 from lasthop._facts.records import RunFilter
-from lasthop._operations import access, findings
+from lasthop._operations import findings, runs
 from lasthop._store.store import Store
 
 SIZES = (100_000, 1_000_000)
@@ -111,7 +111,7 @@ def _readings(client: commands.Client, store: Store, filled: Filled) -> dict[str
     searches = {"Find a run": run_id, "Find a task": stopped.task, "Find nothing": "no-such-thing"}
     return {
         "why": partial(_one, store, RunFilter(roots_only=True, limit=1)),
-        "why ID": partial(access.diagnose, store, run_id),
+        "why ID": partial(runs.diagnose, store, run_id),
         "why AGENT#N": partial(_one, store, RunFilter(agent=TIMED_AGENT, number=numbered.number + 1, limit=2)),
         **{name: partial(client.ask, path) for name, path in pages.items()},
         **{name: partial(_find, client, text) for name, text in searches.items()},

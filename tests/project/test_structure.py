@@ -1,6 +1,7 @@
 """The rules of the layout that import-linter cannot hold."""
 
 import ast
+import pkgutil
 import re
 from collections import Counter
 
@@ -44,3 +45,18 @@ def test_the_architecture_page_names_files_that_exist():
     named = re.findall(r"`([\w/]+/\w+(?:\.py)?)`", (ROOT / "docs" / "architecture.md").read_text())
     assert len(named) > 30
     assert [path for path in named if not ((SOURCE / path).exists() or (SOURCE / "_runtime" / path).exists())] == []
+
+
+def test_what_the_benchmarks_take_from_lasthop_exists():
+    """They take too long to run here, and they use internals, which may move."""
+    used = set()
+    for path in (ROOT / "benchmarks").rglob("*.py"):
+        nodes = list(ast.walk(ast.parse(path.read_text())))
+        ours = [node for node in nodes if isinstance(node, ast.ImportFrom) and node.module.startswith("lasthop")]
+        imported = {each.asname or each.name: f"{node.module}.{each.name}" for node in ours for each in node.names}
+        used |= set(imported.values())
+        attributes = (node for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name))
+        used |= {f"{imported[node.value.id]}.{node.attr}" for node in attributes if node.value.id in imported}
+    assert used
+    for name in used:
+        pkgutil.resolve_name(name)
