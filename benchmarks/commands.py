@@ -45,11 +45,11 @@ class Client:
         port = next(found[1] for line in server.stdout if (found := re.search(r"127\.0\.0\.1:(\d+)/v1", line)))
         self._connection = http.client.HTTPConnection("127.0.0.1", int(port), timeout=120)
 
-    def ask(self, path: str, body: bytes | None = None) -> bytes:
+    def ask(self, path: str, body: bytes | None = None, *, status: int = 200) -> bytes:
         headers = {"authorization": f"Bearer {TOKEN}", "content-type": "application/x-protobuf"}
         self._connection.request("GET" if body is None else "POST", path, body, headers)
         response = self._connection.getresponse()
-        if response.status != 200:
+        if response.status != status:
             raise VoidResult(f"{path} answered {response.status}.")
         return response.read()
 

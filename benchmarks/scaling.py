@@ -108,13 +108,14 @@ def _readings(client: commands.Client, store: Store, filled: Filled) -> dict[str
         "Diagnoses": "/diagnoses?limit=20",
         "/metrics": "/metrics",
     }
-    searches = {"Find a run": run_id, "Find a task": stopped.task, "Find nothing": "no-such-thing"}
+    searches = {"Find a run": run_id, "Find a task": stopped.task}
     return {
         "why": partial(_one, store, RunFilter(roots_only=True, limit=1)),
         "why ID": partial(runs.diagnose, store, run_id),
         "why AGENT#N": partial(_one, store, RunFilter(agent=TIMED_AGENT, number=numbered.number + 1, limit=2)),
         **{name: partial(client.ask, path) for name, path in pages.items()},
         **{name: partial(_find, client, text) for name, text in searches.items()},
+        "Find nothing": partial(client.ask, "/find?q=no-such-thing", status=404),
     }
 
 

@@ -203,6 +203,7 @@ def test_every_filter_finds_what_a_scan_finds_page_by_page(store, readers):
         while page := reader.runs.diagnose(RunFilter(**given, limit=7, before=found[-1] if found else None)):
             found += [place(each.run) for each in page]
         assert found == sorted(expected, reverse=True), given
+        assert reader.runs.count(RunFilter(**given), at_most=20) == min(20, len(expected)), given
 
 
 def process_wakes(store, session, *times):

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from lasthop._diagnosis.verdicts.reducer import Diagnosis, TaskReducer
 from lasthop._facts.records import Evaluated, RunFilter, RunHeader
 from lasthop._facts.spending import Judgement
-from lasthop._facts.vocabulary import Cause, State
+from lasthop._facts.vocabulary import Cause, FindingCode, State
 from lasthop._store.db.database import newest_first, starts_with
 from lasthop._store.db.planning import Unindexed
 from lasthop._store.ledger.numbering import headers_of
@@ -44,13 +44,20 @@ class Runs(Area):
             queries = _queries(
                 replace(wanted, before=None, limit=at_most), self._database.now(connection), self._lost_after
             )
-            counts = (connection.scalar(sa.select(sa.func.count()).select_from(each.subquery())) for each in queries)
+            # Without columns and an order, an index alone answers.
+            rows = (each.with_only_columns(sa.literal(1), maintain_column_froms=True) for each in queries)
+            counts = (
+                connection.scalar(sa.select(sa.func.count()).select_from(each.order_by(None).subquery()))
+                for each in rows
+            )
             return min(at_most, sum(count or 0 for count in counts))
 
     def count_findings(self, since: float, agent: str | None) -> dict[str, int]:
         """The runs that have each, the most common first."""
         of_agent = [] if agent is None else [findings.c.agent == agent]
-        counts = sa.select(findings.c.code, sa.func.count()).where(findings.c.started_at >= since, *of_agent)
+        # With the codes named, only the end of each one's part of the index is read.
+        recent = (findings.c.code.in_([code.value for code in FindingCode]), findings.c.started_at >= since)
+        counts = sa.select(findings.c.code, sa.func.count()).where(*recent, *of_agent)
         with self._database.read() as connection:
             return dict(connection.execute(counts.group_by(findings.c.code).order_by(sa.func.count().desc())).all())
 

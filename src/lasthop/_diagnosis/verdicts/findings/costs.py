@@ -59,4 +59,4 @@ def limits(subject: Subject) -> Iterator[Finding]:
     for breached in subject.trail.breaches:
         if not breached.is_enforced:
             detail = f"In guard mode this would have stopped the run: {breached.breach}."
-            yield subject.finding(breached.breach.cause, [breached], detail)
+            yield subject.finding(Code(breached.breach.cause), [breached], detail)

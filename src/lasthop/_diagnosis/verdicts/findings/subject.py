@@ -8,6 +8,7 @@ from lasthop._diagnosis.verdicts.trail import Trail
 from lasthop._diagnosis.verdicts.verdict import Finding
 from lasthop._facts import facts as f
 from lasthop._facts.records import TaskRecord
+from lasthop._facts.vocabulary import FindingCode
 
 MAX_EVIDENCE = 50
 
@@ -26,9 +27,9 @@ class Subject(NamedTuple):
     def trail(self) -> Trail:
         return self.trails[self.run_id]
 
-    def finding(self, code: str, facts: Iterable[f.Fact], detail: str) -> Finding:
+    def finding(self, code: FindingCode, facts: Iterable[f.Fact], detail: str) -> Finding:
         ids = list(dict.fromkeys(f.fact_id(self.run_id, fact.seq) for fact in facts))
-        return Finding(str(code), ids[:MAX_EVIDENCE], detail)
+        return Finding(code.value, ids[:MAX_EVIDENCE], detail)
 
     def sent(self, has_it: Callable[[f.RequestSent], object]) -> list[f.RequestSent]:
         return [sent for sent in self.trail.sent if has_it(sent)]
