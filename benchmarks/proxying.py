@@ -170,7 +170,8 @@ async def _chat(client: aiohttp.ClientSession, url: str, load: Load) -> None:
 
 async def _answer(request: web.Request) -> web.StreamResponse:
     head = {"id": f"chatcmpl-{next(_tasks)}", "created": 1, "model": "gpt-4o-2024-08-06"}
-    usage = {"prompt_tokens": 1000, "completion_tokens": _CHUNKS, "total_tokens": 1000 + _CHUNKS}
+    asked = len(await request.read()) // 4  # a count that did not grow would look like a cut prompt
+    usage = {"prompt_tokens": asked, "completion_tokens": _CHUNKS, "total_tokens": asked + _CHUNKS}
     if not (await request.json()).get("stream"):
         choice = {"index": 0, "message": {"role": "assistant", "content": "".join(_WORDS)}, "finish_reason": "stop"}
         return web.json_response(head | {"object": "chat.completion", "choices": [choice], "usage": usage})
