@@ -4,6 +4,7 @@ import hmac
 import time
 from typing import TYPE_CHECKING
 
+from lasthop._diagnosis.verdicts.blocks import RECEIPTS
 from lasthop._facts.errors import InvalidReceipt
 from lasthop._facts.receipts import read_receipt
 from lasthop._facts.vocabulary import BlockStep
@@ -17,7 +18,7 @@ _POLL_S = 0.1
 
 def acknowledge_in(store: "Store", receipt: str, status: str, up_to: int | None, session: str | None = None) -> None:
     """With `session`, a receipt of any other is refused as if it were forged."""
-    if status not in (BlockStep.RECEIVED, BlockStep.RENDERED):
+    if status not in RECEIPTS:
         raise ValueError(f'status must be "received" or "rendered", not {status!r}')
     given = read_receipt(receipt)
     if up_to is not None and (type(up_to) is not int or not 1 <= up_to <= given.sequence):

@@ -62,7 +62,7 @@ def count(store: "Store | None", wanted: RunFilter, at_most: int) -> int:
 def of_import(store: "Store", import_id: str) -> Iterator[Diagnosis]:
     ids = [""]
     while ids := store.traces.of_import(import_id, ids[-1], _PAGE):
-        yield from store.runs.diagnose(RunFilter(ids=tuple(ids), limit=_PAGE))
+        yield from store.runs.diagnose(RunFilter.of_ids(ids))
 
 
 def tape_reads(store: "Store", run_id: str) -> list[TapeRead]:

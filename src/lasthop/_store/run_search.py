@@ -44,13 +44,7 @@ class Runs(Area):
             queries = _queries(
                 replace(wanted, before=None, limit=at_most), self._database.now(connection), self._lost_after
             )
-            # Without columns and an order, an index alone answers.
-            rows = (each.with_only_columns(sa.literal(1), maintain_column_froms=True) for each in queries)
-            counts = (
-                connection.scalar(sa.select(sa.func.count()).select_from(each.order_by(None).subquery()))
-                for each in rows
-            )
-            return min(at_most, sum(count or 0 for count in counts))
+            return min(at_most, sum(_count_rows(connection, each) for each in queries))
 
     def count_findings(self, since: float, agent: str | None) -> dict[str, int]:
         """The runs that have each, the most common first."""
@@ -97,6 +91,12 @@ class Runs(Area):
         """The records that recording processes had to drop."""
         with self._database.read() as connection:
             return int(connection.scalar(sa.select(sa.func.sum(losses.c["count"]))) or 0)
+
+
+def _count_rows(connection: sa.Connection, query: Any) -> int:
+    # Without columns and an order, an index alone answers.
+    rows = query.with_only_columns(sa.literal(1), maintain_column_froms=True).order_by(None)
+    return connection.scalar(sa.select(sa.func.count()).select_from(rows.subquery())) or 0
 
 
 def _find_runs(

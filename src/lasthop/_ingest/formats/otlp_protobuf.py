@@ -7,7 +7,7 @@ from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from lasthop._ingest.formats.otlp_json import ENTRY_KINDS, ERROR_CODES, REMOTE_PARENT
-from lasthop._ingest.spans import SPAN_ID, TRACE_ID, Broken, TraceSpan, hex_id, parent_id
+from lasthop._ingest.spans import SPAN_ID, TRACE_ID, Broken, TraceSpan, hex_id, or_broken, parent_id
 from lasthop._wire.values import Json, text
 
 
@@ -25,25 +25,24 @@ def _spans(request: ExportTraceServiceRequest) -> Iterator[TraceSpan | Broken]:
         for scope in resource.scope_spans:
             tracer = scope.scope.name
             for span in scope.spans:
-                try:
-                    yield TraceSpan(
-                        hex_id(span.trace_id, TRACE_ID, "trace id"),
-                        hex_id(span.span_id, SPAN_ID, "span id"),
-                        parent_id(span.parent_span_id),
-                        span.name,
-                        span.start_time_unix_nano / 1e9,
-                        span.end_time_unix_nano / 1e9,
-                        _attributes(span.attributes),
-                        [(event.name, _attributes(event.attributes)) for event in events]
-                        if (events := span.events)
-                        else [],
-                        span.status.message if span.status.code in ERROR_CODES else None,
-                        span.kind in ENTRY_KINDS or bool(span.flags & REMOTE_PARENT),
-                        service,
-                        tracer,
-                    )
-                except Broken as broken:
-                    yield broken
+                yield or_broken(_span, span, service, tracer)
+
+
+def _span(span: Any, service: str, tracer: str) -> TraceSpan:
+    return TraceSpan(
+        hex_id(span.trace_id, TRACE_ID, "trace id"),
+        hex_id(span.span_id, SPAN_ID, "span id"),
+        parent_id(span.parent_span_id),
+        span.name,
+        span.start_time_unix_nano / 1e9,
+        span.end_time_unix_nano / 1e9,
+        _attributes(span.attributes),
+        [(event.name, _attributes(event.attributes)) for event in events] if (events := span.events) else [],
+        span.status.message if span.status.code in ERROR_CODES else None,
+        span.kind in ENTRY_KINDS or bool(span.flags & REMOTE_PARENT),
+        service,
+        tracer,
+    )
 
 
 def _attributes(pairs: Iterable[Any]) -> Json:
